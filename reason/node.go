@@ -1,0 +1,80 @@
+package reason
+
+// Codes for selectors and placement rules. Want is the clause as a selector would print it.
+const (
+	// LabelMismatch: the label Subject is present, as Found, and the clause Want refuses its value.
+	LabelMismatch Code = "LabelMismatch"
+	// LabelMissing: the clause Want needs the label Subject, which is absent.
+	LabelMissing Code = "LabelMissing"
+	// MatchesNothing: the selector is nil, or the term is empty.
+	MatchesNothing Code = "MatchesNothing"
+	// InvalidTerm: the term at Field cannot be evaluated, so it matches nothing. Want says why.
+	InvalidTerm Code = "InvalidTerm"
+	// Contradiction: no label Subject meets the clause Want together with the clause Found. Found
+	// is empty when Want is impossible alone.
+	Contradiction Code = "Contradiction"
+	// Misspelling: Found is not a well-known key or value, and Want is the nearest one that is.
+	Misspelling Code = "Misspelling"
+	// SelectorMissesTemplate: a workload's selector clause Want does not match its own template.
+	SelectorMissesTemplate Code = "SelectorMissesTemplate"
+	// SelectorOverlap: the selector Want and that of the workload Object both match the labels Found.
+	SelectorOverlap Code = "SelectorOverlap"
+)
+
+// Codes for a pod against an existing node.
+const (
+	// NodeCordoned: the node is marked unschedulable.
+	NodeCordoned Code = "NodeCordoned"
+	// NodeNameMismatch: the clause Want asks for another node than Found.
+	NodeNameMismatch Code = "NodeNameMismatch"
+	// TaintNotTolerated: no toleration matches the taint Found.
+	TaintNotTolerated Code = "TaintNotTolerated"
+	// HostPortTaken: the host port Subject is in use, as Found, by the pod Object.
+	HostPortTaken Code = "HostPortTaken"
+	// InsufficientResource: the pod requests Want of the resource Subject, and Found is free.
+	InsufficientResource Code = "InsufficientResource"
+	// TooManyPods: the node already runs as many pods as it may, which is Found.
+	TooManyPods Code = "TooManyPods"
+	// TopologyKeyMissing: the node lacks the label Subject, by which a rule groups nodes.
+	TopologyKeyMissing Code = "TopologyKeyMissing"
+	// SpreadSkew: the pod would raise the skew over Subject to Found, and maxSkew is Want.
+	SpreadSkew Code = "SpreadSkew"
+	// PodAffinityUnmet: no pod that matches Want runs in the node's Subject domain, which is Found.
+	PodAffinityUnmet Code = "PodAffinityUnmet"
+	// PodAntiAffinityConflict: a pod that matches Want runs in the node's Subject domain, Found.
+	PodAntiAffinityConflict Code = "PodAntiAffinityConflict"
+	// RepelledByPod: a running pod's anti-affinity, Found, keeps this pod out of the node's domain.
+	RepelledByPod Code = "RepelledByPod"
+	// ReservedForNominee: the pod would fit, but for pods that are nominated to the node.
+	ReservedForNominee Code = "ReservedForNominee"
+	// PriorityClassMissing: no PriorityClass has the name Subject.
+	PriorityClassMissing Code = "PriorityClassMissing"
+	// NotChecked: the answer leaves out Subject, which may also keep the pod from running.
+	NotChecked Code = "NotChecked"
+)
+
+var nodePhrases = map[Code]phrase{
+	LabelMismatch:          {claim: "needs {want}", finding: ", but found {found}", private: true},
+	LabelMissing:           {claim: "needs {want}, but the label is absent"},
+	MatchesNothing:         {claim: "a nil selector or an empty term matches nothing"},
+	InvalidTerm:            {claim: "the term is invalid and matches nothing: {want}"},
+	Contradiction:          {claim: "nothing can satisfy {want}", finding: " together with {found}"},
+	Misspelling:            {claim: "{found} is not well known; did you mean {want}?"},
+	SelectorMissesTemplate: {claim: "the selector needs {want}, which its own template does not meet"},
+	SelectorOverlap:        {claim: "the selector {want} overlaps that of {object}", finding: ": both match {found}"},
+
+	NodeCordoned:            {claim: "the node is cordoned"},
+	NodeNameMismatch:        {claim: "needs {want}", finding: ", but the node is {found}", private: true},
+	TaintNotTolerated:       {claim: "does not tolerate a taint", finding: ": {found}", private: true},
+	HostPortTaken:           {claim: "host port {subject} is taken", finding: " by {object}", private: true},
+	InsufficientResource:    {claim: "not enough {subject}: needs {want}", finding: ", {found} free", private: true},
+	TooManyPods:             {claim: "the node has no room for another pod", finding: ": it allows {found}", private: true},
+	TopologyKeyMissing:      {claim: "the node lacks the topology label {subject}"},
+	SpreadSkew:              {claim: "the skew over {subject} would exceed {want}", finding: ", at {found}", private: true},
+	PodAffinityUnmet:        {claim: "needs a pod with {want} in the same {subject}", finding: ", and {found} has none", private: true},
+	PodAntiAffinityConflict: {claim: "must avoid pods with {want} in the same {subject}", finding: ", and {found} has one", private: true},
+	RepelledByPod:           {claim: "a running pod's anti-affinity keeps this pod away", finding: ": {found}", private: true},
+	ReservedForNominee:      {claim: "the node is held for a nominated pod of equal or higher priority"},
+	PriorityClassMissing:    {claim: "no PriorityClass is named {subject}"},
+	NotChecked:              {claim: "not checked: {subject}"},
+}

@@ -1,0 +1,3 @@
+package reason
+
+var poolPhrases = map[Code]phrase{}
