@@ -1,0 +1,148 @@
+package taint
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Option turns on behaviour that a cluster has only behind a feature gate. The zero value turns
+// on nothing.
+type Option uint8
+
+// Numeric enables the operators Gt and Lt, as the gate TaintTolerationComparisonOperators does
+// from Kubernetes 1.35. Gt tolerates a taint whose value is greater than the toleration's.
+const Numeric Option = 1
+
+// The API types name these only from Kubernetes 1.35.
+const (
+	opGreater corev1.TolerationOperator = "Gt"
+	opLess    corev1.TolerationOperator = "Lt"
+)
+
+// Tolerates reports whether any of the tolerations matches the taint, whatever its effect.
+func Tolerates(tolerations []corev1.Toleration, t corev1.Taint, options ...Option) bool {
+	return firstMatch(tolerations, &t, options) != nil
+}
+
+// Untolerated returns the first taint that keeps a pod with these tolerations from being scheduled.
+func Untolerated(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) (first corev1.Taint, found bool) {
+	for i := range taints {
+		if blocks(tolerations, &taints[i], options) {
+			return taints[i], true
+		}
+	}
+	return corev1.Taint{}, false
+}
+
+// Explain returns a reason for each taint that keeps a pod with these tolerations from being
+// scheduled, in the order of the taints. It returns nil when [Untolerated] finds nothing.
+func Explain(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) []reason.Reason {
+	var reasons []reason.Reason
+	for i := range taints {
+		if t := &taints[i]; blocks(tolerations, t, options) {
+			reasons = append(reasons, reason.Reason{Code: reason.TaintNotTolerated, Field: "spec.tolerations", Found: t.ToString()})
+		}
+	}
+	return reasons
+}
+
+// Penalty counts the PreferNoSchedule taints that are not tolerated. The scheduler favours the
+// nodes with the fewest.
+func Penalty(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) int {
+	count := 0
+	for i := range taints {
+		if t := &taints[i]; t.Effect == corev1.TaintEffectPreferNoSchedule && firstMatch(tolerations, t, options) == nil {
+			count++
+		}
+	}
+	return count
+}
+
+// EvictAfter says whether the NoExecute taints evict a running pod, and how long after the
+// controller first sees them together. For each taint the first toleration that matches counts,
+// not the most generous. A wait too long for a Duration saturates.
+func EvictAfter(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) (wait time.Duration, evicted bool) {
+	const never = math.MaxInt64
+	seconds := int64(never)
+	for i := range taints {
+		if taints[i].Effect != corev1.TaintEffectNoExecute {
+			continue
+		}
+		switch toleration := firstMatch(tolerations, &taints[i], options); {
+		case toleration == nil:
+			return 0, true
+		case toleration.TolerationSeconds != nil:
+			seconds = min(seconds, max(0, *toleration.TolerationSeconds))
+		}
+	}
+	switch {
+	case seconds == never:
+		return 0, false
+	case seconds > math.MaxInt64/int64(time.Second):
+		return math.MaxInt64, true
+	}
+	return time.Duration(seconds) * time.Second, true
+}
+
+func blocks(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) bool {
+	hard := t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute
+	return hard && firstMatch(tolerations, t, options) == nil
+}
+
+func firstMatch(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) *corev1.Toleration {
+	for i := range tolerations {
+		if toleration := &tolerations[i]; covers(toleration, t.Key, t.Effect) && acceptsValue(toleration, t.Value, options) {
+			return toleration
+		}
+	}
+	return nil
+}
+
+func covers(toleration *corev1.Toleration, key string, effect corev1.TaintEffect) bool {
+	return (toleration.Key == "" || toleration.Key == key) && (toleration.Effect == "" || toleration.Effect == effect)
+}
+
+func acceptsValue(toleration *corev1.Toleration, value string, options []Option) bool {
+	switch toleration.Operator {
+	case "", corev1.TolerationOpEqual:
+		return toleration.Value == value
+	case corev1.TolerationOpExists:
+		return true
+	case opGreater:
+		return slices.Contains(options, Numeric) && less(toleration.Value, value)
+	case opLess:
+		return slices.Contains(options, Numeric) && less(value, toleration.Value)
+	}
+	return false
+}
+
+func less(a, b string) bool {
+	x, okX := integer(a)
+	y, okY := integer(b)
+	return okX && okY && x < y
+}
+
+// integer reads an int64 in canonical form: no plus sign, no leading zero, no "-0". It refuses
+// all else before strconv sees it, because strconv allocates its errors.
+func integer(text string) (int64, bool) {
+	digits, negative := strings.CutPrefix(text, "-")
+	largest := "9223372036854775807"
+	if negative {
+		largest = "9223372036854775808"
+	}
+	switch {
+	case digits == "" || strings.Trim(digits, "0123456789") != "",
+		digits[0] == '0' && text != "0",
+		len(digits) > len(largest) || len(digits) == len(largest) && digits > largest:
+		return 0, false
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil
+}
