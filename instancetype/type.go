@@ -1,0 +1,47 @@
+package instancetype
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The labels that an [Offering] stands for.
+const (
+	ZoneLabel         = corev1.LabelTopologyZone
+	CapacityTypeLabel = "karpenter.sh/capacity-type"
+)
+
+// The capacity types that Karpenter knows. A catalog may use others.
+const (
+	OnDemand = "on-demand"
+	Spot     = "spot"
+	Reserved = "reserved"
+)
+
+// Type is one kind of machine.
+type Type struct {
+	// Name is unique in its catalog. It is also the label node.kubernetes.io/instance-type, unless
+	// Labels has that key.
+	Name string `json:"name"`
+	// Labels are those of every node of this type. Zone and capacity type belong to the offerings.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Capacity counts against a pool's limits, and Allocatable is what pods may use. When one of
+	// the two is empty, it equals the other. A resource that is not listed is 0, pods included.
+	Capacity    corev1.ResourceList `json:"capacity,omitempty"`
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+	// Offerings holds at most one entry for each zone and capacity type. A type without an
+	// available one is never a candidate.
+	Offerings []Offering `json:"offerings,omitempty"`
+}
+
+// Offering is one way to buy a type. Its JSON is that of the catalog format.
+type Offering struct {
+	// Zone and CapacityType become the node's [ZoneLabel] and [CapacityTypeLabel]. When one is
+	// empty, the node lacks that label.
+	Zone, CapacityType string
+	// Price is per hour. It is 0 and means nothing when PriceUnknown is set.
+	Price float64
+	// PriceUnknown ranks the offering after every one that has a price.
+	PriceUnknown bool
+	// Available is false while the offering is sold out.
+	Available bool
+}

@@ -1,0 +1,153 @@
+package instancetype
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/amount"
+)
+
+// The limits on a catalog. Its index has a column for each distinct name, as long as the catalog.
+const (
+	maxTypes         = 50_000
+	maxDistinctNames = 1024 // each of: label keys, resources, pairs of zone and capacity type
+)
+
+const typesField = "instanceTypes"
+
+// validateTypes returns the first fault, as a *field.Error.
+func validateTypes(types []Type) error {
+	if len(types) > maxTypes {
+		return field.TooMany(field.NewPath(typesField), len(types), maxTypes)
+	}
+	v := validator{
+		names:     map[string]bool{},
+		keys:      map[string]bool{},
+		values:    map[string]bool{},
+		resources: map[corev1.ResourceName]bool{},
+		markets:   map[[2]string]int{},
+	}
+	for i, t := range types {
+		if err := v.check(t, field.NewPath(typesField).Index(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// validator remembers what has passed, to find repeats and to check each text once.
+type validator struct {
+	names, keys, values map[string]bool
+	resources           map[corev1.ResourceName]bool
+	markets             map[[2]string]int // how many types had been seen when the pair last occurred
+}
+
+func (v validator) check(t Type, path *field.Path) *field.Error {
+	switch {
+	case t.Name == "":
+		return field.Required(path.Child("name"), "")
+	case v.names[t.Name]:
+		return field.Duplicate(path.Child("name"), t.Name)
+	}
+	v.names[t.Name] = true
+	if err := v.checkValue(t.Name, path.Child("name")); err != nil {
+		return err
+	}
+	if err := v.checkLabels(t.Labels, path.Child("labels")); err != nil {
+		return err
+	}
+	if err := v.checkResources(t.Capacity, path.Child("capacity")); err != nil {
+		return err
+	}
+	if err := v.checkResources(t.Allocatable, path.Child("allocatable")); err != nil {
+		return err
+	}
+	for i, o := range t.Offerings {
+		if err := v.checkOffering(o, path.Child("offerings").Index(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v validator) checkLabels(labels map[string]string, path *field.Path) *field.Error {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if key == ZoneLabel || key == CapacityTypeLabel {
+			return field.Forbidden(path.Key(key), "this label comes from the offerings")
+		}
+		if err := checkName(v.keys, key, path); err != nil {
+			return err
+		}
+		if err := v.checkValue(labels[key], path.Key(key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v validator) checkResources(list corev1.ResourceList, path *field.Path) *field.Error {
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		if err := checkName(v.resources, name, path); err != nil {
+			return err
+		}
+		if q := amount.Tame(list[name]); q.Sign() < 0 {
+			return field.Invalid(path.Key(string(name)), q.String(), "must not be negative")
+		}
+	}
+	return nil
+}
+
+func (v validator) checkOffering(o Offering, path *field.Path) *field.Error {
+	if err := v.checkValue(o.Zone, path.Child("zone")); err != nil {
+		return err
+	}
+	if err := v.checkValue(o.CapacityType, path.Child("capacityType")); err != nil {
+		return err
+	}
+	if !o.PriceUnknown && (o.Price < 0 || math.IsNaN(o.Price) || math.IsInf(o.Price, 0)) {
+		return field.Invalid(path.Child("price"), o.Price, "must be a finite number, 0 or more")
+	}
+	market := [2]string{o.Zone, o.CapacityType}
+	if v.markets[market] == len(v.names) {
+		return field.Duplicate(path, o.CapacityType+" in "+o.Zone)
+	}
+	if v.markets[market] = len(v.names); len(v.markets) > maxDistinctNames {
+		return field.Forbidden(path, tooManyDistinct("pairs of zone and capacity type"))
+	}
+	return nil
+}
+
+func (v validator) checkValue(value string, path *field.Path) *field.Error {
+	if v.values[value] {
+		return nil
+	}
+	if faults := validation.IsValidLabelValue(value); len(faults) > 0 {
+		return field.Invalid(path, value, strings.Join(faults, "; "))
+	}
+	v.values[value] = true
+	return nil
+}
+
+func checkName[Name ~string](seen map[Name]bool, name Name, path *field.Path) *field.Error {
+	if seen[name] {
+		return nil
+	}
+	if faults := validation.IsQualifiedName(string(name)); len(faults) > 0 {
+		return field.Invalid(path, string(name), strings.Join(faults, "; "))
+	}
+	if seen[name] = true; len(seen) > maxDistinctNames {
+		return field.Forbidden(path.Key(string(name)), tooManyDistinct("names of this kind"))
+	}
+	return nil
+}
+
+func tooManyDistinct(what string) string {
+	return fmt.Sprintf("a catalog may have at most %d distinct %s", maxDistinctNames, what)
+}
