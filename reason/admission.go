@@ -1,3 +1,81 @@
 package reason
 
-var admissionPhrases = map[Code]phrase{}
+// Codes for a pod or a claim against a LimitRange, which is Object. Subject is the resource, and
+// Source says where the values came from. Field is spec.containers when the rule is on a pod's total.
+const (
+	// RequestBelowMinimum: the request Found is less than the minimum Want.
+	RequestBelowMinimum Code = "RequestBelowMinimum"
+	// LimitBelowMinimum: the limit Found is less than the minimum Want.
+	LimitBelowMinimum Code = "LimitBelowMinimum"
+	// RequestAboveMaximum: the request Found is more than the maximum Want.
+	RequestAboveMaximum Code = "RequestAboveMaximum"
+	// LimitAboveMaximum: the limit Found is more than the maximum Want.
+	LimitAboveMaximum Code = "LimitAboveMaximum"
+	// RatioExceeded: the limit is Found times the request, and may be at most Want times.
+	RatioExceeded Code = "RatioExceeded"
+	// RequestRequired: the rule Want needs a request. There is none, or Found is 0 under a ratio.
+	RequestRequired Code = "RequestRequired"
+	// LimitRequired: the rule Want needs a limit. There is none, or Found is 0 under a ratio.
+	LimitRequired Code = "LimitRequired"
+)
+
+// Codes for requests and limits that are invalid once defaults are applied. Subject is the
+// resource, and Source says where the values came from.
+const (
+	// RequestAboveLimit: the request Found is more than the limit Want.
+	RequestAboveLimit Code = "RequestAboveLimit"
+	// LimitMustEqualRequest: the resource cannot be overcommitted. Want is the request, and Found
+	// is the limit, if there is one.
+	LimitMustEqualRequest Code = "LimitMustEqualRequest"
+	// PodLevelExceeded: the containers ask for Found, and the pod-level resources allow Want.
+	PodLevelExceeded Code = "PodLevelExceeded"
+	// InvalidResource: a name or an amount is not allowed. Want says why.
+	InvalidResource Code = "InvalidResource"
+)
+
+// Codes for a pod against a ResourceQuota, which is Object. Subject is the name in the quota, such
+// as requests.cpu.
+const (
+	// QuotaExceeded: the pod charges Want, and Found is left.
+	QuotaExceeded Code = "QuotaExceeded"
+	// QuotaNeedsValue: the quota needs the request or limit at Field, which is not set.
+	QuotaNeedsValue Code = "QuotaNeedsValue"
+	// QuotaUsageUnknown: the quota's status does not say how much is used.
+	QuotaUsageUnknown Code = "QuotaUsageUnknown"
+)
+
+// Codes for faults of LimitRanges themselves. Field is in the range Object, and Subject is the resource.
+const (
+	// RangesConflict: nothing meets the rule Want together with the rule Found. Found is empty when
+	// Want is impossible alone.
+	RangesConflict Code = "RangesConflict"
+	// DefaultsConflict: ranges give the different defaults Want and Found, and the server picks
+	// either.
+	DefaultsConflict Code = "DefaultsConflict"
+	// DefaultRefused: a pod of one container that relies on the range's defaults is refused. Want
+	// says why.
+	DefaultRefused Code = "DefaultRefused"
+)
+
+var admissionPhrases = map[Code]phrase{
+	RequestBelowMinimum: {claim: "{object} needs the {subject} request to be at least {want}", finding: ", but it is {found}"},
+	LimitBelowMinimum:   {claim: "{object} needs the {subject} limit to be at least {want}", finding: ", but it is {found}"},
+	RequestAboveMaximum: {claim: "{object} needs the {subject} request to be at most {want}", finding: ", but it is {found}"},
+	LimitAboveMaximum:   {claim: "{object} needs the {subject} limit to be at most {want}", finding: ", but it is {found}"},
+	RatioExceeded:       {claim: "{object} needs the {subject} limit to be at most {want} times the request", finding: ", but it is {found} times"},
+	RequestRequired:     {claim: "{object} needs a request for {subject} because of its {want}", finding: ", and {found} does not count"},
+	LimitRequired:       {claim: "{object} needs a limit on {subject} because of its {want}", finding: ", and {found} does not count"},
+
+	RequestAboveLimit:     {claim: "the {subject} request must not exceed the limit of {want}", finding: ", but it is {found}"},
+	LimitMustEqualRequest: {claim: "{subject} needs a limit equal to the request of {want}", finding: ", but it is {found}"},
+	PodLevelExceeded:      {claim: "the pod-level resources allow {want} of {subject}", finding: ", but the containers ask for {found}"},
+	InvalidResource:       {claim: "invalid resources: {want}"},
+
+	QuotaExceeded:     {claim: "{object} has too little {subject} left: needs {want}", finding: ", {found} left"},
+	QuotaNeedsValue:   {claim: "{object} restricts {subject}, so every container must set it"},
+	QuotaUsageUnknown: {claim: "{object} has not yet counted its {subject}"},
+
+	RangesConflict:   {claim: "no amount of {subject} can meet {want}", finding: " together with {found}"},
+	DefaultsConflict: {claim: "the {subject} default is ambiguous: the server may pick {want}", finding: " or {found}"},
+	DefaultRefused:   {claim: "a pod of one container that relies on the defaults of {object} is refused: {want}"},
+}

@@ -1,0 +1,54 @@
+// Package labelkeys merges matchLabelKeys and mismatchLabelKeys into a pod's selectors, as the API
+// server does when the pod is created.
+package labelkeys
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/internal/podterms"
+)
+
+// Requirements returns what the keys add to a selector. Keys that the labels lack add nothing.
+func Requirements(labels map[string]string, match, mismatch []string) []metav1.LabelSelectorRequirement {
+	var added []metav1.LabelSelectorRequirement
+	add := func(keys []string, operator metav1.LabelSelectorOperator) {
+		for _, key := range keys {
+			if value, ok := labels[key]; ok {
+				added = append(added, metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+			}
+		}
+	}
+	add(match, metav1.LabelSelectorOpIn)
+	add(mismatch, metav1.LabelSelectorOpNotIn)
+	return added
+}
+
+// Merge edits the pod's selectors in place. A second call changes nothing. Nor does a call on a
+// stored pod, known by its UID, whose labels may have changed since the server merged them.
+func Merge(pod *corev1.Pod) {
+	if pod.UID != "" {
+		return
+	}
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		extend(c.LabelSelector, Requirements(pod.Labels, c.MatchLabelKeys, nil))
+	}
+	for _, term := range podterms.All(&pod.Spec) {
+		extend(term.LabelSelector, Requirements(pod.Labels, term.MatchLabelKeys, term.MismatchLabelKeys))
+	}
+}
+
+func extend(s *metav1.LabelSelector, added []metav1.LabelSelectorRequirement) {
+	if s == nil {
+		return
+	}
+	for _, a := range added {
+		if !slices.ContainsFunc(s.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
+			return e.Key == a.Key && e.Operator == a.Operator && slices.Equal(e.Values, a.Values)
+		}) {
+			s.MatchExpressions = append(s.MatchExpressions, a)
+		}
+	}
+}
