@@ -19,58 +19,71 @@ type breach struct {
 	ending string
 }
 
-// judge holds requests and limits against a bound, and returns the first thing wrong.
-func (b *bound) judge(values corev1.ResourceRequirements) (breach, bool) {
-	request, limit := milli(values.Requests[b.name]), milli(values.Limits[b.name])
+// brokenBy returns the first thing wrong with a request and a limit, or no code. Its arguments are
+// in thousandths, and nil when absent.
+func (b *bound) brokenBy(request, limit *big.Int) (reason.Code, Side) {
 	if b.column == ratioColumn {
-		return b.judgeRatio(values, request, limit)
+		return b.ratioBrokenBy(orZero(request), orZero(limit))
 	}
-	request, limit, enforced := inOneUnit(request, limit, b.milli)
-	hasRequest, hasLimit := has(values.Requests, b.name), has(values.Limits, b.name)
-	outside := func(code reason.Code, side Side) (breach, bool) {
-		found := text((*side.in(&values))[b.name])
-		return breach{code, side, found, ", but " + string(side) + " is " + found}, true
-	}
+	hasRequest, hasLimit := request != nil, limit != nil
+	request, limit, enforced := inOneUnit(orZero(request), orZero(limit), b.milli)
 	// A claim's maximum is on its request.
 	isMin, isClaim := b.column == minColumn, b.of == corev1.LimitTypePersistentVolumeClaim
 	switch {
 	case (isMin || isClaim) && !hasRequest:
-		return breach{code: reason.RequestRequired, side: Request, ending: ".  No request is specified"}, true
+		return reason.RequestRequired, Request
 	case isMin && request.Cmp(enforced) < 0:
-		return outside(reason.RequestBelowMinimum, Request)
+		return reason.RequestBelowMinimum, Request
 	case isMin && hasLimit && limit.Cmp(enforced) < 0:
-		return outside(reason.LimitBelowMinimum, Limit)
+		return reason.LimitBelowMinimum, Limit
 	case isMin:
-		return breach{}, false
+		return "", ""
 	case !isClaim && !hasLimit:
-		return breach{code: reason.LimitRequired, side: Limit, ending: ".  No limit is specified"}, true
+		return reason.LimitRequired, Limit
 	case hasLimit && limit.Cmp(enforced) > 0:
-		return outside(reason.LimitAboveMaximum, Limit)
+		return reason.LimitAboveMaximum, Limit
 	case hasRequest && request.Cmp(enforced) > 0:
-		return outside(reason.RequestAboveMaximum, Request)
+		return reason.RequestAboveMaximum, Request
 	}
-	return breach{}, false
+	return "", ""
 }
 
-func (b *bound) judgeRatio(values corev1.ResourceRequirements, request, limit *big.Int) (breach, bool) {
-	unset := func(code reason.Code, side Side) (breach, bool) {
-		found := ""
-		if has(*side.in(&values), b.name) {
-			found = "0"
-		}
-		return breach{code, side, found, fmt.Sprintf(", but no %s is specified or %[1]s is 0", side)}, true
-	}
+func (b *bound) ratioBrokenBy(request, limit *big.Int) (reason.Code, Side) {
 	switch {
 	case request.Sign() == 0:
-		return unset(reason.RequestRequired, Request)
+		return reason.RequestRequired, Request
 	case limit.Sign() == 0:
-		return unset(reason.LimitRequired, Limit)
+		return reason.LimitRequired, Limit
 	}
-	ratio, exceeded := b.ratioOf(request, limit)
-	if !exceeded {
+	if _, exceeded := b.ratioOf(request, limit); exceeded {
+		return reason.RatioExceeded, Limit
+	}
+	return "", ""
+}
+
+// judge holds requests and limits against a bound, and words the first thing wrong.
+func (b *bound) judge(values corev1.ResourceRequirements) (breach, bool) {
+	request, limit := milliIn(values.Requests, b.name), milliIn(values.Limits, b.name)
+	code, side := b.brokenBy(request, limit)
+	if code == "" {
 		return breach{}, false
 	}
-	return breach{reason.RatioExceeded, Limit, strconv.FormatFloat(ratio, 'f', -1, 64), fmt.Sprintf(", but provided ratio is %f", ratio)}, true
+	broken := breach{code: code, side: side}
+	if q, ok := (*side.in(&values))[b.name]; ok {
+		broken.found = text(q)
+	}
+	switch {
+	case code == reason.RatioExceeded:
+		ratio, _ := b.ratioOf(request, limit)
+		broken.found, broken.ending = strconv.FormatFloat(ratio, 'f', -1, 64), fmt.Sprintf(", but provided ratio is %f", ratio)
+	case b.column == ratioColumn:
+		broken.ending = fmt.Sprintf(", but no %s is specified or %[1]s is 0", side)
+	case broken.found == "":
+		broken.ending = ".  No " + string(side) + " is specified"
+	default:
+		broken.ending = ", but " + string(side) + " is " + broken.found
+	}
+	return broken, true
 }
 
 // ratioOf divides in float64 as the server does, which refuses some exact hits: 403m over 100m

@@ -9,7 +9,8 @@
 // The server admits a pod in five steps: its own defaults, the defaults of the ranges, validation,
 // the bounds of the ranges, and quota. [Admit] takes the first four and [CheckQuota] the last. A
 // refusal is a [*Refusal], which is the server's error together with typed violations. [Trace] says
-// where each value came from, and [Repair] and [Fix] say what to change.
+// where each value came from, and [Repair] and [Fix] say what to change. [Lint] finds faults in the
+// ranges themselves.
 //
 // Ranges may be given as written or as stored. The server takes ranges and quotas in an arbitrary
 // order, and this package in the order given. Those of another namespace than the pod's are

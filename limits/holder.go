@@ -106,3 +106,14 @@ func (h holder) String() string {
 	}
 	return "init container " + h.name
 }
+
+// in returns the holder's resources in a copy of its spec.
+func (h holder) in(spec *corev1.PodSpec) *corev1.ResourceRequirements {
+	switch h.role {
+	case appContainer:
+		return &spec.Containers[h.index].Resources
+	case podLevel:
+		return spec.Resources
+	}
+	return &spec.InitContainers[h.index].Resources
+}
