@@ -26,6 +26,11 @@ func Admit(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
 	if err := d.verdict(nameOf(&pod.ObjectMeta)); err != nil {
 		return nil, err
 	}
+	// The class is settled before the last defaults, which can only matter beside pod-level zeros.
+	class := QOS(admitted)
+	if d.store(); QOS(admitted) != class {
+		admitted.Status.QOSClass = class
+	}
 	if d.annotation != "" {
 		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, d.annotation)
 	}
@@ -39,7 +44,7 @@ func Default(spec *corev1.PodSpec, ranges []corev1.LimitRange) *corev1.PodSpec {
 	if spec == nil {
 		return nil
 	}
-	return newDraft(spec.DeepCopy(), prepare("", ranges)).spec
+	return newDraft(spec.DeepCopy(), prepare("", ranges)).store().spec
 }
 
 // Check returns the error that [Admit] would give for a pod made from the spec. It applies the

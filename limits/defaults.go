@@ -40,6 +40,13 @@ func newDraft(spec *corev1.PodSpec, ranges []preparedRange) *draft {
 	return d
 }
 
+// store applies what the server's defaults add when it reads the pod back from storage, after every
+// check: pod-level values for what the containers have gained from ranges.
+func (d *draft) store() *draft {
+	d.defaultPodLevel()
+	return d
+}
+
 // fill sets a value unless there is one already, and reports whether it did.
 func (d *draft) fill(h holder, side Side, name corev1.ResourceName, q resource.Quantity, from Source) bool {
 	if has(h.list(side), name) {

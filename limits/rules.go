@@ -131,7 +131,7 @@ func (r rules) conflicts(containers *big.Int) []reason.Reason {
 		return nil
 	}
 	if exceeds(containers, big.NewInt(1)) {
-		found.Want += fmt.Sprintf(" in each of %d containers", containers)
+		found.Want += fmt.Sprintf(" for each of %d containers", containers)
 	}
 	return []reason.Reason{found}
 }
@@ -149,7 +149,7 @@ func (s span) conflicts(unit *big.Int) []reason.Reason {
 }
 
 func clash(b, other *bound) reason.Reason {
-	cite := func(b *bound) string { return "the " + b.rule() + " of " + b.object }
+	cite := func(b *bound) string { return "the " + b.rule() + " in " + b.object }
 	found := reason.Reason{Code: reason.RangesConflict, Field: b.column.path(b.item, b.name).String(), Object: b.object, Subject: string(b.name), Want: cite(b)}
 	if other != nil {
 		found.Found = cite(other)

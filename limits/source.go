@@ -64,7 +64,7 @@ func Trace(pod *corev1.Pod, ranges []corev1.LimitRange) []Value {
 	if pod == nil {
 		return nil
 	}
-	d := newDraft(pod.Spec.DeepCopy(), prepare(pod.Namespace, ranges))
+	d := newDraft(pod.Spec.DeepCopy(), prepare(pod.Namespace, ranges)).store()
 	var values []Value
 	for _, h := range holdersOf(d.spec) {
 		for _, name := range namesIn(h.list(Request), h.list(Limit)) {

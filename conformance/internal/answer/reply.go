@@ -1,0 +1,79 @@
+// Package answer holds what the API server said about an input, and compares the library with it.
+// The recorded cases decode into its types, and the live tests fill them in.
+package answer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Reply is the server's refusal. It is empty for an object that was accepted.
+type Reply struct {
+	Message string `json:"message,omitempty"`
+	// Causes is set for an invalid object, and not for a forbidden one.
+	Causes []metav1.StatusCause `json:"causes,omitempty"`
+}
+
+// ReplyOf reads a refusal, from the server or from the library.
+func ReplyOf(t require.TestingT, err error) Reply {
+	if err == nil {
+		return Reply{}
+	}
+	var refusal *apierrors.StatusError
+	require.ErrorAs(t, err, &refusal)
+	require.True(t, apierrors.IsForbidden(err) || apierrors.IsInvalid(err), "neither forbidden nor invalid: %v", err)
+	return Reply{err.Error(), refusal.ErrStatus.Details.Causes}
+}
+
+func invalid(kind, name string, errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	return apierrors.NewInvalid(schema.GroupKind{Kind: kind}, name, errs)
+}
+
+// String leaves out the order of clauses and causes, which varies between the server's runs.
+func (r Reply) String() string {
+	if r.Message == "" {
+		return "accepted"
+	}
+	opening, body, _ := strings.Cut(r.Message, ": ")
+	if strings.HasPrefix(body, "[") {
+		body = strings.TrimSuffix(body[1:], "]")
+	}
+	clauses := strings.Split(body, ", ")
+	causes := make([]string, len(r.Causes))
+	for i, c := range r.Causes {
+		causes[i] = c.Field + " " + string(c.Type)
+	}
+	slices.Sort(clauses)
+	slices.Sort(causes)
+	return fmt.Sprintf("%s: %s\n%s", opening, strings.Join(clauses, " | "), strings.Join(causes, "\n"))
+}
+
+// inEveryOrder returns the outcome for each order of the policies, since the server's is arbitrary.
+func inEveryOrder[P any](policies []P, outcome func([]P) string) []string {
+	if len(policies) < 2 {
+		return []string{outcome(policies)}
+	}
+	var outcomes []string
+	for i, first := range policies {
+		outcomes = append(outcomes, inEveryOrder(slices.Delete(slices.Clone(policies), i, i+1), func(rest []P) string {
+			return outcome(append([]P{first}, rest...))
+		})...)
+	}
+	return outcomes
+}
+
+func requireAmong(t require.TestingT, ours []string, theirs string) {
+	if !slices.Contains(ours, theirs) {
+		require.Equal(t, theirs, ours[0], "the server's answer is the expected one")
+	}
+}

@@ -1,0 +1,51 @@
+package answer
+
+import (
+	"encoding/json"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/limits"
+)
+
+// Range is a submitted LimitRange.
+type Range struct {
+	Name  string             `json:"name,omitempty"`
+	Range *corev1.LimitRange `json:"limitRange"`
+	Reply
+	Stored corev1.LimitRangeSpec `json:"stored"`
+}
+
+// Check compares limits.ValidateRange and limits.DefaultRange with the server.
+func (r Range) Check(t require.TestingT) {
+	ours := ReplyOf(t, invalid("LimitRange", r.Range.Name, limits.ValidateRange(r.Range)))
+	require.Equal(t, r.String(), ours.String())
+	if r.Message == "" {
+		require.Equal(t, spelt(t, r.Stored), spelt(t, limits.DefaultRange(r.Range).Spec))
+	}
+}
+
+// spelt goes through JSON twice, to spell each quantity as a client would read it.
+func spelt[T any](t require.TestingT, value T) string {
+	text, err := json.Marshal(value)
+	require.NoError(t, err)
+	var read T
+	require.NoError(t, json.Unmarshal(text, &read))
+	text, err = json.MarshalIndent(read, "", " ")
+	require.NoError(t, err)
+	return string(text)
+}
+
+// Validation is a submitted pod with doubtful scheduling fields.
+type Validation struct {
+	Name string      `json:"name,omitempty"`
+	Pod  *corev1.Pod `json:"pod"`
+	Reply
+}
+
+// Check compares fit.Validate with the server.
+func (v Validation) Check(t require.TestingT) {
+	require.Equal(t, v.String(), ReplyOf(t, invalid("Pod", v.Pod.Name, fit.Validate(v.Pod))).String())
+}
