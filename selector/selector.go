@@ -1,0 +1,91 @@
+// Package selector parses, matches, explains, compares and indexes Kubernetes label selectors.
+//
+// A [Selector] is immutable and safe to share, and gives the answers of apimachinery's labels
+// package. No function changes or keeps its arguments.
+//
+// Absent, empty and unknown labels are three different things: a= needs the key with an empty
+// value, a!=b also matches when the key is absent, and [Selector.MayMatch] treats the keys that it
+// is not given as unknown.
+//
+// To match one selector against many objects use an [Index]; for many selectors against one
+// object, a [ReverseIndex].
+package selector
+
+import (
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Selector is a set of requirements on labels, all of which must hold. The zero value matches
+// nothing, like a nil LabelSelector.
+type Selector constraint.Conjunction
+
+// nothing is how the zero Selector prints. The grammar has no word for it, and the empty text that
+// apimachinery prints would read back as everything.
+const nothing = "nothing,!nothing"
+
+func (s Selector) form() constraint.Conjunction { return constraint.Conjunction(s) }
+
+// Everything returns the selector without requirements, which matches all labels.
+func Everything() Selector { return Selector(constraint.All(nil)) }
+
+// FromMap returns the selector that needs each of the labels. Like a pod's nodeSelector, it is not
+// validated. A nil or empty map matches everything.
+func FromMap(labels map[string]string) Selector {
+	clauses := make([]constraint.Clause, 0, len(labels))
+	values := make([]string, 0, len(labels))
+	for key, value := range labels {
+		values = append(values, value)
+		clauses = append(clauses, constraint.Clause{
+			Key: key, Operator: constraint.Equals, Constraint: constraint.Constraint{Values: values[len(values)-1:]},
+		})
+	}
+	return Selector(constraint.All(clauses))
+}
+
+// Matches reports whether the labels meet every requirement. It does not allocate.
+func (s Selector) Matches(labels map[string]string) bool { return s.form().Matches(labels) }
+
+// MayMatch reports whether an object of which only some labels are known can still match, as a
+// node that is yet to be created. Keys that are not in known may have any valid value, or none.
+func (s Selector) MayMatch(known map[string]string) bool { return s.form().MayMatch(known) }
+
+// And returns the selector that matches what both match.
+func (s Selector) And(t Selector) Selector { return Selector(s.form().And(t.form())) }
+
+// Explain returns one reason for each requirement that the labels fail, ordered by key. It returns
+// none exactly when [Selector.Matches] is true.
+func (s Selector) Explain(labels map[string]string) []reason.Reason {
+	if s.form().IsZero() {
+		return []reason.Reason{{Code: reason.MatchesNothing}}
+	}
+	var reasons []reason.Reason
+	for _, clause := range s.form().Clauses() {
+		if value, present := labels[clause.Key]; !clause.Allows(value, present) {
+			reasons = append(reasons, clause.Refusal(value, present))
+		}
+	}
+	return reasons
+}
+
+// String prints the selector, ordered by key, so that [Parse] reads it back. The zero Selector
+// prints as the contradiction "nothing,!nothing". An invalid key or value, which only [FromMap]
+// lets in, is printed in quotes and does not parse.
+func (s Selector) String() string {
+	if s.form().IsZero() {
+		return nothing
+	}
+	return constraint.Join(s.form().Clauses())
+}
+
+// MarshalText returns the result of [Selector.String].
+func (s Selector) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText sets s to the result of [Parse], for JSON and for flag.TextVar.
+func (s *Selector) UnmarshalText(text []byte) error {
+	parsed, err := Parse(string(text))
+	if err == nil && s != nil {
+		*s = parsed
+	}
+	return err
+}
