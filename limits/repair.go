@@ -85,13 +85,23 @@ func (d *draft) mend(written *corev1.PodSpec) []reason.Reason {
 		}
 		s.write(written, d.ranges)
 	}
-	// Huge pages need cpu or memory beside them. Zero is enough, and changes nothing else.
-	for _, h := range holdersOf(newDraft(written.DeepCopy(), d.ranges).spec) {
-		if hasOnlyHugePages(h.list(Request), h.list(Limit)) {
-			put(&h.in(written).Requests, corev1.ResourceMemory, resource.Quantity{})
+	newDraft(written.DeepCopy(), d.ranges).accompanyHugePages(written)
+	return conflicts
+}
+
+// accompanyHugePages gives huge pages the cpu or memory that they need beside them. Zero is enough.
+func (d *draft) accompanyHugePages(written *corev1.PodSpec) {
+	pod := podLevelOf(d.spec)
+	for _, h := range holdersOf(d.spec) {
+		if !hasOnlyHugePages(h.list(Request), h.list(Limit)) {
+			continue
+		}
+		put(&h.in(written).Requests, corev1.ResourceMemory, resource.Quantity{})
+		// A pod-level request would leave its limit to follow that zero.
+		if d.source(pod, Request, corev1.ResourceMemory).Origin == FromOwnLimit {
+			put(&written.Resources.Requests, corev1.ResourceMemory, pod.list(Request)[corev1.ResourceMemory])
 		}
 	}
-	return conflicts
 }
 
 func (d *draft) namesAtFault() []corev1.ResourceName {

@@ -8,7 +8,7 @@ import (
 // solve moves the values into the rules, and reports whether it could. Each step meets one kind of
 // rule and keeps those before it met. Only a maximum ever lowers a request.
 func (s *sizing) solve() bool {
-	if len(s.containers) == 0 {
+	if s.perContainer.conflicts(s.unit) != nil || s.perPod.conflicts(s.unit) != nil {
 		return false
 	}
 	s.supplyMissing()

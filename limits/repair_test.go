@@ -1,0 +1,228 @@
+package limits_test
+
+import (
+	"encoding/json"
+	"errors"
+	"math/rand"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/reason"
+)
+
+func TestRepair(t *testing.T) {
+	for _, c := range []struct{ name, items, pod, want string }{
+		{"an admitted pod stays as written", "{type: Container, max: {cpu: 2}}", "cpu=1", "cpu=1"},
+		{"a request rises to the minimum", "{type: Container, min: {cpu: 200m}}", "cpu=199m/1", "cpu=200m/1"},
+		{"a request keeps following its limit", "{type: Container, max: {cpu: 2}}", "cpu=/3", "cpu=/2"},
+		{"a default limit gives way to the request", "{type: Container, default: {memory: 512Mi}}", "memory=1Gi", "memory=1Gi/1Gi"},
+		{"a ratio raises the request, to the millicore", "{type: Container, maxLimitRequestRatio: {cpu: 3}}", "cpu=100m/1", "cpu=334m/1"},
+		{"a ratio raises the request, to the byte", "{type: Container, maxLimitRequestRatio: {memory: 3}}", "memory=1Mi/1Gi", "memory=357913942/1Gi"},
+		{"the server's rounding of a ratio counts", "{type: Container, maxLimitRequestRatio: {cpu: 4030m}}", "cpu=100m/403m", "cpu=101m/403m"},
+		{"three faults at once", "{type: Container, min: {memory: 200Mi}, max: {memory: 500Mi}, maxLimitRequestRatio: {memory: 2}}", "memory=100Mi/600Mi", "memory=250Mi/500Mi"},
+		{"a missing limit is as high as allowed", "{type: Container, maxLimitRequestRatio: {cpu: 2}}", "cpu=300m", "cpu=300m/600m"},
+		{"a ratio with no hint", "{type: Container, maxLimitRequestRatio: {memory: 2}}", "", "memory=200Mi/400Mi"},
+		{"a total is cut from the largest", "{type: Pod, max: {cpu: 2}}", "cpu=100m/2; cpu=100m/200m", "cpu=100m/1800m; cpu=100m/200m"},
+		{"equals are cut equally", "{type: Pod, max: {cpu: 2}}", "cpu=100m/2; cpu=100m/2", "cpu=100m/1; cpu=100m/1"},
+		{"limits go before requests", "{type: Pod, max: {cpu: 2}}", "cpu=1500m/2; cpu=100m/2", "cpu=1500m/1500m; cpu=100m/500m"},
+		{"only the phase at fault is cut", "{type: Pod, max: {cpu: 2}}", "cpu=1/1; sidecar cpu=500m/500m; init cpu=1/2", "cpu=1/1; sidecar cpu=500m/500m; init cpu=1/1500m"},
+		{"the nearest phase is raised", "{type: Pod, min: {cpu: 1}}", "cpu=100m; init cpu=900m", "cpu=100m; init cpu=1"},
+		{"requests rise within their limits first", "{type: Pod, min: {cpu: 1}}", "cpu=500m/500m; cpu=100m/1", "cpu=500m/500m; cpu=500m/1"},
+		{"a Pod maximum is shared", "{type: Pod, max: {memory: 1Gi}}", "memory=100Mi; ", "memory=100Mi/512Mi; memory=0/512Mi"},
+		{"a Pod ratio", "{type: Pod, maxLimitRequestRatio: {cpu: 2}}", "cpu=500m/2; cpu=100m/1", "cpu=1400m/2; cpu=100m/1"},
+		{"an exact total", "{type: Pod, min: {cpu: 1}, max: {cpu: 1}}", "cpu=1/1; cpu=1/1; cpu=1/1", "cpu=334m/334m; cpu=333m/333m; cpu=333m/333m"},
+		{"pod-level values", "{type: Pod, max: {cpu: 2}}", "cpu=1/3; pod cpu=3/4", "cpu=1/2; pod cpu=2/2"},
+		{"a pod-level request covers defaults", "{type: Container, defaultRequest: {cpu: 1}}", "; ; pod cpu=1", "; ; pod cpu=2"},
+		{"no device is handed out for a maximum", "{type: Pod, max: {example.com/gpu: 4}}", "", "example.com/gpu=/0"},
+		{"devices are whole", "{type: Container, max: {example.com/gpu: 2500m}}", "example.com/gpu=/3", "example.com/gpu=/2"},
+		{"huge pages are whole, and need company", "{type: Pod, min: {hugepages-2Mi: 3Mi}}", "", "memory=0 hugepages-2Mi=/4Mi"},
+		{"company for huge pages leaves the pod-level request", "{type: Pod, min: {hugepages-2Mi: 2Mi}}", "; pod memory=/1Gi", "memory=0 hugepages-2Mi=/2Mi; pod memory=1Gi/1Gi"},
+		{"fractions of a byte if nothing else will do", "{type: Container, min: {memory: 100m}, max: {memory: 900m}}", "memory=/1", "memory=/900m"},
+		{"a negative amount", "", "cpu=-1", "cpu=0"},
+		{"an amount beyond all suffixes", "{type: Pod, min: {memory: 1e30}}", "memory=1", "memory=1e30"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			repaired, err := limits.Repair(podOf(c.pod), rangesOf(t, c.items))
+			require.NoError(t, err)
+			requireResources(t, c.want, &repaired.Spec)
+		})
+	}
+}
+
+func TestRepairNamesTheRulesThatClash(t *testing.T) {
+	for _, c := range []struct {
+		ranges    []string
+		pod, want string
+	}{
+		{[]string{"{type: Container, min: {cpu: 2}}", "{type: Container, max: {cpu: 1}}"}, "",
+			"no amount of cpu can meet the Container min of 2 in LimitRange/r0 together with the Container max of 1 in LimitRange/r1"},
+		{[]string{"{type: Container, min: {cpu: 1}}, {type: Pod, max: {cpu: 2}}"}, "; ; sidecar; init",
+			"no amount of cpu can meet the Container min of 1 in LimitRange/r0 for each of 3 containers together with the Pod max of 2 in LimitRange/r0"},
+		{[]string{"{type: Container, max: {cpu: 1}}, {type: Pod, min: {cpu: 2}}"}, "",
+			"no amount of cpu can meet the Container max of 1 in LimitRange/r0 together with the Pod min of 2 in LimitRange/r0"},
+		{[]string{"{type: Pod, maxLimitRequestRatio: {cpu: 2}, max: {cpu: 0}}"}, "",
+			"no amount of cpu can meet the Pod maxLimitRequestRatio of 2 in LimitRange/r0 together with the Pod max of 0 in LimitRange/r0"},
+		{[]string{"{type: Container, max: {cpu: -1}}"}, "", "no amount of cpu can meet the Container max of -1 in LimitRange/r0"},
+		{[]string{"{type: Container, maxLimitRequestRatio: {cpu: 500m}}"}, "",
+			"no amount of cpu can meet the Container maxLimitRequestRatio of 500m in LimitRange/r0"},
+	} {
+		_, err := limits.Repair(podOf(c.pod), rangesOf(t, c.ranges...))
+		var conflict *limits.Conflict
+		require.ErrorAs(t, err, &conflict)
+		require.EqualError(t, err, c.want)
+		assert.Equal(t, reason.RangesConflict, conflict.Reasons[0].Code)
+	}
+}
+
+func TestRepairRefusesWhatAmountsCannotMend(t *testing.T) {
+	_, err := limits.Repair(podOf("gpu=1/1"), nil)
+	assert.True(t, apierrors.IsInvalid(err), err)
+
+	crowd, ranges := podOf(strings.Repeat("cpu=/2;", 127)+"cpu=/2"), rangesOf(t, "{type: Pod, max: {cpu: 128}}")
+	_, err = limits.Repair(crowd, ranges)
+	require.NoError(t, err)
+	crowd.Spec.Containers = append(crowd.Spec.Containers, corev1.Container{})
+	_, err = limits.Repair(crowd, ranges)
+	assert.ErrorContains(t, err, "cannot repair a pod of 129 containers")
+}
+
+func TestFix(t *testing.T) {
+	ranges := rangesOf(t, "{type: Container, max: {memory: 500Mi}, maxLimitRequestRatio: {cpu: 2, memory: 2}}")
+	pod := podOf("cpu=1 memory=100Mi/600Mi; init")
+	pod.Namespace = "shop"
+	fix, err := limits.Fix(pod, ranges)
+	require.NoError(t, err)
+	text, err := json.Marshal(fix)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"edits": [{"kind": "Pod", "namespace": "shop", "name": "p",
+		"summary": "in container a, set the cpu limit to 2, raise the memory request from 100Mi to 250Mi and lower the memory limit from 600Mi to 500Mi; in init container b, set the cpu request to 100m and set the cpu limit to 200m",
+		"patch": [
+			{"op": "add", "path": "/spec/containers/0/resources/limits/cpu", "value": "2"},
+			{"op": "replace", "path": "/spec/containers/0/resources/limits/memory", "value": "500Mi"},
+			{"op": "replace", "path": "/spec/containers/0/resources/requests/memory", "value": "250Mi"},
+			{"op": "add", "path": "/spec/initContainers/0/resources", "value": {"limits": {"cpu": "200m"}, "requests": {"cpu": "100m"}}}
+		]}]}`, string(text))
+
+	fix, err = limits.Fix(pod, nil)
+	require.NoError(t, err)
+	assert.Empty(t, fix.Edits)
+}
+
+func TestRepairIsAdmittedAndCannotBeNearer(t *testing.T) {
+	proptest.ForAll(t, 1500, drawSubmission, func(t require.TestingT, s submission) {
+		repaired, err := limits.Repair(s.Pod, s.Ranges)
+		if err != nil {
+			require.ErrorAs(t, err, new(*limits.Conflict))
+			return
+		}
+		require.NoError(t, limits.Check(&repaired.Spec, s.Ranges))
+		if limits.Check(&s.Pod.Spec, s.Ranges) == nil {
+			require.Equal(t, s.Pod, repaired)
+		}
+		// With every default written out, one value can move while the others stay.
+		spec := limits.Default(&repaired.Spec, s.Ranges)
+		if spec.Resources != nil {
+			// Those that come after the checks would change what is checked.
+			spec.Resources = limits.Default(&repaired.Spec, nil).Resources
+		}
+		for i, written := range allResources(&s.Pod.Spec) {
+			now := allResources(spec)[i]
+			for _, lists := range [][2]corev1.ResourceList{{written.Requests, now.Requests}, {written.Limits, now.Limits}} {
+				for name, unit := range map[corev1.ResourceName]string{"cpu": "1m", "memory": "1"} {
+					if undo, moved := stepBack(lists[0], lists[1], name, resource.MustParse(unit)); moved {
+						require.Error(t, limits.Check(spec, s.Ranges), "%s of holder %d could be nearer in %v", name, i, submission{repaired, nil})
+						undo()
+					}
+				}
+			}
+		}
+	})
+}
+
+// stepBack moves a value one unit toward what the author wrote, if it is that far away.
+func stepBack(written, now corev1.ResourceList, name corev1.ResourceName, unit resource.Quantity) (undo func(), moved bool) {
+	wanted, value := written[name], now[name]
+	if wanted.Sign() <= 0 {
+		return nil, false
+	}
+	wanted.RoundUp(resource.Milli)
+	nearer, direction := value.DeepCopy(), wanted.Cmp(value)
+	if direction < 0 {
+		unit.Neg()
+	}
+	if nearer.Add(unit); direction == 0 || nearer.Cmp(wanted) == direction {
+		return nil, false
+	}
+	now[name] = nearer
+	return func() { now[name] = value }, true
+}
+
+// The model tries every way to fill in the containers, on a scale of a few millicores.
+func TestRepairFailsOnlyWhereBruteForceDoes(t *testing.T) {
+	const most = 4
+	small := func(r *rand.Rand, chance float64, top int64) corev1.ResourceList {
+		if !proptest.Chance(r, chance) {
+			return nil
+		}
+		return corev1.ResourceList{"cpu": *resource.NewMilliQuantity(r.Int63n(top+1), resource.DecimalSI)}
+	}
+	draw := func(r *rand.Rand) submission {
+		s := submission{Pod: podOf(proptest.Pick(r, "", ";", "; init", "; sidecar; init", "; init; sidecar"))}
+		for _, resources := range allResources(&s.Pod.Spec) {
+			resources.Requests, resources.Limits = small(r, 0.7, 9), small(r, 0.7, 9)
+		}
+		for _, kind := range []corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
+			item := corev1.LimitRangeItem{Type: kind, Min: small(r, 0.6, most), Max: small(r, 0.6, 2*most)}
+			setAmount(&item.MaxLimitRequestRatio, "cpu", proptest.Pick(r, "", "", "1", "1500m", "2"))
+			s.Ranges = append(s.Ranges, corev1.LimitRange{Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{item}}})
+		}
+		return s
+	}
+	proptest.ForAll(t, 400, draw, func(t require.TestingT, s submission) {
+		// If any values pass, so does each limit set to its request, and none need exceed a minimum.
+		spec := s.Pod.Spec.DeepCopy()
+		var possible func(rest []*corev1.ResourceRequirements) bool
+		possible = func(rest []*corev1.ResourceRequirements) bool {
+			for n := int64(0); n <= most && len(rest) > 0; n++ {
+				*rest[0] = corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": *resource.NewMilliQuantity(n, resource.DecimalSI)}}
+				if possible(rest[1:]) {
+					return true
+				}
+			}
+			return len(rest) == 0 && limits.Check(spec, s.Ranges) == nil
+		}
+		_, err := limits.Repair(s.Pod, s.Ranges)
+		require.Equal(t, possible(allResources(spec)), err == nil, "%v", err)
+		require.Equal(t, err != nil, errors.As(err, new(*limits.Conflict)), "%v", err)
+	})
+}
+
+func TestRepairLowersRequestsOnlyUnderAMaximum(t *testing.T) {
+	draw := func(r *rand.Rand) submission {
+		s := drawSubmission(r)
+		for _, limitRange := range s.Ranges {
+			for i := range limitRange.Spec.Limits {
+				limitRange.Spec.Limits[i].Max = nil
+			}
+		}
+		return s
+	}
+	proptest.ForAll(t, 500, draw, func(t require.TestingT, s submission) {
+		repaired, err := limits.Repair(s.Pod, s.Ranges)
+		require.NoError(t, err)
+		before, after := limits.Default(&s.Pod.Spec, s.Ranges), limits.Default(&repaired.Spec, s.Ranges)
+		for i, was := range allResources(before) {
+			for name, q := range was.Requests {
+				require.LessOrEqual(t, q.Cmp(allResources(after)[i].Requests[name]), 0, "%s of holder %d", name, i)
+			}
+		}
+	})
+}
