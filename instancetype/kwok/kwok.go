@@ -1,0 +1,152 @@
+// Package kwok reads the instance types file of Karpenter's KWOK provider, and gives each type the
+// labels, defaults and overhead that the provider gives it.
+package kwok
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
+	"github.com/kubematch/kubematch/internal/amount"
+)
+
+// These keep what a short file can expand to within what a catalog may hold.
+const (
+	maxTypes     = 50_000
+	maxOfferings = 1024
+)
+
+type entry struct {
+	Name             string
+	Architecture     string
+	OperatingSystems []string
+	Resources        map[corev1.ResourceName]json.RawMessage
+	Offerings        []struct {
+		Price        *float64
+		Requirements []corev1.NodeSelectorRequirement
+	}
+}
+
+// Read reads a file of at most 256 MiB of UTF-8.
+//
+// An entry with several operating systems becomes a type for each. The first keeps the entry's
+// name, and the others are named NAME-OS; all have the entry's name as their instance-type label.
+// Every offering is available, as it is in the provider. Of an offering's requirements only zone and
+// capacity type can be kept, so any other is an error.
+func Read(r io.Reader) (*instancetype.Catalog, error) {
+	var types []instancetype.Type
+	add := func(e entry) error {
+		if len(types)+len(e.OperatingSystems) > maxTypes {
+			return fmt.Errorf("a catalog may have at most %d types", maxTypes)
+		}
+		more, err := e.types()
+		types = append(types, more...)
+		return err
+	}
+	if err := jsonfile.Values(r, func(list json.RawMessage) error { return jsonfile.Items("types", list, add) }); err != nil {
+		return nil, err
+	}
+	return instancetype.NewCatalog(types)
+}
+
+func (e entry) types() ([]instancetype.Type, error) {
+	if e.Name == "" || len(e.OperatingSystems) == 0 || len(e.Resources) == 0 {
+		return nil, errors.New("needs name, operatingSystems and resources")
+	}
+	capacity, err := e.capacity()
+	if err != nil {
+		return nil, err
+	}
+	offerings, err := e.offerings()
+	if err != nil {
+		return nil, err
+	}
+	var types []instancetype.Type
+	for i, system := range e.OperatingSystems {
+		t := instancetype.Type{Name: e.Name, Labels: e.labels(capacity, system), Capacity: capacity, Allocatable: allocatable(capacity), Offerings: offerings}
+		if i > 0 {
+			t.Name += "-" + system
+		}
+		types = append(types, t)
+	}
+	return types, nil
+}
+
+func (e entry) capacity() (corev1.ResourceList, error) {
+	capacity := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
+	for _, name := range slices.Sorted(maps.Keys(e.Resources)) {
+		q, err := amount.Parse(strings.Trim(string(e.Resources[name]), `"`))
+		if err != nil {
+			return nil, fmt.Errorf("resources[%+q]: %w", name, err)
+		}
+		capacity[name] = q
+	}
+	return capacity, nil
+}
+
+func allocatable(capacity corev1.ResourceList) corev1.ResourceList {
+	left := capacity.DeepCopy()
+	for name, reserve := range map[corev1.ResourceName]int64{corev1.ResourceCPU: 100, corev1.ResourceMemory: 10 << 20} {
+		if q, ok := capacity[name]; ok {
+			left[name] = *amount.Quantity(name, max(0, amount.Of(name, q)-reserve))
+		}
+	}
+	return left
+}
+
+var ec2Name = regexp.MustCompile(`^\w+\.(\d*xlarge|large|medium|metal|micro|nano|small)$`)
+
+func (e entry) labels(capacity corev1.ResourceList, system string) map[string]string {
+	const prefix = "karpenter.kwok.sh/instance-"
+	family, size := e.Name[:1], capacity.Cpu().String()
+	if end := strings.IndexAny(e.Name, ".-"); end >= 0 {
+		family = e.Name[:end]
+	}
+	if parts := ec2Name.FindStringSubmatch(e.Name); parts != nil {
+		size = parts[1]
+	}
+	return map[string]string{
+		corev1.LabelInstanceTypeStable: e.Name,
+		corev1.LabelArchStable:         e.Architecture,
+		corev1.LabelOSStable:           system,
+		prefix + "family":              family,
+		prefix + "size":                size,
+		prefix + "cpu":                 capacity.Cpu().String(),
+		prefix + "memory":              capacity.Memory().String(),
+	}
+}
+
+func (e entry) offerings() ([]instancetype.Offering, error) {
+	var offerings []instancetype.Offering
+	for i, o := range e.Offerings {
+		values := map[string][]string{instancetype.ZoneLabel: {""}, instancetype.CapacityTypeLabel: {""}}
+		for j, r := range o.Requirements {
+			if !slices.Equal(values[r.Key], []string{""}) || r.Operator != corev1.NodeSelectorOpIn || len(r.Values) == 0 {
+				return nil, fmt.Errorf("offerings[%d].Requirements[%d]: must be the one In list of %s or %s", i, j, instancetype.ZoneLabel, instancetype.CapacityTypeLabel)
+			}
+			values[r.Key] = r.Values
+		}
+		for _, zone := range values[instancetype.ZoneLabel] {
+			for _, capacityType := range values[instancetype.CapacityTypeLabel] {
+				if len(offerings) == maxOfferings {
+					return nil, fmt.Errorf("a type may have at most %d offerings", maxOfferings)
+				}
+				offerings = append(offerings, instancetype.Offering{
+					Zone: zone, CapacityType: capacityType, Price: *cmp.Or(o.Price, new(float64)), PriceUnknown: o.Price == nil, Available: true,
+				})
+			}
+		}
+	}
+	return offerings, nil
+}
