@@ -13,10 +13,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/machines"
 )
 
 // Catalog is a set of types. A nil or zero Catalog is empty.
-type Catalog struct{ types []Type }
+type Catalog machines.Index
+
+func (c *Catalog) indexed() *machines.Index {
+	if c == nil {
+		return new(machines.Index)
+	}
+	return (*machines.Index)(c)
+}
 
 // NewCatalog indexes the types. It refuses repeated names or offerings, invalid labels, and negative
 // amounts or prices, with a [*field.Error] for the first fault. A catalog holds at most 50,000
@@ -25,63 +33,88 @@ func NewCatalog(types []Type) (*Catalog, error) {
 	if err := validateTypes(types); err != nil {
 		return nil, err
 	}
-	c := &Catalog{}
-	for _, t := range types {
-		c.types = append(c.types, t.clone())
+	types = slices.SortedFunc(slices.Values(types), func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
+	specs, offerings := make([]machines.Machine, len(types)), make([][]machines.Offering, len(types))
+	for i, t := range types {
+		specs[i] = machines.Machine{
+			Name: t.Name, Labels: maps.Clone(t.Labels),
+			Capacity: cloneAmounts(t.Capacity, t.Allocatable), Allocatable: cloneAmounts(t.Allocatable, t.Capacity),
+		}
+		offerings[i] = storedOfferings(t.Offerings)
 	}
-	slices.SortFunc(c.types, func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
-	return c, nil
+	return (*Catalog)(machines.New(specs).WithOfferings(offerings)), nil
 }
 
 // Len returns the number of types.
-func (c *Catalog) Len() int {
-	if c == nil {
-		return 0
-	}
-	return len(c.types)
-}
+func (c *Catalog) Len() int { return c.indexed().Len() }
 
 // Types returns a copy of every type, sorted by name.
 func (c *Catalog) Types() []Type {
 	types := make([]Type, c.Len())
 	for i := range types {
-		types[i] = c.types[i].clone()
+		types[i] = c.copyOf(i)
 	}
 	return types
 }
 
 // Type returns a copy of the type with that name.
 func (c *Catalog) Type(name string) (t Type, ok bool) {
-	for i := range c.Len() {
-		if c.types[i].Name == name {
-			return c.types[i].clone(), true
-		}
+	if i, found := c.indexed().Find(name); found {
+		return c.copyOf(i), true
 	}
 	return Type{}, false
 }
 
 // WithOfferings returns a catalog in which each type named in the map has those offerings in place
-// of its own. The other types keep theirs. A name that the catalog lacks is an error.
+// of its own. The other types keep theirs, and the types are not indexed again. A name that the
+// catalog lacks is an error, as is an offering that [NewCatalog] would refuse.
 func (c *Catalog) WithOfferings(offerings map[string][]Offering) (*Catalog, error) {
+	index, path := c.indexed(), field.NewPath("offerings")
 	for _, name := range slices.Sorted(maps.Keys(offerings)) {
-		if _, ok := c.Type(name); !ok {
-			return nil, field.NotFound(field.NewPath("offerings"), name)
+		if _, found := index.Find(name); !found {
+			return nil, field.NotFound(path, name)
 		}
 	}
-	types := c.Types()
-	for i, t := range types {
-		if fresh, ok := offerings[t.Name]; ok {
-			types[i].Offerings = fresh
+	all, v := make([][]machines.Offering, index.Len()), newValidator()
+	for i := range all {
+		name := index.Machine(i).Name
+		list, fresh := offerings[name]
+		if !fresh {
+			list = c.offeringsOf(i)
 		}
+		v.names[name] = true
+		if err := v.checkOfferings(list, path.Key(name)); err != nil {
+			return nil, err
+		}
+		all[i] = storedOfferings(list)
 	}
-	return NewCatalog(types)
+	return (*Catalog)(index.WithOfferings(all)), nil
 }
 
-func (t Type) clone() Type {
-	t.Labels = maps.Clone(t.Labels)
-	t.Capacity, t.Allocatable = cloneAmounts(t.Capacity, t.Allocatable), cloneAmounts(t.Allocatable, t.Capacity)
-	t.Offerings = slices.Clone(t.Offerings)
-	return t
+func (c *Catalog) copyOf(i int) Type {
+	m := c.indexed().Machine(i)
+	return Type{
+		Name: m.Name, Labels: maps.Clone(m.Labels),
+		Capacity: m.Capacity.DeepCopy(), Allocatable: m.Allocatable.DeepCopy(), Offerings: c.offeringsOf(i),
+	}
+}
+
+func (c *Catalog) offeringsOf(i int) (offerings []Offering) {
+	for _, o := range c.indexed().Offerings(i) {
+		offerings = append(offerings, Offering(o))
+	}
+	return offerings
+}
+
+func storedOfferings(offerings []Offering) []machines.Offering {
+	stored := make([]machines.Offering, len(offerings))
+	for i, o := range offerings {
+		if o.PriceUnknown {
+			o.Price = 0
+		}
+		stored[i] = machines.Offering(o)
+	}
+	return stored
 }
 
 func cloneAmounts(list, fallback corev1.ResourceList) corev1.ResourceList {

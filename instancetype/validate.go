@@ -27,13 +27,7 @@ func validateTypes(types []Type) error {
 	if len(types) > maxTypes {
 		return field.TooMany(field.NewPath(typesField), len(types), maxTypes)
 	}
-	v := validator{
-		names:     map[string]bool{},
-		keys:      map[string]bool{},
-		values:    map[string]bool{},
-		resources: map[corev1.ResourceName]bool{},
-		markets:   map[[2]string]int{},
-	}
+	v := newValidator()
 	for i, t := range types {
 		if err := v.check(t, field.NewPath(typesField).Index(i)); err != nil {
 			return err
@@ -47,6 +41,16 @@ type validator struct {
 	names, keys, values map[string]bool
 	resources           map[corev1.ResourceName]bool
 	markets             map[[2]string]int // how many types had been seen when the pair last occurred
+}
+
+func newValidator() validator {
+	return validator{
+		names:     map[string]bool{},
+		keys:      map[string]bool{},
+		values:    map[string]bool{},
+		resources: map[corev1.ResourceName]bool{},
+		markets:   map[[2]string]int{},
+	}
 }
 
 func (v validator) check(t Type, path *field.Path) *field.Error {
@@ -69,8 +73,13 @@ func (v validator) check(t Type, path *field.Path) *field.Error {
 	if err := v.checkResources(t.Allocatable, path.Child("allocatable")); err != nil {
 		return err
 	}
-	for i, o := range t.Offerings {
-		if err := v.checkOffering(o, path.Child("offerings").Index(i)); err != nil {
+	return v.checkOfferings(t.Offerings, path.Child("offerings"))
+}
+
+// checkOfferings takes those of the type whose name was seen last.
+func (v validator) checkOfferings(offerings []Offering, path *field.Path) *field.Error {
+	for i, o := range offerings {
+		if err := v.checkOffering(o, path.Index(i)); err != nil {
 			return err
 		}
 	}
