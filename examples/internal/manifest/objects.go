@@ -15,6 +15,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/nodepool"
 )
 
 // knownKind is a kind that bears on placement.
@@ -46,6 +48,7 @@ var knownKinds = map[string]knownKind{
 	"ResourceQuota":         kindOf[corev1.ResourceQuota]("v1", true),
 	"PriorityClass":         kindOf[schedulingv1.PriorityClass]("scheduling.k8s.io/v1", false),
 	"PodDisruptionBudget":   kindOf[policyv1.PodDisruptionBudget]("policy/v1", true),
+	"NodePool":              kindOf[nodepool.NodePool]("karpenter.sh/v1", false),
 }
 
 type identity struct{ namespace, name, kind string }
