@@ -58,6 +58,9 @@ func setting(tb testing.TB, name string) int64 {
 // drawn keeps gopter from taking a nil input for a discarded one.
 type drawn[T any] struct{ value T }
 
+// String lets an input print itself, which fmt does not do for an unexported field.
+func (d drawn[T]) String() string { return fmt.Sprintf("%+v", d.value) }
+
 // recorder collects testify's complaints in the form that gopter wants: a text, empty on success.
 type recorder struct{ strings.Builder }
 

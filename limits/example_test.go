@@ -1,0 +1,130 @@
+package limits_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/limits"
+)
+
+func memory(amount string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}
+}
+
+func webPod(resources corev1.ResourceRequirements) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "web"},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Resources: resources}}},
+	}
+}
+
+func containerRange(name string, item corev1.LimitRangeItem) corev1.LimitRange {
+	item.Type = corev1.LimitTypeContainer
+	return corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{item}}}
+}
+
+func ExampleAdmit() {
+	ranges := []corev1.LimitRange{containerRange("defaults", corev1.LimitRangeItem{DefaultRequest: memory("128Mi"), Default: memory("256Mi")})}
+
+	admitted, err := limits.Admit(webPod(corev1.ResourceRequirements{}), ranges)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	requests := limits.PodRequests(admitted)
+	fmt.Println(requests.Memory(), limits.QOS(admitted))
+	// Output: 128Mi Burstable
+}
+
+// A default limit refuses a larger request, though the range has no maximum.
+func ExampleRefusal() {
+	ranges := []corev1.LimitRange{containerRange("defaults", corev1.LimitRangeItem{Default: memory("512Mi")})}
+
+	_, err := limits.Admit(webPod(corev1.ResourceRequirements{Requests: memory("1Gi")}), ranges)
+	var refusal *limits.Refusal
+	if errors.As(err, &refusal) {
+		fmt.Println(refusal)
+		fmt.Println(refusal.Violations[0].Code)
+		fmt.Println(refusal.Violations[0].Source)
+	}
+	// Output:
+	// Pod "web" is invalid: spec.containers[0].resources.requests: Invalid value: "1Gi": must be less than or equal to memory limit of 512Mi
+	// RequestAboveLimit
+	// request from the author, limit from the default of LimitRange defaults
+}
+
+func ExampleTrace() {
+	ranges := []corev1.LimitRange{containerRange("bounds", corev1.LimitRangeItem{Min: memory("64Mi"), Max: memory("4Gi")})}
+
+	for _, v := range limits.Trace(webPod(corev1.ResourceRequirements{}), ranges) {
+		fmt.Println(v.Resource, v.Side, v.Amount.String(), "from", v.Source)
+	}
+	// Output:
+	// memory request 4Gi from the max of LimitRange bounds
+	// memory limit 4Gi from the max of LimitRange bounds
+}
+
+func ExampleRepair() {
+	ranges := []corev1.LimitRange{containerRange("bounds", corev1.LimitRangeItem{Min: memory("200Mi"), Max: memory("500Mi"), MaxLimitRequestRatio: memory("2")})}
+
+	repaired, err := limits.Repair(webPod(corev1.ResourceRequirements{Requests: memory("100Mi"), Limits: memory("600Mi")}), ranges)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	resources := repaired.Spec.Containers[0].Resources
+	fmt.Println(resources.Requests.Memory(), resources.Limits.Memory())
+	// Output: 250Mi 500Mi
+}
+
+func ExampleFix() {
+	ranges := []corev1.LimitRange{containerRange("bounds", corev1.LimitRangeItem{Max: memory("500Mi")})}
+
+	fix, err := limits.Fix(webPod(corev1.ResourceRequirements{Limits: memory("1Gi")}), ranges)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	patch, _ := json.Marshal(fix.Edits[0].Patch)
+	fmt.Printf("%s\n%s\n", fix, patch)
+	// Output:
+	// in container app, lower the memory limit from 1Gi to 500Mi
+	// [{"op":"replace","path":"/spec/containers/0/resources/limits/memory","value":"500Mi"}]
+}
+
+func ExampleLint() {
+	for _, warning := range limits.Lint([]corev1.LimitRange{
+		containerRange("large", corev1.LimitRangeItem{Min: memory("2Gi")}),
+		containerRange("small", corev1.LimitRangeItem{Max: memory("1Gi")}),
+	}) {
+		fmt.Println(warning)
+	}
+	// Output:
+	// no amount of memory can meet the Container min of 2Gi in LimitRange/large together with the Container max of 1Gi in LimitRange/small
+	// the memory default is ambiguous: the server may pick a request of 1Gi from the max of LimitRange small or a request of 2Gi from the min of LimitRange large
+}
+
+func ExampleCheckQuota() {
+	quotas := []corev1.ResourceQuota{{
+		ObjectMeta: metav1.ObjectMeta{Name: "team"},
+		Status:     corev1.ResourceQuotaStatus{Hard: memory("4Gi"), Used: memory("3Gi")},
+	}}
+
+	fmt.Println(limits.CheckQuota(webPod(corev1.ResourceRequirements{Requests: memory("2Gi")}), quotas))
+	// Output: pods "web" is forbidden: exceeded quota: team, requested: memory=2Gi, used: memory=3Gi, limited: memory=4Gi
+}
+
+func ExampleDescribeRange() {
+	bounds := containerRange("bounds", corev1.LimitRangeItem{Min: memory("64Mi"), Max: memory("4Gi")})
+
+	fmt.Print(limits.DescribeRange(&bounds))
+	// Output:
+	// Type       Resource  Min   Max  Default Request  Default Limit  Max Limit/Request Ratio
+	// ----       --------  ---   ---  ---------------  -------------  -----------------------
+	// Container  memory    64Mi  4Gi  4Gi              4Gi            -
+}

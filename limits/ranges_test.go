@@ -1,0 +1,93 @@
+package limits_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/reason"
+)
+
+func TestValidateRange(t *testing.T) {
+	for items, want := range map[string][]string{
+		"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}": nil,
+		"{type: example.com/Thing, max: {pods: -1}}":                                      nil,
+		"{type: Pod, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2001m}}":   {"spec.limits[0].maxLimitRequestRatio[cpu]"},
+		"{type: Pod, maxLimitRequestRatio: {cpu: 999m}}":                                  {"spec.limits[0].maxLimitRequestRatio[cpu]"},
+		"{type: Container, min: {cpu: 2}, default: {cpu: 1}}":                             {"spec.limits[0].defaultRequest[cpu]", "spec.limits[0].default[cpu]"},
+		"{type: Container, defaultRequest: {a.io/gpu: 1}, max: {a.io/gpu: 2}}":            {"spec.limits[0].defaultRequest[a.io/gpu]"},
+		"{type: Pod, default: {cpu: 1}}":                                                  {"spec.limits[0].default"},
+		"{type: Pod, min: {storage: 1}}":                                                  {"spec.limits[0].min[storage]"},
+		"{type: Pod}, {type: Pod}, {type: pod}":                                           {"spec.limits[1].type", "spec.limits[2].type"},
+		"{type: PersistentVolumeClaim}":                                                   {"spec.limits[0].limits"},
+	} {
+		var fields []string
+		for _, err := range limits.ValidateRange(&rangesOf(t, items)[0]) {
+			fields = append(fields, err.Field)
+		}
+		assert.Equal(t, want, fields, items)
+	}
+}
+
+func TestStoredRangesActAsWritten(t *testing.T) {
+	proptest.ForAll(t, 300, drawSubmission, func(t require.TestingT, s submission) {
+		var stored []corev1.LimitRange
+		for i := range s.Ranges {
+			stored = append(stored, *limits.DefaultRange(&s.Ranges[i]))
+		}
+		require.Equal(t, toJSON(t, &stored[0]), toJSON(t, limits.DefaultRange(&stored[0])))
+		want, wantErr := limits.Admit(s.Pod, s.Ranges)
+		got, err := limits.Admit(s.Pod, stored)
+		require.Equal(t, toJSON(t, want), toJSON(t, got))
+		if wantErr != nil {
+			require.EqualError(t, err, wantErr.Error())
+		}
+	})
+}
+
+func TestLint(t *testing.T) {
+	for _, c := range []struct {
+		name         string
+		ranges, want []string
+	}{
+		{"sound", []string{"{type: Container, min: {cpu: 1}, max: {cpu: 2}}", "{type: Container, default: {cpu: 2000m}}"}, nil},
+		{"no pod at all", []string{"{type: Container, min: {cpu: 2}}", "{type: Pod, max: {cpu: 1}}"}, []string{
+			"no amount of cpu can meet the Container min of 2 in LimitRange/r0 together with the Pod max of 1 in LimitRange/r1"}},
+		{"no number of containers", []string{"{type: Container, min: {a.io/gpu: 2}, max: {a.io/gpu: 2}}, {type: Pod, min: {a.io/gpu: 3}, max: {a.io/gpu: 3}}"}, []string{
+			"no amount of a.io/gpu can meet the Container min of 2 in LimitRange/r0 for each of 2 containers together with the Pod max of 3 in LimitRange/r0"}},
+		{"no claim", []string{"{type: PersistentVolumeClaim, min: {storage: 2Gi}}", "{type: PersistentVolumeClaim, max: {storage: 1Gi}}"}, []string{
+			"no amount of storage can meet the PersistentVolumeClaim min of 2Gi in LimitRange/r0 together with the PersistentVolumeClaim max of 1Gi in LimitRange/r1"}},
+		{"two defaults", []string{"{type: Container, defaultRequest: {cpu: 1}}", "{type: Container, min: {cpu: 500m}}"}, []string{
+			"the cpu default is ambiguous: the server may pick a request of 500m from the min of LimitRange r1 or a request of 1 from the defaultRequest of LimitRange r0"}},
+		{"its own ratio", []string{"{type: Container, defaultRequest: {cpu: 1}, default: {cpu: 4}, maxLimitRequestRatio: {cpu: 2}}"}, []string{
+			"a pod of one container that relies on the defaults of LimitRange/r0 is refused: LimitRange/r0 needs the cpu limit to be at most 2 times the request, " +
+				"but it is 4 times (request from the defaultRequest of LimitRange r0, limit from the default of LimitRange r0)"}},
+	} {
+		assert.Equal(t, c.want, sentences(limits.Lint(rangesOf(t, c.ranges...))), c.name)
+	}
+}
+
+func TestLintComparesWithinANamespace(t *testing.T) {
+	ranges := rangesOf(t, "{type: Pod, min: {cpu: 2}}", "{type: Pod, max: {cpu: 1}}")
+	for namespaces, warnings := range map[[2]string]int{{"a", "a"}: 1, {"a", "b"}: 0, {"", "b"}: 1} {
+		ranges[0].Namespace, ranges[1].Namespace = namespaces[0], namespaces[1]
+		assert.Len(t, limits.Lint(ranges), warnings, namespaces)
+	}
+}
+
+func TestRangesThatLintCallsHopelessAdmitNoPod(t *testing.T) {
+	proptest.ForAll(t, 500, drawSubmission, func(t require.TestingT, s submission) {
+		hopeless := slices.ContainsFunc(limits.Lint(s.Ranges), func(r reason.Reason) bool { return r.Code == reason.RangesConflict })
+		_, err := limits.Repair(s.Pod, s.Ranges)
+		require.False(t, hopeless && err == nil)
+	})
+}
+
+func TestDescribeRangeEscapesControlCharacters(t *testing.T) {
+	assert.Contains(t, limits.DescribeRange(&rangesOf(t, `{type: "\e[2J", min: {"a\tb": 1}}`)[0]), `\x1b[2J  a\tb`)
+}

@@ -1,0 +1,43 @@
+package taint_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/taint"
+)
+
+const (
+	notReady    = "{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute"
+	unreachable = "{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute"
+	fiveMinutes = ", tolerationSeconds: 300},"
+)
+
+func TestWithDefaults(t *testing.T) {
+	for own, added := range map[string]string{
+		"": notReady + fiveMinutes + unreachable + fiveMinutes,
+		"{operator: Exists, effect: NoSchedule},":            notReady + fiveMinutes + unreachable + fiveMinutes,
+		"{key: node.kubernetes.io/not-ready, value: other},": unreachable + fiveMinutes,
+		"{operator: Exists},":                                "",
+	} {
+		assert.Equal(t, tolerationsOf(t, own+added), taint.WithDefaults(tolerationsOf(t, own)), own)
+	}
+}
+
+func TestForDaemon(t *testing.T) {
+	noSchedule := func(names ...string) (items string) {
+		for _, name := range names {
+			items += "{key: node.kubernetes.io/" + name + ", operator: Exists, effect: NoSchedule},"
+		}
+		return items
+	}
+	pressures := noSchedule("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+	assert.Equal(t, tolerationsOf(t, notReady+"},"+unreachable+"},"+pressures), taint.ForDaemon(nil))
+
+	spec := &corev1.PodSpec{HostNetwork: true, Tolerations: tolerationsOf(t, unreachable+fiveMinutes+"{key: own}")}
+	spec.Tolerations = taint.ForDaemon(spec)
+	assert.Equal(t, tolerationsOf(t, unreachable+"}, {key: own},"+notReady+"},"+pressures+noSchedule("network-unavailable")), spec.Tolerations)
+	assert.Equal(t, spec.Tolerations, taint.ForDaemon(spec))
+}

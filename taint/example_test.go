@@ -1,0 +1,51 @@
+package taint_test
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/taint"
+)
+
+func ExampleUntolerated() {
+	taints := []corev1.Taint{
+		{Key: "team", Value: "db", Effect: corev1.TaintEffectNoSchedule},
+		{Key: "gpu", Effect: corev1.TaintEffectNoSchedule},
+	}
+	tolerations := []corev1.Toleration{{Key: "team", Value: "db"}}
+
+	if first, found := taint.Untolerated(tolerations, taints); found {
+		fmt.Println("kept off by", first.ToString())
+	}
+	// Output: kept off by gpu:NoSchedule
+}
+
+func ExampleEvictAfter() {
+	down := []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute}}
+
+	fmt.Println(taint.EvictAfter(taint.WithDefaults(nil), down))
+	fmt.Println(taint.EvictAfter(taint.ForDaemon(nil), down))
+	// Output:
+	// 5m0s true
+	// 0s false
+}
+
+func ExampleParseEdit() {
+	edit, err := taint.ParseEdit("team=db:NoSchedule", "maintenance-")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	taints, err := edit.Apply([]corev1.Taint{{Key: "maintenance", Effect: corev1.TaintEffectNoExecute}})
+	fmt.Println(len(taints), taints[0].ToString(), err)
+	// Output: 1 team=db:NoSchedule <nil>
+}
+
+func ExampleTolerates() {
+	sla := corev1.Taint{Key: "sla", Value: "950", Effect: corev1.TaintEffectNoSchedule}
+	tolerations := []corev1.Toleration{{Key: "sla", Operator: "Gt", Value: "900"}}
+
+	fmt.Println(taint.Tolerates(tolerations, sla), taint.Tolerates(tolerations, sla, taint.Numeric))
+	// Output: false true
+}
