@@ -52,18 +52,17 @@ func (c Conjunction) And(d Conjunction) Conjunction {
 }
 
 // Matches reports whether the labels meet every clause.
-func (c Conjunction) Matches(labels map[string]string) bool {
-	for i := range c.clauses {
-		clause := &c.clauses[i]
-		if value, present := labels[clause.Key]; present {
-			if !clause.Has(value) {
-				return false
-			}
-		} else if !clause.Absent {
+func (c Conjunction) Matches(labels map[string]string) bool { return c.set && Hold(c.clauses, labels) }
+
+// Hold reports whether the labels meet every clause.
+func Hold(clauses []Clause, labels map[string]string) bool {
+	for i := range clauses {
+		clause := &clauses[i]
+		if value, present := labels[clause.Key]; !clause.Allows(value, present) {
 			return false
 		}
 	}
-	return c.set
+	return true
 }
 
 // MayMatch reports whether the known labels, with some choice for the other keys, can match.

@@ -194,6 +194,26 @@ func (r Row) Labels() map[string]string {
 	return labels
 }
 
+// Matches reports whether the row's labels meet every clause.
+func (r Row) Matches(all constraint.Conjunction) bool {
+	clauses := all.Clauses()
+	for i := range clauses {
+		if !clauses[i].Allows(r.lookup(clauses[i].Key)) {
+			return false
+		}
+	}
+	return !all.IsZero()
+}
+
+func (r Row) lookup(name string) (text string, present bool) {
+	for _, v := range r[1:] {
+		if v.key.name == name {
+			return v.Text, true
+		}
+	}
+	return "", false
+}
+
 func (r Row) equals(namespace string, labels map[string]string) bool {
 	if len(r) != 1+len(labels) || r.Namespace() != namespace {
 		return false

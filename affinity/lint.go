@@ -1,0 +1,112 @@
+package affinity
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/spelling"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Lint returns what is wrong with a pod's placement rules whatever the cluster: terms that are
+// invalid or that nothing can satisfy, affinity that its own anti-affinity forbids, and well-known
+// keys and values that are misspelt.
+func Lint(pod *corev1.Pod) []reason.Reason {
+	if pod == nil {
+		return nil
+	}
+	return append(CompileNode(&pod.Spec).lint(), CompilePod(pod).lint()...)
+}
+
+func (r NodeRules) lint() []reason.Reason {
+	var warnings []reason.Reason
+	for _, clause := range r.nodeSelector {
+		warnings = append(warnings, at(nodeSelectorField(clause.Key), spelling.Check(clause.Key, clause.Values))...)
+	}
+	always := r.NodeSelector()
+	impossible := always.Contradictions()
+	for _, c := range impossible {
+		c.Field = nodeSelectorField(c.Subject)
+		warnings = append(warnings, c)
+	}
+	for _, t := range slices.Concat(r.required, r.preferred) {
+		if !t.usable {
+			warnings = append(warnings, t.defects()...)
+			continue
+		}
+		for i, clause := range t.expressions {
+			warnings = append(warnings, at(t.path().Child("matchExpressions").Index(i).String(), spelling.Check(clause.Key, clause.Values))...)
+		}
+		if impossible == nil {
+			warnings = append(warnings, at(t.Field(), always.And(t.Labels()).Contradictions())...)
+		}
+		if !t.someNameMatches() {
+			warnings = append(warnings, t.nameContradiction())
+		}
+	}
+	return warnings
+}
+
+func (t *NodeTerm) nameContradiction() reason.Reason {
+	tests := make([]string, len(t.fields))
+	for i, f := range t.fields {
+		tests[i] = f.String()
+	}
+	return reason.Reason{
+		Code: reason.Contradiction, Field: t.Field(), Subject: t.fields[0].key, Want: tests[0], Found: strings.Join(tests[1:], ","),
+	}
+}
+
+func (r PodRules) lint() []reason.Reason {
+	var warnings []reason.Reason
+	for _, err := range r.errs {
+		path, why, _ := strings.Cut(err.Error(), ": ")
+		warnings = append(warnings, reason.Reason{Code: reason.InvalidTerm, Field: path, Want: why})
+	}
+	if warnings != nil {
+		return warnings
+	}
+	for _, t := range slices.Concat(r.affinity, r.antiAffinity, r.preferred) {
+		warnings = append(warnings, at(t.Field()+".topologyKey", spelling.Check(t.topologyKey, nil))...)
+		warnings = append(warnings, at(t.Field()+".labelSelector", t.pods.Contradictions())...)
+	}
+	for _, s := range r.spread {
+		warnings = append(warnings, at(s.Field()+".topologyKey", spelling.Check(s.TopologyKey, nil))...)
+		warnings = append(warnings, at(s.Field()+".labelSelector", s.Selector.Contradictions())...)
+	}
+	for i, wanted := range r.affinity {
+		for _, other := range r.affinity[:i] {
+			// A running pod counts only if it matches every term.
+			if wanted.pods.Satisfiable() && other.pods.Satisfiable() {
+				warnings = append(warnings, at(wanted.Field(), other.pods.And(wanted.pods).Contradictions())...)
+			}
+		}
+		for _, avoided := range r.antiAffinity {
+			if avoided.forbids(wanted) {
+				warnings = append(warnings, reason.Reason{
+					Code: reason.Contradiction, Field: avoided.Field(), Subject: avoided.topologyKey,
+					Want: "affinity to " + wanted.pods.String(), Found: "anti-affinity to " + avoided.pods.String(),
+				})
+			}
+		}
+	}
+	return warnings
+}
+
+// forbids reports whether every pod that meets the affinity term breaks this anti-affinity term.
+func (t PodTerm) forbids(wanted PodTerm) bool {
+	everywhere := !constraint.Conjunction(t.namespaceSelector).IsZero() && len(constraint.Conjunction(t.namespaceSelector).Clauses()) == 0
+	covered := !slices.ContainsFunc(wanted.namespaces, func(name string) bool { return !slices.Contains(t.namespaces, name) })
+	return t.topologyKey == wanted.topologyKey && wanted.pods.Satisfiable() && wanted.pods.Implies(t.pods) &&
+		(everywhere || covered && wanted.namespaceSelector.Implies(t.namespaceSelector))
+}
+
+func at(path string, reasons []reason.Reason) []reason.Reason {
+	for i := range reasons {
+		reasons[i].Field = path
+	}
+	return reasons
+}
