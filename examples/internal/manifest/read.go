@@ -17,9 +17,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // The limits on input. The API server takes objects of at most 3 MiB, and a cluster has at most
@@ -96,11 +93,8 @@ func (l *Loader) ReadPaths(paths []string, stdin io.Reader) error {
 }
 
 func (l *Loader) readPath(path string, stdin io.Reader) error {
-	if path == "-" {
-		return l.Read("standard input", stdin)
-	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return l.readFile(path)
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return l.readFile(path, stdin)
 	}
 	found := false
 	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -113,7 +107,7 @@ func (l *Loader) readPath(path string, stdin io.Reader) error {
 			return nil
 		}
 		found = true
-		return l.readFile(filepath.Join(path, name))
+		return l.readFile(filepath.Join(path, name), nil)
 	})
 	if err == nil && !found {
 		return fmt.Errorf("%s: the folder holds no .yaml, .yml or .json file", path)
@@ -121,29 +115,21 @@ func (l *Loader) readPath(path string, stdin io.Reader) error {
 	return err
 }
 
-func (l *Loader) readFile(path string) error {
-	f, err := os.Open(path)
+func (l *Loader) readFile(path string, stdin io.Reader) error {
+	f, err := Open(path, stdin)
 	if err != nil {
 		return err
 	}
-	defer f.Close() //nolint:errcheck // It was only read.
-	if info, err := f.Stat(); err == nil && info.Size() > maxFileSize {
-		return position{file: path}.wrap(errFileSize)
-	}
-	return l.Read(path, f)
-}
-
-// Text returns r as UTF-8, whichever byte order mark it starts with.
-func Text(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	defer f.Close()
+	return l.Read(f.Name(), f)
 }
 
 // opensJSON tells JSON from YAML's flow style, whose keys need no quotes.
 var opensJSON = regexp.MustCompile(`^[\s\[]*\{\s*"`)
 
-// Read reads one file. The name is for messages.
+// Read reads one file of UTF-8. The name is for messages.
 func (l *Loader) Read(name string, r io.Reader) error {
-	text := bufio.NewReader(Text(&cappedReader{r: r, left: maxFileSize, past: errFileSize}))
+	text := bufio.NewReader(&cappedReader{r: r, left: maxFileSize, past: errFileSize})
 	f := &file{loader: l, name: name, line: 1}
 	opening, err := text.Peek(text.Size())
 	switch {

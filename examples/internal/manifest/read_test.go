@@ -32,7 +32,7 @@ const (
 
 func read(text string) (Set, error) {
 	var l Loader
-	err := l.Read("f", strings.NewReader(text))
+	err := l.Read("f", asUTF8(strings.NewReader(text)))
 	return l.Set(), err
 }
 
@@ -80,7 +80,7 @@ func TestLayoutsGiveTheSameObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var l Loader
-			require.NoError(t, l.Read("f", iotest.OneByteReader(strings.NewReader(text))))
+			require.NoError(t, l.ReadPaths([]string{"-"}, iotest.OneByteReader(strings.NewReader(text))))
 			set := l.Set()
 			pods := All[*corev1.Pod](set)
 			require.Len(t, pods, 2)
