@@ -196,14 +196,15 @@ func (s Selection) values(key string) iter.Seq[string] {
 		}
 		for m := range s.markets.All() {
 			market := &s.index.markets[m]
-			if value, present := market.label(key); present && overlap(s.types, market.available) && !yield(value) {
+			if value, present := market.label(key); present && Overlap(s.types, market.available) && !yield(value) {
 				return
 			}
 		}
 	}
 }
 
-func overlap(a, b postings.Bits) bool {
+// Overlap reports whether two sets of the same length share a type.
+func Overlap(a, b postings.Bits) bool {
 	for i, word := range a {
 		if word&b[i] != 0 {
 			return true

@@ -1,0 +1,48 @@
+package nodepool
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/reason"
+)
+
+type omissions []reason.Reason
+
+func (o *omissions) addIf(present bool, field, subject string) {
+	if present {
+		*o = append(*o, reason.Reason{Code: reason.NotChecked, Field: field, Subject: subject})
+	}
+}
+
+// uncheckedFields lists what neither Place nor Pack looks at.
+func uncheckedFields(spec *corev1.PodSpec) (o omissions) {
+	o.addIf(slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }),
+		"spec.volumes", "volumes")
+	o.addIf(len(spec.ResourceClaims) > 0, "spec.resourceClaims", "resource claims")
+	o.addIf(len(spec.SchedulingGates) > 0, "spec.schedulingGates", "scheduling gates")
+	o.addIf(spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName, "spec.schedulerName", "the rules of another scheduler")
+	return o
+}
+
+// uncheckedNeighbours lists the rules about other pods, which only Pack can apply.
+func uncheckedNeighbours(spec *corev1.PodSpec) (o omissions) {
+	o.addIf(slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }),
+		spreadField, "topology spread")
+	if a := spec.Affinity; a != nil {
+		o.addIf(a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0, podAffinityField, "pod affinity")
+		o.addIf(a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0, podAntiAffinityField, "pod anti-affinity")
+	}
+	return o
+}
+
+// uncheckedLabels lists the rules on labels that every node has, but the catalog does not know.
+func (p *pool) uncheckedLabels(rules []rule) (o omissions) {
+	for i := range rules {
+		if r := &rules[i]; slices.Contains(commonLabels, r.Key) && p.own[r.Key].Complement {
+			o.addIf(true, r.field(), "the label "+r.Key+", which the catalog lacks")
+		}
+	}
+	return o
+}

@@ -1,0 +1,63 @@
+package nodepool
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/limits"
+)
+
+// usage is amounts of resources, in the scheduler's units. It is sorted by name and holds no zeros.
+type usage []portion
+
+type portion struct {
+	name   corev1.ResourceName
+	amount int64
+}
+
+// usageOf returns a pod's requests, with the one of pods that it takes.
+func usageOf(pod *corev1.Pod) usage {
+	u := append(make(usage, 0, 4), portion{corev1.ResourcePods, 1})
+	for name, q := range limits.PodRequests(pod) {
+		if n := amount.Of(name, q); n > 0 && name != corev1.ResourcePods {
+			u = append(u, portion{name, n})
+		}
+	}
+	slices.SortFunc(u, func(a, b portion) int { return cmp.Compare(a.name, b.name) })
+	return u
+}
+
+func (u usage) of(name corev1.ResourceName) int64 {
+	for _, p := range u {
+		if p.name == name {
+			return p.amount
+		}
+	}
+	return 0
+}
+
+// add adds another usage, in place where there is room, as append does.
+func (u usage) add(other usage) usage {
+	for _, p := range other {
+		i := 0
+		for i < len(u) && u[i].name < p.name {
+			i++
+		}
+		if i == len(u) || u[i].name != p.name {
+			u = slices.Insert(u, i, portion{name: p.name})
+		}
+		u[i].amount = amount.Add(u[i].amount, p.amount)
+	}
+	return u
+}
+
+func (u usage) list() corev1.ResourceList {
+	list := make(corev1.ResourceList, len(u))
+	for _, p := range u {
+		list[p.name] = *amount.Quantity(p.name, p.amount)
+	}
+	return list
+}
