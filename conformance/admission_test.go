@@ -8,15 +8,16 @@ import (
 )
 
 func TestRecordedAdmission(t *testing.T) {
-	recorded, wrapped := cases.Kubernetes[answer.Admission](t, "admission"), 0
-	for _, c := range recorded {
-		t.Run(c.Name, func(t *testing.T) {
-			if !c.Check(t) {
-				wrapped++
-			}
-		})
+	for _, c := range cases.Kubernetes[answer.Admission](t, "admission") {
+		t.Run(c.Name, func(t *testing.T) { noteIfWrapped(t, c.Check(t)) })
 	}
-	t.Logf("%d cases, of which %d differ where the server wraps around", len(recorded), wrapped)
+}
+
+func noteIfWrapped(t *testing.T, agrees bool) {
+	t.Helper()
+	if !agrees {
+		t.Log("differs on purpose: the server's arithmetic wraps around at 2^63")
+	}
 }
 
 func TestRecordedClaims(t *testing.T) {
@@ -27,7 +28,7 @@ func TestRecordedClaims(t *testing.T) {
 
 func TestRecordedLimitRanges(t *testing.T) {
 	for _, c := range cases.Kubernetes[answer.Range](t, "limitranges") {
-		t.Run(c.Name, func(t *testing.T) { c.Check(t) })
+		t.Run(c.Name, func(t *testing.T) { noteIfWrapped(t, c.Check(t)) })
 	}
 }
 

@@ -46,9 +46,9 @@ func (c *Conflict) Error() string {
 // missing limit becomes as high as the rules allow. Where a ratio needs a request and nothing hints
 // at one, it is 100m of cpu, or 200Mi.
 //
-// If no amounts would do, the error is a [*Conflict]. If the fault is not one of amounts, such as
-// an unknown resource name, it is the [*Refusal]. A nil pod, or a refused one with more than 128
-// containers, is an error too.
+// It removes nothing, and adds neither a container nor spec.resources. If no amounts would do, the
+// error is a [*Conflict]. If the fault is not one of amounts, such as an unknown resource name, it
+// is the [*Refusal]. A nil pod, or a refused one with more than 128 containers, is an error too.
 func Repair(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
 	if pod == nil {
 		return nil, errNil("pod")

@@ -127,12 +127,9 @@ func TestRepairIsAdmittedAndCannotBeNearer(t *testing.T) {
 		if limits.Check(&s.Pod.Spec, s.Ranges) == nil {
 			require.Equal(t, s.Pod, repaired)
 		}
-		// With every default written out, one value can move while the others stay.
+		// With the containers' defaults written out, one value can move while the others stay.
 		spec := limits.Default(&repaired.Spec, s.Ranges)
-		if spec.Resources != nil {
-			// Those that come after the checks would change what is checked.
-			spec.Resources = limits.Default(&repaired.Spec, nil).Resources
-		}
+		spec.Resources = repaired.Spec.Resources.DeepCopy()
 		for i, written := range allResources(&s.Pod.Spec) {
 			now := allResources(spec)[i]
 			for _, lists := range [][2]corev1.ResourceList{{written.Requests, now.Requests}, {written.Limits, now.Limits}} {
@@ -219,6 +216,8 @@ func TestRepairLowersRequestsOnlyUnderAMaximum(t *testing.T) {
 		repaired, err := limits.Repair(s.Pod, s.Ranges)
 		require.NoError(t, err)
 		before, after := limits.Default(&s.Pod.Spec, s.Ranges), limits.Default(&repaired.Spec, s.Ranges)
+		// Pod-level defaults follow the containers.
+		before.Resources = s.Pod.Spec.Resources
 		for i, was := range allResources(before) {
 			for name, q := range was.Requests {
 				require.LessOrEqual(t, q.Cmp(allResources(after)[i].Requests[name]), 0, "%s of holder %d", name, i)

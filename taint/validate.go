@@ -57,7 +57,8 @@ func ValidateTolerations(tolerations []corev1.Toleration, path *field.Path, opti
 }
 
 // ValidateTolerationsUpdate checks a change to the tolerations of an existing pod. The new ones
-// must be valid, and must include each old one, though its seconds may differ.
+// must be valid, and must include each old one, though its seconds may differ. The server applies
+// [WithDefaults] to the new ones first, so dropping a default toleration does not fail there.
 func ValidateTolerationsUpdate(updated, old []corev1.Toleration, path *field.Path, options ...Option) field.ErrorList {
 	kept := make(map[corev1.Toleration]bool, len(updated))
 	for _, t := range updated {

@@ -57,6 +57,7 @@ func (a Admission) Check(t require.TestingT) (agrees bool) {
 		}
 		return AdmittedOf(pod).describe(t, limits.QOS(pod))
 	})
+	ours = append(ours, a.refusalsInTwoOrders(t)...)
 	for _, theirs := range a.outcomes(t) {
 		if !slices.Contains(ours, theirs) && a.overflows() {
 			return false
@@ -64,6 +65,27 @@ func (a Admission) Check(t require.TestingT) (agrees bool) {
 		requireAmong(t, ours, theirs)
 	}
 	return true
+}
+
+// refusalsInTwoOrders allows for the server listing the ranges once for defaults, and again for bounds.
+func (a Admission) refusalsInTwoOrders(t require.TestingT) []string {
+	var refusals []string
+	for _, first := range orders(a.Ranges) {
+		var defaults []corev1.LimitRange
+		for i := range first {
+			stored := limits.DefaultRange(&first[i])
+			for j, item := range stored.Spec.Limits {
+				stored.Spec.Limits[j] = corev1.LimitRangeItem{Type: item.Type, Default: item.Default, DefaultRequest: item.DefaultRequest}
+			}
+			defaults = append(defaults, *stored)
+		}
+		for _, second := range orders(a.Ranges) {
+			if _, err := limits.Admit(a.Pod, slices.Concat(defaults, second)); err != nil {
+				refusals = append(refusals, ReplyOf(t, err).String())
+			}
+		}
+	}
+	return refusals
 }
 
 func (a Admission) outcomes(t require.TestingT) []string {
@@ -85,8 +107,17 @@ func (a Admission) outcomes(t require.TestingT) []string {
 func (a Admission) overflows() bool {
 	pod := &corev1.Pod{Spec: *limits.Default(&a.Pod.Spec, a.Ranges)}
 	lists := []corev1.ResourceList{limits.PodRequests(pod), limits.PodLimits(pod)}
+	for _, r := range a.Ranges {
+		for _, item := range r.Spec.Limits {
+			lists = append(lists, item.Min, item.Max)
+		}
+	}
 	pod.Spec.Resources = nil
-	for _, list := range append(lists, limits.PodRequests(pod), limits.PodLimits(pod)) {
+	return overflow(append(lists, limits.PodRequests(pod), limits.PodLimits(pod))...)
+}
+
+func overflow(lists ...corev1.ResourceList) bool {
+	for _, list := range lists {
 		for _, q := range list {
 			if q.CmpInt64(math.MaxInt64) > 0 {
 				return true

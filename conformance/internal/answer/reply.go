@@ -60,16 +60,24 @@ func (r Reply) String() string {
 
 // inEveryOrder returns the outcome for each order of the policies, since the server's is arbitrary.
 func inEveryOrder[P any](policies []P, outcome func([]P) string) []string {
-	if len(policies) < 2 {
-		return []string{outcome(policies)}
-	}
 	var outcomes []string
-	for i, first := range policies {
-		outcomes = append(outcomes, inEveryOrder(slices.Delete(slices.Clone(policies), i, i+1), func(rest []P) string {
-			return outcome(append([]P{first}, rest...))
-		})...)
+	for _, order := range orders(policies) {
+		outcomes = append(outcomes, outcome(order))
 	}
 	return outcomes
+}
+
+func orders[P any](policies []P) [][]P {
+	if len(policies) < 2 {
+		return [][]P{policies}
+	}
+	var all [][]P
+	for i, first := range policies {
+		for _, rest := range orders(slices.Concat(policies[:i], policies[i+1:])) {
+			all = append(all, append([]P{first}, rest...))
+		}
+	}
+	return all
 }
 
 func requireAmong(t require.TestingT, ours []string, theirs string) {

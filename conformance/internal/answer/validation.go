@@ -18,13 +18,20 @@ type Range struct {
 	Stored corev1.LimitRangeSpec `json:"stored"`
 }
 
-// Check compares limits.ValidateRange and limits.DefaultRange with the server.
-func (r Range) Check(t require.TestingT) {
+// Check compares limits.ValidateRange and limits.DefaultRange with the server. It reports whether
+// they agree, since they need not where the server's arithmetic wraps around.
+func (r Range) Check(t require.TestingT) (agrees bool) {
 	ours := ReplyOf(t, invalid("LimitRange", r.Range.Name, limits.ValidateRange(r.Range)))
+	for _, item := range r.Range.Spec.Limits {
+		if r.String() != ours.String() && overflow(item.Min, item.Max, item.MaxLimitRequestRatio) {
+			return false
+		}
+	}
 	require.Equal(t, r.String(), ours.String())
 	if r.Message == "" {
 		require.Equal(t, spelt(t, r.Stored), spelt(t, limits.DefaultRange(r.Range).Spec))
 	}
+	return true
 }
 
 // spelt goes through JSON twice, to spell each quantity as a client would read it.

@@ -1,0 +1,163 @@
+package live
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/conformance/internal/answer"
+	"github.com/kubematch/kubematch/conformance/internal/plane"
+	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/taint"
+)
+
+// podsPerNamespace is how many objects are tried against the same policies.
+const podsPerNamespace = 4
+
+func storePriorityClasses(t *testing.T, p *plane.Plane) {
+	t.Helper()
+	for name, value := range map[string]int32{"low": 10, "high": 1000, "top": 100000} {
+		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
+		_, err := p.SchedulingV1().PriorityClasses().Create(t.Context(), class, metav1.CreateOptions{})
+		require.NoError(t, err)
+	}
+}
+
+func outcomeOf(err error, agrees bool) string {
+	switch {
+	case !agrees:
+		return "wrapped around"
+	case err == nil:
+		return "accepted"
+	}
+	return string(apierrors.ReasonForError(err))
+}
+
+// tenant is a namespace with policies.
+type tenant struct {
+	namespace string
+	scales    sample.Scales
+	ranges    []corev1.LimitRange
+	quotas    []corev1.ResourceQuota
+}
+
+// tenants returns the namespace for each case, once admission knows what furnish has put in them.
+func (r *round) tenants(t *testing.T, furnish func(*tenant)) []tenant {
+	t.Helper()
+	var all []tenant
+	for _, size := range r.inGroups(podsPerNamespace) {
+		one := tenant{namespace: r.NewNamespace(t), scales: sample.DrawScales(r.rand)}
+		furnish(&one)
+		for range size {
+			all = append(all, one)
+		}
+	}
+	r.AwaitAdmissionCaches(t)
+	return all
+}
+
+func (r *round) admission(t *testing.T) {
+	for _, home := range r.tenants(t, func(home *tenant) {
+		home.ranges = r.StoreRanges(t, home.namespace, home.scales.Ranges(r.rand, corev1.LimitTypeContainer, corev1.LimitTypePod)...)
+	}) {
+		c := answer.Admission{Ranges: home.ranges, Pod: home.scales.Pod(r.rand)}
+		r.try(t, &c, func(t *testing.T) string {
+			stored, err := r.CoreV1().Pods(home.namespace).Create(t.Context(), c.Pod.DeepCopy(), plane.DryRun())
+			if c.Reply = answer.ReplyOf(t, err); err == nil {
+				c.Admitted, c.QOS = answer.AdmittedOf(stored), stored.Status.QOSClass
+			}
+			return outcomeOf(err, c.Check(t))
+		})
+	}
+}
+
+func (r *round) claims(t *testing.T) {
+	for _, home := range r.tenants(t, func(home *tenant) {
+		home.ranges = r.StoreRanges(t, home.namespace, sample.StorageScales().Ranges(r.rand, corev1.LimitTypePersistentVolumeClaim)...)
+	}) {
+		c := answer.Claim{Ranges: home.ranges, Claim: sample.Claim(r.rand)}
+		r.try(t, &c, func(t *testing.T) string {
+			_, err := r.CoreV1().PersistentVolumeClaims(home.namespace).Create(t.Context(), c.Claim.DeepCopy(), plane.DryRun())
+			c.Reply = answer.ReplyOf(t, err)
+			c.Check(t)
+			return outcomeOf(err, true)
+		})
+	}
+}
+
+func (r *round) ranges(t *testing.T) {
+	client := r.CoreV1().LimitRanges(r.NewNamespace(t))
+	for range r.cases {
+		c := answer.Range{Range: sample.DoubtfulRange(r.rand)}
+		r.try(t, &c, func(t *testing.T) string {
+			stored, err := client.Create(t.Context(), c.Range.DeepCopy(), plane.DryRun())
+			if c.Reply = answer.ReplyOf(t, err); err == nil {
+				c.Stored = stored.Spec
+			}
+			return outcomeOf(err, c.Check(t))
+		})
+	}
+}
+
+func (r *round) quota(t *testing.T) {
+	for _, home := range r.tenants(t, func(home *tenant) { home.quotas = r.StoreQuotas(t, home.namespace, home.scales.Quotas(r.rand)...) }) {
+		c := answer.Quota{Quotas: home.quotas, Pod: home.scales.ScopedPod(r.rand)}
+		r.try(t, &c, func(t *testing.T) string {
+			_, err := r.CoreV1().Pods(home.namespace).Create(t.Context(), c.Pod.DeepCopy(), plane.DryRun())
+			c.Reply = answer.ReplyOf(t, err)
+			c.Check(t)
+			return outcomeOf(err, true)
+		})
+	}
+}
+
+func (r *round) validation(t *testing.T) {
+	client := r.CoreV1().Pods(r.NewNamespace(t))
+	for range r.cases {
+		c := answer.Validation{Pod: sample.DoubtfulPod(r.rand)}
+		r.try(t, &c, func(t *testing.T) string {
+			stored, err := client.Create(t.Context(), c.Pod.DeepCopy(), plane.DryRun())
+			c.Reply = answer.ReplyOf(t, err)
+			c.Check(t)
+			if err == nil {
+				admitted, err := limits.Admit(c.Pod, nil)
+				require.NoError(t, err)
+				require.Equal(t, stored.Spec.Affinity.String(), admitted.Spec.Affinity.String())
+				require.Equal(t, stored.Spec.Tolerations, taint.WithDefaults(c.Pod.Spec.Tolerations))
+			}
+			return outcomeOf(err, true)
+		})
+	}
+}
+
+// tolerations tries updates of an existing pod's tolerations.
+func (r *round) tolerations(t *testing.T) {
+	client := r.CoreV1().Pods(r.NewNamespace(t))
+	for i := range r.cases {
+		pod := sample.Scales{}.Pod(r.rand)
+		pod.Name, pod.Spec.Tolerations = numbered("pod", i), proptest.List(r.rand, 0, 3, sample.Toleration)
+		pod, err := client.Create(t.Context(), pod, metav1.CreateOptions{})
+		require.NoError(t, err)
+		old := pod.DeepCopy().Spec.Tolerations
+		pod.Spec.Tolerations[r.rand.Intn(len(old))].TolerationSeconds = proptest.Pick(r.rand, nil, new(int64))
+		kept := proptest.Some(r.rand, len(old)-1, len(old)+2, pod.Spec.Tolerations...)
+		pod.Spec.Tolerations = append(kept, proptest.List(r.rand, 0, 1, sample.DoubtfulToleration)...)
+		r.try(t, [][]corev1.Toleration{old, pod.Spec.Tolerations}, func(t *testing.T) string {
+			_, err := client.Update(t.Context(), pod, metav1.UpdateOptions{})
+			errs := taint.ValidateTolerationsUpdate(taint.WithDefaults(pod.Spec.Tolerations), old, field.NewPath("spec", "tolerations"))
+			require.Equal(t, len(errs) == 0, err == nil, "ours: %v; the server's: %v", errs, err)
+			for _, ours := range errs {
+				require.ErrorContains(t, err, ours.Error())
+			}
+			return outcomeOf(err, true)
+		})
+		require.NoError(t, client.Delete(t.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
+	}
+}

@@ -1,0 +1,80 @@
+package live
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubematch/kubematch/conformance/internal/answer"
+	"github.com/kubematch/kubematch/conformance/internal/plane"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// repairs has the server patch a Deployment whose pods a range refuses, and then admit its pod.
+func (r *round) repairs(t *testing.T) {
+	for _, home := range r.tenants(t, func(home *tenant) {
+		// With one range the defaults do not depend on the server's order.
+		home.ranges = r.StoreRanges(t, home.namespace, home.scales.Ranges(r.rand, corev1.LimitTypeContainer, corev1.LimitTypePod)[0])
+	}) {
+		pod := home.scales.Pod(r.rand)
+		// A Deployment must be valid by itself, and the case is of use only if a range refuses it.
+		for tries := 0; limits.Check(&pod.Spec, nil) != nil || tries < 50 && limits.Check(&pod.Spec, home.ranges) == nil; tries++ {
+			pod = home.scales.Pod(r.rand)
+		}
+		pod.Namespace = home.namespace
+		r.try(t, answer.Admission{Ranges: home.ranges, Pod: pod}, func(t *testing.T) string {
+			fix, err := limits.Fix(pod, home.ranges)
+			outcome := "repaired"
+			switch {
+			case err != nil:
+				require.ErrorAs(t, err, new(*limits.Conflict))
+				outcome = "beyond repair"
+			case len(fix.Edits) == 0:
+				outcome = "admitted as it is"
+			default:
+				pod = r.patchAsTemplate(t, pod, fix.Edits[0].Patch)
+			}
+			_, refusal := r.CoreV1().Pods(home.namespace).Create(t.Context(), pod.DeepCopy(), plane.DryRun())
+			require.Equal(t, err == nil, refusal == nil, "%v: %v", fix, refusal)
+			return outcome
+		})
+	}
+}
+
+// patchAsTemplate makes the pod the template of a Deployment, has the server apply the patch there,
+// and returns the pod that the Deployment then makes.
+func (r *round) patchAsTemplate(t *testing.T, pod *corev1.Pod, patch []reason.Operation) *corev1.Pod {
+	t.Helper()
+	meta := *pod.ObjectMeta.DeepCopy()
+	metav1.SetMetaDataLabel(&meta, "deployment", pod.Name)
+	client := r.AppsV1().Deployments(pod.Namespace)
+	deployment, err := client.Create(t.Context(), &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"deployment": pod.Name}},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: *pod.Spec.DeepCopy()},
+	}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, client.Delete(t.Context(), pod.Name, metav1.DeleteOptions{})) }()
+
+	patched, err := client.Patch(t.Context(), deployment.Name, types.JSONPatchType, encode(t, "/spec/template", patch), metav1.PatchOptions{})
+	require.NoError(t, err)
+	meta.Labels = patched.Spec.Template.Labels
+	return &corev1.Pod{ObjectMeta: meta, Spec: patched.Spec.Template.Spec}
+}
+
+func encode(t *testing.T, prefix string, patch []reason.Operation) []byte {
+	t.Helper()
+	moved := make([]reason.Operation, len(patch))
+	for i, operation := range patch {
+		operation.Path = prefix + operation.Path
+		moved[i] = operation
+	}
+	text, err := json.Marshal(moved)
+	require.NoError(t, err)
+	return text
+}
