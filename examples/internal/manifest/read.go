@@ -23,7 +23,7 @@ import (
 // 150,000 pods.
 const (
 	maxFileSize   = 4 << 30
-	maxObjectSize = 16 << 20
+	maxObjectSize = 8 << 20
 	maxObjects    = 1_000_000
 	maxDepth      = 200
 )

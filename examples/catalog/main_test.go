@@ -1,0 +1,88 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const sampleCatalog = "../explain/catalog.json"
+
+func catalog(stdin string, args ...string) (stdout, stderr string, exitCode int) {
+	var out, err strings.Builder
+	exitCode = run(args, streams{strings.NewReader(stdin), &out, &err})
+	return out.String(), err.String(), exitCode
+}
+
+func TestConvertedCatalogsCanBeListed(t *testing.T) {
+	for _, c := range []struct {
+		args        []string
+		input, want string
+	}{
+		{[]string{"ec2", "-", "-max-pods", "110", "-system-reserved", "cpu=30m, memory=12Mi"}, `{"InstanceTypes": [{"InstanceType": "m5.large",
+			"VCpuInfo": {"DefaultVCpus": 2}, "MemoryInfo": {"SizeInMiB": 8192}, "ProcessorInfo": {"SupportedArchitectures": ["x86_64"]},
+			"NetworkInfo": {"MaximumNetworkInterfaces": 3, "Ipv4AddressesPerInterface": 10}}]}`, "m5.large 1900m 6000Mi 110 price unknown"},
+		{[]string{"kwok", "-"}, `[{"name": "tiny", "operatingSystems": ["linux"], "resources": {"cpu": "1", "memory": "1Gi"}, "offerings": [{"Price": 0.5}]}]`,
+			"tiny 900m 1014Mi 110 0.5000/h - -"},
+		{[]string{"nodes", "-"}, "apiVersion: v1\nkind: Node\nmetadata: {name: a, labels: {node.kubernetes.io/instance-type: cx22}}\nstatus: {capacity: {cpu: 2, memory: 4Gi, pods: 9}}",
+			"cx22 2 4Gi 9 price unknown on-demand -"},
+	} {
+		fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(c.input)
+		require.NoError(t, err)
+		converted, stderr, code := catalog(fromPowerShell, c.args...)
+		require.Zero(t, code, stderr)
+		assert.Contains(t, stderr, "1 type;")
+		listing, stderr, code := catalog(converted, "list", "-")
+		require.Zero(t, code, stderr)
+		assert.Contains(t, strings.Join(strings.Fields(listing), " "), c.want)
+	}
+}
+
+func listedTypes(listing string) (names []string) {
+	for _, row := range strings.Split(strings.TrimSpace(listing), "\n")[2:] {
+		names = append(names, strings.Fields(row)[0])
+	}
+	return names
+}
+
+func TestListIsCheapestFirst(t *testing.T) {
+	listing, stderr, _ := catalog("", "list", "-pool", "../explain/sample/cluster.yaml", sampleCatalog)
+	require.Empty(t, stderr)
+	assert.Equal(t, []string{"t3.large", "c5.large", "m5.large", "t3.xlarge", "c5.xlarge", "m5.xlarge"}, listedTypes(listing))
+
+	listing, _, _ = catalog("", "list", "-l", "kubernetes.io/arch=arm64,karpenter.sh/capacity-type=on-demand", "-requests", "cpu=4", sampleCatalog)
+	assert.Equal(t, []string{"m6g.2xlarge", "m6g.4xlarge"}, listedTypes(listing))
+	assert.Contains(t, listing, "0.3080/h")
+}
+
+func TestErrors(t *testing.T) {
+	broken := filepath.Join(t.TempDir(), "broken.json")
+	require.NoError(t, os.WriteFile(broken, []byte(`{"version": 7}`), 0o600))
+	for want, args := range map[string][]string{
+		"must be ec2, kwok, nodes or list":         nil,
+		"name a file":                              {"ec2"},
+		"name only one file":                       {"kwok", "a", "b"},
+		"broken.json: this is no reply":            {"ec2", broken},
+		`broken.json: version: catalog format "7"`: {"list", broken},
+		"holds no instance type":                   {"nodes", "../explain/sample/cluster.yaml"},
+		"holds no NodePool":                        {"list", "-pool", "../explain/sample/taints.yaml", sampleCatalog},
+		"-l: ":                                     {"list", "-l", "a in", sampleCatalog},
+		"must be NAME=AMOUNT":                      {"list", "-requests", "cpu", sampleCatalog},
+	} {
+		stdout, stderr, code := catalog("", args...)
+		assert.Equal(t, 2, code, want)
+		assert.Contains(t, stderr, want)
+		assert.Empty(t, stdout)
+	}
+}
+
+func TestHelp(t *testing.T) {
+	stdout, _, code := catalog("", "ec2", "-h")
+	assert.Zero(t, code)
+	assert.Contains(t, stdout, "-max-pods")
+}
