@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/answer"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
+	"github.com/kubematch/kubematch/internal/sample"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -23,8 +24,7 @@ func (r *round) repairs(t *testing.T) {
 		home.ranges = r.StoreRanges(t, home.namespace, home.scales.Ranges(r.rand, corev1.LimitTypeContainer, corev1.LimitTypePod)[0])
 	}) {
 		pod := home.scales.Pod(r.rand)
-		// A Deployment must be valid by itself, and the case is of use only if a range refuses it.
-		for tries := 0; limits.Check(&pod.Spec, nil) != nil || tries < 50 && limits.Check(&pod.Spec, home.ranges) == nil; tries++ {
+		for tries := 0; !validTemplate(&pod.Spec) || tries < 50 && limits.Check(&pod.Spec, home.ranges) == nil; tries++ {
 			pod = home.scales.Pod(r.rand)
 		}
 		pod.Namespace = home.namespace
@@ -45,6 +45,18 @@ func (r *round) repairs(t *testing.T) {
 			return outcome
 		})
 	}
+}
+
+// validTemplate leaves out pod-level huge pages, which may lean on defaults that a template lacks.
+func validTemplate(spec *corev1.PodSpec) bool {
+	if pod := spec.Resources; pod != nil {
+		for _, list := range []corev1.ResourceList{pod.Requests, pod.Limits} {
+			if _, ok := list[sample.HugePages]; ok {
+				return false
+			}
+		}
+	}
+	return limits.Check(spec, nil) == nil
 }
 
 // patchAsTemplate makes the pod the template of a Deployment, has the server apply the patch there,
