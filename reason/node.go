@@ -43,12 +43,14 @@ const (
 	PodAffinityUnmet Code = "PodAffinityUnmet"
 	// PodAntiAffinityConflict: a pod that matches Want runs in the node's Subject domain, Found.
 	PodAntiAffinityConflict Code = "PodAntiAffinityConflict"
-	// RepelledByPod: a running pod's anti-affinity, Found, keeps this pod out of the node's domain.
+	// RepelledByPod: the anti-affinity Found of the running pod Object keeps this pod off the node.
 	RepelledByPod Code = "RepelledByPod"
 	// ReservedForNominee: the pod would fit, but for pods that are nominated to the node.
 	ReservedForNominee Code = "ReservedForNominee"
 	// PriorityClassMissing: no PriorityClass has the name Subject.
 	PriorityClassMissing Code = "PriorityClassMissing"
+	// PriorityConflict: the pod sets Field to Found, where its PriorityClass gives Want.
+	PriorityConflict Code = "PriorityConflict"
 	// NotChecked: the answer leaves out Subject, which may also keep the pod from running.
 	NotChecked Code = "NotChecked"
 )
@@ -76,5 +78,6 @@ var nodePhrases = map[Code]phrase{
 	RepelledByPod:           {claim: "a running pod's anti-affinity keeps this pod away", finding: ": {found}", private: true},
 	ReservedForNominee:      {claim: "the node is held for a nominated pod of equal or higher priority"},
 	PriorityClassMissing:    {claim: "no PriorityClass is named {subject}"},
+	PriorityConflict:        {claim: "the pod's PriorityClass gives {want}", finding: ", but the pod sets {found}"},
 	NotChecked:              {claim: "not checked: {subject}"},
 }

@@ -101,3 +101,15 @@ func (l *Ladder) Keep(b Bits, want int64, amountOf func(slot int) int64) {
 		}
 	}
 }
+
+// Select is [Ladder.Keep] on a copy: it makes dst the slots of src that have enough, and counts
+// them. A nil Ladder is empty.
+func (l *Ladder) Select(dst, src Bits, want int64, amountOf func(slot int) int64) int {
+	if l == nil {
+		clear(dst)
+		return 0
+	}
+	copy(dst, src)
+	l.Keep(dst, want, amountOf)
+	return dst.Count()
+}

@@ -1,6 +1,8 @@
 package postings
 
 import (
+	"slices"
+
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/shrink"
 )
@@ -47,6 +49,9 @@ func (t *Table) Len() int { return len(t.rows) }
 
 // Row returns the labels of a slot.
 func (t *Table) Row(slot int) Row { return t.rows[slot] }
+
+// Rows returns the rows of all slots. Their texts may be read while the table goes on changing.
+func (t *Table) Rows() []Row { return slices.Clone(t.rows) }
 
 // Key returns the key of that name, or nil if no slot has it.
 func (t *Table) Key(name string) *Key { return t.keys.Get(name) }
@@ -188,10 +193,15 @@ func (r Row) Namespace() string { return r[0].Text }
 // Labels returns the row's labels in a new map.
 func (r Row) Labels() map[string]string {
 	labels := make(map[string]string, len(r)-1)
+	r.CopyTo(labels)
+	return labels
+}
+
+// CopyTo adds the row's labels to a map.
+func (r Row) CopyTo(labels map[string]string) {
 	for _, v := range r[1:] {
 		labels[v.key.name] = v.Text
 	}
-	return labels
 }
 
 // Matches reports whether the row's labels meet every clause.
@@ -225,3 +235,6 @@ func (r Row) equals(namespace string, labels map[string]string) bool {
 	}
 	return true
 }
+
+// Empty reports whether the row has no labels.
+func (r Row) Empty() bool { return len(r) == 1 }

@@ -69,3 +69,6 @@ func SwapDelete[S ~[]E, E any](s S, i int) S {
 	clear(s[last:])
 	return Slice(s[:last])
 }
+
+// ByBytes is [Map.Get] without the copy that turning the key into a string would take.
+func ByBytes[V any](m *Map[string, V], key []byte) V { return m.entries[string(key)] }
