@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+
+	"github.com/kubematch/kubematch/examples/internal/cli"
+)
+
+// style is the parameter of an ANSI colour sequence.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "1;31"
+	green  style = "1;32"
+	yellow style = "1;33"
+	blue   style = "1;34"
+	cyan   style = "36"
+)
+
+const labelWidth = 11
+
+// span is a stretch of text in one style.
+type span struct {
+	style style
+	text  string
+}
+
+func (s style) of(format string, args ...any) span { return span{s, fmt.Sprintf(format, args...)} }
+
+// page lays out text. All of it passes through line, which keeps a manifest's control characters
+// from the terminal.
+type page struct {
+	out    *bufio.Writer // keeps the first error until it is flushed
+	colour bool
+	label  string // of the last row
+}
+
+func (p *page) line(spans ...span) {
+	for _, s := range spans {
+		text := cli.Escape(s.text)
+		if p.colour && s.style != plain {
+			text = "\x1b[" + string(s.style) + "m" + text + "\x1b[0m"
+		}
+		_, _ = p.out.WriteString(text)
+	}
+	_ = p.out.WriteByte('\n')
+	p.label = ""
+}
+
+// row prints a line beside its label, which it leaves out if the row above has the same.
+func (p *page) row(label string, spans ...span) {
+	shown := label
+	if label == p.label {
+		shown = ""
+	}
+	p.line(append([]span{faint.of("    %-*s ", labelWidth, shown)}, spans...)...)
+	p.label = label
+}
+
+func (p *page) heading(title, remark string) {
+	p.line()
+	if remark == "" {
+		p.line(bold.of("━━ %s", title))
+	} else {
+		p.line(bold.of("━━ %s", title), faint.of("  %s", remark))
+	}
+}
+
+// table prints rows in columns, under the first.
+func (p *page) table(rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = cli.Escape(row[i])
+			widths[i] = max(widths[i], len([]rune(row[i])))
+		}
+	}
+	for r, row := range rows {
+		var text strings.Builder
+		for i, cell := range row {
+			text.WriteString("  " + cell + strings.Repeat(" ", widths[i]-len([]rune(cell))))
+		}
+		s := span{plain, strings.TrimRight(text.String(), " ")}
+		if r == 0 {
+			s.style = faint
+		}
+		p.line(s)
+	}
+}
+
+// some lists the first few of a total number of names.
+func some(names []string, few, total int) string {
+	shown := min(len(names), few)
+	text := strings.Join(names[:shown], ", ")
+	if total > shown {
+		text += fmt.Sprintf(" and %d more", total-shown)
+	}
+	return text
+}
