@@ -50,6 +50,18 @@ func (c *Cluster) setNode(node *corev1.Node) {
 	c.nodes.set(node)
 }
 
+// suppose sets a node until undo is called. Both must happen under one hold of the write lock, so
+// that no one sees the change. It is far cheaper than a clone.
+func (c *Cluster) suppose(node *corev1.Node) (undo func()) {
+	undo = func() { c.nodes.delete(node.Name) }
+	if n := c.nodes.present(node.Name); n != nil {
+		stored := c.nodes.export(n)
+		undo = func() { c.setNode(stored) }
+	}
+	c.setNode(node)
+	return undo
+}
+
 // DeleteNode removes a node. Its pods are kept, and count again if it returns.
 func (c *Cluster) DeleteNode(name string) {
 	if c == nil {

@@ -37,8 +37,6 @@ func (c *Cluster) CheckNode(node *corev1.Node) []Impact {
 	if c == nil || node == nil {
 		return nil
 	}
-	// The change moves the node between topology domains. It is made and undone under the write
-	// lock, where no one can see it.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n := c.nodes.byName.Get(node.Name)
@@ -47,16 +45,13 @@ func (c *Cluster) CheckNode(node *corev1.Node) []Impact {
 	}
 	pods := slices.SortedFunc(slices.Values(n.pods), byName)
 	unmetBefore := make([]map[string][]reason.Reason, len(pods))
-	if n.slot == noSlot {
-		defer c.nodes.delete(node.Name)
-	} else {
+	if n.slot != noSlot {
 		stored := c.nodes.export(n)
-		defer c.setNode(stored)
 		for i, p := range pods {
 			c.askAbout(p, func(q *query) { unmetBefore[i] = q.unmetPreferences(stored) })
 		}
 	}
-	c.setNode(node)
+	defer c.suppose(node)()
 
 	var impacts []Impact
 	for i, p := range pods {
