@@ -1,0 +1,119 @@
+package conformance_test
+
+import (
+	"encoding/json"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/conformance/internal/cases"
+	"github.com/kubematch/kubematch/fit"
+)
+
+// recordedCluster keeps nodes as JSON, so that patches meet them as the server wrote them.
+type recordedCluster struct {
+	Name       string
+	Namespaces []*corev1.Namespace
+	Nodes      []json.RawMessage
+	Running    []*corev1.Pod
+	Probes     []recordedProbe
+}
+
+type recordedProbe struct {
+	Name       string
+	Pod        json.RawMessage
+	Feasible   []string
+	Message    string
+	Scores     map[string]map[string]int64
+	ScoreError string
+	Quirk      string
+}
+
+func decoded[T any](t *testing.T, document json.RawMessage) *T {
+	t.Helper()
+	object := new(T)
+	require.NoError(t, json.Unmarshal(document, object))
+	return object
+}
+
+func (c recordedCluster) build(t *testing.T) *fit.Cluster {
+	t.Helper()
+	cluster := fit.NewCluster()
+	for _, namespace := range c.Namespaces {
+		cluster.SetNamespace(namespace)
+	}
+	for _, node := range c.Nodes {
+		cluster.SetNode(decoded[corev1.Node](t, node))
+	}
+	for _, pod := range c.Running {
+		cluster.SetPod(pod)
+	}
+	return cluster
+}
+
+// postFilterText is what the plugins that run after the filters append to the message.
+var postFilterText = regexp.MustCompile(`( no new claims to deallocate| preemption:| not found).*`)
+
+func TestRecordedScheduling(t *testing.T) {
+	for _, c := range cases.Kubernetes[recordedCluster](t, "scheduling") {
+		cluster := c.build(t)
+		for _, probe := range c.Probes {
+			if probe.Quirk != "" {
+				continue // the scheduler's namespaceSelector bug, which we do not share
+			}
+			t.Run(c.Name+"/"+probe.Name, func(t *testing.T) {
+				pod := decoded[corev1.Pod](t, probe.Pod)
+				result := cluster.Check(pod)
+				require.ElementsMatch(t, probe.Feasible, result.Feasible())
+				if len(probe.Feasible) == 0 {
+					assert.Equal(t, postFilterText.ReplaceAllString(probe.Message, ""), result.Message())
+				}
+				scores, err := cluster.Rank(pod)
+				require.Equal(t, probe.ScoreError != "", err != nil, "the scheduler: %s; ours: %v", probe.ScoreError, err)
+				requireScores(t, probe.Scores, scores)
+			})
+		}
+	}
+}
+
+func requireScores(t *testing.T, recorded map[string]map[string]int64, scores []fit.NodeScore) {
+	t.Helper()
+	ours := map[string]map[string]int64{}
+	for _, s := range scores {
+		ours[s.Node] = map[string]int64{
+			"NodeAffinity": s.NodeAffinity, "TaintToleration": s.TaintToleration,
+			"InterPodAffinity": s.InterPodAffinity, "PodTopologySpread": s.PodTopologySpread,
+			"NodeResourcesFit": s.NodeResourcesFit, "NodeResourcesBalancedAllocation": s.BalancedAllocation,
+		}
+	}
+	for plugin, byNode := range recorded {
+		for node, score := range byNode {
+			require.Contains(t, ours[node], plugin)
+			assert.Equal(t, score, ours[node][plugin], "%s on %s", plugin, node)
+		}
+	}
+}
+
+func TestRecordedPreemption(t *testing.T) {
+	type preemption struct {
+		recordedCluster
+		Pod       *corev1.Pod
+		Nominated string
+		Victims   []string
+	}
+	for _, c := range cases.Kubernetes[preemption](t, "preemption") {
+		t.Run(c.Name, func(t *testing.T) {
+			p, ok := c.build(t).Preempt(c.Pod)
+			var victims []string
+			for _, victim := range p.Victims {
+				victims = append(victims, victim.Name)
+			}
+			assert.Equal(t, c.Nominated != "", ok)
+			assert.Equal(t, c.Nominated, p.Node)
+			assert.ElementsMatch(t, c.Victims, victims)
+		})
+	}
+}
