@@ -5,7 +5,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -20,15 +19,6 @@ import (
 
 // podsPerNamespace is how many objects are tried against the same policies.
 const podsPerNamespace = 4
-
-func storePriorityClasses(t *testing.T, p *plane.Plane) {
-	t.Helper()
-	for name, value := range map[string]int32{"low": 10, "high": 1000, "top": 100000} {
-		class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
-		_, err := p.SchedulingV1().PriorityClasses().Create(t.Context(), class, metav1.CreateOptions{})
-		require.NoError(t, err)
-	}
-}
 
 func outcomeOf(err error, agrees bool) string {
 	switch {

@@ -37,7 +37,6 @@ func TestLive(t *testing.T) {
 		require.NoError(t, err, "KUBEMATCH_LIVE_CASES")
 		require.Positive(t, total, "KUBEMATCH_LIVE_CASES")
 	}
-	storePriorityClasses(t, servers)
 	for i, kind := range []struct {
 		name     string
 		perMille int
@@ -50,6 +49,8 @@ func TestLive(t *testing.T) {
 		{"validation", 150, (*round).validation},
 		{"tolerations", 30, (*round).tolerations},
 		{"repairs", 40, (*round).repairs},
+		{"scheduling", 200, (*round).scheduling},
+		{"preemption", 100, (*round).preemption},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			r := &round{servers, rand.New(rand.NewSource(seed<<8 + int64(i))), seed, (total*kind.perMille + 999) / 1000, map[string]int{}}

@@ -146,9 +146,7 @@ func (scales Scales) Resizing(r *rand.Rand) *corev1.Pod {
 	pod := scales.Pod(r)
 	pod.Spec.Overhead = some()
 	pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses = statuses(pod.Spec.Containers), statuses(pod.Spec.InitContainers)
-	if why := proptest.Pick(r, "", corev1.PodReasonDeferred, corev1.PodReasonInfeasible); why != "" {
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: why}}
-	}
+	addPendingResize(r, &pod.Status)
 	return pod
 }
 

@@ -14,11 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var (
-	scoreLine = regexp.MustCompile(`"Plugin scored node for pod".* pod="([^"]+)" plugin="(\w+)" node="([^"]+)" score=(\d+)`)
+	scoreLine  = regexp.MustCompile(`"Plugin scored node for pod".* pod="([^"]+)" plugin="(\w+)" node="([^"]+)" score=(\d+)`)
+	victimLine = regexp.MustCompile(`preempted victim Pod".* preemptor="([^"]+)" victim="([^/"]+)/([^"]+)" node="([^"]+)"`)
 	// postFilter is what the plugins that run after a failure append to the message.
 	postFilter = regexp.MustCompile(`( no new claims to deallocate| preemption:| not found).*`)
 )
@@ -41,6 +42,7 @@ type Decision struct {
 	Message string
 	// Nominated is the node on which the scheduler preempted.
 	Nominated string
+	Victims   []types.NamespacedName
 	// Scores holds the weighted scores by node, then plugin, if several nodes are feasible.
 	Scores map[string]map[string]int64
 	// ScoreError says why scoring failed.
@@ -62,28 +64,47 @@ func (p *Plane) Observe(t *testing.T) *Observer {
 	return o
 }
 
-// Decide creates a pod, waits for the scheduler's attempt at it, and deletes it.
+// Decide creates a pod, waits for the scheduler's attempt at it, and deletes it. Its victims, if any,
+// stay as terminating pods.
 func (o *Observer) Decide(t *testing.T, submitted *corev1.Pod) Decision {
 	t.Helper()
-	d := Decision{Pod: o.plane.storePod(t, submitted)}
-	status := o.awaitAttempt(t, d.Pod)
+	d := Decision{Pod: o.submit(t, submitted)}
+	condition := o.awaitAttempt(t, d.Pod)
 	require.NoError(t, o.plane.CoreV1().Pods(d.Pod.Namespace).Delete(t.Context(), d.Pod.Name, *metav1.NewDeleteOptions(0)))
+	// The scheduler logs scores and victims before it reports on the pod.
+	log, err := io.ReadAll(o.log)
+	require.NoError(t, err)
 
-	condition := status.Conditions[0]
 	feasible, found := o.feasible.Load(d.Pod.UID)
 	switch d.Feasible, _ = feasible.([]string); {
 	case !found:
 		require.Equal(t, corev1.PodReasonUnschedulable, condition.Reason, condition.Message)
-		d.Message, d.Nominated = postFilter.ReplaceAllString(condition.Message, ""), status.NominatedNodeName
+		d.Message = postFilter.ReplaceAllString(condition.Message, "")
+		d.readVictims(string(log))
 	case strings.Contains(condition.Message, refusedBinding):
-		d.Scores = o.readScores(t, d.Pod)
+		d.readScores(t, string(log))
 	default:
 		d.ScoreError = condition.Message
 	}
 	return d
 }
 
-func (o *Observer) awaitAttempt(t *testing.T, pod *corev1.Pod) corev1.PodStatus {
+// submit holds a nominated pod behind a gate until its status is stored.
+func (o *Observer) submit(t *testing.T, pod *corev1.Pod) *corev1.Pod {
+	t.Helper()
+	if pod.Status.NominatedNodeName == "" {
+		return o.plane.storePod(t, pod)
+	}
+	pod = pod.DeepCopy()
+	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "nomination"}}
+	pod = o.plane.storePod(t, pod)
+	pod.Spec.SchedulingGates = nil
+	pod, err := o.plane.CoreV1().Pods(pod.Namespace).Update(t.Context(), pod, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	return pod
+}
+
+func (o *Observer) awaitAttempt(t *testing.T, pod *corev1.Pod) corev1.PodCondition {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
@@ -91,28 +112,36 @@ func (o *Observer) awaitAttempt(t *testing.T, pod *corev1.Pod) corev1.PodStatus 
 	require.NoError(t, err)
 	defer events.Stop()
 	for event := range events.ResultChan() {
-		if now, ok := event.Object.(*corev1.Pod); ok && event.Type == watch.Modified && len(now.Status.Conditions) > 0 {
-			return now.Status
+		if now, ok := event.Object.(*corev1.Pod); ok && len(now.Status.Conditions) > 0 {
+			return now.Status.Conditions[0]
 		}
 	}
 	require.FailNow(t, "the scheduler made no attempt", pod.Name)
-	return corev1.PodStatus{}
+	return corev1.PodCondition{}
 }
 
-// readScores reads on in the log. The scheduler writes scores before it reports on the pod.
-func (o *Observer) readScores(t *testing.T, pod *corev1.Pod) map[string]map[string]int64 {
+func (d *Decision) linesIn(log string, line *regexp.Regexp) [][]string {
+	return slices.DeleteFunc(line.FindAllStringSubmatch(log, -1), func(match []string) bool {
+		return match[1] != d.Pod.Namespace+"/"+d.Pod.Name
+	})
+}
+
+func (d *Decision) readScores(t *testing.T, log string) {
 	t.Helper()
-	text, err := io.ReadAll(o.log)
-	require.NoError(t, err)
-	scores := map[string]map[string]int64{}
-	for _, match := range scoreLine.FindAllStringSubmatch(string(text), -1) {
-		if plugin, node := match[2], match[3]; match[1] == pod.Namespace+"/"+pod.Name {
-			if scores[node] == nil {
-				scores[node] = map[string]int64{}
-			}
-			scores[node][plugin], err = strconv.ParseInt(match[4], 10, 64)
-			require.NoError(t, err)
+	d.Scores = map[string]map[string]int64{}
+	for _, match := range d.linesIn(log, scoreLine) {
+		plugin, node := match[2], match[3]
+		score, err := strconv.ParseInt(match[4], 10, 64)
+		require.NoError(t, err)
+		if d.Scores[node] == nil {
+			d.Scores[node] = map[string]int64{}
 		}
+		d.Scores[node][plugin] = score
 	}
-	return scores
+}
+
+func (d *Decision) readVictims(log string) {
+	for _, match := range d.linesIn(log, victimLine) {
+		d.Nominated, d.Victims = match[4], append(d.Victims, types.NamespacedName{Namespace: match[2], Name: match[3]})
+	}
 }

@@ -55,6 +55,7 @@ func Start(t *testing.T) *Plane {
 	require.NoError(t, err)
 	p := &Plane{Interface: client, assets: assets, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 	require.NoError(t, os.WriteFile(p.kubeconfig, env.KubeConfig, 0o600))
+	p.storeFixtures(t)
 	return p
 }
 
@@ -62,10 +63,14 @@ func Start(t *testing.T) *Plane {
 func (p *Plane) NewNamespace(t *testing.T) string {
 	t.Helper()
 	p.namespaces++
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("case-%d", p.namespaces)}}
-	_, err := p.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
+	return p.storeNamespace(t, fmt.Sprintf("case-%d", p.namespaces))
+}
+
+func (p *Plane) storeNamespace(t *testing.T, name string) string {
+	t.Helper()
+	_, err := p.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	return namespace.Name
+	return name
 }
 
 // DryRun takes a creation through admission and validation without storing anything.
