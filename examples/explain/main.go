@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,6 +97,9 @@ func parseOptions(flags *flag.FlagSet, args []string) (o options, err error) {
 	}
 	if o.output != "text" && o.output != "json" {
 		return o, fmt.Errorf("-o must be text or json, but is %q", o.output)
+	}
+	if o.catalog == "-" && slices.Contains(o.paths, "-") {
+		return o, errors.New("standard input can be read only once: give the catalog or the manifests as a file")
 	}
 	if faults := validation.IsDNS1123Label(o.namespace); len(faults) > 0 {
 		return o, fmt.Errorf("-namespace %q: %s", o.namespace, strings.Join(faults, "; "))

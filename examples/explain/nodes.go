@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/reason"
@@ -69,25 +71,44 @@ func (w *world) preempt(pod *corev1.Pod) *preemption {
 
 func (n *onNodes) addReasons(explanation fit.Explanation) {
 	n.Reasons = explanation.Summary()
-	for _, node := range explanation.Nodes {
-		switch {
-		case len(n.Nearest) == 0 || distance(node) < distance(n.Nearest[0]):
-			n.Nearest = []fit.NodeReasons{node}
-		case len(n.Nearest) < nearestNodes && distance(node) == distance(n.Nearest[0]):
-			n.Nearest = append(n.Nearest, node)
+	nodes := make([]distance, len(explanation.Nodes))
+	for i, node := range explanation.Nodes {
+		nodes[i] = distanceOf(node)
+	}
+	slices.SortFunc(nodes, func(a, b distance) int {
+		return cmp.Or(cmp.Compare(a.faults, b.faults), cmp.Compare(b.supplied, a.supplied), cmp.Compare(a.node.Node, b.node.Node))
+	})
+	for _, d := range nodes[:min(len(nodes), nearestNodes)] {
+		if d.faults == nodes[0].faults {
+			n.Nearest = append(n.Nearest, d.node)
 		}
 	}
 }
 
-// distance weighs a node's faults. One that the pod does not select was not meant for it.
-func distance(node fit.NodeReasons) (total int) {
+// distance is how far a node is from taking a pod.
+type distance struct {
+	node   fit.NodeReasons
+	faults int
+	// supplied sums, over the resources that are short, the share of the request that is free.
+	supplied float64
+}
+
+func distanceOf(node fit.NodeReasons) distance {
+	// A node that the pod does not select was not meant for it.
+	const unselected = 10
+	d := distance{node: node, faults: len(node.Reasons)}
 	for _, r := range node.Reasons {
 		switch r.Code {
 		case reason.LabelMismatch, reason.LabelMissing, reason.NodeNameMismatch:
-			total += 10
-		default:
-			total++
+			d.faults += unselected
+		case reason.InsufficientResource:
+			d.supplied += approximately(r.Found) / approximately(r.Want)
 		}
 	}
-	return total
+	return d
+}
+
+func approximately(amount string) float64 {
+	quantity, _ := resource.ParseQuantity(amount) // A reason's amounts are printed quantities.
+	return quantity.AsApproximateFloat64()
 }

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
+)
+
+func command(stdin string, args ...string) (stdout, stderr string, exitCode int) {
+	var out, err strings.Builder
+	exitCode = run(args, strings.NewReader(stdin), &out, &err)
+	return out.String(), err.String(), exitCode
+}
+
+// answer is a report as a script would read it.
+type answer struct {
+	report
+	Workloads []*decodedEntry `json:"workloads"`
+}
+
+type decodedEntry struct {
+	entry
+	NoNewNode struct {
+		Pools []nodepool.PoolRefusal `json:"pools"`
+	} `json:"noNewNode"`
+}
+
+func ask(t *testing.T, manifests string, args ...string) (a answer) {
+	t.Helper()
+	stdout, stderr, code := command(manifests, append(args, "-o", "json", "-")...)
+	require.Zero(t, code, stderr)
+	require.NoError(t, json.Unmarshal([]byte(stdout), &a))
+	return a
+}
+
+func (a answer) about(t *testing.T, name string) *decodedEntry {
+	t.Helper()
+	i := slices.IndexFunc(a.Workloads, func(e *decodedEntry) bool { return e.Name == name })
+	require.GreaterOrEqual(t, i, 0, "no entry for %s", name)
+	return a.Workloads[i]
+}
+
+func codes(reasons []reason.Reason) (all []reason.Code) {
+	for _, r := range reasons {
+		all = append(all, r.Code)
+	}
+	return all
+}
+
+const separator = "\n---\n"
+
+func join(documents ...string) string { return strings.Join(documents, separator) }
+
+func sampleText(t testing.TB) string {
+	t.Helper()
+	names, err := fs.Glob(sample, "sample/*")
+	require.NoError(t, err)
+	var files []string
+	for _, name := range names {
+		text, err := sample.ReadFile(name)
+		require.NoError(t, err)
+		files = append(files, string(text))
+	}
+	return join(files...)
+}
+
+func asJSON(t *testing.T, manifests string) (documents []string) {
+	t.Helper()
+	for document := range strings.SplitSeq(manifests, separator) {
+		text, err := yaml.YAMLToJSON([]byte(document))
+		require.NoError(t, err)
+		documents = append(documents, string(text))
+	}
+	return documents
+}
+
+// patched applies a fix to the documents as written, with the API server's patch library.
+func patched(t *testing.T, manifests string, f fix) string {
+	t.Helper()
+	documents := asJSON(t, manifests)
+	for _, e := range f.Edits {
+		i := slices.IndexFunc(documents, func(document string) bool {
+			var object metav1.PartialObjectMetadata
+			require.NoError(t, json.Unmarshal([]byte(document), &object))
+			return object.Kind == e.Kind && object.Name == e.Name
+		})
+		require.GreaterOrEqual(t, i, 0, "no %s %s", e.Kind, e.Name)
+		operations, err := json.Marshal(e.Patch)
+		require.NoError(t, err)
+		patch, err := jsonpatch.DecodePatch(operations)
+		require.NoError(t, err)
+		edited, err := patch.Apply([]byte(documents[i]))
+		require.NoError(t, err, "%s", operations)
+		documents[i] = string(edited)
+	}
+	return join(documents...)
+}
+
+func node(name, cpu string, more ...string) string {
+	return fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s, labels: {kubernetes.io/hostname: %[1]s}}\nstatus: {allocatable: {cpu: %q, memory: 8Gi, pods: 110}}\n%s",
+		name, cpu, strings.Join(more, "\n"))
+}
+
+// podSpec has one container, and the further fields that are given.
+func podSpec(cpu string, fields ...string) string {
+	return fmt.Sprintf("{containers: [{name: app, image: app, resources: {requests: {cpu: %q}}}], %s}", cpu, strings.Join(fields, ", "))
+}
+
+func pod(name, spec string) string {
+	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec: %s", name, spec)
+}
+
+// storedPod is a pod of a dump, which a controller of the given kind and name made from the workload app.
+func storedPod(name, app, ownerKind, owner, spec string) string {
+	return fmt.Sprintf(`apiVersion: v1
+kind: Pod
+metadata:
+  name: %s
+  uid: %[1]s
+  labels: {app: %s, pod-template-hash: abc}
+  ownerReferences: [{kind: %s, name: %s, controller: true}]
+spec: %s`, name, app, ownerKind, owner, spec)
+}
+
+func workload(kind, name string, replicas int, spec string) string {
+	count := fmt.Sprintf("replicas: %d, ", replicas)
+	if kind == "DaemonSet" {
+		count = ""
+	}
+	return fmt.Sprintf("apiVersion: apps/v1\nkind: %s\nmetadata: {name: %s}\nspec: {%sselector: {matchLabels: {app: %[2]s}}, template: {metadata: {labels: {app: %[2]s}}, spec: %[4]s}}",
+		kind, name, count, spec)
+}
+
+func pool(name string, requirements ...string) string {
+	return fmt.Sprintf(`apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: %s}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
+      requirements: [%s]`, name, strings.Join(requirements, ", "))
+}
+
+func object(apiVersion, kind, name, rest string) string {
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s", apiVersion, kind, name, rest)
+}

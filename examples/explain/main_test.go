@@ -1,0 +1,181 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	encoding "golang.org/x/text/encoding/unicode"
+)
+
+func TestExitCodes(t *testing.T) {
+	runs, stuck := join(node("a", "1"), pod("p", podSpec("1"))), pod("p", podSpec("1"))
+	for _, c := range []struct {
+		args, stdin string
+		code        int
+		says        string
+	}{
+		{"", "", 0, "Namespace buying"},
+		{"-strict", "", 1, "Namespace buying"},
+		{"-h", "", 0, "-catalog file"},
+		{"- -strict", runs, 0, "Pod p  fits"},
+		{"-", stuck, 0, "Pod p  pending"},
+		{"-strict -", stuck, 1, "Pod p  pending"},
+		{"-n team -", stuck, 0, "Namespace team"},
+		{"-", "", 0, "holds no objects"},
+		{"-", join(runs, "kind: ["), 2, "document 3: invalid YAML"},
+		{"absent.yaml", "", 2, "absent.yaml"},
+		{"-catalog main.go", "", 2, "main.go: "},
+		{"-catalog - -", "", 2, "only once"},
+		{"-o yaml", "", 2, "text or json"},
+		{"-n Team", "", 2, "-namespace"},
+		{"-verbose", "", 2, "see -h"},
+	} {
+		stdout, stderr, code := command(c.stdin, strings.Fields(c.args)...)
+		assert.Equal(t, c.code, code, c.args)
+		if c.code == exitBadInput {
+			stdout, stderr = stderr, stdout
+		}
+		assert.Contains(t, stdout, c.says, c.args)
+		assert.Empty(t, stderr, c.args)
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("the disk is full") }
+
+func TestAFailedWriteIsReported(t *testing.T) {
+	for _, format := range []string{"text", "json"} {
+		var stderr strings.Builder
+		assert.Equal(t, exitBadInput, run([]string{"-o", format}, nil, fullDisk{}, &stderr))
+		assert.Equal(t, "explain: the disk is full\n", stderr.String())
+	}
+}
+
+func TestLayoutDoesNotChangeTheAnswer(t *testing.T) {
+	want, _, _ := command("", "-o", "json")
+	documents := asJSON(t, sampleText(t))
+	slices.Reverse(documents)
+	fromPowerShell, err := encoding.UTF16(encoding.LittleEndian, encoding.UseBOM).NewEncoder().String(strings.ReplaceAll(sampleText(t), "\n", "\r\n"))
+	require.NoError(t, err)
+	for name, text := range map[string]string{
+		"PowerShell":        fromPowerShell,
+		"concatenated JSON": strings.Join(documents, ""),
+		"List":              `{"kind": "List", "items": [` + strings.Join(documents, ",") + "]}",
+	} {
+		got, _, _ := command(text, "-o", "json", "-")
+		assert.Equal(t, want, got, name)
+	}
+	got, _, _ := command("", "-o", "json", "sample")
+	assert.Equal(t, want, got, "folder")
+}
+
+func TestRealManifests(t *testing.T) {
+	const data = "../../../shared/data"
+	if _, err := os.Stat(data); err != nil {
+		t.Skip("needs the real manifests and catalog in " + data)
+	}
+	a := ask(t, "", "-catalog", data+"/ec2-catalog.json", data+"/manifests")
+	assert.Len(t, a.Workloads, 21)
+	for _, e := range a.Workloads {
+		assert.Equal(t, provisions, e.Verdict, e.Name)
+	}
+	assert.Equal(t, "g5g.xlarge", a.about(t, "gpu-nvidia").NewNode.InstanceType)
+	assert.Contains(t, fmt.Sprint(a.Warnings), "securityContext.allowPrivilegedEscalation")
+}
+
+func isUnsafe(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
+
+func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
+	const hostile = `"a\e[2J\x9b\r\n\u202e"`
+	for _, manifests := range []string{
+		pod(hostile, podSpec("1", hostile+": 1")),
+		join(node(hostile, "1"), pod("p", podSpec("1")), "kind: "+hostile),
+		pod("p", podSpec("1", "nodeSelector: {"+hostile+": 1}")),
+	} {
+		for _, format := range []string{"text", "json"} {
+			stdout, stderr, _ := command(manifests, "-o", format, "-")
+			assert.Contains(t, stdout+stderr, `\u001b[2J\u009b`)
+			assert.False(t, strings.ContainsFunc(stdout+stderr, isUnsafe), stdout+stderr)
+		}
+	}
+}
+
+func TestColourAddsOnlyColour(t *testing.T) {
+	r, err := explain(options{now: time.Now()}, nil, newProgress(io.Discard, time.Now))
+	require.NoError(t, err)
+	var coloured strings.Builder
+	require.NoError(t, printText(&coloured, r, true))
+	assert.Contains(t, coloured.String(), "\x1b[1;31m  refused\x1b[0m")
+	piped, _, _ := command("")
+	assert.Equal(t, piped, regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(coloured.String(), ""))
+}
+
+func TestProgressSpeaksOnlyDuringLongRuns(t *testing.T) {
+	for step, want := range map[time.Duration]string{time.Microsecond: "^$", time.Second: "^explain: read 2 objects\nexplain: read 4 objects\n"} {
+		var now time.Time
+		var stderr strings.Builder
+		_, err := explain(options{}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
+		require.NoError(t, err)
+		assert.Regexp(t, want, stderr.String())
+	}
+}
+
+func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
+	aliases := "a0: &a0 " + strings.Repeat("x", 1000) + "\n"
+	for i := 1; i < 30; i++ {
+		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%[2]d, *a%[2]d, *a%[2]d]\n", i, i-1)
+	}
+	for want, manifests := range map[string]string{
+		"at most 200000 replicas":   workload("Deployment", "d", 1<<31-1, podSpec("1")),
+		"with its aliases expanded": aliases,
+		"at most 8 MiB":             "a: " + strings.Repeat("x", 9<<20),
+		"nested at most 200 deep":   "a: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
+		"the exponent of quantity":  pod("p", podSpec("1e999999999")),
+		"limits[cpu]":               object("karpenter.sh/v1", "NodePool", "p", `spec: {limits: {cpu: "1e-999999999"}}`),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, stderr, code := command(manifests, "-")
+		runtime.ReadMemStats(&after)
+		assert.Equal(t, exitBadInput, code, want)
+		assert.Contains(t, stderr, want)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(256<<20), want)
+	}
+}
+
+// FuzzExplain checks that any input gets either an answer or a refusal, and that both are safe to print.
+func FuzzExplain(f *testing.F) {
+	cluster, err := sample.ReadFile("sample/cluster.yaml")
+	require.NoError(f, err)
+	for document := range strings.SplitSeq(sampleText(f), separator) {
+		f.Add(document)
+	}
+	f.Add(workload("DaemonSet", "d", 0, podSpec("3")))
+	f.Add(storedPod("p", "d", "DaemonSet", "d", podSpec("9")))
+	f.Fuzz(func(t *testing.T, manifests string) {
+		manifests = join(string(cluster), workload("Deployment", "probe", 2, podSpec("5")), manifests)
+		text, stderr, code := command(manifests, "-")
+		assert.False(t, strings.ContainsFunc(text+stderr, isUnsafe))
+		if code != 0 {
+			assert.Equal(t, exitBadInput, code)
+			assert.Empty(t, text)
+			assert.NotEmpty(t, stderr)
+			return
+		}
+		stdout, _, _ := command(manifests, "-o", "json", "-")
+		assert.True(t, json.Valid([]byte(stdout)))
+	})
+}

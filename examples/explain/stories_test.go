@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kubematch/kubematch/reason"
+)
+
+func TestStoryBuying(t *testing.T) {
+	a := ask(t, sampleText(t))
+	assert.Equal(t, provisions, a.about(t, "api").Verdict)
+	assert.ElementsMatch(t, []string{"m5.large", "c5.large", "t3.large", "m5.xlarge", "c5.xlarge", "t3.xlarge"}, a.about(t, "api").NewNode.Types)
+	assert.Equal(t, []string{"t3.xlarge", "c5.xlarge", "m5.xlarge"}, a.about(t, "builder").NewNode.Types)
+	assert.InDelta(t, 0.1664, a.about(t, "builder").NewNode.Offering.Price, 1e-9)
+
+	crunch := a.about(t, "crunch")
+	assert.Equal(t, pending, crunch.Verdict)
+	general := crunch.NoNewNode.Pools[1]
+	assert.Equal(t, []reason.Code{reason.NoTypeLargeEnough}, codes(general.Reasons))
+	assert.Equal(t, "19 → 11 → 6 → 0", general.Funnel.String())
+
+	wider := strings.Replace(sampleText(t), "[large, xlarge]", "[large, xlarge, 2xlarge, 4xlarge]", 1)
+	assert.ElementsMatch(t, []string{"m5.2xlarge", "t3.2xlarge", "m5.4xlarge", "c5.4xlarge"}, ask(t, wider).about(t, "crunch").NewNode.Types)
+}
+
+func TestStoryDefaults(t *testing.T) {
+	a := ask(t, sampleText(t))
+	for name, want := range map[string][]string{
+		"bare":         {"request 128Mi from Range", "limit 256Mi from Range"},
+		"limit-only":   {"request 500Mi from OwnLimit"},
+		"request-only": {"limit 256Mi from Range"},
+	} {
+		var got []string
+		for _, v := range a.about(t, name).Admission.Defaults {
+			got = append(got, fmt.Sprintf("%s %s from %s", v.Side, &v.Amount, v.Source.Origin))
+		}
+		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestStoryGuarded(t *testing.T) {
+	spiky := ask(t, sampleText(t)).about(t, "spiky")
+	assert.Equal(t, refused, spiky.Verdict)
+	assert.Equal(t, []reason.Code{reason.RatioExceeded, reason.LimitAboveMaximum, reason.RatioExceeded}, codes(spiky.Admission.Reasons))
+	require.Len(t, spiky.Fixes, 1)
+	repaired := ask(t, patched(t, sampleText(t), spiky.Fixes[0])).about(t, "spiky")
+	assert.Equal(t, fits, repaired.Verdict)
+	assert.Equal(t, "250Mi", repaired.Admission.Requests.Memory().String())
+}
+
+func TestStoryTaints(t *testing.T) {
+	a := ask(t, sampleText(t))
+	one, both := a.about(t, "tolerates-one"), a.about(t, "tolerates-both")
+	assert.Equal(t, pending, one.Verdict)
+	require.Len(t, one.Nodes.Nearest, 1)
+	assert.Equal(t, "node-ssd", one.Nodes.Nearest[0].Node)
+	assert.Equal(t, "backup=nightly:NoSchedule", one.Nodes.Nearest[0].Reasons[0].Found)
+	assert.Equal(t, fits, both.Verdict)
+	assert.Equal(t, "node-ssd", both.Nodes.Best[0].Node)
+}
+
+func TestStoryAffinity(t *testing.T) {
+	best := func(manifests string) string {
+		nodes := ask(t, manifests).about(t, "frontend").Nodes
+		assert.Equal(t, 2, nodes.Fit)
+		assert.Equal(t, 12, nodes.Room)
+		return nodes.Best[0].Node
+	}
+	assert.Equal(t, "node-b", best(sampleText(t)))
+	moved := strings.NewReplacer(", cache: warm", "", "hostname: node-a, ", "hostname: node-a, cache: warm, ").Replace(sampleText(t))
+	assert.Equal(t, "node-a", best(moved), "the preference decides")
+}
+
+func TestStoryPriority(t *testing.T) {
+	checkout := ask(t, sampleText(t)).about(t, "checkout")
+	assert.EqualValues(t, 1000, checkout.Admission.Priority)
+	assert.Equal(t, &preemption{Node: "node-a", Victims: []string{"priority/reindex"}}, checkout.Preemption)
+
+	swapped := strings.NewReplacer(", labels: {app: ledger}", "", "reindex, namespace: priority", "reindex, namespace: priority, labels: {app: ledger}").Replace(sampleText(t))
+	assert.Equal(t, []string{"priority/ledger"}, ask(t, swapped).about(t, "checkout").Preemption.Victims, "the budget decides")
+}
