@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/demand"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -21,9 +22,10 @@ const (
 // uncordon this node, relax this rule, move this host port, lower this request, or several of those
 // together. Each has been applied to a copy and checked again.
 //
-// The smallest come first, and those that lower a request last. Fixes returns none for a pod that
-// fits, or if only a blunt change would help: it never tolerates every taint, sets spec.nodeName,
-// drops a container or a request, or changes a label that states a fact about a node.
+// The smallest come first, and those that lower a request last. Only if nothing else helps does it
+// offer to do without a device or huge pages, or without a label that a running pod's anti-affinity
+// selects. It never tolerates every taint, sets spec.nodeName, drops a container, or changes a label
+// that states a fact about a node. A pod that fits gets no fixes.
 //
 // A lowered request is not checked against LimitRanges. Fixes name nodes and their taints, so they
 // are not for a tenant who may not see those.
@@ -42,7 +44,10 @@ func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
 	var chosen []*remedy
 	var fixes []reason.Fix
 	for _, m := range remedies {
-		if len(fixes) == mostFixes || slices.ContainsFunc(chosen, m.includes) {
+		if len(chosen) == mostFixes || len(chosen) > 0 && m.loss == lastResort && chosen[0].loss != lastResort {
+			break
+		}
+		if slices.ContainsFunc(chosen, m.includes) {
 			continue
 		}
 		if fix, ok := m.fix(pod); ok {
@@ -52,20 +57,25 @@ func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
 	return fixes
 }
 
+// loss is what a fix costs the pod. It counts before the size of the fix.
+type loss int
+
+const (
+	keepsNeeds loss = iota
+	cutsRequest
+	lastResort
+)
+
 // target is the roomiest of the nodes that fail in one way, and so stands for them all.
 type target struct {
 	node    string
+	loss    loss
 	reasons int
 	share   float64 // of the scarcest request that is free there; 1 if there is room
 }
 
 func (t *target) compare(other *target) int {
-	return cmp.Or(compareCuts(t.share, other.share), cmp.Compare(t.reasons, other.reasons), cmp.Compare(other.share, t.share), cmp.Compare(t.node, other.node))
-}
-
-// compareCuts puts what keeps the whole of every request before what does not.
-func compareCuts(share, otherShare float64) int {
-	return cmp.Compare(int(otherShare), int(share))
+	return cmp.Or(cmp.Compare(t.loss, other.loss), cmp.Compare(t.reasons, other.reasons), cmp.Compare(other.share, t.share), cmp.Compare(t.node, other.node))
 }
 
 // targets returns the nodes that are nearest to taking the pod, or none if some node takes it.
@@ -78,8 +88,8 @@ func (q *query) targets() []*target {
 	best := map[string]*target{}
 	for _, n := range q.nodes.bySlot {
 		reasons := e.explain(n)
-		t := &target{node: n.name, reasons: len(reasons), share: q.freeShare(n)}
-		if t.share == 0 || slices.ContainsFunc(reasons, beyondRemedy) {
+		t := q.target(n, reasons)
+		if t == nil {
 			continue
 		}
 		if way := signature(reasons); best[way] == nil || t.compare(best[way]) < 0 {
@@ -90,24 +100,35 @@ func (q *query) targets() []*target {
 	return targets[:min(len(targets), mostTargets)]
 }
 
-func (q *query) freeShare(n *nodeRecord) float64 {
-	share := 1.0
-	for i := range q.demand.Len() {
-		_, want := q.demand.At(i)
-		if a := n.account(&q.demand, i); want > a.free() {
-			share = min(share, keptShare(a.free(), want))
+// target returns nil for a node that no fix can open.
+func (q *query) target(n *nodeRecord, reasons []reason.Reason) *target {
+	t := &target{node: n.name, reasons: len(reasons), share: 1}
+	for _, r := range reasons {
+		if r.Code == reason.TooManyPods || r.Field == "spec.nodeName" {
+			return nil
+		}
+		if r.Code == reason.RepelledByPod {
+			t.loss = lastResort
 		}
 	}
-	return share
+	for i := range q.demand.Len() {
+		_, want := q.demand.At(i)
+		switch a := n.account(&q.demand, i); {
+		case want <= a.free():
+		case a.free() == 0 && i < demand.StandardCount:
+			return nil
+		default:
+			t.loss, t.share = max(t.loss, lossOfCut(a.free())), min(t.share, float64(a.free())/float64(want))
+		}
+	}
+	return t
 }
 
-// keptShare stays below 1 even where a float64 cannot tell the two amounts apart.
-func keptShare(kept, wanted int64) float64 {
-	return min(float64(kept)/float64(wanted), 0.999999)
-}
-
-func beyondRemedy(r reason.Reason) bool {
-	return r.Code == reason.TooManyPods || r.Code == reason.RepelledByPod || r.Field == "spec.nodeName"
+func lossOfCut(kept int64) loss {
+	if kept == 0 {
+		return lastResort
+	}
+	return cutsRequest
 }
 
 // signature is equal for nodes that need the same changes, but for amounts.

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/demand"
 	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/internal/patch"
 	"github.com/kubematch/kubematch/internal/podedit"
@@ -35,6 +37,7 @@ type remedy struct {
 	pod                 *corev1.Pod
 	stored, node        *corev1.Node
 	podSteps, nodeSteps []string
+	loss                loss
 	toll                toll
 	share               float64 // that is left of the request that is cut most; 1 if none is
 	feasible            int
@@ -143,9 +146,9 @@ func (m *remedy) clear(t *trial, f fault) {
 		m.editPod(tollMovePort, podedit.MovePorts(spec, taken)...)
 	case insufficient:
 		name, want := t.q.demand.At(f.index)
-		free := t.accounts[f.index].free()
-		m.editPod(0, podedit.LowerRequest(spec, name, free)...)
-		m.share = min(m.share, keptShare(free, want))
+		m.editPod(0, podedit.LowerRequest(spec, name, t.accounts[f.index].free())...)
+		lowered := demand.Incoming(m.pod)
+		m.loss, m.share = max(m.loss, lossOfCut(lowered.Of(name))), min(m.share, float64(lowered.Of(name))/float64(want))
 	case spreadKeyMissing:
 		m.editPod(tollRelax, podedit.SoftenSpread(spec, t.q.topology.spreads[f.index].Index))
 	case spreadSkewed:
@@ -155,6 +158,24 @@ func (m *remedy) clear(t *trial, f fault) {
 		m.editPod(tollRelax, podedit.PreferAffinity(spec, f.index))
 	case antiAffinityBroken:
 		m.editPod(tollRelax, podedit.PreferAntiAffinity(spec, f.index))
+	case repelled:
+		m.shedLabel(t)
+	}
+}
+
+// shedLabel removes a label without which some running pod's anti-affinity does not select the pod.
+func (m *remedy) shedLabel(t *trial) {
+	var keys []string
+	for _, held := range t.q.held {
+		if t.q.repeller(held, t.node) != nil {
+			keys = append(keys, failingKeys(held.Selector(), nil)...)
+		}
+	}
+	if len(keys) > 0 {
+		key := slices.Min(keys)
+		m.editPod(tollRelax, "remove the pod's label "+constraint.Label(key, m.pod.Labels[key])+", if no selector needs it")
+		delete(m.pod.Labels, key)
+		m.loss = lastResort
 	}
 }
 
@@ -163,7 +184,7 @@ func (m *remedy) steps() []string { return slices.Concat(m.podSteps, m.nodeSteps
 // compare orders remedies from the smallest.
 func (m *remedy) compare(other *remedy) int {
 	return cmp.Or(
-		compareCuts(m.share, other.share),
+		cmp.Compare(m.loss, other.loss),
 		cmp.Compare(len(m.steps()), len(other.steps())),
 		cmp.Compare(m.toll, other.toll),
 		cmp.Compare(other.share, m.share),

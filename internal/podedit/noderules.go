@@ -1,6 +1,7 @@
 package podedit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -105,7 +106,11 @@ func widen(e corev1.NodeSelectorRequirement, labels map[string]string) corev1.No
 func spell(e corev1.NodeSelectorRequirement) string {
 	text := e.Key + " " + string(e.Operator)
 	if len(e.Values) > 0 {
-		text += " [" + strings.Join(e.Values, ", ") + "]"
+		values := slices.Clone(e.Values)
+		for i := range values {
+			values[i] = cmp.Or(values[i], "''")
+		}
+		text += " [" + strings.Join(values, ", ") + "]"
 	}
 	return strconv.Quote(text)
 }

@@ -22,7 +22,8 @@ type request struct {
 }
 
 // LowerRequest brings the pod's total request for a resource down to most, by trimming the largest
-// requests. It changes nothing if some request would have to be zero.
+// requests. A pod can do without a device or huge pages, but not without cpu, memory or
+// storage: if such a request would have to be zero, nothing changes.
 func LowerRequest(spec *corev1.PodSpec, name corev1.ResourceName, most int64) (steps []string) {
 	budget := most - amount.Of(name, spec.Overhead[name])
 	requests := requestsOf(spec, name)
@@ -34,9 +35,9 @@ func LowerRequest(spec *corev1.PodSpec, name corev1.ResourceName, most int64) (s
 			room = ceiling
 		}
 		if lowered[i] = r.units; r.units > room {
-			lowered[i] = roundDown(name, room)
+			lowered[i] = roundDown(name, max(room, 0))
 		}
-		if lowered[i] <= 0 {
+		if lowered[i] == 0 && overcommits(name) {
 			return nil
 		}
 		if r.lasting {
@@ -105,11 +106,14 @@ func roundDown(name corev1.ResourceName, units int64) int64 {
 	return units - units%grain
 }
 
+func overcommits(name corev1.ResourceName) bool {
+	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage
+}
+
 func (r request) lower(name corev1.ResourceName, units int64) string {
 	was, now, what := amount.Tame(r.resources.Requests[name]), amount.Quantity(name, units), "request"
 	r.resources.Requests[name] = *now
-	overcommits := name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage
-	if _, limited := r.resources.Limits[name]; limited && !overcommits {
+	if _, limited := r.resources.Limits[name]; limited && !overcommits(name) {
 		// The API server wants the two equal for such resources.
 		r.resources.Limits[name], what = *now, "request and limit"
 	}
