@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/spelling"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/selector"
 )
 
 // Lint returns what is wrong with a pod's placement rules whatever the cluster: terms that are
@@ -62,9 +62,8 @@ func (t *NodeTerm) nameContradiction() reason.Reason {
 
 func (r PodRules) lint() []reason.Reason {
 	var warnings []reason.Reason
-	for _, err := range r.errs {
-		path, why, _ := strings.Cut(err.Error(), ": ")
-		warnings = append(warnings, reason.Reason{Code: reason.InvalidTerm, Field: path, Want: why})
+	for _, f := range r.faults {
+		warnings = append(warnings, reason.Reason{Code: reason.InvalidTerm, Field: f.field, Want: f.why})
 	}
 	if warnings != nil {
 		return warnings
@@ -98,7 +97,7 @@ func (r PodRules) lint() []reason.Reason {
 
 // forbids reports whether every pod that meets the affinity term breaks this anti-affinity term.
 func (t PodTerm) forbids(wanted PodTerm) bool {
-	everywhere := !constraint.Conjunction(t.namespaceSelector).IsZero() && len(constraint.Conjunction(t.namespaceSelector).Clauses()) == 0
+	everywhere := selector.Everything().Implies(t.namespaceSelector)
 	covered := !slices.ContainsFunc(wanted.namespaces, func(name string) bool { return !slices.Contains(t.namespaces, name) })
 	return t.topologyKey == wanted.topologyKey && wanted.pods.Satisfiable() && wanted.pods.Implies(t.pods) &&
 		(everywhere || covered && wanted.namespaceSelector.Implies(t.namespaceSelector))

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -17,8 +18,11 @@ import (
 type PodRules struct {
 	affinity, antiAffinity, preferred []PodTerm
 	spread                            []Spread
-	errs                              []error
+	faults                            []fault
 }
+
+// fault is a field that keeps a rule from being evaluated.
+type fault struct{ field, why string }
 
 // CompilePod compiles the rules that relate a pod to other pods. A nil pod has none, and a pod
 // without a namespace is taken to be in "default".
@@ -61,8 +65,8 @@ func (r *PodRules) compileTerm(t PodTerm, pod *corev1.Pod, term *corev1.PodAffin
 	t.topologyKey = term.TopologyKey
 	t.pods = r.compileSelector(term.LabelSelector, t.Field, "labelSelector")
 	if pod.UID == "" {
-		t.pods = t.pods.And(ownValues(pod.Labels, unmerged(term.MatchLabelKeys, metav1.LabelSelectorOpIn, term.LabelSelector), false))
-		t.pods = t.pods.And(ownValues(pod.Labels, unmerged(term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, term.LabelSelector), true))
+		t.pods = t.pods.And(ownValues(pod.Labels, unmerged(term.MatchLabelKeys, term.LabelSelector), constraint.In, term.LabelSelector))
+		t.pods = t.pods.And(ownValues(pod.Labels, term.MismatchLabelKeys, constraint.NotIn, term.LabelSelector))
 	}
 	t.namespaceSelector = r.compileSelector(term.NamespaceSelector, t.Field, "namespaceSelector")
 	t.namespaces = slices.Compact(slices.Sorted(slices.Values(term.Namespaces)))
@@ -75,7 +79,7 @@ func (r *PodRules) compileTerm(t PodTerm, pod *corev1.Pod, term *corev1.PodAffin
 func (r *PodRules) compileSelector(s *metav1.LabelSelector, parent func() string, name string) selector.Selector {
 	compiled, err := selector.FromLabelSelector(s)
 	if err != nil {
-		r.errs = append(r.errs, fmt.Errorf("%s.%s: %w", parent(), name, err))
+		r.faults = append(r.faults, fault{parent() + "." + name, err.Error()})
 	}
 	return compiled
 }
@@ -94,4 +98,10 @@ func (r PodRules) Preferred() []PodTerm { return slices.Clone(r.preferred) }
 func (r PodRules) Spread() []Spread { return slices.Clone(r.spread) }
 
 // Err names the rules that cannot be evaluated. The API server refuses such a pod.
-func (r PodRules) Err() error { return errors.Join(r.errs...) }
+func (r PodRules) Err() error {
+	var errs []error
+	for _, f := range r.faults {
+		errs = append(errs, fmt.Errorf("%s: %s", f.field, f.why))
+	}
+	return errors.Join(errs...)
+}

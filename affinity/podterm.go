@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -65,33 +64,4 @@ func (t PodTerm) InScope(namespace string, namespaceLabels map[string]string) bo
 // Matches reports whether the term selects another pod, given the labels of that pod's namespace.
 func (t PodTerm) Matches(pod *corev1.Pod, namespaceLabels map[string]string) bool {
 	return pod != nil && t.pods.Matches(pod.Labels) && t.InScope(cmp.Or(pod.Namespace, metav1.NamespaceDefault), namespaceLabels)
-}
-
-// unmerged returns the keys for which the selector has no expression of the kind that merging adds.
-func unmerged(keys []string, operator metav1.LabelSelectorOperator, s *metav1.LabelSelector) []string {
-	if s == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		return slices.ContainsFunc(s.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
-			return e.Key == key && e.Operator == operator && len(e.Values) == 1
-		})
-	})
-}
-
-// ownValues selects the pods that share, or that do not share, the labels' values for the keys.
-func ownValues(labels map[string]string, keys []string, differ bool) selector.Selector {
-	operator := constraint.In
-	if differ {
-		operator = constraint.NotIn
-	}
-	var clauses []constraint.Clause
-	for _, key := range keys {
-		if value, ok := labels[key]; ok {
-			clauses = append(clauses, constraint.Clause{
-				Key: key, Operator: operator, Constraint: constraint.Constraint{Values: []string{value}, Complement: differ, Absent: differ},
-			})
-		}
-	}
-	return selector.Selector(constraint.All(clauses))
 }

@@ -38,13 +38,13 @@ func (r *PodRules) compileSpread(pod *corev1.Pod, index int) Spread {
 		s.MinDomains = max(int(*c.MinDomains), 1)
 	}
 	if s.MaxSkew < 1 {
-		r.errs = append(r.errs, fmt.Errorf("%s.maxSkew: must be greater than zero", s.Field()))
+		r.faults = append(r.faults, fault{s.Field() + ".maxSkew", "must be greater than zero"})
 	}
 	if !s.Required && c.WhenUnsatisfiable != corev1.ScheduleAnyway {
-		r.errs = append(r.errs, fmt.Errorf("%s.whenUnsatisfiable: must be DoNotSchedule or ScheduleAnyway", s.Field()))
+		r.faults = append(r.faults, fault{s.Field() + ".whenUnsatisfiable", "must be DoNotSchedule or ScheduleAnyway"})
 	}
 	// Unlike the keys of affinity terms, these are read by the scheduler too, so always.
-	s.Selector = r.compileSelector(c.LabelSelector, s.Field, "labelSelector").And(ownValues(pod.Labels, c.MatchLabelKeys, false))
+	s.Selector = r.compileSelector(c.LabelSelector, s.Field, "labelSelector").And(ownValues(pod.Labels, c.MatchLabelKeys, constraint.In, c.LabelSelector))
 	return s
 }
 

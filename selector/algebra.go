@@ -69,7 +69,10 @@ func (s Selector) Canonical() string {
 	}
 	var clauses []constraint.Clause
 	for key, allowed := range s.form().ByKey() {
-		clauses = append(clauses, constraint.Spell(key, allowed.Canonical())...)
+		// An invalid key is always absent, which a satisfiable selector allows.
+		if syntax.IsKey(key) {
+			clauses = append(clauses, constraint.Spell(key, allowed.Canonical())...)
+		}
 	}
 	return constraint.Join(clauses)
 }

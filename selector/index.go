@@ -78,11 +78,7 @@ func (x *Index[K]) Count(namespace string, s Selector) (n int) {
 // means all. The order depends only on the updates made so far. With room in dst it does not
 // allocate.
 func (x *Index[K]) AppendMatches(dst []K, namespace string, s Selector) []K {
-	x.find(namespace, s, func(found *postings.Search) {
-		for slot := range found.All {
-			dst = append(dst, x.keys[slot])
-		}
-	})
+	x.find(namespace, s, func(found *postings.Search) { dst = postings.AppendFound(dst, found, x.keys) })
 	return dst
 }
 

@@ -1,8 +1,10 @@
 package selector
 
 import (
-	"path"
+	"cmp"
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/reason"
 )
@@ -10,11 +12,14 @@ import (
 // Workload is an object that owns the pods its selector matches, such as a Deployment. Leave out
 // those that another in the list owns, like that Deployment's ReplicaSets: they overlap by design.
 type Workload struct {
+	// An empty Namespace is "default".
 	Kind, Namespace, Name string
 	Selector              Selector
 	// Template is the labels of the pod template.
 	Template map[string]string
 }
+
+func (w Workload) namespace() string { return cmp.Or(w.Namespace, metav1.NamespaceDefault) }
 
 // Lint returns the warnings of each workload, in the order given: its selector misses its own
 // template, or overlaps that of another workload in the namespace.
@@ -25,8 +30,7 @@ func Lint(workloads []Workload) [][]reason.Reason {
 	warnings := make([][]reason.Reason, len(workloads))
 	selectors := NewReverseIndex[int]()
 	for i, w := range workloads {
-		// The prefix keeps an unset namespace from meaning all of them.
-		selectors.Set(i, "/"+w.Namespace, w.Selector)
+		selectors.Set(i, w.namespace(), w.Selector)
 		for _, miss := range w.Selector.Explain(w.Template) {
 			if miss.Code != reason.MatchesNothing {
 				miss.Code = reason.SelectorMissesTemplate
@@ -40,7 +44,7 @@ func Lint(workloads []Workload) [][]reason.Reason {
 		if !w.Selector.Matches(w.Template) {
 			continue
 		}
-		others := selectors.AppendMatches(nil, "/"+w.Namespace, w.Template)
+		others := selectors.AppendMatches(nil, w.namespace(), w.Template)
 		slices.Sort(others)
 		for _, j := range others {
 			if pair := [2]int{min(i, j), max(i, j)}; i != j && !warned[pair] {
@@ -55,7 +59,7 @@ func Lint(workloads []Workload) [][]reason.Reason {
 
 func overlap(w, other Workload, labels map[string]string) reason.Reason {
 	return reason.Reason{
-		Code: reason.SelectorOverlap, Field: "spec.selector", Object: path.Join(other.Kind, other.Namespace, other.Name),
+		Code: reason.SelectorOverlap, Field: "spec.selector", Object: other.Kind + "/" + other.namespace() + "/" + other.Name,
 		Want: w.Selector.String(), Found: FromMap(labels).String(),
 	}
 }

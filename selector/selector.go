@@ -12,6 +12,8 @@
 package selector
 
 import (
+	"slices"
+
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -37,7 +39,7 @@ func FromMap(labels map[string]string) Selector {
 	for key, value := range labels {
 		values = append(values, value)
 		clauses = append(clauses, constraint.Clause{
-			Key: key, Operator: constraint.Equals, Constraint: constraint.Constraint{Values: values[len(values)-1:]},
+			Key: key, Operator: constraint.Equals, Constraint: constraint.Constraint{Values: slices.Clip(values[len(values)-1:])},
 		})
 	}
 	return Selector(constraint.All(clauses))

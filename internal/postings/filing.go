@@ -2,7 +2,6 @@ package postings
 
 import (
 	"math"
-	"slices"
 
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/shrink"
@@ -26,16 +25,25 @@ func (c *cabinet[K]) mention(clause *constraint.Clause) {
 			s.byValue.Set(value, f)
 		}
 		f.mentions++
-		// A value looks rare to the first selectors that name it. They choose again each time its
-		// mentions double; the bound keeps an update quick where the value is their only choice.
-		const fewCards = 32
-		if f.mentions&(f.mentions-1) == 0 && len(f.cards) <= fewCards {
-			for _, card := range slices.Clone(f.cards) {
-				if c.rarest(card.entry) != card.entry.under {
-					c.unfile(card.entry)
-					c.file(card.entry)
-				}
-			}
+		if f.mentions&(f.mentions-1) == 0 {
+			c.refile(f)
+		}
+	}
+}
+
+// refile lets a folder's selectors choose their clause again. A value looks rare to the first
+// selectors that name it, so they get the chance each time its mentions double. Full folders and
+// long selectors stay as they are, which keeps an update's cost in proportion to its own selector.
+func (c *cabinet[K]) refile(f *folder[K]) {
+	const fewCards, fewTerms = 32, 64
+	if len(f.cards) > fewCards {
+		return
+	}
+	// Backwards, as a card that leaves is replaced by the last one.
+	for i := len(f.cards) - 1; i >= 0; i-- {
+		if e := f.cards[i].entry; e.terms <= fewTerms && c.rarest(e) != e.under {
+			c.unfile(e)
+			c.file(e)
 		}
 	}
 }

@@ -21,6 +21,7 @@ type Entry[K any] struct {
 	key       K
 	selector  constraint.Conjunction
 	under     int // the clause it is filed under, or -1
+	terms     int // its clauses and their values
 	places    []place[K]
 	namespace string
 }
@@ -74,6 +75,7 @@ func (r *Reverse[K]) Add(key K, namespace string, selector constraint.Conjunctio
 	c.entries++
 	clauses := selector.Clauses()
 	for i := range clauses {
+		e.terms += 1 + len(clauses[i].Values)
 		if !clauses[i].Absent {
 			c.mention(&clauses[i])
 		}

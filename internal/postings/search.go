@@ -1,13 +1,14 @@
 package postings
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/constraint"
 )
 
 // Search is the working memory of [Table.Find], and its result. One that is used again allocates
-// nothing. The zero Search is ready to use.
+// nothing. The zero Search is ready to use, and must not be copied afterwards.
 type Search struct {
 	tests     []test
 	values    []*Value
@@ -17,6 +18,13 @@ type Search struct {
 	// The result is in slots after a narrow search, and in bits after a broad one.
 	slots       []int32
 	bits, spare Bits
+
+	// room spares a new Search the steps of growing its slices.
+	room struct {
+		tests  [8]test
+		values [16]*Value
+		slots  [64]int32
+	}
 }
 
 // test is a clause with its key and values looked up.
@@ -30,8 +38,15 @@ type test struct {
 // Find looks for the slots of a namespace, or of all for "", that match. If some clause allows only
 // a few slots it tests just those; otherwise it combines bitsets.
 func (t *Table) Find(s *Search, namespace string, all constraint.Conjunction) {
+	if s.tests == nil {
+		s.tests, s.values, s.slots = s.room.tests[:0], s.room.values[:0], s.room.slots[:0]
+	}
 	s.slots, s.bits = s.slots[:0], s.bits[:0]
-	defer s.forget()
+	t.find(s, namespace, all)
+	s.forget()
+}
+
+func (t *Table) find(s *Search, namespace string, all constraint.Conjunction) {
 	if all.IsZero() || t.Len() == 0 {
 		return
 	}
@@ -59,7 +74,12 @@ func (t *Table) Find(s *Search, namespace string, all constraint.Conjunction) {
 		return
 	}
 	words := Words(t.Len())
-	s.bits, s.spare = slices.Grow(s.bits, words)[:words], slices.Grow(s.spare[:0], words)[:words]
+	if cap(s.bits) < words {
+		size := words + words/4 // room for the table to grow
+		both := make(Bits, 2*size)
+		s.bits, s.spare = both[:size:size], both[size:]
+	}
+	s.bits, s.spare = s.bits[:words], s.spare[:words]
 	s.bits.Fill(t.Len())
 	for _, test := range s.tests {
 		t.keep(s.bits, test.key, test.Constraint, s.spare)
@@ -78,7 +98,10 @@ func (s *Search) add(k *Key, c *constraint.Constraint) bool {
 			listed += v.Holders.Len()
 		}
 	}
-	s.tests = append(s.tests, test{Constraint: c, key: k, values: s.values[start:], listed: listed})
+	// Filling the element in place is quicker than copying a literal into it.
+	s.tests = append(s.tests, test{})
+	added := &s.tests[len(s.tests)-1]
+	added.Constraint, added.key, added.values, added.listed = c, k, s.values[start:], listed
 	return listed > 0 || c.Complement || c.Absent
 }
 
@@ -86,6 +109,10 @@ func (s *Search) add(k *Key, c *constraint.Constraint) bool {
 func (s *Search) forget() {
 	clear(s.tests)
 	clear(s.values)
+	if cap(s.tests) > len(s.room.tests) || cap(s.values) > len(s.room.values) {
+		clear(s.room.tests[:])
+		clear(s.room.values[:])
+	}
 	s.tests, s.values = s.tests[:0], s.values[:0]
 }
 
@@ -128,31 +155,44 @@ func (t *Table) filter(slots []int32, c *test) []int32 {
 			return !c.Absent
 		})
 	}
-	// Without branches on the outcome, which the processor could not predict.
-	kept, unlisted := 0, 0
-	if c.Complement {
-		unlisted = 1
-	}
-	for _, slot := range slots {
-		listed := 0
+	kept := 0
+	for rest := slots; len(rest) > 0; {
+		batch := rest[:min(len(rest), 64)]
+		rest = rest[len(batch):]
+		var passing uint64
 		for _, v := range c.values {
-			listed |= v.Holders.bit(slot)
+			passing |= v.Holders.among(batch)
 		}
-		slots[kept] = slot
-		kept += listed ^ unlisted
+		if c.Complement {
+			passing ^= 1<<len(batch) - 1
+		}
+		for ; passing != 0; passing &= passing - 1 {
+			slots[kept] = batch[bits.TrailingZeros64(passing)]
+			kept++
+		}
 	}
 	return slots[:kept]
 }
 
-// bit is [Set.Has] as a number.
-func (s *Set) bit(slot int32) int {
-	if word := int(slot >> 6); word < len(s.dense) {
-		return int(s.dense[word] >> (slot & 63) & 1)
+// among returns a bit for each of at most 64 slots, set if it is in s. For a bitset that takes no
+// branch on the outcome, which the processor could not predict.
+func (s *Set) among(slots []int32) (members uint64) {
+	dense := s.dense
+	if dense == nil {
+		for i, slot := range slots {
+			if s.Has(int(slot)) {
+				members |= 1 << i
+			}
+		}
+		return members
 	}
-	if _, found := slices.BinarySearch(s.sparse, slot); found {
-		return 1
+	for i := len(slots) - 1; i >= 0; i-- {
+		members <<= 1
+		if slot := uint32(slots[i]); uint(slot>>6) < uint(len(dense)) {
+			members |= dense[slot>>6] >> (slot & 63) & 1
+		}
 	}
-	return 0
+	return members
 }
 
 // Count returns the number of slots found.
@@ -170,4 +210,16 @@ func (s *Search) All(yield func(slot int) bool) {
 			return
 		}
 	}
+}
+
+// AppendFound appends bySlot[slot] for each slot found, in ascending order.
+func AppendFound[T any](dst []T, s *Search, bySlot []T) []T {
+	dst = slices.Grow(dst, s.Count())
+	for _, slot := range s.slots {
+		dst = append(dst, bySlot[slot])
+	}
+	for slot := range s.bits.All() {
+		dst = append(dst, bySlot[slot])
+	}
+	return dst
 }

@@ -2,6 +2,7 @@
 package spelling
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,20 +53,22 @@ func Check(key string, values []string) []reason.Reason {
 	return warnings
 }
 
+// ownPrefixes are those under which a well-known name is no label of the cluster's own.
+var ownPrefixes = []string{"kubernetes.io", "node.kubernetes.io", "topology.kubernetes.io", "karpenter.sh", "karpenter.k8s.aws"}
+
 func nearestKey(key string) (meant string, ok bool) {
-	var keys []string
-	for known := range valuesOf {
-		keys = append(keys, known)
-	}
-	slices.Sort(keys)
-	if meant, ok = Nearest(key, keys); ok {
-		return meant, true
-	}
-	// The right name under the wrong one of Kubernetes' own prefixes, as in kubernetes.io/zone.
+	keys := slices.Sorted(maps.Keys(valuesOf))
 	prefix, name, _ := strings.Cut(key, "/")
-	if prefix != "kubernetes.io" && prefix != "node.kubernetes.io" && prefix != "topology.kubernetes.io" {
-		return "", false
+	// A long prefix must not buy a short name two edits: kubernetes.io/rack is not kubernetes.io/arch.
+	alike := slices.DeleteFunc(slices.Clone(keys), func(known string) bool {
+		knownPrefix, knownName, _ := strings.Cut(known, "/")
+		_, near := Nearest(name, []string{knownName})
+		return prefix == knownPrefix && !near
+	})
+	if meant, ok = Nearest(key, alike); ok || !slices.Contains(ownPrefixes, prefix) {
+		return meant, ok
 	}
+	// The right name under the wrong prefix, as in kubernetes.io/zone.
 	for _, known := range keys {
 		if strings.HasSuffix(known, "/"+name) && !strings.Contains(known, "beta.") {
 			return known, true
