@@ -1,0 +1,272 @@
+package nodepool
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sort"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/demand"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/selector"
+)
+
+// rankLabel numbers the nodes of a rehearsal that take pods, the likeliest to stay first. The
+// cluster's index then finds the first that fits, with no list of all that do.
+const rankLabel = "rehearsal.kubematch.invalid/rank"
+
+// rehearsal is a private cluster in which nodes are drained on paper.
+type rehearsal struct {
+	ctx     context.Context
+	cluster *fit.Cluster
+	byName  map[string]*stagedNode
+	// taken holds the names that a replacement cannot have.
+	taken map[string]bool
+	// upTo[i] selects the nodes of the first i+1 ranks.
+	upTo []selector.Selector
+	// newcomer selects the replacement that is being tried.
+	newcomer selector.Selector
+}
+
+type stagedNode struct {
+	*standingNode
+	staged *corev1.Node
+	order  int
+}
+
+// nodesPerRank trades the number of checks for one pod against the length of the last one's answer.
+const nodesPerRank = 32
+
+const newcomerRank = "new"
+
+func newRehearsal(c *consolidator, snapshot *Snapshot) *rehearsal {
+	r := &rehearsal{
+		ctx: c.ctx, cluster: fit.NewCluster(c.planner.taintOption), byName: make(map[string]*stagedNode, len(c.nodes)),
+		taken: map[string]bool{}, newcomer: selector.FromMap(map[string]string{rankLabel: newcomerRank}),
+	}
+	order := slices.DeleteFunc(slices.Clone(c.nodes), func(n *standingNode) bool { return len(n.stays) == 0 })
+	for _, n := range slices.Backward(c.candidates) {
+		order = append(order, n)
+	}
+	for i, n := range order {
+		rank := ""
+		if n.inService() && !n.settling { // Karpenter moves no pod to a node whose consolidateAfter runs
+			rank = strconv.Itoa(i / nodesPerRank)
+		}
+		r.byName[n.Name] = &stagedNode{n, stageNode(n.Node, rank), i}
+		r.cluster.SetNode(r.byName[n.Name].staged)
+		r.taken[n.Name], r.taken[n.Labels[corev1.LabelHostname]] = true, true
+		if i%nodesPerRank == 0 {
+			below := constraint.Clause{Key: rankLabel, Operator: constraint.Lt, Constraint: constraint.Between(0, int64(len(r.upTo)))}
+			r.upTo = append(r.upTo, selector.Selector(constraint.All([]constraint.Clause{below})))
+		}
+	}
+	for _, namespace := range snapshot.Namespaces {
+		r.cluster.SetNamespace(namespace)
+	}
+	for _, pod := range snapshot.Pods {
+		if r.ctx.Err() == nil {
+			r.cluster.SetPod(pod)
+			r.taken[cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)] = true
+		}
+	}
+	return r
+}
+
+// stageNode returns a copy with labels of its own. One without a rank takes no pods.
+func stageNode(node *corev1.Node, rank string) *corev1.Node {
+	staged := *node
+	staged.Labels = make(map[string]string, len(node.Labels)+1)
+	maps.Copy(staged.Labels, node.Labels)
+	if delete(staged.Labels, rankLabel); rank != "" {
+		staged.Labels[rankLabel] = rank
+	}
+	return &staged
+}
+
+// withhold takes room away from a staged node.
+func withhold(node *corev1.Node, u usage) {
+	left := make(corev1.ResourceList, len(node.Status.Allocatable))
+	for name, q := range node.Status.Allocatable {
+		left[name] = *amount.Quantity(name, max(0, amount.Of(name, q)-u.of(name)))
+	}
+	node.Status.Allocatable = left
+}
+
+// reborn returns the pod as its controller would make it again.
+func reborn(pod *corev1.Pod) *corev1.Pod {
+	next := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	next.DeletionTimestamp, next.Spec.NodeName = nil, ""
+	return next
+}
+
+// reserve holds room for the pods that wait for a place, which Karpenter serves before any that it
+// would move. They are not bound, so that no move counts on them for affinity or spread.
+func (r *rehearsal) reserve(waiting []*corev1.Pod) {
+	for _, pod := range waiting {
+		n := r.byName[pod.Status.NominatedNodeName]
+		if n == nil || pod.Spec.NodeName != "" { // the cluster itself holds a nominee's place
+			if n = r.byName[r.host(reborn(pod))]; n == nil {
+				continue
+			}
+			withhold(n.staged, usageOf(pod))
+			r.cluster.SetNode(n.staged)
+		}
+		if len(n.stays) == 0 {
+			n.keep(&reason.Reason{Code: reason.NodeAwaited, Found: podText(pod)})
+		}
+	}
+}
+
+// host returns the first node in order that takes the pod, or nothing.
+func (r *rehearsal) host(pod *corev1.Pod) string {
+	if len(r.upTo) == 0 || r.ctx.Err() != nil {
+		return ""
+	}
+	found := r.cluster.CheckWithin(pod, r.upTo[len(r.upTo)-1])
+	if found.Count() == 0 {
+		return ""
+	}
+	sort.Search(len(r.upTo)-1, func(rank int) bool {
+		if found.Count() <= nodesPerRank {
+			return true
+		}
+		narrower := r.cluster.CheckWithin(pod, r.upTo[rank])
+		if narrower.Count() > 0 {
+			found = narrower
+		}
+		return narrower.Count() > 0
+	})
+	return slices.MinFunc(found.Feasible(), func(a, b string) int { return cmp.Compare(r.byName[a].order, r.byName[b].order) })
+}
+
+// drain is one trial. Until it is undone, its nodes are gone from the cluster and its moves are made.
+type drain struct {
+	*rehearsal
+	nodes []*standingNode
+	moves []podMove
+	// stuck are the pods that found no place.
+	stuck []*corev1.Pod
+	// added is the replacement, and bound the pods that are to go there.
+	added *corev1.Node
+	bound map[*corev1.Pod]bool
+}
+
+type podMove struct {
+	pod *corev1.Pod
+	to  string
+}
+
+func (r *rehearsal) begin(nodes []*standingNode) *drain {
+	for _, n := range nodes {
+		r.cluster.DeleteNode(n.Name) // its pods stop counting
+	}
+	return &drain{rehearsal: r, nodes: nodes}
+}
+
+// add launches a replacement for some pods. Its daemons take their room first.
+func (d *drain) add(node *corev1.Node, daemons usage, pods []*corev1.Pod) {
+	d.added, d.bound = stageNode(node, newcomerRank), map[*corev1.Pod]bool{}
+	for _, pod := range pods {
+		d.bound[pod] = true
+	}
+	withhold(d.added, daemons)
+	d.cluster.SetNode(d.added)
+}
+
+// movePods places the largest first, and reports whether all found a place. Unless it is to be
+// thorough, it stops at the first that cannot.
+func (d *drain) movePods(thorough bool) bool {
+	d.stuck = largestPodsFirst(d.nodes)
+	for placed := -1; placed < len(d.moves) && len(d.stuck) > 0; {
+		placed = len(d.moves)
+		var again bool
+		pods := d.stuck
+		d.stuck = nil
+		for _, pod := range pods {
+			if d.move(pod) {
+				continue
+			}
+			d.stuck = append(d.stuck, pod)
+			if again = again || dependsOnOrder(pod); !thorough && !dependsOnOrder(pod) {
+				return false
+			}
+		}
+		if !again {
+			break
+		}
+	}
+	return len(d.stuck) == 0
+}
+
+// dependsOnOrder reports whether placing other pods can open a node to this one.
+func dependsOnOrder(pod *corev1.Pod) bool {
+	a := pod.Spec.Affinity
+	return len(pod.Spec.TopologySpreadConstraints) > 0 || a != nil && a.PodAffinity != nil
+}
+
+func largestPodsFirst(nodes []*standingNode) []*corev1.Pod {
+	type sized struct {
+		pod         *corev1.Pod
+		cpu, memory int64
+	}
+	var all []sized
+	for _, n := range nodes {
+		for _, pod := range n.movers {
+			d := demand.Incoming(pod)
+			all = append(all, sized{pod, d.Standard[demand.CPU], d.Standard[demand.Memory]})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b sized) int { return cmp.Or(cmp.Compare(b.cpu, a.cpu), cmp.Compare(b.memory, a.memory)) })
+	pods := make([]*corev1.Pod, len(all))
+	for i := range all {
+		pods[i] = all[i].pod
+	}
+	return pods
+}
+
+func (d *drain) move(pod *corev1.Pod) bool {
+	next := reborn(pod)
+	if !d.bound[pod] {
+		next.Spec.NodeName = d.host(next)
+	} else if d.cluster.CheckWithin(next, d.newcomer).Count() > 0 {
+		next.Spec.NodeName = d.added.Name
+	}
+	if next.Spec.NodeName == "" {
+		return false
+	}
+	d.cluster.SetPod(next)
+	d.moves = append(d.moves, podMove{pod, next.Spec.NodeName})
+	return true
+}
+
+func (d *drain) undo() {
+	for _, m := range d.moves {
+		d.cluster.SetPod(m.pod)
+	}
+	if d.added != nil {
+		d.cluster.DeleteNode(d.added.Name)
+	}
+	for _, n := range d.nodes {
+		d.cluster.SetNode(d.byName[n.Name].staged)
+	}
+}
+
+// settle makes the trial last. The replacement takes no more pods, as it is not yet in service.
+func (d *drain) settle() {
+	if d.added != nil {
+		d.cluster.SetNode(stageNode(d.added, ""))
+	}
+	for _, m := range d.moves {
+		if n := d.byName[m.to]; n != nil && len(n.stays) == 0 {
+			n.keep(&reason.Reason{Code: reason.NodeReceivesPods})
+		}
+	}
+}

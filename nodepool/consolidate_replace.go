@@ -1,0 +1,272 @@
+package nodepool
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/reason"
+)
+
+const (
+	// spotToSpotTypes is how many cheaper types Karpenter needs to replace one spot node with another.
+	spotToSpotTypes = 15
+	// maxMarketsTried bounds the search for a zone in which the rules about other pods hold.
+	maxMarketsTried = 16
+)
+
+// proposal is what can be done about some nodes together: nothing if it has a refusal.
+type proposal struct {
+	nodes   []*standingNode
+	launch  *nodeLaunch // nil for a deletion
+	saving  float64
+	refusal *reason.Reason
+}
+
+// nodeLaunch is a replacement, and the pods that need it.
+type nodeLaunch struct {
+	Replacement
+	fleet   *fleet
+	machine int
+	pods    []*corev1.Pod
+}
+
+// propose leaves the cluster as it was.
+func (c *consolidator) propose(nodes []*standingNode) proposal {
+	d := c.stage.begin(nodes)
+	d.movePods(true)
+	d.undo()
+	p := proposal{nodes: nodes, saving: priceOfNodes(nodes)}
+	if len(d.stuck) > 0 {
+		p.launch, p.refusal = c.findLaunch(nodes, d.stuck)
+	}
+	if p.launch != nil {
+		p.saving -= p.launch.Offering.Price
+	}
+	if p.refusal == nil {
+		p.refusal = notWorth(nodes, p.saving)
+	}
+	if p.refusal != nil {
+		p.saving = 0
+	}
+	return p
+}
+
+// rehearse makes a proposal's moves. All are checked anew, as a replacement can add a domain to a spread.
+func (c *consolidator) rehearse(p proposal) (d *drain, ok bool) {
+	d = c.stage.begin(p.nodes)
+	if l := p.launch; l != nil {
+		d.add(l.Node, l.fleet.overheadOf(l.machine).usage, l.pods)
+	}
+	if ok = d.movePods(false); !ok {
+		d.undo()
+	}
+	return d, ok
+}
+
+func cannotMove(pod *corev1.Pod) *reason.Reason {
+	return &reason.Reason{Code: reason.PodCannotMove, Found: podText(pod)}
+}
+
+func (c *consolidator) findLaunch(nodes []*standingNode, pods []*corev1.Pod) (*nodeLaunch, *reason.Reason) {
+	o, leftOver := c.sharedOption(nodes, pods)
+	if leftOver != nil {
+		return nil, cannotMove(leftOver)
+	}
+	if why := c.keepCheaper(o, nodes); why != nil {
+		return nil, why
+	}
+	for range maxMarketsTried {
+		offer := o.selection.Cheapest()
+		if offer == nil {
+			break
+		}
+		l := &nodeLaunch{fleet: c.fleets[o.pool.Name], machine: offer.Type, pods: pods}
+		l.Replacement = Replacement{o.pool.Name, o.pool.index.Machine(offer.Type).Name, instancetype.Offering(offer.Offering), replacementNode(c.freeName(), o, offer)}
+		d, ok := c.rehearse(proposal{nodes: nodes, launch: l})
+		if ok {
+			d.undo()
+			return l, nil
+		}
+		leftOver = d.stuck[0]
+		o.selection.Markets().Remove(offer.Market)
+	}
+	return nil, cannotMove(leftOver)
+}
+
+// sharedOption returns what the heaviest pool that can hold all the pods on one node could launch.
+// If there is none, it returns a pod that one node could not take with those before it.
+func (c *consolidator) sharedOption(nodes []*standingNode, pods []*corev1.Pod) (o option, leftOver *corev1.Pod) {
+	all, usages := make([]*wishes, len(pods)), make([]usage, len(pods))
+	for i, pod := range pods {
+		next := reborn(pod)
+		all[i], usages[i] = wishesOf(&next.Spec), usageOf(next)
+	}
+	most := 0
+	for _, p := range c.planner.pools {
+		if p.skipped != nil {
+			continue
+		}
+		o = option{pool: p, selection: p.allowed.Clone()}
+		b := newBudget(c.fleets[p.Name].headroomWithout(nodes), p.allowed.Types())
+		var total usage
+		held := 0
+		for ; held < len(pods); held++ {
+			if total = total.add(usages[held]); !shareOption(&o, all[held], total, b) {
+				break
+			}
+		}
+		if held == len(pods) {
+			return o, nil
+		}
+		most = max(most, held)
+	}
+	return option{}, pods[most]
+}
+
+// shareOption narrows an option for one more pod, which gives up as few preferences as it must.
+func shareOption(o *option, w *wishes, total usage, b budget) bool {
+	if !o.pool.tolerated(w.tolerations, true) {
+		return false
+	}
+	for a := range w.attempts() {
+		s, rules := o.selection.Clone(), append(slices.Clip(o.rules), a.rules...)
+		if o.pool.keepFreePorts(s.Types(), w.ports); !o.pool.narrowBeside(s, rules, len(o.rules)) || !o.pool.keepServing(s, total, b) {
+			continue
+		}
+		// Only the labels that the pool decides need the earlier pods' rules again.
+		o.selection, o.rules = s, slices.DeleteFunc(rules, func(r rule) bool { return o.pool.index.Decides(r.Key) })
+		return true
+	}
+	return false
+}
+
+// narrowBeside is narrow for the rules from an index on, beside those before it.
+func (p *pool) narrowBeside(s machines.Selection, rules []rule, from int) bool {
+	return p.narrow(s, rules[from:]) &&
+		!slices.ContainsFunc(rules[from:], func(r rule) bool { return !p.index.Decides(r.Key) && !p.permits(&r, rules) })
+}
+
+// keepCheaper leaves the types that are sure to cost less than the nodes, or says why that is too few.
+func (c *consolidator) keepCheaper(o option, nodes []*standingNode) *reason.Reason {
+	if len(nodes) == 1 && nodes[0].unpriced != nil {
+		return nodes[0].unpriced
+	}
+	s, price := o.selection, priceOfNodes(nodes)
+	cheapest := s.Cheapest()
+	worst := worstLaunchPrices(s)
+	isSpot := func(n *standingNode) bool { return n.Labels[instancetype.CapacityTypeLabel] == instancetype.Spot }
+	spot := s.Clone()
+	spot.Keep(equalsRule(instancetype.CapacityTypeLabel, instancetype.Spot, "").Clause)
+	// Where spot is allowed, Karpenter asks for spot alone, lest a shortage buy a dearer node.
+	if spot.Markets().Count() > 0 && spot.Markets().Count() < s.Markets().Count() && !hasReserved(s) {
+		s.And(spot)
+		s.KeepAvailable()
+	}
+	spotToSpot := spot.Markets().Count() > 0 && !slices.ContainsFunc(nodes, func(n *standingNode) bool { return !isSpot(n) })
+	keepUnder(s, worst, price)
+	if len(nodes) > 1 {
+		// Rather than buy again a type that it has, Karpenter keeps that node and deletes the others.
+		for _, n := range nodes {
+			name, _ := stableLabel(n.Labels, corev1.LabelInstanceTypeStable)
+			if instancetype.Candidates(s).Contains(name) {
+				price = min(price, n.price)
+			}
+		}
+		keepUnder(s, worst, price)
+	}
+	count := s.Types().Count()
+	switch m := o.pool.unmetMinValues(s); {
+	case count == 0:
+		return noCheaperNode(price, o.pool, cheapest)
+	case spotToSpot && !c.options.SpotToSpot:
+		return &reason.Reason{Code: reason.SpotToSpot, Want: strconv.Itoa(spotToSpotTypes)}
+	case spotToSpot && len(nodes) == 1 && count < spotToSpotTypes:
+		return &reason.Reason{Code: reason.SpotToSpot, Want: strconv.Itoa(spotToSpotTypes), Found: strconv.Itoa(count)}
+	case m != nil:
+		return &reason.Reason{
+			Code: reason.TooFewValues, Field: m.field() + ".minValues", Object: o.pool.object(), Subject: m.Key,
+			Want: strconv.Itoa(m.count), Found: strconv.Itoa(len(s.Values(m.Key, m.count))), Source: "counting only cheaper types",
+		}
+	}
+	return nil
+}
+
+func hasReserved(s machines.Selection) bool {
+	return slices.Contains(s.Values(instancetype.CapacityTypeLabel, math.MaxInt), instancetype.Reserved)
+}
+
+func noCheaperNode(price float64, p *pool, cheapest *machines.Offer) *reason.Reason {
+	text := func(price float64) string { return strconv.FormatFloat(price, 'g', 6, 64) }
+	why := &reason.Reason{Code: reason.NoCheaperNode, Object: p.object(), Want: text(price)}
+	if !cheapest.PriceUnknown {
+		why.Found = fmt.Sprintf("%s, from %s", p.index.Machine(cheapest.Type).Name, text(cheapest.Price))
+	}
+	return why
+}
+
+// worstLaunchPrices returns, by type, the most that a launch could cost: in the dearest zone of the
+// capacity type that is tried first.
+func worstLaunchPrices(s machines.Selection) []float64 {
+	precedence := func(capacityType string) int {
+		return slices.Index([]string{instancetype.OnDemand, instancetype.Spot, instancetype.Reserved}, capacityType) + 2
+	}
+	prices, best := make([]float64, s.Index().Len()), make([]int, s.Index().Len())
+	offers := s.Index().Offers()
+	for i := range offers { // cheapest first, so the last of a capacity type is its dearest
+		if o := &offers[i]; s.Types().Has(o.Type) && s.Markets().Has(o.Market) && precedence(o.CapacityType) >= best[o.Type] {
+			best[o.Type], prices[o.Type] = precedence(o.CapacityType), o.Price
+			if o.PriceUnknown {
+				prices[o.Type] = math.Inf(1)
+			}
+		}
+	}
+	return prices
+}
+
+func keepUnder(s machines.Selection, prices []float64, limit float64) {
+	// A sum of prices is not exact, and 0.1+0.2 must not count as more than 0.3.
+	const rounding = 1 - 1e-9
+	for t := range s.Types().All() {
+		if prices[t] >= limit*rounding {
+			s.Types().Remove(t)
+		}
+	}
+}
+
+func (c *consolidator) freeName() string {
+	name := "replacement-" + strconv.Itoa(c.launched+1)
+	for c.stage.taken[name] {
+		name += "-new"
+	}
+	return name
+}
+
+func replacementNode(name string, o option, offer *machines.Offer) *corev1.Node {
+	node, m := new(corev1.Node), o.pool.index.Machine(offer.Type)
+	node.Name, node.Labels = name, o.pool.index.Labels(offer.Type)
+	node.Spec.Taints = cloneTaints(o.pool.taints())
+	node.Status.Capacity, node.Status.Allocatable = m.Capacity.DeepCopy(), m.Allocatable.DeepCopy()
+	for _, key := range []string{machines.ZoneLabel, machines.CapacityTypeLabel} {
+		if label := offerLabel(o.pool.index, offer, key); label.present {
+			node.Labels[key] = label.value
+		}
+	}
+	for key := range o.pool.own {
+		if allowed := o.pool.ownLabel(key, o.rules); !allowed.Absent {
+			node.Labels[key], _ = allowed.Example()
+		}
+	}
+	for deprecated, stable := range stableKeys {
+		if value, present := node.Labels[stable]; present {
+			node.Labels[deprecated] = value
+		}
+	}
+	node.Labels[corev1.LabelHostname] = name
+	return node
+}
