@@ -71,12 +71,12 @@ func (q *query) rank(feasible postings.Bits) ([]NodeScore, error) {
 	}
 	preference, penalty := q.scoreNodeAffinity(nodes), q.scoreTaints(nodes)
 	company, spread := q.scorePodAffinity(nodes), q.scoreSpread(nodes)
-	scores := make([]NodeScore, len(nodes))
+	wanted, scores := q.scoredRequests(), make([]NodeScore, len(nodes))
 	for i, n := range nodes {
 		s := NodeScore{
 			Node: n.name, NodeAffinity: preference[i], TaintToleration: topScore - penalty[i],
 			InterPodAffinity: company[i], PodTopologySpread: spread[i],
-			NodeResourcesFit: q.scoreRoom(n), BalancedAllocation: q.scoreBalance(n),
+			NodeResourcesFit: scoreRoom(n, wanted), BalancedAllocation: q.scoreBalance(n),
 		}
 		s.Total = 3*s.TaintToleration + 2*(s.NodeAffinity+s.InterPodAffinity+s.PodTopologySpread) + s.NodeResourcesFit + s.BalancedAllocation
 		scores[i] = s
@@ -120,10 +120,21 @@ func (q *query) scoreTaints(nodes []*nodeRecord) []int64 {
 	return shareOfHighest(raw)
 }
 
+// scoredRequests is the pod's cpu and memory for NodeResourcesFit, whose score leaves out the pod-level
+// requests of the incoming pod, though not those of the pods on the node.
+func (q *query) scoredRequests() [2]int64 {
+	if q.pod.Spec.Resources == nil {
+		return q.demand.Scored
+	}
+	plain := &corev1.Pod{Spec: q.pod.Spec}
+	plain.Spec.Resources = nil
+	return demand.Incoming(plain).Scored
+}
+
 // scoreRoom is the scheduler's LeastAllocated strategy.
-func (q *query) scoreRoom(n *nodeRecord) int64 {
+func scoreRoom(n *nodeRecord, wanted [2]int64) int64 {
 	var total, resources int64
-	for i, want := range q.demand.Scored {
+	for i, want := range wanted {
 		if allocatable := n.standard[i].allocatable; allocatable > 0 {
 			left := max(allocatable-amount.Add(n.scored[i].value(), want), 0)
 			high, low := bits.Mul64(uint64(left), topScore)
