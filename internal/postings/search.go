@@ -214,12 +214,17 @@ func (s *Search) All(yield func(slot int) bool) {
 
 // AppendFound appends bySlot[slot] for each slot found, in ascending order.
 func AppendFound[T any](dst []T, s *Search, bySlot []T) []T {
-	dst = slices.Grow(dst, s.Count())
+	if len(dst) == cap(dst) {
+		dst = slices.Grow(dst, s.Count())
+	}
 	for _, slot := range s.slots {
 		dst = append(dst, bySlot[slot])
 	}
-	for slot := range s.bits.All() {
-		dst = append(dst, bySlot[slot])
+	// Not Bits.All: in a generic function its closure is not inlined, and allocates.
+	for i, word := range s.bits {
+		for ; word != 0; word &= word - 1 {
+			dst = append(dst, bySlot[i<<6+bits.TrailingZeros64(word)])
+		}
 	}
 	return dst
 }
