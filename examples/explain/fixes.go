@@ -2,16 +2,17 @@ package main
 
 import (
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/patch"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/selector"
 )
 
 // fixesOfAKind is how many fixes are shown for the nodes, and how many for the pools.
@@ -30,7 +31,7 @@ func (w *world) admissionFixes(s *subject) []fix {
 	if err != nil || len(repair.Edits) == 0 {
 		return nil
 	}
-	return w.asWritten(s, []reason.Fix{repair})
+	return w.asWritten(s, s.written, []reason.Fix{repair})
 }
 
 func (w *world) placementFixes(s *subject, pod *corev1.Pod) []fix {
@@ -38,15 +39,15 @@ func (w *world) placementFixes(s *subject, pod *corev1.Pod) []fix {
 	if s.owner != nil && !s.isDaemon() {
 		return nil
 	}
-	fixes := w.asWritten(s, nil)
+	fixes := w.asWritten(s, pod, w.cluster.Fixes(pod))
 	slices.SortStableFunc(fixes, func(a, b fix) int { return cost(a) - cost(b) })
 	return fixes
 }
 
-// cost merges two lists that are each in order. What lowers a request comes last.
+// cost orders the fixes for nodes among those for pools. What lowers a request comes last.
 func cost(f fix) (total int) {
 	for _, e := range f.Edits {
-		total++
+		total += len(e.Patch)
 		for _, op := range e.Patch {
 			if strings.Contains(op.Path, "/resources") {
 				return math.MaxInt16
@@ -56,24 +57,23 @@ func cost(f fix) (total int) {
 	return total
 }
 
-func (w *world) asWritten(s *subject, fixes []reason.Fix) []fix {
+// asWritten turns the fixes that were found for a pod into those of its subject.
+func (w *world) asWritten(s *subject, pod *corev1.Pod, fixes []reason.Fix) []fix {
 	var kept []fix
 	for _, f := range fixes {
-		if rebased, ok := w.rebase(s, f); ok && len(kept) < fixesOfAKind {
+		if rebased, ok := w.rebase(s, pod, f); ok && len(kept) < fixesOfAKind {
 			kept = append(kept, rebased)
 		}
 	}
 	return kept
 }
 
-// rebase moves a fix from the admitted pod to the subject. The library checked it against nodes or
-// pools alone, so it is dropped if admission would now refuse the pod.
-func (w *world) rebase(s *subject, original reason.Fix) (f fix, ok bool) {
+func (w *world) rebase(s *subject, pod *corev1.Pod, original reason.Fix) (f fix, ok bool) {
 	f = fix{Summary: original.String(), Fix: reason.Fix{Outcome: original.Outcome}, Commands: []string{}}
 	for _, e := range original.Edits {
 		if e.Kind == reason.KindPod {
 			edited, err := replay(s.written, e.Patch)
-			if err != nil || !w.accepts(s, edited) || unpins(s.written, edited) {
+			if err != nil || !s.mayBecome(edited) || !w.staysFixed(s, edited, pod, e.Patch) {
 				return f, false
 			}
 			if e.Patch, err = patch.Diff(s.written, edited); err != nil || len(e.Patch) == 0 {
@@ -92,18 +92,30 @@ func (w *world) rebase(s *subject, original reason.Fix) (f fix, ok bool) {
 	return f, true
 }
 
-func (w *world) accepts(s *subject, edited *corev1.Pod) bool {
+// staysFixed reports whether admission accepts the edited pod, and leaves it asking for what the
+// library checked. Defaults and matchLabelKeys can bring back what a fix took away.
+func (w *world) staysFixed(s *subject, edited, pod *corev1.Pod, fix []reason.Operation) bool {
 	admit := func(pod *corev1.Pod) (*corev1.Pod, error) { return w.admit(s, pod) }
 	if isStored(edited) {
 		admit = w.create
 	}
-	_, err := admit(edited)
-	return err == nil
+	admitted, err := admit(edited)
+	if err != nil || pod == s.written {
+		return err == nil
+	}
+	checked, err := replay(pod, fix)
+	same := equality.Semantic.DeepEqual
+	return err == nil && same(limits.PodRequests(admitted), limits.PodRequests(checked)) &&
+		same(admitted.Spec.Affinity, checked.Spec.Affinity) && same(admitted.Spec.TopologySpreadConstraints, checked.Spec.TopologySpreadConstraints)
 }
 
-// unpins reports whether an edit would move a DaemonSet's pod from the node that it was made for.
-func unpins(written, edited *corev1.Pod) bool {
-	return daemonSetOf(written) != "" && !reflect.DeepEqual(written.Spec.Affinity, edited.Spec.Affinity)
+// mayBecome rules out a template that its selector would miss, and a DaemonSet's pod that would
+// leave the node that it was made for.
+func (s *subject) mayBecome(edited *corev1.Pod) bool {
+	if own, err := selector.FromLabelSelector(s.Selector); err == nil && own.Matches(s.written.Labels) && !own.Matches(edited.Labels) {
+		return false
+	}
+	return daemonSetOf(s.written) == "" || equality.Semantic.DeepEqual(s.written.Spec.Affinity, edited.Spec.Affinity)
 }
 
 // patchNote warns where the server would refuse the patch of a live object.

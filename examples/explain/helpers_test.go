@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/stretchr/testify/require"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -36,16 +35,14 @@ type decodedEntry struct {
 	} `json:"noNewNode"`
 }
 
-func ask(t *testing.T, manifests string, args ...string) (a answer) {
-	t.Helper()
+func ask(t require.TestingT, manifests string, args ...string) (a answer) {
 	stdout, stderr, code := command(manifests, append(args, "-o", "json", "-")...)
 	require.Zero(t, code, stderr)
 	require.NoError(t, json.Unmarshal([]byte(stdout), &a))
 	return a
 }
 
-func (a answer) about(t *testing.T, name string) *decodedEntry {
-	t.Helper()
+func (a answer) about(t require.TestingT, name string) *decodedEntry {
 	i := slices.IndexFunc(a.Workloads, func(e *decodedEntry) bool { return e.Name == name })
 	require.GreaterOrEqual(t, i, 0, "no entry for %s", name)
 	return a.Workloads[i]
@@ -62,8 +59,7 @@ const separator = "\n---\n"
 
 func join(documents ...string) string { return strings.Join(documents, separator) }
 
-func sampleText(t testing.TB) string {
-	t.Helper()
+func sampleText(t require.TestingT) string {
 	names, err := fs.Glob(sample, "sample/*")
 	require.NoError(t, err)
 	var files []string
@@ -75,8 +71,7 @@ func sampleText(t testing.TB) string {
 	return join(files...)
 }
 
-func asJSON(t *testing.T, manifests string) (documents []string) {
-	t.Helper()
+func asJSON(t require.TestingT, manifests string) (documents []string) {
 	for document := range strings.SplitSeq(manifests, separator) {
 		text, err := yaml.YAMLToJSON([]byte(document))
 		require.NoError(t, err)
@@ -86,8 +81,7 @@ func asJSON(t *testing.T, manifests string) (documents []string) {
 }
 
 // patched applies a fix to the documents as written, with the API server's patch library.
-func patched(t *testing.T, manifests string, f fix) string {
-	t.Helper()
+func patched(t require.TestingT, manifests string, f fix) string {
 	documents := asJSON(t, manifests)
 	for _, e := range f.Edits {
 		i := slices.IndexFunc(documents, func(document string) bool {
@@ -155,4 +149,8 @@ spec:
 
 func object(apiVersion, kind, name, rest string) string {
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s", apiVersion, kind, name, rest)
+}
+
+func antiAffinity(app string) string {
+	return "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: " + app + "}}}]}}"
 }

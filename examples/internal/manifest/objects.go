@@ -15,7 +15,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kubematch/kubematch/internal/spelling"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
@@ -50,6 +52,8 @@ var knownKinds = map[string]knownKind{
 	"PodDisruptionBudget":   kindOf[policyv1.PodDisruptionBudget]("policy/v1", true),
 	"NodePool":              kindOf[nodepool.NodePool]("karpenter.sh/v1", false),
 }
+
+var kindNames = slices.Sorted(maps.Keys(knownKinds))
 
 type identity struct{ namespace, name, kind string }
 
@@ -107,10 +111,12 @@ func (l *Loader) skip(t metav1.TypeMeta, at position) {
 		name += "." + t.GroupVersionKind().Group
 	}
 	l.skipped[name]++
-	for known := range knownKinds {
-		if t.Kind != known && strings.EqualFold(strings.TrimSuffix(t.Kind, "s"), strings.TrimSuffix(known, "s")) {
-			l.warn(at, "the kind %s is unknown and was skipped; did you mean %s?", t.Kind, known)
-		}
+	meant, near := spelling.Nearest(t.Kind, kindNames)
+	switch {
+	case near && !isForeign(t.APIVersion, knownKinds[meant].apiVersion):
+		l.warn(at, "the kind %s is unknown and was skipped; did you mean %s?", t.Kind, meant)
+	case len(validation.IsDNS1035Label(strings.ToLower(t.Kind))) > 0:
+		l.warn(at, "no kind can be named %+q, so the object was skipped", t.Kind)
 	}
 }
 

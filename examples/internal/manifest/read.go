@@ -124,8 +124,9 @@ func (l *Loader) readFile(path string, stdin io.Reader) error {
 	return l.Read(f.Name(), f)
 }
 
-// opensJSON tells JSON from YAML's flow style, whose keys need no quotes.
-var opensJSON = regexp.MustCompile(`^[\s\[]*\{\s*"`)
+// opensJSON tells JSON from YAML's flow style, whose keys need no quotes. A slash opens a
+// comment, which JSON refuses and YAML would take for part of a key.
+var opensJSON = regexp.MustCompile(`^[\s\[]*\{\s*["/]`)
 
 // Read reads one file of UTF-8. The name is for messages.
 func (l *Loader) Read(name string, r io.Reader) error {

@@ -18,6 +18,7 @@ const batchSize = 2 << 20
 
 var (
 	opensItems    = regexp.MustCompile(`^["']?items["']?:\s*(#.*)?\s*$`)
+	opensAsNoYAML = regexp.MustCompile("(?m)^\\s*(```|//)")
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
@@ -69,6 +70,8 @@ func (c *yamlCutter) addLine(line []byte) error {
 	default:
 		c.hasContent, c.inItems = true, c.inItems && c.itemIndent >= 0
 	}
+	// To the parser these end a line too, and so a comment.
+	c.hasContent = c.hasContent || bytes.ContainsAny(line, "\r\u0085\u2028\u2029")
 	if c.piece = append(append(c.piece, line...), '\n'); err == nil && len(c.piece) > maxObjectSize {
 		return c.here(c.line).wrap(errObjectSize)
 	}
@@ -149,6 +152,10 @@ func (c *yamlCutter) syntaxError(err error) error {
 		cause += "; if this is a template, render it first"
 	case bytes.Contains(c.piece, []byte("\n\t")):
 		cause += "; YAML is indented with spaces, not tabs"
+	case opensAsNoYAML.Match(c.piece):
+		cause += "; remove the lines that open with ``` or //"
+	case bytes.Contains(c.piece, []byte("\u00a0")):
+		cause += "; the text has non-breaking spaces, as if copied from a web page"
 	case c.open != nil && bytes.HasPrefix([]byte(cause), []byte("unknown anchor")):
 		cause += fmt.Sprintf("; the items of a list over %d MiB cannot share anchors", batchSize>>20)
 	}
