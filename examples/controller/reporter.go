@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/fit"
+)
+
+// The reasons of the Events.
+const (
+	noNodeFits         = "NoNodeFits"
+	nodeAffinityBroken = "NodeAffinityBroken"
+)
+
+// reporter writes an Event when what it has to say about a pod changes. It runs on one worker.
+type reporter struct {
+	cache    client.Reader
+	events   record.EventRecorder
+	cluster  *fit.Cluster
+	recheck  time.Duration
+	reported map[ctrl.Request]report
+}
+
+// report is empty when all is well.
+type report struct {
+	pod             types.UID
+	reason, message string
+}
+
+func (r *reporter) Reconcile(ctx context.Context, request ctrl.Request) (result ctrl.Result, err error) {
+	pod := &corev1.Pod{}
+	if err := r.cache.Get(ctx, request.NamespacedName, pod); apierrors.IsNotFound(err) {
+		delete(r.reported, request)
+		return result, nil
+	} else if err != nil {
+		return result, err
+	}
+
+	var now report
+	switch {
+	case pod.DeletionTimestamp != nil, pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
+	case pod.Spec.NodeName == "":
+		// Any change to any pod or node may alter the answer, so a timer is cheaper than a watch.
+		now, result.RequeueAfter = r.whyPending(pod), r.recheck
+	default:
+		if now, err = r.brokenAffinity(ctx, pod); err != nil {
+			return result, err
+		}
+	}
+
+	if now == (report{}) {
+		delete(r.reported, request)
+	} else if now != r.reported[request] {
+		r.events.Event(pod, corev1.EventTypeWarning, now.reason, now.message)
+		r.reported[request] = now
+	}
+	return result, nil
+}
+
+func (r *reporter) whyPending(pod *corev1.Pod) report {
+	result := r.cluster.Check(pod)
+	if result.Count() > 0 {
+		return report{}
+	}
+	message := result.Message()
+	// A fix may name a node or its taints. Leave it out where tenants must not learn those.
+	if fixes := r.cluster.Fixes(pod); len(fixes) > 0 {
+		message += fmt.Sprintf(" Fix: %s.", fixes[0])
+	}
+	return report{pod.UID, noNodeFits, message}
+}
+
+func (r *reporter) brokenAffinity(ctx context.Context, pod *corev1.Pod) (report, error) {
+	node := &corev1.Node{}
+	if err := r.cache.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, node); err != nil {
+		return report{}, client.IgnoreNotFound(err)
+	}
+	var broken []string
+	for _, why := range affinity.CompileNode(&pod.Spec).Explain(node) {
+		// Whoever may read the pod's Events need not be allowed to read the node's labels.
+		broken = append(broken, why.Redacted().String())
+	}
+	if len(broken) == 0 {
+		return report{}, nil
+	}
+	return report{pod.UID, nodeAffinityBroken, fmt.Sprintf("Node %s no longer suits the pod, which %s.", node.Name, strings.Join(broken, "; "))}, nil
+}
