@@ -42,15 +42,16 @@ func TestLive(t *testing.T) {
 		perMille int
 		run      func(*round, *testing.T)
 	}{
-		{"admission", 250, (*round).admission},
+		{"admission", 200, (*round).admission},
 		{"claims", 30, (*round).claims},
-		{"ranges", 80, (*round).ranges},
-		{"quota", 120, (*round).quota},
-		{"validation", 150, (*round).validation},
+		{"ranges", 60, (*round).ranges},
+		{"quota", 100, (*round).quota},
+		{"validation", 140, (*round).validation},
 		{"tolerations", 30, (*round).tolerations},
 		{"repairs", 40, (*round).repairs},
-		{"scheduling", 200, (*round).scheduling},
-		{"preemption", 100, (*round).preemption},
+		{"scheduling", 225, (*round).scheduling},
+		{"preemption", 125, (*round).preemption},
+		{"fixes", 50, (*round).fixes},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			r := &round{servers, rand.New(rand.NewSource(seed<<8 + int64(i))), seed, (total*kind.perMille + 999) / 1000, map[string]int{}}

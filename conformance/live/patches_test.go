@@ -2,6 +2,7 @@ package live
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubematch/kubematch/conformance/internal/answer"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
@@ -57,6 +59,51 @@ func validTemplate(spec *corev1.PodSpec) bool {
 		}
 	}
 	return limits.Check(spec, nil) == nil
+}
+
+// fixes has the server apply each fix for a pending pod, to a Deployment and to Nodes.
+func (r *round) fixes(t *testing.T) {
+	for i, size := range r.inGroups(podsPerScene / 2) {
+		t.Run(numbered("scene", i), func(t *testing.T) {
+			r.Store(t, sample.LivelyScene(r.rand))
+			scene := r.Scene(t)
+			for range size {
+				q := question{Scene: scene}
+				for cluster := q.cluster(); q.Pod == nil || cluster.Check(q.Pod).Count() > 0; {
+					q.Pod = sample.Probe(r.rand, "pending")
+					q.Pod.Spec = *limits.Default(&q.Pod.Spec, nil)
+				}
+				r.try(t, q, func(t *testing.T) string {
+					kinds := sets.New[string]()
+					for _, fix := range q.cluster().Fixes(q.Pod) {
+						kinds.Insert(r.applyFix(t, q, fix)...)
+					}
+					return fmt.Sprint("patched ", sets.List(kinds))
+				})
+			}
+		})
+	}
+}
+
+// applyFix requires the objects that the server makes of the fix to have the promised outcome. It
+// returns their kinds.
+func (r *round) applyFix(t *testing.T, q question, fix reason.Fix) (kinds []string) {
+	t.Helper()
+	cluster, pod := q.cluster(), q.Pod
+	for _, edit := range fix.Edits {
+		if kinds = append(kinds, edit.Kind); edit.Kind == reason.KindPod {
+			pod = r.patchAsTemplate(t, pod, edit.Patch)
+			continue
+		}
+		node, err := r.CoreV1().Nodes().Patch(t.Context(), edit.Name, types.JSONPatchType, encode(t, "", edit.Patch), metav1.PatchOptions{DryRun: plane.DryRun().DryRun})
+		require.NoError(t, err, fix.String())
+		cluster.SetNode(node)
+	}
+	stored, err := r.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod.DeepCopy(), plane.DryRun())
+	require.NoError(t, err, fix.String())
+	require.Positive(t, fix.Outcome.Nodes, fix.String())
+	require.Equal(t, fix.Outcome.Nodes, cluster.Check(stored).Count(), fix.String())
+	return kinds
 }
 
 // patchAsTemplate makes the pod the template of a Deployment, has the server apply the patch there,
