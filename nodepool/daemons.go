@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/taint"
@@ -22,6 +23,7 @@ func compileDaemon(pod *corev1.Pod) *daemon {
 	pod = pod.DeepCopy()
 	spec := &pod.Spec
 	spec.NodeName, spec.TopologySpreadConstraints, spec.Tolerations = "", nil, taint.ForDaemon(spec)
+	defaultHostPorts(spec)
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		terms := a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 		for i := range terms {
@@ -115,7 +117,7 @@ func (p *pool) overheadOf(t int) *overhead {
 // keepFreePorts removes the types on which a daemon holds one of the ports.
 func (p *pool) keepFreePorts(types postings.Bits, ports []hostPort) {
 	for i := range p.overheads {
-		if _, taken := firstClash(ports, p.overheads[i].ports); taken {
+		if hostport.Clash(ports, p.overheads[i].ports) {
 			types.AndNot(p.overheads[i].types)
 		}
 	}

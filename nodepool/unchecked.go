@@ -16,16 +16,6 @@ func (o *omissions) addIf(present bool, field, subject string) {
 	}
 }
 
-// uncheckedFields lists what neither Place nor Pack looks at.
-func uncheckedFields(spec *corev1.PodSpec) (o omissions) {
-	o.addIf(slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }),
-		"spec.volumes", "volumes")
-	o.addIf(len(spec.ResourceClaims) > 0, "spec.resourceClaims", "resource claims")
-	o.addIf(len(spec.SchedulingGates) > 0, "spec.schedulingGates", "scheduling gates")
-	o.addIf(spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName, "spec.schedulerName", "the rules of another scheduler")
-	return o
-}
-
 // uncheckedNeighbours lists the rules about other pods, which only Pack can apply.
 func uncheckedNeighbours(spec *corev1.PodSpec) (o omissions) {
 	o.addIf(slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }),

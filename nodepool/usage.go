@@ -1,13 +1,12 @@
 package nodepool
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/internal/demand"
 )
 
 // usage is amounts of resources, in the scheduler's units. It is sorted by name and holds no zeros.
@@ -20,13 +19,13 @@ type portion struct {
 
 // usageOf returns a pod's requests, with the one of pods that it takes.
 func usageOf(pod *corev1.Pod) usage {
-	u := append(make(usage, 0, 4), portion{corev1.ResourcePods, 1})
-	for name, q := range limits.PodRequests(pod) {
-		if n := amount.Of(name, q); n > 0 && name != corev1.ResourcePods {
-			u = append(u, portion{name, n})
+	d := demand.Incoming(pod)
+	u := append(make(usage, 0, d.Len()+1), portion{corev1.ResourcePods, 1})
+	for i := range d.Len() {
+		if name, n := d.At(i); n > 0 {
+			u = u.add(usage{{name, n}})
 		}
 	}
-	slices.SortFunc(u, func(a, b portion) int { return cmp.Compare(a.name, b.name) })
 	return u
 }
 

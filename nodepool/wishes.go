@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -72,7 +73,7 @@ type wishes struct {
 }
 
 func wishesOf(spec *corev1.PodSpec) *wishes {
-	w := &wishes{ports: hostPortsOf(spec), tolerations: slices.Clone(spec.Tolerations)}
+	w := &wishes{ports: hostport.Of(spec), tolerations: slices.Clone(spec.Tolerations)}
 	for i := range w.tolerations {
 		w.tolerations[i].TolerationSeconds = nil
 	}

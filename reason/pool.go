@@ -29,6 +29,8 @@ const (
 	// TooFewValues: minValues asks for Want distinct values of the label Subject, and the types
 	// that would serve have Found.
 	TooFewValues Code = "TooFewValues"
+	// NoRoomBesideAffinity: no machine holds the pod together with those that it must share a node with.
+	NoRoomBesideAffinity Code = "NoRoomBesideAffinity"
 )
 
 var poolPhrases = map[Code]phrase{
@@ -43,4 +45,6 @@ var poolPhrases = map[Code]phrase{
 	SoldOut:           {claim: "every offering that would serve is sold out", finding: ": {found}"},
 	OverPoolLimit:     {claim: "every type that would serve goes over the pool's {subject} limit of {want}", finding: ", of which {found} is left"},
 	TooFewValues:      {claim: "minValues asks for {want} values of {subject}", finding: ", and the types that would serve have {found}"},
+
+	NoRoomBesideAffinity: {claim: "no machine holds the pod together with those that it must share a node with"},
 }

@@ -14,16 +14,11 @@ type counter struct {
 // Room returns how many items with these marks the bin still takes, up to most.
 func (t *Tally) Room(marks []Mark, most int) int {
 	for _, m := range marks {
-		count, limit := 0, m.Limit
+		c := counter{limit: NoLimit}
 		if m.Counter < len(t.counters) && t.counters[m.Counter].used {
-			count, limit = t.counters[m.Counter].count, min(limit, t.counters[m.Counter].limit)
+			c = t.counters[m.Counter]
 		}
-		switch {
-		case count > limit:
-			return 0
-		case m.Adds > 0 && limit != NoLimit:
-			most = min(most, (limit-count)/m.Adds)
-		}
+		most = c.room(m, most)
 	}
 	return most
 }
@@ -49,4 +44,28 @@ func (t *Tally) reset() {
 		t.counters[i].used = false
 	}
 	t.touched = t.touched[:0]
+}
+
+// RoomBeside is [Tally.Room] for a bin whose contents are summed up as one item's marks.
+func RoomBeside(held, marks []Mark, most int) int {
+	for _, m := range marks {
+		c := counter{limit: NoLimit}
+		for _, h := range held {
+			if h.Counter == m.Counter {
+				c = counter{count: h.Adds, limit: h.Limit}
+			}
+		}
+		most = c.room(m, most)
+	}
+	return most
+}
+
+func (c counter) room(m Mark, most int) int {
+	switch limit := min(m.Limit, c.limit); {
+	case c.count > limit:
+		return 0
+	case m.Adds > 0 && limit != NoLimit:
+		return min(most, (limit-c.count)/m.Adds)
+	}
+	return most
 }

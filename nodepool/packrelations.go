@@ -1,0 +1,218 @@
+package nodepool
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/binpack"
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/selector"
+)
+
+// relations is how a cohort stands to other pods under required rules.
+type relations struct {
+	// domainKeys are the topology keys, hostname aside, of its own rules and of those that select
+	// it. Its members' values for them are settled before any machine is chosen.
+	domainKeys []string
+	// follows is set by pod affinity, and clings if that asks for the same node.
+	follows, clings bool
+	// anchors are the cohorts that may meet that affinity.
+	anchors []*cohort
+	spreads bool
+	// rehearsed is set if marks alone cannot keep the rules, so the members are placed one by one.
+	rehearsed bool
+	wary      bool
+	// invalid names the rules that cannot be evaluated.
+	invalid error
+}
+
+func (r *relations) dependOn(key string) {
+	if key = stableKey(key); key != corev1.LabelHostname && !slices.Contains(r.domainKeys, key) {
+		r.domainKeys, r.rehearsed = append(r.domainKeys, key), true
+	}
+}
+
+// audience is the pods that some rules select, by one topology key.
+type audience struct {
+	// A term selects, if spreadIn is empty. Otherwise spread does, in that namespace.
+	term     affinity.PodTerm
+	spread   affinity.Spread
+	spreadIn string
+	key      string
+	// counter counts its pods on a node, if the key is the hostname and some rule bounds them.
+	counter   int
+	followers []*cohort
+}
+
+const noCounter = -1
+
+// census works out the relations and marks of cohorts.
+type census struct {
+	// namespacesKnown is false when a cluster, which does not show them, holds their labels.
+	namespacesKnown bool
+	audiences       map[string]*audience
+	byLabels        selector.ReverseIndex[*audience]
+	portCounters    map[hostport.Port]int
+	counters        int
+}
+
+func (k *packing) relateCohorts(inCluster bool, wary map[int]bool) {
+	s := &census{namespacesKnown: !inCluster, audiences: map[string]*audience{}, portCounters: map[hostport.Port]int{}}
+	for _, c := range k.cohorts {
+		s.markPorts(c)
+		if spec := &c.pod.Spec; spec.Affinity != nil || len(spec.TopologySpreadConstraints) > 0 {
+			s.addRules(c)
+		}
+		if c.wary = wary[c.members[0]]; c.wary {
+			c.dependOn(instancetype.ZoneLabel)
+			c.dependOn(instancetype.CapacityTypeLabel)
+		}
+		// On an existing node, the skew depends on whether an empty node joins later.
+		c.rehearsed = c.rehearsed || c.spreads && k.inhabited
+	}
+	if len(s.audiences) == 0 {
+		return
+	}
+	var selecting []*audience
+	for _, c := range k.cohorts {
+		selecting = s.byLabels.AppendMatches(selecting[:0], "", c.pod.Labels)
+		for _, a := range selecting {
+			if s.includes(a, c.pod) {
+				a.enrol(c)
+			}
+		}
+	}
+}
+
+func (a *audience) enrol(c *cohort) {
+	c.dependOn(a.key)
+	if a.counter != noCounter && !slices.ContainsFunc(c.marks, func(m binpack.Mark) bool { return m.Counter == a.counter && m.Adds > 0 }) {
+		c.marks = addMark(c.marks, binpack.Mark{Counter: a.counter, Adds: 1, Limit: binpack.NoLimit})
+	}
+	for _, follower := range a.followers {
+		if last := len(follower.anchors) - 1; follower != c && (last < 0 || follower.anchors[last] != c) {
+			follower.anchors, c.rehearsed = append(follower.anchors, c), true
+		}
+	}
+}
+
+func namespaceOfPod(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, metav1.NamespaceDefault) }
+
+// includes errs towards yes, which keeps more pods apart and makes more of them wait for the rehearsal.
+func (s *census) includes(a *audience, pod *corev1.Pod) bool {
+	namespace := namespaceOfPod(pod)
+	if a.spreadIn != "" {
+		return a.spreadIn == namespace && a.spread.Selector.Matches(pod.Labels)
+	}
+	known := map[string]string{corev1.LabelMetadataName: namespace}
+	_, byLabels := a.term.Namespaces()
+	return a.term.Selector().Matches(pod.Labels) && (a.term.InScope(namespace, known) || !s.namespacesKnown && byLabels.MayMatch(known))
+}
+
+func (s *census) addRules(c *cohort) {
+	rules := affinity.CompilePod(c.pod)
+	if c.invalid = rules.Err(); c.invalid != nil {
+		return
+	}
+	for _, term := range rules.Affinity() {
+		a := s.audienceOf(c, &audience{term: term, key: term.TopologyKey()}, term.Selector())
+		a.followers = append(a.followers, c)
+		c.follows, c.rehearsed, c.clings = true, true, c.clings || a.key == corev1.LabelHostname
+	}
+	for _, term := range rules.AntiAffinity() {
+		a := s.audienceOf(c, &audience{term: term, key: term.TopologyKey()}, term.Selector())
+		if s.includes(a, c.pod) {
+			s.bound(c, a, 1, 1)
+		} else {
+			s.bound(c, a, 0, 0)
+		}
+	}
+	for _, spread := range rules.Spread() {
+		if !spread.Required || len(constraint.Conjunction(spread.Selector).Clauses()) == 0 { // an empty selector counts no pod
+			continue
+		}
+		c.spreads = true
+		a := s.audienceOf(c, &audience{spread: spread, spreadIn: namespaceOfPod(c.pod), key: spread.TopologyKey}, spread.Selector)
+		// Some new node may have none of these pods, so none may have more than the skew.
+		if s.includes(a, c.pod) {
+			s.bound(c, a, 1, spread.MaxSkew)
+		} else {
+			s.bound(c, a, 0, spread.MaxSkew)
+		}
+	}
+}
+
+// audienceOf returns the one audience that equals a new one of the cohort's.
+func (s *census) audienceOf(c *cohort, a *audience, pods selector.Selector) *audience {
+	c.dependOn(a.key)
+	names, byLabels := a.term.Namespaces()
+	var key fingerprint
+	key.text(a.key, a.spreadIn, pods.String(), byLabels.String())
+	key.flag(constraint.Conjunction(pods).IsZero())
+	key.flag(constraint.Conjunction(byLabels).IsZero())
+	key.text(names...)
+	if known := s.audiences[string(key.bytes)]; known != nil {
+		return known
+	}
+	a.counter = noCounter
+	s.audiences[string(key.bytes)] = a
+	s.byLabels.Set(a, "", pods)
+	return a
+}
+
+// bound keeps a cohort off the nodes on which an audience would have more pods than the limit.
+func (s *census) bound(c *cohort, a *audience, adds, limit int) {
+	if a.key != corev1.LabelHostname {
+		return
+	}
+	if a.counter == noCounter {
+		a.counter = s.newCounter()
+	}
+	c.marks = tightenMark(c.marks, binpack.Mark{Counter: a.counter, Adds: adds, Limit: limit})
+}
+
+func (s *census) newCounter() int {
+	s.counters++
+	return s.counters - 1
+}
+
+// markPorts lets a node have one user of each port and address, and none beside a user of all addresses.
+func (s *census) markPorts(c *cohort) {
+	mark := func(port hostport.Port, uses int) {
+		if _, known := s.portCounters[port]; !known {
+			s.portCounters[port] = s.newCounter()
+		}
+		c.marks = tightenMark(c.marks, binpack.Mark{Counter: s.portCounters[port], Adds: uses, Limit: uses})
+	}
+	for _, port := range c.wishes.ports {
+		mark(port, 1)
+		if everywhere := (hostport.Port{Number: port.Number, IP: hostport.Wildcard}); !slices.Contains(c.wishes.ports, everywhere) {
+			mark(everywhere, 0)
+		}
+	}
+}
+
+// tightenMark adds one more rule of the same pod.
+func tightenMark(marks []binpack.Mark, m binpack.Mark) []binpack.Mark {
+	if slices.ContainsFunc(marks, func(old binpack.Mark) bool { return old.Counter == m.Counter }) {
+		m.Adds = 0
+	}
+	return addMark(marks, m)
+}
+
+// addMark adds the mark of one more pod, in place where there is room.
+func addMark(marks []binpack.Mark, m binpack.Mark) []binpack.Mark {
+	for i := range marks {
+		if old := &marks[i]; old.Counter == m.Counter {
+			old.Adds, old.Limit = old.Adds+m.Adds, min(old.Limit, m.Limit)
+			return marks
+		}
+	}
+	return append(marks, m)
+}
