@@ -115,7 +115,7 @@ func (k *packing) run(options PackOptions, wary map[int]bool) (repelled []*cohor
 	for _, p := range k.pools {
 		k.budgets[p] = p.budget
 	}
-	r, err := k.newRehearsal(options)
+	r, err := k.newDryRun(options)
 	if err != nil {
 		return nil, err
 	}

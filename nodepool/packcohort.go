@@ -24,7 +24,7 @@ type cohort struct {
 	relations
 	// marks keep the members off a node that has the wrong pods or ports.
 	marks []binpack.Mark
-	// assigned counts the members that the rehearsal has placed, which are the first ones.
+	// assigned counts the members that the dry run has placed, which are the first ones.
 	assigned int
 }
 

@@ -12,7 +12,7 @@ import (
 type parcel struct {
 	// cohorts lists those of the pods in a piece, each once.
 	cohorts []*cohort
-	// pins hold the pieces to the domains that the rehearsal gave them.
+	// pins hold the pieces to the domains that the dry run gave them.
 	pins []rule
 	// usage and marks are those of one piece, and size is its number of pods.
 	usage usage

@@ -104,7 +104,7 @@ func (a *audience) enrol(c *cohort) {
 
 func namespaceOfPod(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, metav1.NamespaceDefault) }
 
-// includes errs towards yes, which keeps more pods apart and makes more of them wait for the rehearsal.
+// includes errs towards yes, which keeps more pods apart and makes more of them wait for the dry run.
 func (s *census) includes(a *audience, pod *corev1.Pod) bool {
 	namespace := namespaceOfPod(pod)
 	if a.spreadIn != "" {

@@ -49,14 +49,14 @@ func (s *standIn) node(name string, open bool) *corev1.Node {
 	return node
 }
 
-func (r *rehearsal) newStandIn(p *parcel) *standIn {
+func (r *dryRun) newStandIn(p *parcel) *standIn {
 	s := p.option.selection.Clone()
 	p.option.pool.keepHolding(s, p.usage, r.budgets[p.option.pool], p.pins)
 	return &standIn{name: r.newName(), parcel: p, offer: s.Cheapest()}
 }
 
 // enter counts one more pod of a stand-in, which may be nil, and returns the node that holds it.
-func (r *rehearsal) enter(s *standIn) (node string) {
+func (r *dryRun) enter(s *standIn) (node string) {
 	if s == nil {
 		return ""
 	}
@@ -70,7 +70,7 @@ func (r *rehearsal) enter(s *standIn) (node string) {
 	return s.annex()
 }
 
-func (r *rehearsal) leave(s *standIn) {
+func (r *dryRun) leave(s *standIn) {
 	if s == nil {
 		return
 	}
@@ -81,14 +81,14 @@ func (r *rehearsal) leave(s *standIn) {
 	}
 }
 
-func (r *rehearsal) remove(name string) {
+func (r *dryRun) remove(name string) {
 	delete(r.standIns, name)
 	r.cluster.DeleteNode(name)
 }
 
 // sitesOf opens a site in each combination of domains that some pool offers the cohort. They come in
 // the order of its options, and then of price.
-func (r *rehearsal) sitesOf(c *cohort) []*standIn {
+func (r *dryRun) sitesOf(c *cohort) []*standIn {
 	sites, open := r.openSites[c]
 	if open || !r.buying || !c.rehearsed {
 		return sites
@@ -127,7 +127,7 @@ func (r *rehearsal) sitesOf(c *cohort) []*standIn {
 }
 
 // split yields a parcel for each way to pin the keys under the option, until told to stop.
-func (r *rehearsal) split(c *cohort, o *option, keys []string, pins []rule, yield func(*parcel) bool) bool {
+func (r *dryRun) split(c *cohort, o *option, keys []string, pins []rule, yield func(*parcel) bool) bool {
 	p := parcelOf(c, pins)
 	if p.option = o; o == nil || !r.serves(o, p) {
 		return true
@@ -162,7 +162,7 @@ func (o *option) pinsFor(key string) (pins []rule) {
 	return append(pins, pinTo(key, "", false))
 }
 
-func (r *rehearsal) closeSites() {
+func (r *dryRun) closeSites() {
 	for _, sites := range r.openSites {
 		for _, site := range sites {
 			r.cluster.DeleteNode(site.name)
@@ -172,7 +172,7 @@ func (r *rehearsal) closeSites() {
 }
 
 // found binds a member of the cohort to a new shared stand-in, whose labels suit the whole parcel.
-func (r *rehearsal) found(c *cohort, suiting *parcel) bool {
+func (r *dryRun) found(c *cohort, suiting *parcel) bool {
 	s := r.newStandIn(suiting)
 	r.cluster.SetNode(s.node(s.name, true))
 	s.shared, s.parcel, r.standIns[s.name] = true, parcelOf(c, suiting.pins), s
@@ -185,7 +185,7 @@ func (r *rehearsal) found(c *cohort, suiting *parcel) bool {
 }
 
 // join binds a member of the cohort to a shared stand-in, if some machine holds them all.
-func (r *rehearsal) join(c *cohort, s *standIn) bool {
+func (r *dryRun) join(c *cohort, s *standIn) bool {
 	if s == nil || !s.shared || s.fullFor == c {
 		return false
 	}
@@ -203,7 +203,7 @@ func (r *rehearsal) join(c *cohort, s *standIn) bool {
 }
 
 // pinsWith also pins the stand-in to its present domains for the keys that matter only to the cohort.
-func (r *rehearsal) pinsWith(s *standIn, c *cohort) []rule {
+func (r *dryRun) pinsWith(s *standIn, c *cohort) []rule {
 	pins := s.parcel.pins
 	for _, key := range c.domainKeys {
 		if !slices.ContainsFunc(pins, func(pin rule) bool { return pin.Key == key }) {

@@ -10,7 +10,7 @@ import (
 // verify replays the moves with the real claims in place of the stand-ins. A claim may open a domain
 // that nothing stood in for, and limits may have left pods out. Pods that the filters now refuse
 // lose their place. It returns the cohorts that running pods repelled from a domain chosen blindly.
-func (r *rehearsal) verify() (repelled []*cohort) {
+func (r *dryRun) verify() (repelled []*cohort) {
 	script := slices.Clone(r.moves)
 	if len(r.purchases) == 0 && !slices.ContainsFunc(script, func(m move) bool { return m.standIn != nil }) {
 		r.keepSequence()
@@ -44,7 +44,7 @@ func (r *rehearsal) verify() (repelled []*cohort) {
 	return repelled
 }
 
-func (r *rehearsal) keepSequence() {
+func (r *dryRun) keepSequence() {
 	for _, m := range r.moves {
 		r.sequence = append(r.sequence, m.pod)
 	}
@@ -52,7 +52,7 @@ func (r *rehearsal) keepSequence() {
 
 // withUnrehearsed adds the pods that were packed without a look at the running ones. One of a cohort
 // on each node speaks for the others.
-func (r *rehearsal) withUnrehearsed(script []move) []move {
+func (r *dryRun) withUnrehearsed(script []move) []move {
 	if !r.inhabited {
 		return script
 	}
@@ -66,7 +66,7 @@ func (r *rehearsal) withUnrehearsed(script []move) []move {
 	return script
 }
 
-func (r *rehearsal) nodeOf(pod int) string {
+func (r *dryRun) nodeOf(pod int) string {
 	if bought := r.fates[pod].purchase; bought != nil {
 		return bought.claim.Name
 	}
@@ -75,7 +75,7 @@ func (r *rehearsal) nodeOf(pod int) string {
 
 // replay binds the pods in order, comes back to those that had to wait, and returns the ones that
 // are left. Unless it is thorough, it trusts what was inferred, and gives up at the first refusal.
-func (r *rehearsal) replay(script []move, thorough bool) (refused []move) {
+func (r *dryRun) replay(script []move, thorough bool) (refused []move) {
 	type visit struct {
 		cohort *cohort
 		node   string
@@ -105,7 +105,7 @@ func (r *rehearsal) replay(script []move, thorough bool) (refused []move) {
 }
 
 // strike takes the pods out of the plan, and with them the claims that are then empty.
-func (r *rehearsal) strike(refused []move) (repelled []*cohort) {
+func (r *dryRun) strike(refused []move) (repelled []*cohort) {
 	refusals := map[*cohort]*Refusal{}
 	for _, m := range refused {
 		c := m.cohort
@@ -140,7 +140,7 @@ func (p *purchase) unload(u usage) {
 }
 
 // objections returns what the filters hold against a member of the cohort on those nodes.
-func (r *rehearsal) objections(c *cohort, nodes []string) (causes []reason.Reason) {
+func (r *dryRun) objections(c *cohort, nodes []string) (causes []reason.Reason) {
 	for _, node := range r.cluster.Explain(understudy(c.pod, "?", "")).Nodes {
 		if !slices.Contains(nodes, node.Node) {
 			continue
@@ -157,7 +157,7 @@ func (r *rehearsal) objections(c *cohort, nodes []string) (causes []reason.Reaso
 	return causes
 }
 
-// withRealNames takes the rehearsal's made-up names out of a reason.
+// withRealNames takes the dry run's made-up names out of a reason.
 func withRealNames(cause reason.Reason) reason.Reason {
 	if strings.Contains(cause.Object, "/?") {
 		cause.Found, cause.Object = strings.Replace(cause.Found, cause.Object, "a pod of the plan", 1), ""

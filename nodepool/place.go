@@ -9,7 +9,6 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/machines"
-	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -42,7 +41,7 @@ func (p *Planner) Place(pod *corev1.Pod) (Placement, error) {
 				Candidates:   instancetype.Candidates(o.selection),
 				Requirements: o.pool.requirements(o.rules),
 				Requests:     o.pool.leastOverhead(o.selection.Types()).add(u).list(),
-				NotChecked:   slices.Concat(unchecked.In(&pod.Spec).Reasons(), uncheckedNeighbours(&pod.Spec), o.pool.uncheckedLabels(o.rules)),
+				NotChecked:   slices.Concat(uncheckedFields(&pod.Spec), uncheckedNeighbours(&pod.Spec), o.pool.uncheckedLabels(o.rules)),
 			}, nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -36,3 +37,6 @@ func (p *pool) uncheckedLabels(rules []rule) (o omissions) {
 	}
 	return o
 }
+
+// uncheckedFields lists what neither Place nor Pack looks at.
+func uncheckedFields(spec *corev1.PodSpec) omissions { return unchecked.In(spec).Reasons() }

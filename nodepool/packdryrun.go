@@ -14,12 +14,12 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// rehearsal schedules pods on a private cluster, so that the scheduler's own filters decide which
+// dryRun schedules pods on a private cluster, so that the scheduler's own filters decide which
 // go to existing nodes, and in which domains the others need new ones. Stand-ins take the place of
 // the nodes that are not chosen yet.
 //
 // The names that it makes up start with "?", which no real name does.
-type rehearsal struct {
+type dryRun struct {
 	*packing
 	cluster  *fit.Cluster
 	existing map[string]bool
@@ -34,7 +34,7 @@ type rehearsal struct {
 	serial    int
 }
 
-// move is one pod bound in the rehearsal, to an existing node or else to a stand-in.
+// move is one pod bound in the dry run, to an existing node or else to a stand-in.
 type move struct {
 	pod      int
 	cohort   *cohort
@@ -44,8 +44,8 @@ type move struct {
 	inferred bool
 }
 
-func (k *packing) newRehearsal(options PackOptions) (*rehearsal, error) {
-	r := &rehearsal{packing: k, cluster: fit.NewCluster(k.taintOption), existing: map[string]bool{}, standIns: map[string]*standIn{}, openSites: map[*cohort][]*standIn{}}
+func (k *packing) newDryRun(options PackOptions) (*dryRun, error) {
+	r := &dryRun{packing: k, cluster: fit.NewCluster(k.taintOption), existing: map[string]bool{}, standIns: map[string]*standIn{}, openSites: map[*cohort][]*standIn{}}
 	if options.Cluster != nil {
 		r.cluster = options.Cluster.Clone()
 	}
@@ -67,7 +67,7 @@ func (k *packing) newRehearsal(options PackOptions) (*rehearsal, error) {
 	return r, nil
 }
 
-func (r *rehearsal) addInFlight(claim *Claim, path *field.Path) error {
+func (r *dryRun) addInFlight(claim *Claim, path *field.Path) error {
 	owner, t, err := r.resolveClaim(claim, path)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func portHolder(ports []hostPort) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "?daemons"}, Spec: corev1.PodSpec{Containers: []corev1.Container{c}}}
 }
 
-func (r *rehearsal) newName() string {
+func (r *dryRun) newName() string {
 	r.serial++
 	return "?n" + strconv.Itoa(r.serial)
 }
@@ -130,17 +130,17 @@ func understudy(pod *corev1.Pod, name, node string) *corev1.Pod {
 
 func podName(i int) string { return "?" + strconv.Itoa(i) }
 
-func (r *rehearsal) accepts(c *cohort, node string) bool {
+func (r *dryRun) accepts(c *cohort, node string) bool {
 	named := c.pod.Spec.NodeName
 	return (named == "" || named == node) && r.cluster.Check(understudy(c.pod, "?", node)).Count() > 0
 }
 
-func (r *rehearsal) feasible(c *cohort) []string {
+func (r *dryRun) feasible(c *cohort) []string {
 	return r.cluster.Check(understudy(c.pod, "?", c.pod.Spec.NodeName)).Feasible()
 }
 
 // bind makes a move of the cohort's next member.
-func (r *rehearsal) bind(m move) {
+func (r *dryRun) bind(m move) {
 	m.pod = m.cohort.waiting()[0]
 	m.cohort.assigned++
 	r.moves = append(r.moves, m)
@@ -151,7 +151,7 @@ func (r *rehearsal) bind(m move) {
 }
 
 // undo takes back all moves but the first n.
-func (r *rehearsal) undo(n int) {
+func (r *dryRun) undo(n int) {
 	for _, m := range r.moves[n:] {
 		m.cohort.assigned--
 		r.cluster.DeletePod(m.cohort.pod.Namespace, podName(m.pod))
@@ -161,7 +161,7 @@ func (r *rehearsal) undo(n int) {
 }
 
 // assign places pods on existing nodes, and returns the rest as parcels.
-func (r *rehearsal) assign() []*parcel {
+func (r *dryRun) assign() []*parcel {
 	var cast []*cohort
 	for _, c := range r.cohorts {
 		if c.invalid == nil && (c.rehearsed || r.inhabited) {
@@ -201,7 +201,7 @@ func (c *cohort) turn() int {
 }
 
 // play goes through the cohorts until none gets further: one may wait for another.
-func (r *rehearsal) play(cast []*cohort) {
+func (r *dryRun) play(cast []*cohort) {
 	for before := -1; before < len(r.moves); {
 		before = len(r.moves)
 		for _, c := range cast {
@@ -212,7 +212,7 @@ func (r *rehearsal) play(cast []*cohort) {
 	}
 }
 
-func (r *rehearsal) placeCohort(c *cohort) {
+func (r *dryRun) placeCohort(c *cohort) {
 	start, patience := len(r.moves), 0
 	for len(c.waiting()) > 0 && r.ctx.Err() == nil && (r.placeNext(c) || r.placeWithAnchor(c)) {
 		if last := r.moves[len(r.moves)-1]; last.standIn == nil || last.standIn.shared {
@@ -230,7 +230,7 @@ func (r *rehearsal) placeCohort(c *cohort) {
 // repeat carries on the cycle, if any, in which the cohort's recent moves went through its sites,
 // and asks the filters only in the last round. That is enough: each count grows by the same amount
 // in every round, so a skew is convex in the number of rounds, and a conflict never goes away.
-func (r *rehearsal) repeat(c *cohort, recent []move) {
+func (r *dryRun) repeat(c *cohort, recent []move) {
 	same := func(a, b move) bool { return a.standIn == b.standIn && a.cohort == c }
 	for period := 1; 2*period <= len(recent); period++ {
 		cycle := recent[len(recent)-period:]
@@ -251,7 +251,7 @@ func (r *rehearsal) repeat(c *cohort, recent []move) {
 }
 
 // placeNext binds one member: to an existing node, else beside the pods that it clings to, else at a site.
-func (r *rehearsal) placeNext(c *cohort) bool {
+func (r *dryRun) placeNext(c *cohort) bool {
 	sites := r.sitesOf(c)
 	if r.lastUsed != "" && r.accepts(c, r.lastUsed) {
 		r.bind(move{cohort: c, existing: r.lastUsed})
@@ -278,7 +278,7 @@ func (r *rehearsal) placeNext(c *cohort) bool {
 }
 
 // placeWithAnchor binds a pod that the cohort follows, where a member can then be bound too.
-func (r *rehearsal) placeWithAnchor(c *cohort) bool {
+func (r *dryRun) placeWithAnchor(c *cohort) bool {
 	start := len(r.moves)
 	followed := func() bool {
 		if r.ctx.Err() == nil && r.placeNext(c) {
@@ -307,7 +307,7 @@ func (r *rehearsal) placeWithAnchor(c *cohort) bool {
 	return false
 }
 
-func (r *rehearsal) leadToSite(c, anchor *cohort, sites []*standIn, feasible []string, followed func() bool) bool {
+func (r *dryRun) leadToSite(c, anchor *cohort, sites []*standIn, feasible []string, followed func() bool) bool {
 	if c.clings {
 		return slices.ContainsFunc(r.sitesOf(c), func(site *standIn) bool {
 			pair := site.parcel.joinedBy(anchor)
@@ -325,7 +325,7 @@ func (r *rehearsal) leadToSite(c, anchor *cohort, sites []*standIn, feasible []s
 }
 
 // parcels records the moves to existing nodes, and returns all that need new ones.
-func (r *rehearsal) parcels() (parcels []*parcel) {
+func (r *dryRun) parcels() (parcels []*parcel) {
 	for _, m := range r.moves {
 		if m.standIn == nil {
 			r.fates[m.pod].existing = m.existing
