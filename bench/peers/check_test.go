@@ -1,0 +1,188 @@
+package peers_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/resource"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/kubematch/kubematch/bench/internal/fleet"
+)
+
+// loop is what a careful author writes with component-helpers: free resources are summed, and the
+// rules of running pods compiled, beforehand.
+type loop struct {
+	hosts     []*host
+	repellers []repeller
+}
+
+type host struct {
+	node                *corev1.Node
+	cpu, memory, places int64
+	pods                []*corev1.Pod
+}
+
+// repeller is a running pod's anti-affinity by hostname.
+type repeller struct {
+	host      *host
+	namespace string
+	pods      labels.Selector
+}
+
+// question is a pod with its rules parsed and its requests summed.
+type question struct {
+	pod           *corev1.Pod
+	rules         nodeaffinity.RequiredNodeAffinity
+	cpu, memory   int64
+	spread, avoid labels.Selector
+}
+
+func compiled(b *testing.B, s *metav1.LabelSelector) labels.Selector {
+	b.Helper()
+	selector, err := metav1.LabelSelectorAsSelector(s)
+	require.NoError(b, err)
+	return selector
+}
+
+func avoided(b *testing.B, pod *corev1.Pod) labels.Selector {
+	b.Helper()
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
+		return nil
+	}
+	return compiled(b, pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector)
+}
+
+func requests(pod *corev1.Pod) (cpu, memory int64) {
+	total := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	return total.Cpu().MilliValue(), total.Memory().Value()
+}
+
+func newLoop(b *testing.B, f fleet.Fleet) *loop {
+	b.Helper()
+	l, byName := &loop{}, map[string]*host{}
+	for _, node := range f.Nodes {
+		offered := node.Status.Allocatable
+		byName[node.Name] = &host{node: node, cpu: offered.Cpu().MilliValue(), memory: offered.Memory().Value(), places: offered.Pods().Value()}
+		l.hosts = append(l.hosts, byName[node.Name])
+	}
+	for _, pod := range f.Pods {
+		h := byName[pod.Spec.NodeName]
+		cpu, memory := requests(pod)
+		h.cpu, h.memory, h.places, h.pods = h.cpu-cpu, h.memory-memory, h.places-1, append(h.pods, pod)
+		if s := avoided(b, pod); s != nil {
+			l.repellers = append(l.repellers, repeller{h, pod.Namespace, s})
+		}
+	}
+	return l
+}
+
+func newQuestion(b *testing.B, pod *corev1.Pod) *question {
+	b.Helper()
+	q := &question{pod: pod, rules: nodeaffinity.GetRequiredNodeAffinity(pod), avoid: avoided(b, pod)}
+	q.cpu, q.memory = requests(pod)
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		q.spread = compiled(b, c.LabelSelector)
+	}
+	return q
+}
+
+func (q *question) selects(h *host) bool {
+	matches, _ := q.rules.Match(h.node)
+	return matches
+}
+
+func (q *question) tolerates(h *host) bool {
+	_, blocked := helpers.FindMatchingUntoleratedTaint(h.node.Spec.Taints, q.pod.Spec.Tolerations, func(t *corev1.Taint) bool {
+		return t.Effect != corev1.TaintEffectPreferNoSchedule
+	})
+	return !blocked
+}
+
+func (q *question) hasRoom(h *host) bool {
+	return h.places > 0 && q.cpu <= h.cpu && q.memory <= h.memory
+}
+
+// check runs the filters in the scheduler's order, which is what its reason counts depend on.
+func (l *loop) check(feasible []*host, q *question) []*host {
+	for _, h := range l.hosts {
+		if !h.node.Spec.Unschedulable && q.tolerates(h) && q.selects(h) && q.hasRoom(h) {
+			feasible = append(feasible, h)
+		}
+	}
+	return feasible
+}
+
+// checkSociable adds zone spread and hostname anti-affinity. It visits each node once, and only the
+// pods of the nodes that the pod selects.
+func (l *loop) checkSociable(feasible []*host, q *question) []*host {
+	repelled, inZone := map[*host]bool{}, map[string]int{}
+	for _, r := range l.repellers {
+		if r.namespace == q.pod.Namespace && r.pods.Matches(labels.Set(q.pod.Labels)) {
+			repelled[r.host] = true
+		}
+	}
+	for _, h := range l.hosts {
+		if !q.selects(h) {
+			continue
+		}
+		counted, clash := 0, repelled[h]
+		for _, p := range h.pods {
+			if p.Namespace == q.pod.Namespace {
+				clash = clash || q.avoid.Matches(labels.Set(p.Labels))
+				if q.spread.Matches(labels.Set(p.Labels)) {
+					counted++
+				}
+			}
+		}
+		inZone[h.node.Labels[corev1.LabelTopologyZone]] += counted
+		if !clash && !h.node.Spec.Unschedulable && q.tolerates(h) && q.hasRoom(h) {
+			feasible = append(feasible, h)
+		}
+	}
+	fewest := slices.Min(slices.Collect(maps.Values(inZone)))
+	return slices.DeleteFunc(feasible, func(h *host) bool { return inZone[h.node.Labels[corev1.LabelTopologyZone]] > fewest })
+}
+
+func BenchmarkCheck(b *testing.B) {
+	f := fleet.New(5000, 0, 20)
+	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check)
+}
+
+func BenchmarkCheckWithSpreadAndAntiAffinity(b *testing.B) {
+	f := fleet.New(5000, 30, 30)
+	benchmarkCheck(b, f, f.SociableProbes(), newLoop(b, f).checkSociable)
+}
+
+func benchmarkCheck(b *testing.B, f fleet.Fleet, probes []*corev1.Pod, check func([]*host, *question) []*host) {
+	b.Helper()
+	cluster := f.Cluster()
+	var questions []*question
+	var feasible []*host
+	for i, pod := range probes {
+		questions = append(questions, newQuestion(b, pod))
+		feasible = check(feasible[:0], questions[i])
+		var names []string
+		for _, h := range feasible {
+			names = append(names, h.node.Name)
+		}
+		require.NotEmpty(b, names)
+		require.Equal(b, slices.Sorted(slices.Values(names)), cluster.Check(pod).Feasible())
+	}
+	b.Run("peer", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			feasible = check(feasible[:0], questions[i%len(probes)])
+		}
+	})
+	b.Run("kubematch", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			cluster.Check(probes[i%len(probes)])
+		}
+	})
+}
