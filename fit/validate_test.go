@@ -48,6 +48,7 @@ func TestValidateNamesTheField(t *testing.T) {
 		{podTerm("labelSelector: {}, matchLabelKeys: [absent], mismatchLabelKeys: [absent]"), pod + ".matchLabelKeys[0]"},
 		{spread("minDomains: 1, whenUnsatisfiable: ScheduleAnyway"), "topologySpreadConstraints[0].maxSkew topologySpreadConstraints[0].minDomains"},
 		{spread(hard + ", nodeTaintsPolicy: honor"), "topologySpreadConstraints[0].nodeTaintsPolicy"},
+		{spread(hard + "}, {topologyKey: zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway"), ""},
 		{spread(hard + "}, {topologyKey: zone, " + hard), "topologySpreadConstraints[0].{topologyKey, whenUnsatisfiable}"},
 	} {
 		var submitted corev1.Pod

@@ -24,6 +24,7 @@ func TestAdmitAppliesDefaults(t *testing.T) {
 		{"min gives no limit", "{type: Container, min: {cpu: 1, memory: 1}}", "", "cpu=1 memory=1", "cpu, memory request for container a"},
 		{"amounts round up", "", "cpu=100u", "cpu=1m", ""},
 		{"pod-level requests", "", "cpu=1; cpu=2; pod cpu=/4 memory=/1Gi", "cpu=1; cpu=2; pod cpu=3/4 memory=1Gi/1Gi", ""},
+		{"no pod-level defaults without a limit", "", "memory=1Gi; pod cpu=2", "memory=1Gi; pod cpu=2", ""},
 		{"pod-level huge pages", "", "cpu=1 hugepages-2Mi=/4Mi; pod cpu=2", "cpu=1 hugepages-2Mi=4Mi/4Mi; pod cpu=2 hugepages-2Mi=4Mi/4Mi", ""},
 		{"pod-level defaults again after storage", memory, "; pod cpu=/1", "memory=128Mi/256Mi; pod cpu=1/1 memory=128Mi",
 			"memory request for container a; memory limit for container a"},
@@ -84,6 +85,7 @@ func TestAdmitAcceptsAtTheBounds(t *testing.T) {
 		"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}": "cpu=1/2",
 		"{type: Pod, max: {cpu: 1}}":                       "cpu=/1; overhead cpu=1",
 		"{type: Pod, max: {cpu: 2}}":                       "cpu=/1; cpu=1",
+		"{type: Container, min: {memory: 1}}":              "memory=500m/10P", // beside a vast limit, whole units count
 		"{type: PersistentVolumeClaim, min: {storage: 1}}": "",
 	} {
 		assert.NoError(t, limits.Check(&podOf(pod).Spec, rangesOf(t, items)), items)
@@ -108,6 +110,8 @@ func TestAdmitValidates(t *testing.T) {
 		{"cpu=1 hugepages-2Mi=/3Mi", reason.InvalidResource, "3Mi is not positive integer multiple of hugepages-2Mi"},
 		{"cpu=1; cpu=1; pod cpu=1", reason.PodLevelExceeded, "must be greater than or equal to aggregate container requests of 2"},
 		{"cpu=1/3; pod cpu=1/2", reason.PodLevelExceeded, "must be less than or equal to pod limits of 2"},
+		{"cpu=1 hugepages-2Mi=/2Mi; pod cpu=1 hugepages-2Mi=2Mi", reason.LimitMustEqualRequest, "spec.resources.limits: Required value"},
+		{"cpu=1 hugepages-2Mi=/4Mi; pod cpu=1 hugepages-2Mi=2Mi/2Mi", reason.PodLevelExceeded, "aggregate container limits of 4Mi"},
 		{"; pod ephemeral-storage=1", reason.InvalidResource, "Unsupported value"},
 		{"; overhead cpu=-1", reason.InvalidResource, "spec.overhead.limits[cpu]"},
 	} {

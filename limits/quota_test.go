@@ -53,6 +53,9 @@ func TestInQuotaScope(t *testing.T) {
 	class := func(test string) string {
 		return "{scopeSelector: {matchExpressions: [{scopeName: PriorityClass, " + test + "}]}}"
 	}
+	shunning := func(term string) string {
+		return "{affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{podAffinityTerm: {" + term + "}}]}}}"
+	}
 	const crossing = "{affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{namespaceSelector: {}}]}}}"
 	for _, c := range []struct{ quota, in, out string }{
 		{"{scopes: [Terminating]}", "{activeDeadlineSeconds: 0}", "{}"},
@@ -62,7 +65,9 @@ func TestInQuotaScope(t *testing.T) {
 		{"{scopes: [PriorityClass]}", "{priorityClassName: low}", "{}"},
 		{class("operator: In, values: [high]"), "{priorityClassName: high}", "{priorityClassName: low}"},
 		{class("operator: NotIn, values: [high]"), "{}", "{priorityClassName: high}"},
+		{class("operator: In, values: ['', high]"), "{priorityClassName: high}", "{}"},
 		{class("operator: DoesNotExist"), "{}", "{priorityClassName: high}"},
+		{"{scopes: [CrossNamespacePodAffinity]}", shunning("namespaces: [a]"), shunning("topologyKey: zone")},
 		{"{scopes: [CrossNamespacePodAffinity]}", crossing, "{affinity: {}}"},
 	} {
 		quota := fromYAML[*corev1.ResourceQuota](t, "spec: "+c.quota)

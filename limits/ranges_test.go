@@ -62,6 +62,7 @@ func TestLint(t *testing.T) {
 			"no amount of a.io/gpu can meet the Container min of 2 in LimitRange/r0 for each of 2 containers together with the Pod max of 3 in LimitRange/r0"}},
 		{"no claim", []string{"{type: PersistentVolumeClaim, min: {storage: 2Gi}}", "{type: PersistentVolumeClaim, max: {storage: 1Gi}}"}, []string{
 			"no amount of storage can meet the PersistentVolumeClaim min of 2Gi in LimitRange/r0 together with the PersistentVolumeClaim max of 1Gi in LimitRange/r1"}},
+		{"a claim's ratio is never applied", []string{"{type: PersistentVolumeClaim, max: {storage: 1Gi}, maxLimitRequestRatio: {storage: 500m}}"}, nil},
 		{"two defaults", []string{"{type: Container, defaultRequest: {cpu: 1}}", "{type: Container, min: {cpu: 500m}}"}, []string{
 			"the cpu default is ambiguous: the server may pick a request of 500m from the min of LimitRange r1 or a request of 1 from the defaultRequest of LimitRange r0"}},
 		{"its own ratio", []string{"{type: Container, defaultRequest: {cpu: 1}, default: {cpu: 4}, maxLimitRequestRatio: {cpu: 2}}"}, []string{

@@ -34,6 +34,7 @@ func TestRepair(t *testing.T) {
 		{"equals are cut equally", "{type: Pod, max: {cpu: 2}}", "cpu=100m/2; cpu=100m/2", "cpu=100m/1; cpu=100m/1"},
 		{"limits go before requests", "{type: Pod, max: {cpu: 2}}", "cpu=1500m/2; cpu=100m/2", "cpu=1500m/1500m; cpu=100m/500m"},
 		{"only the phase at fault is cut", "{type: Pod, max: {cpu: 2}}", "cpu=1/1; sidecar cpu=500m/500m; init cpu=1/2", "cpu=1/1; sidecar cpu=500m/500m; init cpu=1/1500m"},
+		{"a later cut undoes an earlier one", "{type: Pod, max: {cpu: 4}}", "cpu=1/3; sidecar cpu=1/3; init cpu=3/3", "cpu=1/3; sidecar cpu=1/1; init cpu=3/3"},
 		{"the nearest phase is raised", "{type: Pod, min: {cpu: 1}}", "cpu=100m; init cpu=900m", "cpu=100m; init cpu=1"},
 		{"requests rise within their limits first", "{type: Pod, min: {cpu: 1}}", "cpu=500m/500m; cpu=100m/1", "cpu=500m/500m; cpu=500m/1"},
 		{"a Pod maximum is shared", "{type: Pod, max: {memory: 1Gi}}", "memory=100Mi; ", "memory=100Mi/512Mi; memory=0/512Mi"},

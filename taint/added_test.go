@@ -40,4 +40,8 @@ func TestForDaemon(t *testing.T) {
 	spec.Tolerations = taint.ForDaemon(spec)
 	assert.Equal(t, tolerationsOf(t, unreachable+"}, {key: own},"+notReady+"},"+pressures+noSchedule("network-unavailable")), spec.Tolerations)
 	assert.Equal(t, spec.Tolerations, taint.ForDaemon(spec))
+
+	// Finding its own toleration there, the controller leaves a timed twin alone.
+	twins := unreachable + fiveMinutes + unreachable + "},"
+	assert.Equal(t, tolerationsOf(t, twins+notReady+"},"+pressures), taint.ForDaemon(&corev1.PodSpec{Tolerations: tolerationsOf(t, twins)}))
 }
