@@ -26,6 +26,8 @@ type cohort struct {
 	marks []binpack.Mark
 	// assigned counts the members that the dry run has placed, which are the first ones.
 	assigned int
+	// crowdedOut is set once a node that a member clings to has had no room for it.
+	crowdedOut bool
 }
 
 // outlook is what pods ask of a node, and the options that they so have. Cohorts share it.

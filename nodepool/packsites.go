@@ -194,7 +194,7 @@ func (r *dryRun) join(c *cohort, s *standIn) bool {
 		joined.pins = r.pinsWith(s, c)
 	}
 	if joined == nil || !r.route(joined) {
-		s.fullFor = c
+		s.fullFor, c.crowdedOut = c, true
 		return false
 	}
 	s.parcel = joined

@@ -151,8 +151,8 @@ func (r *dryRun) objections(c *cohort, nodes []string) (causes []reason.Reason) 
 			}
 		}
 	}
-	if len(causes) == 0 { // its domains are open, but no machine there holds it beside its anchors
-		causes = []reason.Reason{{Code: reason.NoRoomBesideAffinity, Field: podAffinityField}}
+	if len(causes) == 0 || c.crowdedOut {
+		causes = append(causes, reason.Reason{Code: reason.NoRoomBesideAffinity, Field: podAffinityField})
 	}
 	return causes
 }
@@ -162,7 +162,7 @@ func withRealNames(cause reason.Reason) reason.Reason {
 	if strings.Contains(cause.Object, "/?") {
 		cause.Found, cause.Object = strings.Replace(cause.Found, cause.Object, "a pod of the plan", 1), ""
 	}
-	if strings.Contains(cause.Found, "=?") {
+	if strings.Contains(cause.Found, `="?`) {
 		cause.Found = "a new node"
 	}
 	return cause
