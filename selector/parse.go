@@ -37,10 +37,11 @@ func Parse(text string) (Selector, error) {
 	return Selector(constraint.All(clauses)), nil
 }
 
-const (
-	spaces  = " \t\r\n"
-	symbols = "=!(),<>"
-)
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
+
+func isSymbol(c byte) bool {
+	return c == '=' || c == '!' || c == '(' || c == ')' || c == ',' || c == '<' || c == '>'
+}
 
 // parser reads one token ahead. The token is empty at the end of the text.
 type parser struct {
@@ -50,13 +51,17 @@ type parser struct {
 }
 
 func (p *parser) advance() {
-	rest := strings.TrimLeft(p.text[p.offset+len(p.token):], spaces)
-	p.offset = len(p.text) - len(rest)
-	switch end := strings.IndexAny(rest, spaces+symbols); {
-	case end < 0:
-		p.token = rest
-	case end > 0:
-		p.token = rest[:end]
+	p.offset += len(p.token)
+	for p.offset < len(p.text) && isSpace(p.text[p.offset]) {
+		p.offset++
+	}
+	rest, word := p.text[p.offset:], 0
+	for word < len(rest) && !isSpace(rest[word]) && !isSymbol(rest[word]) {
+		word++
+	}
+	switch {
+	case word > 0 || rest == "":
+		p.token = rest[:word]
 	case strings.HasPrefix(rest, "=="), strings.HasPrefix(rest, "!="):
 		p.token = rest[:2]
 	default:
@@ -73,7 +78,7 @@ func (p *parser) accept(token string) bool {
 }
 
 func (p *parser) atWord() bool {
-	return p.token != "" && strings.IndexByte(symbols, p.token[0]) < 0
+	return p.token != "" && !isSymbol(p.token[0])
 }
 
 func (p *parser) clause() (constraint.Clause, error) {

@@ -89,7 +89,7 @@ func (c *cabinet[K]) rarest(e *Entry[K]) int {
 
 func (c *cabinet[K]) file(e *Entry[K]) {
 	if e.under = c.rarest(e); e.under < 0 {
-		c.loose.add(e)
+		c.loose.add(e, -1)
 		return
 	}
 	clause := &e.selector.Clauses()[e.under]
@@ -99,16 +99,16 @@ func (c *cabinet[K]) file(e *Entry[K]) {
 		c.inUse = append(c.inUse, s)
 	}
 	if clause.Complement {
-		s.anyValue.add(e)
+		s.anyValue.add(e, -1)
 		return
 	}
 	for _, value := range clause.Values {
-		s.byValue.Get(value).add(e)
+		s.byValue.Get(value).add(e, e.under)
 	}
 }
 
-func (f *folder[K]) add(e *Entry[K]) {
-	f.cards = append(f.cards, card[K]{entry: e, place: len(e.places)})
+func (f *folder[K]) add(e *Entry[K], proven int) {
+	f.cards = append(f.cards, card[K]{entry: e, place: int32(len(e.places)), proven: int32(proven), clauses: e.selector.Clauses()})
 	e.places = append(e.places, place[K]{folder: f, card: len(f.cards) - 1})
 }
 

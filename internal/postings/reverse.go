@@ -53,7 +53,10 @@ type folder[K any] struct {
 type (
 	card[K any] struct {
 		entry *Entry[K]
-		place int
+		place int32
+		// These repeat the entry, which a failing selector then need not load.
+		proven  int32 // the clause that holds for all labels that lead here, or -1
+		clauses []constraint.Clause
 	}
 	place[K any] struct {
 		folder *folder[K]
@@ -135,29 +138,21 @@ func (c *cabinet[K]) appendMatches(dst []K, labels map[string]string) []K {
 	for _, s := range shelves {
 		if value, ok := labels[s.key]; ok {
 			if f := s.byValue.Get(value); f != nil {
-				dst = f.appendMatches(dst, labels, true)
+				dst = f.appendMatches(dst, labels)
 			}
-			dst = s.anyValue.appendMatches(dst, labels, false)
+			dst = s.anyValue.appendMatches(dst, labels)
 		}
 	}
-	return c.loose.appendMatches(dst, labels, false)
+	return c.loose.appendMatches(dst, labels)
 }
 
-// appendMatches verifies the folder's selectors. proven says that the clause which put each of them
-// there is known to hold.
-func (f *folder[K]) appendMatches(dst []K, labels map[string]string, proven bool) []K {
-cards:
-	for _, card := range f.cards {
-		clauses := card.entry.selector.Clauses()
-		for i := range clauses {
-			if proven && i == card.entry.under {
-				continue
-			}
-			if value, present := labels[clauses[i].Key]; !clauses[i].Allows(value, present) {
-				continue cards
-			}
+// appendMatches verifies the folder's selectors.
+func (f *folder[K]) appendMatches(dst []K, labels map[string]string) []K {
+	for i := range f.cards {
+		c := &f.cards[i]
+		if constraint.Hold(c.clauses[:max(c.proven, 0)], labels) && constraint.Hold(c.clauses[c.proven+1:], labels) {
+			dst = append(dst, c.entry.key)
 		}
-		dst = append(dst, card.entry.key)
 	}
 	return dst
 }

@@ -17,7 +17,7 @@ const (
 // with a value for each object costs no bitset per value. The zero Set is empty.
 type Set struct {
 	sparse []int32
-	dense  Bits // its last word is not zero
+	dense  Bits // may end in zero words, and so be longer than a working set
 	count  int
 }
 
@@ -80,7 +80,11 @@ func (s *Set) Remove(slot int) {
 	}
 	s.dense.Remove(slot)
 	s.count--
+	// Trimming at every removal would walk the gap below a lone high slot each time one came and went.
 	words := len(s.dense)
+	if s.count > words*64/sparseAt {
+		return
+	}
 	for words > 0 && s.dense[words-1] == 0 {
 		words--
 	}
@@ -117,9 +121,12 @@ func (s *Set) AppendTo(slots []int32) []int32 {
 	return append(slots, s.sparse...)
 }
 
+// within returns the set's words, without the zero ones past the end of b.
+func (s *Set) within(b Bits) Bits { return s.dense[:min(len(s.dense), len(b))] }
+
 // AddTo adds the set's slots to b.
 func (s *Set) AddTo(b Bits) {
-	b.Or(s.dense)
+	b.Or(s.within(b))
 	for _, slot := range s.sparse {
 		b.Add(int(slot))
 	}
@@ -127,7 +134,7 @@ func (s *Set) AddTo(b Bits) {
 
 // RemoveFrom removes the set's slots from b.
 func (s *Set) RemoveFrom(b Bits) {
-	b.AndNot(s.dense)
+	b.AndNot(s.within(b))
 	for _, slot := range s.sparse {
 		b.Remove(int(slot))
 	}
@@ -136,7 +143,7 @@ func (s *Set) RemoveFrom(b Bits) {
 // KeepIn removes from b the slots that are not in the set.
 func (s *Set) KeepIn(b Bits) {
 	if s.dense != nil {
-		b.And(s.dense)
+		b.And(s.within(b))
 		return
 	}
 	done := 0
