@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,8 +16,11 @@ import (
 	"github.com/kubematch/kubematch/selector"
 )
 
-// fixesOfAKind is how many fixes are shown for the nodes, and how many for the pools.
-const fixesOfAKind = 3
+// Of an entry's fixes at least one is for the nodes and one for the pools, where both have any.
+const (
+	mostFixes    = 4
+	fixesOfAKind = mostFixes - 1
+)
 
 // fix is a [reason.Fix] whose edits are of the objects as written.
 type fix struct {
@@ -40,8 +44,19 @@ func (w *world) placementFixes(s *subject, pod *corev1.Pod) []fix {
 		return nil
 	}
 	fixes := w.asWritten(s, pod, w.cluster.Fixes(pod))
+	for _, f := range w.asWritten(s, pod, w.plannerFor(s).Fixes(pod)) {
+		if !slices.ContainsFunc(fixes, f.repeats) {
+			fixes = append(fixes, f)
+		}
+	}
 	slices.SortStableFunc(fixes, func(a, b fix) int { return cost(a) - cost(b) })
-	return fixes
+	return fixes[:min(len(fixes), mostFixes)]
+}
+
+func (f fix) repeats(other fix) bool {
+	return slices.EqualFunc(f.Edits, other.Edits, func(a, b reason.Edit) bool {
+		return a.Kind == b.Kind && a.Name == b.Name && reflect.DeepEqual(a.Patch, b.Patch)
+	})
 }
 
 // cost orders the fixes for nodes among those for pools. What lowers a request comes last.
@@ -73,8 +88,18 @@ func (w *world) rebase(s *subject, pod *corev1.Pod, original reason.Fix) (f fix,
 	for _, e := range original.Edits {
 		if e.Kind == reason.KindPod {
 			edited, err := replay(s.written, e.Patch)
-			if err != nil || !s.mayBecome(edited) || !w.staysFixed(s, edited, pod, e.Patch) {
+			if err != nil || !s.mayBecome(edited) {
 				return f, false
+			}
+			admitted, err := w.readmit(s, edited)
+			if err != nil || pod != s.written && !asksAsChecked(admitted, pod, e.Patch) {
+				return f, false
+			}
+			// No machine is bought for a pod that the edit lets onto a node.
+			if nodes := w.cluster.Check(admitted).Count(); nodes > 0 && f.Outcome.Pool != "" {
+				if f.Outcome = (reason.Outcome{Nodes: nodes}); len(original.Edits) > 1 {
+					return f, false
+				}
 			}
 			if e.Patch, err = patch.Diff(s.written, edited); err != nil || len(e.Patch) == 0 {
 				return f, false
@@ -92,17 +117,17 @@ func (w *world) rebase(s *subject, pod *corev1.Pod, original reason.Fix) (f fix,
 	return f, true
 }
 
-// staysFixed reports whether admission accepts the edited pod, and leaves it asking for what the
-// library checked. Defaults and matchLabelKeys can bring back what a fix took away.
-func (w *world) staysFixed(s *subject, edited, pod *corev1.Pod, fix []reason.Operation) bool {
-	admit := func(pod *corev1.Pod) (*corev1.Pod, error) { return w.admit(s, pod) }
+// readmit admits even a stored pod anew, since it is its successor that would have the edit.
+func (w *world) readmit(s *subject, edited *corev1.Pod) (*corev1.Pod, error) {
 	if isStored(edited) {
-		admit = w.create
+		return w.create(edited)
 	}
-	admitted, err := admit(edited)
-	if err != nil || pod == s.written {
-		return err == nil
-	}
+	return w.admit(s, edited)
+}
+
+// asksAsChecked reports whether the edited pod, once admitted, asks for what the library checked.
+// Defaults and matchLabelKeys can bring back what a fix took away.
+func asksAsChecked(admitted, pod *corev1.Pod, fix []reason.Operation) bool {
 	checked, err := replay(pod, fix)
 	same := equality.Semantic.DeepEqual
 	return err == nil && same(limits.PodRequests(admitted), limits.PodRequests(checked)) &&

@@ -22,7 +22,13 @@ import (
 func checkFixes(t require.TestingT, manifests, name string) int {
 	fixes := ask(t, manifests).about(t, name).Fixes
 	for _, f := range fixes {
-		assert.True(t, ask(t, patched(t, manifests, f)).about(t, name).Verdict.runs(), f.Summary)
+		switch e := ask(t, patched(t, manifests, f)).about(t, name); {
+		case !assert.True(t, e.Verdict.runs(), f.Summary):
+		case f.Outcome.Nodes > 0:
+			assert.Equal(t, f.Outcome.Nodes, e.Nodes.Fit, f.Summary)
+		case f.Outcome.Pool != "" && assert.NotNil(t, e.NewNode, f.Summary):
+			assert.Equal(t, f.Outcome.InstanceType, e.NewNode.InstanceType, f.Summary)
+		}
 		assert.Len(t, f.Commands, len(f.Edits))
 	}
 	return len(fixes)

@@ -71,6 +71,13 @@ func (p *page) heading(title, remark string) {
 	}
 }
 
+// more says how many rows were cut from a list, if any.
+func (p *page) more(cut int, noun string) {
+	if cut > 0 {
+		p.line(faint.of("    and %s, which -o json lists", cli.Count(cut, "more "+noun)))
+	}
+}
+
 // table prints rows in columns, under the first.
 func (p *page) table(rows [][]string) {
 	widths := make([]int, len(rows[0]))

@@ -24,6 +24,9 @@ type newNode struct {
 
 func (w *world) addPools(pools []*nodepool.NodePool) (err error) {
 	for _, pool := range pools {
+		for _, r := range nodepool.Lint(pool, w.catalog) {
+			w.warn(objectRef{Kind: "NodePool", Name: pool.Name}, "%s", withField(r))
+		}
 		if faults := nodepool.Validate(pool); len(faults) > 0 {
 			w.warn(objectRef{Kind: "NodePool", Name: pool.Name}, "left out, as Karpenter would refuse it: %v", faults.ToAggregate())
 			continue

@@ -10,6 +10,7 @@ import (
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -28,9 +29,11 @@ func (v verdict) runs() bool { return v == fits || v == provisions }
 
 // report is the whole answer. The text and the JSON are two views of it.
 type report struct {
-	Workloads []*entry           `json:"workloads"`
-	Warnings  []manifest.Warning `json:"warnings"`
-	Input     input              `json:"input"`
+	Workloads     []*entry                `json:"workloads"`
+	Consolidation *nodepool.Consolidation `json:"consolidation,omitempty"`
+	Drift         []fit.NodeReasons       `json:"drift,omitempty"`
+	Warnings      []manifest.Warning      `json:"warnings"`
+	Input         input                   `json:"input"`
 
 	descriptions map[string]string // of the namespaces
 }
@@ -86,6 +89,11 @@ func (w *world) report(now time.Time, p *progress) (r *report, err error) {
 		e.Warnings = append(affinity.Lint(s.written), selectorWarnings[s]...)
 		r.Workloads, explained[likeness] = append(r.Workloads, e), e
 	}
+	p.say("looking for nodes to consolidate")
+	if r.Consolidation, err = w.consolidate(now); err != nil {
+		return nil, err
+	}
+	r.Drift = w.planner.Drift(w.nodes)
 	r.Warnings, r.Input = append([]manifest.Warning{}, w.warnings...), w.input
 	return r, nil
 }

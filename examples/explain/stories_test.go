@@ -24,6 +24,11 @@ func TestStoryBuying(t *testing.T) {
 	assert.Equal(t, []reason.Code{reason.NoTypeLargeEnough}, codes(general.Reasons))
 	assert.Equal(t, "19 → 11 → 6 → 0", general.Funnel.String())
 
+	fixed := patched(t, sampleText(t), crunch.Fixes[0])
+	assert.Contains(t, fixed, `["large","xlarge","2xlarge"]`)
+	assert.Equal(t, "t3.2xlarge", crunch.Fixes[0].Outcome.InstanceType)
+	assert.Equal(t, []string{"t3.2xlarge", "m5.2xlarge"}, ask(t, fixed).about(t, "crunch").NewNode.Types)
+
 	wider := strings.Replace(sampleText(t), "[large, xlarge]", "[large, xlarge, 2xlarge, 4xlarge]", 1)
 	assert.ElementsMatch(t, []string{"m5.2xlarge", "t3.2xlarge", "m5.4xlarge", "c5.4xlarge"}, ask(t, wider).about(t, "crunch").NewNode.Types)
 }
@@ -60,6 +65,7 @@ func TestStoryTaints(t *testing.T) {
 	require.Len(t, one.Nodes.Nearest, 1)
 	assert.Equal(t, "node-ssd", one.Nodes.Nearest[0].Node)
 	assert.Equal(t, "backup=nightly:NoSchedule", one.Nodes.Nearest[0].Reasons[0].Found)
+	assert.Equal(t, "tolerate the taint backup=nightly:NoSchedule", one.Fixes[0].Summary)
 	assert.Equal(t, fits, both.Verdict)
 	assert.Equal(t, "node-ssd", both.Nodes.Best[0].Node)
 }
@@ -83,4 +89,18 @@ func TestStoryPriority(t *testing.T) {
 
 	swapped := strings.NewReplacer(", labels: {app: ledger}", "", "reindex, namespace: priority", "reindex, namespace: priority, labels: {app: ledger}").Replace(sampleText(t))
 	assert.Equal(t, []string{"priority/ledger"}, ask(t, swapped).about(t, "checkout").Preemption.Victims, "the budget decides")
+}
+
+func TestStoryIdle(t *testing.T) {
+	a := ask(t, sampleText(t))
+	require.Len(t, a.Consolidation.Actions, 1)
+	assert.Equal(t, []string{"reports-1"}, a.Consolidation.Actions[0].Nodes)
+	assert.Equal(t, "m5.large", a.Consolidation.Actions[0].Replacement.InstanceType)
+	assert.InDelta(t, 0.384-0.096, a.Consolidation.Savings, 1e-9)
+	assert.Empty(t, a.Drift)
+
+	assert.Empty(t, ask(t, sampleText(t), "-now", "2025-01-01T00:05:00Z").Consolidation.Actions, "within consolidateAfter")
+
+	text, _, _ := command(strings.Replace(sampleText(t), "values: [m5]", "values: [c5]", 1), "-")
+	assert.Regexp(t, `drifted +reports-1: .*instance-family.*c5.*instance-family=m5`, text)
 }

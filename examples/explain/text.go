@@ -35,6 +35,8 @@ func printText(w io.Writer, r *report, colour bool) error {
 		}
 		p.entry(e)
 	}
+	p.consolidation(r.Consolidation)
+	p.drift(r.Drift)
 	p.warnings(r)
 	p.tally(r)
 	return p.out.Flush()
@@ -68,9 +70,7 @@ func (p *page) warnings(r *report) {
 	for _, w := range r.Warnings[:min(len(r.Warnings), warningsShown)] {
 		p.line(yellow.of("! "), bold.of("%s: ", w.Where), plain.of("%s", w.Message))
 	}
-	if more := len(r.Warnings) - warningsShown; more > 0 {
-		p.line(faint.of("  and %d more, which -o json lists", more))
-	}
+	p.more(len(r.Warnings)-warningsShown, "warning")
 }
 
 func (p *page) tally(r *report) {

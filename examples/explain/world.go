@@ -28,9 +28,10 @@ type world struct {
 	classes []schedulingv1.PriorityClass
 	budgets []policyv1.PodDisruptionBudget
 
-	cluster *fit.Cluster
-	nodes   []*corev1.Node
-	pods    []*corev1.Pod // those that exist: bound, or stored
+	cluster    *fit.Cluster
+	namespaces []*corev1.Namespace
+	nodes      []*corev1.Node
+	pods       []*corev1.Pod // those that exist: bound, or stored
 
 	catalog *instancetype.Catalog
 	pools   []*nodepool.NodePool
@@ -81,7 +82,9 @@ func (w *world) addNamespaces(set manifest.Set) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		labels[name][corev1.LabelMetadataName] = name
-		w.cluster.SetNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels[name]}})
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels[name]}}
+		w.cluster.SetNamespace(namespace)
+		w.namespaces = append(w.namespaces, namespace)
 	}
 }
 

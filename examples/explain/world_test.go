@@ -78,15 +78,16 @@ func TestWhatWasNotCheckedIsListedOnce(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for want, manifests := range map[string]string{
-		`unknown field "spec.nodeselector"`:     pod("p", podSpec("1", "nodeselector: {a: b}")),
-		"did you mean":                          pod("p", podSpec("1", "nodeSelector: {karpenter.sh/capacity-type: on_demand}")),
-		"its own template does not meet":        strings.Replace(workload("Deployment", "d", 1, podSpec("1")), "{app: d}", "{app: e}", 1),
-		"Node gone: is not in the input":        pod("p", podSpec("1", "nodeName: gone")),
-		"the node takes none":                   object("v1", "Node", "n1", ""),
-		"NodePool x: left out":                  pool("x", "{key: a, operator: Near}"),
-		"LimitRange default/r: left out":        object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, min: {cpu: 2}, max: {cpu: 1}}]}"),
-		"no amount of cpu can meet":             object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, max: {cpu: 1}}, {type: Container, min: {cpu: 2}}]}"),
-		"PodDisruptionBudget default/b: left o": object("policy/v1", "PodDisruptionBudget", "b", "spec: {minAvailable: half}"),
+		`unknown field "spec.nodeselector"`:               pod("p", podSpec("1", "nodeselector: {a: b}")),
+		"did you mean":                                    pod("p", podSpec("1", "nodeSelector: {karpenter.sh/capacity-type: on_demand}")),
+		"its own template does not meet":                  strings.Replace(workload("Deployment", "d", 1, podSpec("1")), "{app: d}", "{app: e}", 1),
+		"Node gone: is not in the input":                  pod("p", podSpec("1", "nodeName: gone")),
+		"the node takes none":                             object("v1", "Node", "n1", ""),
+		"NodePool y2: spec.template.spec.requirements[0]": pool("y2", "{key: karpenter.sh/capacity-type, operator: In, values: [on_demand]}"),
+		"NodePool x: left out":                            pool("x", "{key: a, operator: Near}"),
+		"LimitRange default/r: left out":                  object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, min: {cpu: 2}, max: {cpu: 1}}]}"),
+		"no amount of cpu can meet":                       object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, max: {cpu: 1}}, {type: Container, min: {cpu: 2}}]}"),
+		"PodDisruptionBudget default/b: left o":           object("policy/v1", "PodDisruptionBudget", "b", "spec: {minAvailable: half}"),
 	} {
 		stdout, stderr, _ := command(manifests, "-")
 		assert.Contains(t, stdout, want, stderr)

@@ -184,7 +184,7 @@ func TestErrors(t *testing.T) {
 		listed("a", "1e999", ""):                                        `PriceList[0]: terms.OnDemand: "1e999" is not a price`,
 	} {
 		_, err := read(ec2.Options{}, m5Large, reply)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	_, err := read(ec2.Options{}, offered("a"))
 	require.ErrorContains(t, err, "describe-instance-types")

@@ -66,7 +66,7 @@ func TestErrors(t *testing.T) {
 		strings.Replace(file, `"In"`, `"NotIn"`, 1):                     "offerings[0].Requirements[0]: must be",
 	} {
 		_, err := kwok.Read(strings.NewReader(text))
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	_, err := kwok.Read(nil)
 	assert.ErrorContains(t, err, "nil")

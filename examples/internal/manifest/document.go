@@ -68,10 +68,11 @@ func (d *document) addItem(text []byte, line int) error {
 		at.item, at.line = d.items, line
 	}
 	var h header
-	switch err := kjson.UnmarshalCaseSensitivePreserveInts(text, &h); {
+	typed := kjson.UnmarshalCaseSensitivePreserveInts(text, &h) == nil && h.Kind != "" // addUntyped reports a fault
+	switch {
 	case d.items > maxObjects:
 		return at.wrap(errObjects)
-	case err != nil || h.Kind == "":
+	case !typed:
 		d.untyped = append(d.untyped, item{text, at})
 		return nil
 	case h.Items == nil:

@@ -200,7 +200,7 @@ func TestOversizedInputIsRefusedEarly(t *testing.T) {
 		"JSON":       io.MultiReader(strings.NewReader(`{"a":"`), endless("x")),
 		"aliases":    strings.NewReader(bomb),
 	} {
-		assert.ErrorIs(t, new(Loader).Read("f", r), errObjectSize, name)
+		require.ErrorIs(t, new(Loader).Read("f", r), errObjectSize, name)
 	}
 	assert.ErrorIs(t, (&Loader{count: maxObjects}).Read("f", strings.NewReader(podA)), errObjects)
 }
