@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/reason"
 )
@@ -62,14 +63,15 @@ func (c *consolidator) replaceNodes(candidates []*standingNode) {
 		best := c.propose([]*standingNode{n})
 		for size := 2; size <= maxMerged; size *= 2 {
 			group := mergeable(candidates[i:], size)
-			if len(group) <= len(best.nodes) {
+			if len(group) <= size/2 {
 				break
 			}
 			merged := c.propose(group)
-			if merged.refusal != nil || merged.saving <= best.saving+c.savingApart(group[len(best.nodes):]) {
+			if merged.refusal == nil && merged.saving > best.saving+c.savingApart(group[len(best.nodes):]) {
+				best = merged
+			} else if size > 2 { // sizes come in steps, so three or four may merge where two do not
 				break
 			}
-			best = merged
 		}
 		if best.refusal != nil {
 			n.keep(best.refusal)
@@ -147,11 +149,11 @@ func (c *consolidator) commit(d *drain, l *nodeLaunch) {
 	slices.Sort(action.Nodes)
 	if action.Empty {
 		for _, pod := range d.nodes[0].movers {
-			action.Evicted = append(action.Evicted, namespacedName(&pod.ObjectMeta))
+			action.Evicted = append(action.Evicted, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
 		}
 	}
 	for _, m := range d.moves {
-		action.Moves = append(action.Moves, Move{namespacedName(&m.pod.ObjectMeta), m.pod.Spec.NodeName, m.to})
+		action.Moves = append(action.Moves, Move{types.NamespacedName{Namespace: m.pod.Namespace, Name: m.pod.Name}, m.pod.Spec.NodeName, m.to})
 		action.NotChecked = append(action.NotChecked, uncheckedInMove(m.pod)...)
 	}
 	if l != nil {

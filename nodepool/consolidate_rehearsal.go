@@ -5,22 +5,25 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sort"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/demand"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
 
-// rankLabel numbers the nodes of a rehearsal that take pods, the likeliest to stay first. The
-// cluster's index then finds the first that fits, with no list of all that do.
-const rankLabel = "rehearsal.kubematch.invalid/rank"
+// The nodes that take pods are the leaves of a binary tree, the likeliest to stay on the left, and
+// carry a label for each level of it. The cluster's index then finds the first node that fits in a few
+// checks, with no list of all that do.
+const (
+	branchLabel  = "rehearsal.kubematch.invalid/level-"
+	rootLabel    = branchLabel + "0"
+	nodesPerLeaf = 32
+)
 
 // rehearsal is a private cluster in which nodes are drained on paper.
 type rehearsal struct {
@@ -29,8 +32,8 @@ type rehearsal struct {
 	byName  map[string]*stagedNode
 	// taken holds the names that a replacement cannot have.
 	taken map[string]bool
-	// upTo[i] selects the nodes of the first i+1 ranks.
-	upTo []selector.Selector
+	// branches[level][i] selects the nodes under one branch.
+	branches [][]selector.Selector
 	// newcomer selects the replacement that is being tried.
 	newcomer selector.Selector
 }
@@ -41,32 +44,24 @@ type stagedNode struct {
 	order  int
 }
 
-// nodesPerRank trades the number of checks for one pod against the length of the last one's answer.
-const nodesPerRank = 32
-
-const newcomerRank = "new"
-
 func newRehearsal(c *consolidator, snapshot *Snapshot) *rehearsal {
 	r := &rehearsal{
 		ctx: c.ctx, cluster: fit.NewCluster(c.planner.taintOption), byName: make(map[string]*stagedNode, len(c.nodes)),
-		taken: map[string]bool{}, newcomer: selector.FromMap(map[string]string{rankLabel: newcomerRank}),
+		taken: map[string]bool{}, newcomer: selector.FromMap(newcomerLabels()),
 	}
 	order := slices.DeleteFunc(slices.Clone(c.nodes), func(n *standingNode) bool { return len(n.stays) == 0 })
 	for _, n := range slices.Backward(c.candidates) {
 		order = append(order, n)
 	}
+	leaves := r.growTree(len(order))
 	for i, n := range order {
-		rank := ""
+		var place map[string]string
 		if n.inService() && !n.settling { // Karpenter moves no pod to a node whose consolidateAfter runs
-			rank = strconv.Itoa(i / nodesPerRank)
+			place = leaves[i/nodesPerLeaf]
 		}
-		r.byName[n.Name] = &stagedNode{n, stageNode(n.Node, rank), i}
+		r.byName[n.Name] = &stagedNode{n, stageNode(n.Node, place), i}
 		r.cluster.SetNode(r.byName[n.Name].staged)
 		r.taken[n.Name], r.taken[n.Labels[corev1.LabelHostname]] = true, true
-		if i%nodesPerRank == 0 {
-			below := constraint.Clause{Key: rankLabel, Operator: constraint.Lt, Constraint: constraint.Between(0, int64(len(r.upTo)))}
-			r.upTo = append(r.upTo, selector.Selector(constraint.All([]constraint.Clause{below})))
-		}
 	}
 	for _, namespace := range snapshot.Namespaces {
 		r.cluster.SetNamespace(namespace)
@@ -80,14 +75,34 @@ func newRehearsal(c *consolidator, snapshot *Snapshot) *rehearsal {
 	return r
 }
 
-// stageNode returns a copy with labels of its own. One without a rank takes no pods.
-func stageNode(node *corev1.Node, rank string) *corev1.Node {
-	staged := *node
-	staged.Labels = make(map[string]string, len(node.Labels)+1)
-	maps.Copy(staged.Labels, node.Labels)
-	if delete(staged.Labels, rankLabel); rank != "" {
-		staged.Labels[rankLabel] = rank
+// growTree makes the branches for that many nodes, and returns the labels of each leaf.
+func (r *rehearsal) growTree(nodes int) (leaves []map[string]string) {
+	leaves = []map[string]string{{}}
+	for level := 0; ; level++ {
+		key, selectors := branchLabel+strconv.Itoa(level), make([]selector.Selector, len(leaves))
+		for i, labels := range leaves {
+			labels[key] = strconv.Itoa(i)
+			selectors[i] = selector.FromMap(map[string]string{key: labels[key]})
+		}
+		if r.branches = append(r.branches, selectors); len(leaves)*nodesPerLeaf >= nodes {
+			return leaves
+		}
+		var children []map[string]string
+		for _, labels := range leaves {
+			children = append(children, labels, maps.Clone(labels))
+		}
+		leaves = children
 	}
+}
+
+func newcomerLabels() map[string]string { return map[string]string{rootLabel: "new"} }
+
+// stageNode returns a copy with the labels of its place in the tree. One without a place takes no pods.
+func stageNode(node *corev1.Node, place map[string]string) *corev1.Node {
+	staged := *node
+	staged.Labels = make(map[string]string, len(node.Labels)+len(place))
+	maps.Copy(staged.Labels, node.Labels)
+	maps.Copy(staged.Labels, place)
 	return &staged
 }
 
@@ -127,23 +142,21 @@ func (r *rehearsal) reserve(waiting []*corev1.Pod) {
 
 // host returns the first node in order that takes the pod, or nothing.
 func (r *rehearsal) host(pod *corev1.Pod) string {
-	if len(r.upTo) == 0 || r.ctx.Err() != nil {
+	if r.ctx.Err() != nil {
 		return ""
 	}
-	found := r.cluster.CheckWithin(pod, r.upTo[len(r.upTo)-1])
+	found := r.cluster.CheckWithin(pod, r.branches[0][0])
 	if found.Count() == 0 {
 		return ""
 	}
-	sort.Search(len(r.upTo)-1, func(rank int) bool {
-		if found.Count() <= nodesPerRank {
-			return true
+	for level, i := 1, 0; found.Count() > nodesPerLeaf && level < len(r.branches); level++ {
+		i *= 2
+		if left := r.cluster.CheckWithin(pod, r.branches[level][i]); left.Count() > 0 {
+			found = left
+		} else {
+			i++ // all that were found are on the right
 		}
-		narrower := r.cluster.CheckWithin(pod, r.upTo[rank])
-		if narrower.Count() > 0 {
-			found = narrower
-		}
-		return narrower.Count() > 0
-	})
+	}
 	return slices.MinFunc(found.Feasible(), func(a, b string) int { return cmp.Compare(r.byName[a].order, r.byName[b].order) })
 }
 
@@ -173,7 +186,7 @@ func (r *rehearsal) begin(nodes []*standingNode) *drain {
 
 // add launches a replacement for some pods. Its daemons take their room first.
 func (d *drain) add(node *corev1.Node, daemons usage, pods []*corev1.Pod) {
-	d.added, d.bound = stageNode(node, newcomerRank), map[*corev1.Pod]bool{}
+	d.added, d.bound = stageNode(node, newcomerLabels()), map[*corev1.Pod]bool{}
 	for _, pod := range pods {
 		d.bound[pod] = true
 	}
@@ -262,7 +275,8 @@ func (d *drain) undo() {
 // settle makes the trial last. The replacement takes no more pods, as it is not yet in service.
 func (d *drain) settle() {
 	if d.added != nil {
-		d.cluster.SetNode(stageNode(d.added, ""))
+		delete(d.added.Labels, rootLabel)
+		d.cluster.SetNode(d.added)
 	}
 	for _, m := range d.moves {
 		if n := d.byName[m.to]; n != nil && len(n.stays) == 0 {

@@ -158,17 +158,18 @@ func (c *consolidator) keepCheaper(o option, nodes []*standingNode) *reason.Reas
 		return nodes[0].unpriced
 	}
 	s, price := o.selection, priceOfNodes(nodes)
-	cheapest := s.Cheapest()
-	worst := worstLaunchPrices(s)
-	isSpot := func(n *standingNode) bool { return n.Labels[instancetype.CapacityTypeLabel] == instancetype.Spot }
 	spot := s.Clone()
 	spot.Keep(equalsRule(instancetype.CapacityTypeLabel, instancetype.Spot, "").Clause)
+	isSpot := func(n *standingNode) bool { return n.Labels[instancetype.CapacityTypeLabel] == instancetype.Spot }
+	spotAllowed, cheapest := spot.Markets().Count() > 0, s.Cheapest()
+	spotToSpot := spotAllowed && !slices.ContainsFunc(nodes, func(n *standingNode) bool { return !isSpot(n) })
 	// Where spot is allowed, Karpenter asks for spot alone, lest a shortage buy a dearer node.
-	if spot.Markets().Count() > 0 && spot.Markets().Count() < s.Markets().Count() && !hasReserved(s) {
+	if spotToSpot || spotAllowed && !hasReserved(s) {
 		s.And(spot)
 		s.KeepAvailable()
+		cheapest = s.Cheapest()
 	}
-	spotToSpot := spot.Markets().Count() > 0 && !slices.ContainsFunc(nodes, func(n *standingNode) bool { return !isSpot(n) })
+	worst := worstLaunchPrices(s)
 	keepUnder(s, worst, price)
 	if len(nodes) > 1 {
 		// Rather than buy again a type that it has, Karpenter keeps that node and deletes the others.
@@ -204,7 +205,7 @@ func hasReserved(s machines.Selection) bool {
 func noCheaperNode(price float64, p *pool, cheapest *machines.Offer) *reason.Reason {
 	text := func(price float64) string { return strconv.FormatFloat(price, 'g', 6, 64) }
 	why := &reason.Reason{Code: reason.NoCheaperNode, Object: p.object(), Want: text(price)}
-	if !cheapest.PriceUnknown {
+	if cheapest != nil && !cheapest.PriceUnknown {
 		why.Found = fmt.Sprintf("%s, from %s", p.index.Machine(cheapest.Type).Name, text(cheapest.Price))
 	}
 	return why

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/patch"
+	"github.com/kubematch/kubematch/internal/podedit"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -112,9 +113,15 @@ func (d *fixDraft) clear(h hurdle, target fixTarget) {
 		d.pool.revise(func(pool *NodePool) string { return loosenRequirement(pool, h, label.value) })
 	case h.remedy == tolerateTaint:
 		i := slices.IndexFunc(d.route.pool.taints(), func(t corev1.Taint) bool { return t.ToString() == h.subject })
-		d.pod.revise(func(pod *corev1.Pod) string { return addToleration(&pod.Spec, d.route.pool.taints()[i]) })
+		d.pod.revise(func(pod *corev1.Pod) string { return podedit.Tolerate(&pod.Spec, d.route.pool.taints()[i]) })
 	case h.remedy == lowerPodRequest:
-		d.pod.revise(func(pod *corev1.Pod) string { return lowerRequestTo(pod, name, d.compiled().roomFor(target.Type, name)) })
+		d.pod.revise(func(pod *corev1.Pod) string {
+			room := d.compiled().roomFor(target.Type, name)
+			if room <= 0 {
+				return ""
+			}
+			return strings.Join(podedit.LowerRequest(&pod.Spec, name, room), ", ")
+		})
 	case h.rule.list == nodeSelectorField:
 		d.pod.revise(func(pod *corev1.Pod) string { return loosenNodeSelector(&pod.Spec, h, label.value) })
 	default:

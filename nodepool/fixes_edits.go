@@ -75,17 +75,13 @@ func raiseLimitFor(pool *NodePool, index *machines.Index, t int, name corev1.Res
 	}
 	a := allowance{name: name, column: index.Column(name)}
 	needed := amount.Add(used, a.cost(t))
+	const gibibyte = 1 << 30
 	if amount.InBytes(name) && needed > gibibyte {
 		needed = amount.Add(needed, gibibyte-1) / gibibyte * gibibyte
 	}
 	was, now := pool.Spec.Limits[name], amount.Quantity(name, needed)
 	pool.Spec.Limits[name] = *now
 	return fmt.Sprintf("raise the %s limit from %s to %s", name, &was, now)
-}
-
-func addToleration(spec *corev1.PodSpec, t corev1.Taint) string {
-	spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: t.Key, Operator: corev1.TolerationOpEqual, Value: t.Value, Effect: t.Effect})
-	return "tolerate " + t.ToString()
 }
 
 func loosenNodeSelector(spec *corev1.PodSpec, h hurdle, value string) string {

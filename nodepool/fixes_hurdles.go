@@ -37,8 +37,10 @@ type hurdle struct {
 	subject string
 }
 
-func (h hurdle) sameAs(g hurdle) bool {
-	if h.remedy != g.remedy || h.pool != g.pool || h.subject != g.subject || (h.rule == nil) != (g.rule == nil) {
+func (h hurdle) covers(g hurdle) bool {
+	// Where a value can be corrected, any other value is a worse answer to the same question.
+	corrected := g.remedy == correctValue && (h.remedy == widenPodRule || h.remedy == widenPoolRule)
+	if h.remedy != g.remedy && !corrected || h.pool != g.pool || h.subject != g.subject || (h.rule == nil) != (g.rule == nil) {
 		return false
 	}
 	return h.rule == nil || h.rule.list == g.rule.list && h.rule.name == g.rule.name && h.rule.index == g.rule.index
@@ -47,7 +49,9 @@ func (h hurdle) sameAs(g hurdle) bool {
 type hurdles []hurdle
 
 func (hs hurdles) include(others hurdles) bool {
-	return !slices.ContainsFunc(others, func(h hurdle) bool { return !slices.ContainsFunc(hs, h.sameAs) })
+	return !slices.ContainsFunc(others, func(g hurdle) bool {
+		return !slices.ContainsFunc(hs, func(h hurdle) bool { return h.covers(g) })
+	})
 }
 
 // besideRequests counts the changes that lower no request.

@@ -323,13 +323,17 @@ func (s *routeSurvey) judgeOwnLabel(key string, label labelLookup) (l hurdleList
 			l.judge(r, label)
 		}
 	}
+	// Nodes have the label only while some rule of the pool names it.
+	named := slices.ContainsFunc(rules, func(r looseRule) bool {
+		return r.pool != "" && !slices.Contains(l.hurdles, hurdle{remedy: dropPoolRule, pool: r.pool, rule: r.rule})
+	})
 	switch {
-	case !label.present:
-		l.blocked = l.blocked || s.mentions(key) && slices.Contains(commonLabels, key)
-	case !s.mentions(key):
+	case slices.Contains(commonLabels, key):
+		l.blocked = l.blocked || !label.present
+	case label.present && !named:
 		l.add(hurdle{remedy: addPoolRule, pool: s.Name, subject: key}, 0)
 		// A made-up value is of no use to a pod that spreads over the key, or that asks for another.
-		l.blocked = l.blocked || len(l.hurdles) > 1 || !s.mayDefine(key) || !slices.ContainsFunc(rules, func(r looseRule) bool { return !r.firm })
+		l.blocked = l.blocked || l.hurdles.onSide(false) > 0 || !s.mayDefine(key) || !slices.ContainsFunc(rules, func(r looseRule) bool { return !r.firm })
 	}
 	return l
 }

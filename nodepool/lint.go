@@ -156,7 +156,10 @@ func (p *pool) lintTypes() []reason.Reason {
 			return s.reasons
 		}
 	}
-	return append(s.lintFewTypes(), s.lintLimits()...)
+	warnings := s.lintFewTypes()
+	warnings = append(warnings, s.lintLimits()...)
+	s.variety() // among the types that the limits leave
+	return append(warnings, s.reasons...)
 }
 
 func (s *sieve) lintFewTypes() []reason.Reason {
@@ -176,7 +179,7 @@ func (s *sieve) lintFewTypes() []reason.Reason {
 // lintLimits judges each limit among the types that the earlier ones left.
 func (s *sieve) lintLimits() (warnings []reason.Reason) {
 	types := s.left.Types()
-	for _, a := range s.budget.allowances {
+	for _, a := range s.pool.budget.allowances {
 		least := int64(math.MaxInt64)
 		for t := range types.All() {
 			least = min(least, a.cost(t))

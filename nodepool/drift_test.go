@@ -1,0 +1,63 @@
+package nodepool_test
+
+import (
+	"math/rand"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
+)
+
+func TestDrift(t *testing.T) {
+	pool := shopPool("", `{key: kubernetes.io/arch, operator: In, values: [amd64]}, {key: shop/cpu, operator: Gte, values: ["4"]}, {key: gpu, operator: NotIn, values: [old]}`)
+	pool.Spec.Template.Metadata.Labels = map[string]string{"team": "web"}
+	node := func(name, labels string) *corev1.Node {
+		return fromFlow[corev1.Node]("metadata: {name: %s, labels: {%s}}", name, labels)
+	}
+	const requirements = "spec.template.spec.requirements"
+	assert.Equal(t, []fit.NodeReasons{
+		{Node: "bare", Reasons: []reason.Reason{{Code: reason.LabelMissing, Field: "spec.template.metadata.labels[team]", Object: "NodePool/p", Subject: "team", Want: "team=web"}}},
+		{Node: "small", Reasons: []reason.Reason{
+			{Code: reason.LabelMismatch, Field: requirements + "[0]", Object: "NodePool/p", Subject: "kubernetes.io/arch", Want: "kubernetes.io/arch in (amd64)", Found: "kubernetes.io/arch=arm64"},
+			{Code: reason.LabelMismatch, Field: requirements + "[1]", Object: "NodePool/p", Subject: "shop/cpu", Want: "shop/cpu>=4", Found: "shop/cpu=3"}}},
+	}, shopPlanner(pool).Drift([]*corev1.Node{
+		node("small", `karpenter.sh/nodepool: p, kubernetes.io/arch: arm64, shop/cpu: "3", team: web`),
+		node("sound", `karpenter.sh/nodepool: p, kubernetes.io/arch: amd64, shop/cpu: "4", team: web`),
+		node("beta", `karpenter.sh/nodepool: p, beta.kubernetes.io/arch: amd64, shop/cpu: "4", team: web`),
+		node("bare", `karpenter.sh/nodepool: p, kubernetes.io/arch: amd64, shop/cpu: "4"`),
+		node("foreign", "karpenter.sh/nodepool: q"), node("unmanaged", ""), nil,
+	}))
+	inPool := []*corev1.Node{node("any", "karpenter.sh/nodepool: p")}
+	assert.Empty(t, (*nodepool.Planner)(nil).Drift(inPool))
+	assert.Empty(t, shopPlanner(shopPool("replicas: 1", "{key: a, operator: Gte}")).Drift(inPool))
+	assert.Len(t, shopPlanner(shopPool("replicas: 1", "{key: a, operator: Exists}")).Drift(inPool), 1)
+}
+
+func TestDriftAgreesWithNodeAffinity(t *testing.T) {
+	type input struct {
+		Requirements []nodepool.Requirement
+		Node         *corev1.Node
+	}
+	draw := func(r *rand.Rand) input {
+		node := shopNode("node", proptest.Pick(r, shopTypes()...).Name, proptest.Pick(r, "a", "b"))
+		node.Labels["beta.kubernetes.io/arch"] = node.Labels[corev1.LabelArchStable]
+		if proptest.Chance(r, 0.5) {
+			node.Labels["team"] = proptest.Pick(r, "ml", "3", "")
+		}
+		return input{proptest.List(r, 1, 2, drawShopRequirement), node}
+	}
+	proptest.ForAll(t, 500, draw, func(t require.TestingT, in input) {
+		list := snapshotJSON(in.Requirements)
+		list, before := list[2:len(list)-2], snapshotJSON(in)
+		matches := affinity.CompileNode(&shopPod("", needsTerms(list)).Spec).Matches(in.Node)
+		require.Equal(t, matches, len(shopPlanner(shopPool("", list)).Drift([]*corev1.Node{in.Node})) == 0)
+		require.Equal(t, before, snapshotJSON(in))
+	})
+}
