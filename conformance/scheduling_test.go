@@ -58,7 +58,17 @@ func (c recordedCluster) build(t *testing.T) *fit.Cluster {
 var postFilterText = regexp.MustCompile(`( no new claims to deallocate| preemption:| not found).*`)
 
 func TestRecordedScheduling(t *testing.T) {
-	for _, c := range cases.Kubernetes[recordedCluster](t, "scheduling") {
+	compareScheduling(t, cases.Kubernetes[recordedCluster](t, "scheduling"))
+}
+
+func TestRecordedResourceScores(t *testing.T) {
+	compareScheduling(t, cases.Bundled[recordedCluster](t, "scoring"), "NodeResourcesFit", "NodeResourcesBalancedAllocation")
+}
+
+func compareScheduling(t *testing.T, clusters []recordedCluster, morePlugins ...string) {
+	t.Helper()
+	plugins := append([]string{"NodeAffinity", "TaintToleration", "InterPodAffinity", "PodTopologySpread"}, morePlugins...)
+	for _, c := range clusters {
 		cluster := c.build(t)
 		for _, probe := range c.Probes {
 			if probe.Quirk != "" {
@@ -73,26 +83,25 @@ func TestRecordedScheduling(t *testing.T) {
 				}
 				scores, err := cluster.Rank(pod)
 				require.Equal(t, probe.ScoreError != "", err != nil, "the scheduler: %s; ours: %v", probe.ScoreError, err)
-				requireScores(t, probe.Scores, scores)
+				if len(probe.Scores) > 0 {
+					requireScores(t, plugins, probe.Scores, scores)
+				}
 			})
 		}
 	}
 }
 
-func requireScores(t *testing.T, recorded map[string]map[string]int64, scores []fit.NodeScore) {
+// requireScores expects 0 from a plugin that the scheduler skipped.
+func requireScores(t *testing.T, plugins []string, recorded map[string]map[string]int64, scores []fit.NodeScore) {
 	t.Helper()
-	ours := map[string]map[string]int64{}
 	for _, s := range scores {
-		ours[s.Node] = map[string]int64{
+		ours := map[string]int64{
 			"NodeAffinity": s.NodeAffinity, "TaintToleration": s.TaintToleration,
 			"InterPodAffinity": s.InterPodAffinity, "PodTopologySpread": s.PodTopologySpread,
 			"NodeResourcesFit": s.NodeResourcesFit, "NodeResourcesBalancedAllocation": s.BalancedAllocation,
 		}
-	}
-	for plugin, byNode := range recorded {
-		for node, score := range byNode {
-			require.Contains(t, ours[node], plugin)
-			assert.Equal(t, score, ours[node][plugin], "%s on %s", plugin, node)
+		for _, plugin := range plugins {
+			assert.Equal(t, recorded[plugin][s.Node], ours[plugin], "%s on %s", plugin, s.Node)
 		}
 	}
 }

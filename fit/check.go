@@ -15,7 +15,7 @@ import (
 // For a pod that is already bound, use [Cluster.CheckMove].
 func (c *Cluster) Check(pod *corev1.Pod) Result {
 	r := newResult(pod)
-	c.read(pod, func(q *query) { q.check(&r, q.everyNode()) })
+	c.read(pod, func(q *query) { q.check(&r) })
 	return r
 }
 
@@ -26,7 +26,7 @@ func (c *Cluster) CheckWithin(pod *corev1.Pod, nodes selector.Selector) Result {
 	c.read(pod, func(q *query) {
 		candidates := q.everyNode()
 		q.nodes.table.KeepAll(candidates, constraint.Conjunction(nodes), q.spare[0])
-		q.check(&r, candidates)
+		q.checkAmong(&r, candidates, candidates.Count())
 	})
 	return r
 }
@@ -37,7 +37,7 @@ func (c *Cluster) CheckMove(pod *corev1.Pod) Result {
 	r := newResult(pod)
 	c.read(pod, func(q *query) {
 		q.move()
-		q.check(&r, q.everyNode())
+		q.check(&r)
 	})
 	return r
 }
@@ -49,12 +49,12 @@ func newResult(pod *corev1.Pod) Result {
 	return Result{unchecked: unchecked.In(&pod.Spec)}
 }
 
-// check runs the filters in the scheduler's order, each over the nodes that are left. The result
-// keeps candidates.
-func (q *query) check(r *Result, candidates postings.Bits) {
-	r.names, r.feasible = q.nodes.shareNames(), candidates
-	r.total = candidates.Count()
-	r.count = r.total
+func (q *query) check(r *Result) { q.checkAmong(r, q.everyNode(), len(q.nodes.bySlot)) }
+
+// checkAmong runs the filters in the scheduler's order, each over the nodes that are left. The
+// result keeps candidates.
+func (q *query) checkAmong(r *Result, candidates postings.Bits, count int) {
+	r.names, r.feasible, r.total, r.count = q.nodes.shareNames(), candidates, count, count
 	if !q.keepSuitable(r) {
 		return
 	}
@@ -151,32 +151,42 @@ func (q *query) keepFreePorts(b postings.Bits) {
 	}
 }
 
-// keepRoomy is the resource filter. It counts a node under every resource that it lacks.
+// keepRoomy is the resource filter. It counts a node under every resource that it lacks, so each
+// is tested on all the nodes that came this far.
 func (q *query) keepRoomy(r *Result) {
-	entered, enough, before := q.spare[0], q.spare[1], r.count
+	entered, before := q.spare[0], r.count
 	copy(entered, r.feasible)
 	if q.nodes.full.Len() > 0 {
 		q.nodes.full.RemoveFrom(r.feasible)
 		r.tally(tooManyPods)
 	}
 	for i := range q.demand.Len() {
-		name, want := q.demand.At(i)
-		if want == 0 {
-			continue
+		switch _, want := q.demand.At(i); {
+		case want == 0:
+		case r.count == before: // no node has left yet, which spares the copy
+			q.keepEnough(r.feasible, i)
+			r.count = r.feasible.Count()
+			r.reject(q, fault{insufficient, i}, before-r.count)
+		default:
+			enough := q.spare[1]
+			copy(enough, entered)
+			q.keepEnough(enough, i)
+			if lacking := before - enough.Count(); lacking > 0 {
+				r.reject(q, fault{insufficient, i}, lacking)
+				r.feasible.And(enough)
+				r.count = r.feasible.Count()
+			}
 		}
-		ladder := q.nodes.freeScalars.Get(name)
-		if i < demand.StandardCount {
-			ladder = &q.nodes.free[i]
-		}
-		left := ladder.Select(enough, entered, want, func(slot int) int64 { return q.nodes.bySlot[slot].account(&q.demand, i).indexed })
-		if left == before {
-			continue
-		}
-		r.reject(q, fault{insufficient, i}, before-left)
-		r.feasible.And(enough)
-		r.count = -1
 	}
-	if r.count < 0 {
-		r.count = r.feasible.Count()
+}
+
+// keepEnough removes the nodes that lack the resource at a position of the pod's demand.
+func (q *query) keepEnough(b postings.Bits, i int) {
+	name, want := q.demand.At(i)
+	nodes := q.nodes.bySlot
+	if i < demand.StandardCount {
+		q.nodes.free[i].Keep(b, want, func(slot int) int64 { return nodes[slot].standard[i].indexed })
+	} else {
+		q.nodes.freeScalars.Get(name).Keep(b, want, func(slot int) int64 { return nodes[slot].account(&q.demand, i).indexed })
 	}
 }

@@ -67,7 +67,7 @@ func (c *Cluster) Explain(pod *corev1.Pod) Explanation {
 	r := newResult(pod)
 	var nodes []NodeReasons
 	c.read(pod, func(q *query) {
-		q.check(&r, q.everyNode())
+		q.check(&r)
 		e := q.explainer()
 		nodes = make([]NodeReasons, len(q.nodes.bySlot))
 		for slot, n := range q.nodes.bySlot {

@@ -50,7 +50,7 @@ func (q *query) preempt(budgets budgetIndex) (best *eviction) {
 		return nil
 	}
 	var now Result
-	q.check(&now, q.everyNode())
+	q.check(&now)
 	suitable := Result{feasible: q.everyNode()}
 	if now.count > 0 || !q.keepSuitable(&suitable) {
 		return nil

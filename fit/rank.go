@@ -42,7 +42,7 @@ type NodeScore struct {
 func (c *Cluster) Rank(pod *corev1.Pod) (scores []NodeScore, err error) {
 	c.read(pod, func(q *query) {
 		var r Result
-		q.check(&r, q.everyNode())
+		q.check(&r)
 		scores, err = q.rank(r.feasible)
 	})
 	slices.SortFunc(scores, func(a, b NodeScore) int {

@@ -117,7 +117,7 @@ func (m *remedy) tolerate(options []taint.Option) {
 // mend checks the pod again. If it still does not fit the node, mend takes one more step.
 func (m *remedy) mend(q *query, n *nodeRecord) (fits, mended bool) {
 	var r Result
-	if q.check(&r, q.everyNode()); r.feasible.Has(n.slot) {
+	if q.check(&r); r.feasible.Has(n.slot) {
 		m.feasible = r.count
 		return true, false
 	}

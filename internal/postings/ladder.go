@@ -72,8 +72,12 @@ func (l *Ladder) join(amount int64) int {
 }
 
 // Keep removes from b the slots that have less than want, which must be positive. amountOf gives a
-// slot's current amount.
+// slot's current amount. A nil Ladder is empty.
 func (l *Ladder) Keep(b Bits, want int64, amountOf func(slot int) int64) {
+	if l == nil {
+		clear(b)
+		return
+	}
 	at, _ := slices.BinarySearch(l.buckets, bucketOf(want))
 	if at < len(l.rungs) && l.rungs[at].high < want {
 		at++
@@ -90,7 +94,8 @@ func (l *Ladder) Keep(b Bits, want int64, amountOf func(slot int) int64) {
 	if at+1 < len(l.rungs) {
 		above = l.rungs[at+1].atLeast.dense
 	}
-	for i, word := range b {
+	for i := b.nextOutside(above, 0); i < len(b); i = b.nextOutside(above, i+1) {
+		word := b[i]
 		if i < len(above) {
 			word &^= above[i]
 		}
@@ -102,14 +107,11 @@ func (l *Ladder) Keep(b Bits, want int64, amountOf func(slot int) int64) {
 	}
 }
 
-// Select is [Ladder.Keep] on a copy: it makes dst the slots of src that have enough, and counts
-// them. A nil Ladder is empty.
-func (l *Ladder) Select(dst, src Bits, want int64, amountOf func(slot int) int64) int {
-	if l == nil {
-		clear(dst)
-		return 0
+// nextOutside skips the words of b, from i on, that lie within other. As a loop without calls it
+// stays in registers.
+func (b Bits) nextOutside(other Bits, i int) int {
+	for i < len(other) && i < len(b) && b[i]&^other[i] == 0 {
+		i++
 	}
-	copy(dst, src)
-	l.Keep(dst, want, amountOf)
-	return dst.Count()
+	return i
 }

@@ -21,6 +21,12 @@ func Kubernetes[T any](tb testing.TB, name string) []T {
 	if folder := os.Getenv("KUBEMATCH_CASES"); folder != "" {
 		return decode[T](tb, open(tb, filepath.Join(folder, name+".jsonl")))
 	}
+	return Bundled[T](tb, name)
+}
+
+// Bundled is [Kubernetes] for testdata only.
+func Bundled[T any](tb testing.TB, name string) []T {
+	tb.Helper()
 	lines, err := gzip.NewReader(open(tb, filepath.Join(moduleRoot(tb), "testdata", name+".jsonl.gz")))
 	require.NoError(tb, err)
 	return decode[T](tb, lines)

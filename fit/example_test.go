@@ -1,0 +1,137 @@
+package fit_test
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/fit"
+)
+
+// twoNodes has a node of 2 cpu, and one of 8 that is kept for databases.
+func twoNodes() *fit.Cluster {
+	node := func(name, cpu string, taints ...corev1.Taint) *corev1.Node {
+		return &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"disk": "ssd"}},
+			Spec:       corev1.NodeSpec{Taints: taints},
+			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"cpu": resource.MustParse(cpu), "pods": resource.MustParse("110")}},
+		}
+	}
+	cluster := fit.NewCluster()
+	cluster.SetNode(node("small", "2"))
+	cluster.SetNode(node("large", "8", corev1.Taint{Key: "dedicated", Value: "db", Effect: corev1.TaintEffectNoSchedule}))
+	return cluster
+}
+
+func podWithCPU(name, cpu string) *corev1.Pod {
+	requests := corev1.ResourceList{"cpu": resource.MustParse(cpu)}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: requests}}}},
+	}
+}
+
+func ExampleCluster_Check() {
+	cluster := twoNodes()
+	fmt.Println(cluster.Check(podWithCPU("web", "1")).Feasible())
+	fmt.Println(cluster.Check(podWithCPU("web", "3")).Message())
+	// Output:
+	// [small]
+	// 0/2 nodes are available: 1 Insufficient cpu, 1 node(s) had untolerated taint(s).
+}
+
+func ExampleCluster_Explain() {
+	explanation := twoNodes().Explain(podWithCPU("web", "3"))
+	for _, node := range explanation.Nodes {
+		fmt.Println(node.Node, node.Reasons)
+	}
+	// A tenant may see this much.
+	for _, common := range explanation.Summary() {
+		fmt.Println(common.Nodes, common.Reason.Code, common.Reason)
+	}
+	// Output:
+	// large [does not tolerate a taint: dedicated=db:NoSchedule]
+	// small [not enough cpu: needs 3, 2 free]
+	// 1 TaintNotTolerated does not tolerate a taint
+	// 1 InsufficientResource not enough cpu: needs 3
+}
+
+func ExampleCluster_Fixes() {
+	for _, fix := range twoNodes().Fixes(podWithCPU("web", "3")) {
+		operation := fix.Edits[0].Patch[0]
+		fmt.Printf("%s\n  %s %s\n", fix, operation.Op, operation.Path)
+	}
+	// Output:
+	// tolerate the taint dedicated=db:NoSchedule
+	//   add /spec/tolerations
+	// lower the cpu request of container app from 3 to 2
+	//   replace /spec/containers/0/resources/requests/cpu
+}
+
+func ExampleCluster_Rank() {
+	pod := podWithCPU("db", "1")
+	pod.Spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Value: "db"}}
+	scores, err := twoNodes().Rank(pod)
+	if err != nil {
+		fmt.Println(err)
+	}
+	for _, score := range scores {
+		fmt.Println(score.Node, score.Total, score.NodeResourcesFit)
+	}
+	// Output:
+	// large 487 87
+	// small 450 50
+}
+
+func ExampleCluster_Preempt() {
+	cluster, batch := twoNodes(), podWithCPU("batch", "2")
+	batch.Spec.NodeName = "small"
+	cluster.SetPod(batch)
+
+	urgent := podWithCPU("web", "1")
+	urgent.Spec.PriorityClassName = "high"
+	urgent, err := fit.ResolvePriority(urgent, []schedulingv1.PriorityClass{{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000}})
+	if err != nil {
+		fmt.Println(err)
+	}
+	if preemption, ok := cluster.Preempt(urgent); ok {
+		fmt.Println(preemption.Node, preemption.Victims)
+	}
+	// Output: small [default/batch]
+}
+
+func ExampleCluster_Replicas() {
+	fmt.Println(twoNodes().Replicas(podWithCPU("web", "300m")))
+	// Output: 6
+}
+
+func ExampleCluster_CheckNode() {
+	cluster, pod := twoNodes(), podWithCPU("cache", "1")
+	pod.Spec.NodeName, pod.Spec.NodeSelector = "small", map[string]string{"disk": "ssd"}
+	cluster.SetPod(pod)
+
+	relabelled := cluster.Node("small")
+	relabelled.Labels["disk"] = "hdd"
+	for _, impact := range cluster.CheckNode(relabelled) {
+		fmt.Println(impact.Pod, impact.Broken)
+	}
+	// Output: default/cache [needs disk=ssd, but found disk=hdd]
+}
+
+func ExampleCluster_Clone() {
+	cluster, pod := twoNodes(), podWithCPU("web", "1")
+	pod.Spec.NodeName = "small"
+	cluster.SetPod(pod)
+
+	// Where would the pod go if its node were lost?
+	whatIf := cluster.Clone()
+	whatIf.DeleteNode("small")
+	fmt.Println(whatIf.CheckMove(pod).Message())
+	fmt.Println(cluster.Nodes())
+	// Output:
+	// 0/1 nodes are available: 1 node(s) had untolerated taint(s).
+	// [large small]
+}

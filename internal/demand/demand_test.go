@@ -1,0 +1,61 @@
+package demand
+
+import (
+	"math/rand"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/sample"
+)
+
+func drawList(r *rand.Rand) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for _, name := range proptest.Some(r, 0, 3, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage) {
+		list[name] = resource.MustParse(proptest.Pick(r, "0", "1", "2", "3", "7", "1Ki", "1.5Gi", "2e3", proptest.Pick(r, "250m", "100u", "-1", "9Ei")))
+	}
+	return list
+}
+
+func drawPod(r *rand.Rand) *corev1.Pod {
+	pod := sample.Probe(r, "p")
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			containers[i].Resources.Requests = drawList(r)
+			status := corev1.ContainerStatus{Name: containers[i].Name, AllocatedResources: drawList(r)}
+			if proptest.Chance(r, 0.3) {
+				status.Resources = &corev1.ResourceRequirements{Requests: drawList(r)}
+			}
+			statuses := proptest.Pick(r, &pod.Status.ContainerStatuses, &pod.Status.InitContainerStatuses)
+			*statuses = append(*statuses, status)
+		}
+	}
+	if proptest.Chance(r, 0.2) {
+		pod.Spec.Overhead = drawList(r)
+	}
+	return pod
+}
+
+func TestTheQuickPathAgreesWithTheExactOne(t *testing.T) {
+	taken := 0
+	proptest.ForAll(t, 2000, drawPod, func(t require.TestingT, pod *corev1.Pod) {
+		require.Equal(t, exact(pod, true), Running(pod))
+		require.Equal(t, exact(&corev1.Pod{Spec: pod.Spec}, false), Incoming(pod))
+		if _, ok := quick(&pod.Spec, &pod.Status); ok {
+			taken++
+		}
+	})
+	assert.Greater(t, taken, 500)
+}
+
+func TestOnlyResourcesThatTheSchedulerCountsAreScalars(t *testing.T) {
+	list := corev1.ResourceList{"example.com/idle": resource.MustParse("0")}
+	for _, name := range []corev1.ResourceName{"example.com/gpu", "hugepages-2Mi", "attachable-volumes-ebs", "kubernetes.io/x", "widgets", "requests.example.com/gpu"} {
+		list[name] = resource.MustParse("1")
+	}
+	assert.Equal(t, []Scalar{{"attachable-volumes-ebs", 1}, {"example.com/gpu", 1}, {"hugepages-2Mi", 1}, {"kubernetes.io/x", 1}}, FromList(list).Scalars)
+}
