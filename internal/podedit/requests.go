@@ -4,7 +4,6 @@ package podedit
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,25 +71,27 @@ func requestsOf(spec *corev1.PodSpec, name corev1.ResourceName) (requests []requ
 	return requests
 }
 
-// highestCeiling returns the most that each lasting request may be for all to fit the budget.
+// highestCeiling returns the most that each request may be for the pod to fit the budget.
 func highestCeiling(requests []request, budget int64) int64 {
-	var sizes []int64
-	for _, r := range requests {
-		if r.lasting {
-			sizes = append(sizes, r.units)
+	fits := func(ceiling int64) bool {
+		left := budget
+		for _, r := range requests {
+			if min(r.units, ceiling) > left {
+				return false
+			}
+			if r.lasting {
+				left -= min(r.units, ceiling)
+			}
+		}
+		return true
+	}
+	var ceiling int64
+	for bit := int64(1) << 62; bit > 0; bit >>= 1 {
+		if fits(ceiling + bit) {
+			ceiling += bit
 		}
 	}
-	slices.Sort(sizes)
-	for i, size := range sizes {
-		if share := budget / int64(len(sizes)-i); size > share {
-			return share
-		}
-		budget -= size
-	}
-	if len(sizes) == 0 {
-		return 0
-	}
-	return sizes[len(sizes)-1]
+	return ceiling
 }
 
 // roundDown gives whole pages, or whole mebibytes, as a person would write them.

@@ -31,6 +31,10 @@ func TestLowerRequest(t *testing.T) {
 containers: [{name: a, resources: {requests: {cpu: 1}}}]`, "cpu", 3000,
 			[]string{"lower the cpu request of init container i from 4 to 2"},
 		},
+		"a sidecar leaves room for a later init container": {
+			"initContainers: [{name: s, restartPolicy: Always, resources: {requests: {cpu: 1}}}, {name: i, resources: {requests: {cpu: 200m}}}]", "cpu", 700,
+			[]string{"lower the cpu request of init container s from 1 to 500m"},
+		},
 		"the pod's own, less the overhead": {
 			"{resources: {requests: {cpu: 4}}, overhead: {cpu: 500m}, containers: [{name: a, resources: {requests: {cpu: 1}}}]}", "cpu", 2000,
 			[]string{"lower the cpu request of the pod from 4 to 1500m"},
