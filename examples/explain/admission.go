@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -102,12 +103,15 @@ func (w *world) describeAdmission(s *subject, pod *corev1.Pod, err error) *admis
 		})
 	}
 	if err != nil {
-		a.Refusal, a.Reasons = err.Error(), violations(err)
+		a.Refusal, a.Reasons = err.Error(), reasonsOf(err)
 	}
 	return a
 }
 
-func violations(err error) []reason.Reason {
+func reasonsOf(err error) []reason.Reason {
+	if refusal := (*nodepool.Refusal)(nil); errors.As(err, &refusal) {
+		return refusal.Reasons()
+	}
 	if refusal := (*limits.Refusal)(nil); errors.As(err, &refusal) {
 		return refusal.Violations
 	}

@@ -92,6 +92,8 @@ func TestRealManifests(t *testing.T) {
 	for _, e := range a.Workloads {
 		assert.Equal(t, provisions, e.Verdict, e.Name)
 	}
+	assert.Empty(t, a.Bill.Unplaced)
+	assert.Equal(t, 26, a.Bill.OnNewNodes)
 	assert.Equal(t, "g5g.xlarge", a.about(t, "gpu-nvidia").NewNode.InstanceType)
 	assert.Contains(t, fmt.Sprint(a.Warnings), "securityContext.allowPrivilegedEscalation")
 }

@@ -89,6 +89,7 @@ func (p *page) table(rows [][]string) {
 	}
 	for r, row := range rows {
 		var text strings.Builder
+		text.WriteString("  ")
 		for i, cell := range row {
 			text.WriteString("  " + cell + strings.Repeat(" ", widths[i]-len([]rune(cell))))
 		}

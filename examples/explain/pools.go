@@ -43,36 +43,6 @@ func (w *world) addPools(pools []*nodepool.NodePool) (err error) {
 	return err
 }
 
-// daemons returns a pod of each DaemonSet, of those that the input knows only by their pods too.
-func (w *world) daemons() []*corev1.Pod {
-	var daemons []*corev1.Pod
-	seen := map[objectRef]bool{}
-	for _, s := range w.subjects {
-		if s.Kind != "DaemonSet" {
-			continue
-		}
-		if pod, err := w.admit(s, s.written); err == nil {
-			daemons, seen[s.ref()] = append(daemons, pod), true
-		}
-	}
-	for _, pod := range w.pods {
-		if ref := (objectRef{"DaemonSet", pod.Namespace, daemonSetOf(pod)}); ref.Name != "" && !seen[ref] {
-			daemons, seen[ref] = append(daemons, unpinned(pod)), true
-		}
-	}
-	return daemons
-}
-
-// unpinned returns a DaemonSet's pod without the ties to its node.
-func unpinned(pod *corev1.Pod) *corev1.Pod {
-	pod = pod.DeepCopy()
-	pod.Spec.NodeName = ""
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
-		a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
-	}
-	return pod
-}
-
 func (w *world) plannerFor(s *subject) *nodepool.Planner {
 	if s.isDaemon() {
 		return w.barePlanner

@@ -30,6 +30,7 @@ func (v verdict) runs() bool { return v == fits || v == provisions }
 // report is the whole answer. The text and the JSON are two views of it.
 type report struct {
 	Workloads     []*entry                `json:"workloads"`
+	Bill          bill                    `json:"bill"`
 	Consolidation *nodepool.Consolidation `json:"consolidation,omitempty"`
 	Drift         []fit.NodeReasons       `json:"drift,omitempty"`
 	Warnings      []manifest.Warning      `json:"warnings"`
@@ -70,6 +71,7 @@ type entry struct {
 	NotChecked []reason.Reason   `json:"notChecked,omitempty"`
 	Warnings   []reason.Reason   `json:"warnings,omitempty"`
 
+	workload objectRef // that it counts towards in the bill
 	siblings int
 }
 
@@ -82,12 +84,16 @@ func (w *world) report(now time.Time, p *progress) (r *report, err error) {
 		likeness := s.likeness()
 		if first := explained[likeness]; first != nil && likeness != "" {
 			first.siblings++
-			r.Workloads = append(r.Workloads, &entry{objectRef: s.ref(), Verdict: first.Verdict, Replicas: 1, SameAs: first.Name})
+			r.Workloads = append(r.Workloads, &entry{objectRef: s.ref(), Verdict: first.Verdict, workload: first.workload, Replicas: 1, Owner: first.Owner, SameAs: first.Name})
 			continue
 		}
 		e := w.explain(s)
 		e.Warnings = append(affinity.Lint(s.written), selectorWarnings[s]...)
 		r.Workloads, explained[likeness] = append(r.Workloads, e), e
+	}
+	p.say("packing all replicas")
+	if r.Bill, err = w.bill(); err != nil {
+		return nil, err
 	}
 	p.say("looking for nodes to consolidate")
 	if r.Consolidation, err = w.consolidate(now); err != nil {
@@ -99,7 +105,7 @@ func (w *world) report(now time.Time, p *progress) (r *report, err error) {
 }
 
 func (w *world) explain(s *subject) *entry {
-	e := &entry{objectRef: s.ref(), Replicas: s.Replicas, Bound: len(s.bound)}
+	e := &entry{objectRef: s.ref(), workload: s.workload(), Replicas: s.Replicas, Bound: len(s.bound)}
 	if s.owner != nil {
 		owner := s.owner.ref()
 		e.Owner = &owner
@@ -132,7 +138,7 @@ func (e *entry) noteUnchecked(reasons []reason.Reason) {
 }
 
 func (r *report) allRun() bool {
-	return !slices.ContainsFunc(r.Workloads, func(e *entry) bool { return !e.Verdict.runs() })
+	return len(r.Bill.Unplaced) == 0 && !slices.ContainsFunc(r.Workloads, func(e *entry) bool { return !e.Verdict.runs() })
 }
 
 func printJSON(w io.Writer, r *report) error {

@@ -35,6 +35,7 @@ func printText(w io.Writer, r *report, colour bool) error {
 		}
 		p.entry(e)
 	}
+	p.bill(r)
 	p.consolidation(r.Consolidation)
 	p.drift(r.Drift)
 	p.warnings(r)
