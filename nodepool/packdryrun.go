@@ -214,7 +214,7 @@ func (r *dryRun) play(cast []*cohort) {
 
 func (r *dryRun) placeCohort(c *cohort) {
 	start, patience := len(r.moves), 0
-	for len(c.waiting()) > 0 && r.ctx.Err() == nil && (r.placeNext(c) || r.placeWithAnchor(c)) {
+	for len(c.waiting()) > 0 && r.ctx.Err() == nil && (r.placeNext(c) || r.placeWithAnchor(c) || c.clings && r.join(c, r.feasible(c), true)) {
 		if last := r.moves[len(r.moves)-1]; last.standIn == nil || last.standIn.shared {
 			start = len(r.moves)
 			continue
@@ -262,7 +262,7 @@ func (r *dryRun) placeNext(c *cohort) bool {
 		r.bind(move{cohort: c, existing: feasible[i]})
 		return true
 	}
-	if c.clings && slices.ContainsFunc(feasible, func(name string) bool { return r.join(c, r.standIns[name]) }) {
+	if c.clings && r.join(c, feasible, false) {
 		return true
 	}
 	for _, site := range sites {

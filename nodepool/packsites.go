@@ -176,6 +176,7 @@ func (r *dryRun) found(c *cohort, suiting *parcel) bool {
 	s := r.newStandIn(suiting)
 	r.cluster.SetNode(s.node(s.name, true))
 	s.shared, s.parcel, r.standIns[s.name] = true, parcelOf(c, suiting.pins), s
+	s.parcel.option = suiting.option
 	if !r.accepts(c, s.name) {
 		r.remove(s.name)
 		return false
@@ -184,22 +185,26 @@ func (r *dryRun) found(c *cohort, suiting *parcel) bool {
 	return true
 }
 
-// join binds a member of the cohort to a shared stand-in, if some machine holds them all.
-func (r *dryRun) join(c *cohort, s *standIn) bool {
-	if s == nil || !s.shared || s.fullFor == c {
-		return false
-	}
-	joined := s.parcel.joinedBy(c)
-	if joined != nil {
-		joined.pins = r.pinsWith(s, c)
-	}
-	if joined == nil || !r.route(joined) {
+// join binds a member of the cohort to a shared stand-in among those nodes, if some machine holds
+// them all: one of its present pool, unless any will do.
+func (r *dryRun) join(c *cohort, nodes []string, anyPool bool) bool {
+	for _, name := range nodes {
+		s := r.standIns[name]
+		if s == nil || !s.shared || s.fullFor == c && !anyPool {
+			continue
+		}
+		joined := s.parcel.joinedBy(c)
+		if joined != nil {
+			joined.pins = r.pinsWith(s, c)
+		}
+		if joined != nil && r.route(joined) && (anyPool || joined.option.pool == s.parcel.option.pool) {
+			s.parcel = joined
+			r.bind(move{cohort: c, standIn: s})
+			return true
+		}
 		s.fullFor, c.crowdedOut = c, true
-		return false
 	}
-	s.parcel = joined
-	r.bind(move{cohort: c, standIn: s})
-	return true
+	return false
 }
 
 // pinsWith also pins the stand-in to its present domains for the keys that matter only to the cohort.
