@@ -1,0 +1,55 @@
+package instancetype_test
+
+import (
+	"fmt"
+	"log"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/selector"
+)
+
+const exampleCatalog = `{"version": 1, "instanceTypes": [
+	{"name": "m5.large", "allocatable": {"cpu": "1930m"}, "offerings": [{"zone": "a", "capacityType": "spot", "price": 0.035}]},
+	{"name": "m5.xlarge", "allocatable": {"cpu": "3920m"}, "offerings": [
+		{"zone": "a", "capacityType": "on-demand", "price": 0.192}, {"zone": "b", "capacityType": "spot", "price": 0.07}]},
+	{"name": "c5.xlarge", "allocatable": {"cpu": "3920m"}, "offerings": [{"zone": "a", "capacityType": "on-demand", "price": 0.17}]}
+]}`
+
+func ExampleCatalog_Filter() {
+	catalog, err := instancetype.Read(strings.NewReader(exampleCatalog))
+	if err != nil {
+		log.Fatal(err)
+	}
+	inZoneA := selector.FromMap(map[string]string{instancetype.ZoneLabel: "a"})
+	candidates := catalog.Filter(inZoneA, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")})
+	for name, offering := range candidates.ByPrice() {
+		fmt.Println(name, offering.CapacityType, offering.Price)
+	}
+	// Output:
+	// c5.xlarge on-demand 0.17
+	// m5.xlarge on-demand 0.192
+}
+
+func ExampleCatalog_WithOfferings() {
+	catalog, err := instancetype.Read(strings.NewReader(exampleCatalog))
+	if err != nil {
+		log.Fatal(err)
+	}
+	soldOut, err := catalog.WithOfferings(map[string][]instancetype.Offering{
+		"m5.large": {{Zone: "a", CapacityType: instancetype.Spot, Price: 0.035, Available: false}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, c := range []*instancetype.Catalog{catalog, soldOut} {
+		name, offering, _ := c.Filter(selector.FromMap(nil), nil).Cheapest()
+		fmt.Println(name, offering.Price)
+	}
+	// Output:
+	// m5.large 0.035
+	// m5.xlarge 0.07
+}

@@ -1,0 +1,148 @@
+package instancetype_test
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"math/rand"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kubematch/kubematch/instancetype"
+	pt "github.com/kubematch/kubematch/internal/pooltest"
+	"github.com/kubematch/kubematch/internal/proptest"
+)
+
+func read(t require.TestingT, text string) *instancetype.Catalog {
+	catalog, err := instancetype.Read(strings.NewReader(text))
+	require.NoError(t, err)
+	return catalog
+}
+
+func written(t require.TestingT, catalog *instancetype.Catalog) string {
+	var text strings.Builder
+	require.NoError(t, catalog.Write(&text))
+	return text.String()
+}
+
+func fileText(t require.TestingT, path string) string {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+// Never edit version1.json: it stands for the files that users have.
+func TestVersion1AlwaysOpens(t *testing.T) {
+	text := fileText(t, "testdata/version1.json")
+	catalog := read(t, text)
+	assert.Equal(t, text, written(t, catalog))
+
+	gpu, ok := catalog.Type("gpu.large")
+	require.True(t, ok)
+	assert.Equal(t, map[string]string{"example.com/family": "gpu", "example.com/storage": "", "kubernetes.io/arch": "arm64"}, gpu.Labels)
+	assert.Equal(t, []int64{8000, 7910}, []int64{gpu.Capacity.Cpu().MilliValue(), gpu.Allocatable.Cpu().MilliValue()})
+	assert.Equal(t, []instancetype.Offering{
+		{Zone: "a", CapacityType: "on-demand", Price: 1.25, Available: true},
+		{Zone: "a", CapacityType: "spot", Price: 0.4},
+		{Zone: "b", CapacityType: "spot", PriceUnknown: true, Available: true},
+	}, gpu.Offerings)
+	metal, _ := catalog.Type("metal")
+	assert.Equal(t, []instancetype.Offering{{Available: true}}, metal.Offerings, "a price of 0 is known")
+}
+
+func TestTheManualsCatalogOpens(t *testing.T) {
+	sample := regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(fileText(t, "../docs/catalog-format.md"))
+	require.NotNil(t, sample)
+	assert.Equal(t, 1, read(t, sample[1]).Len())
+}
+
+func TestReadTakesFilesAsPeopleSaveThem(t *testing.T) {
+	clean := `{"version":1,"instanceTypes":[
+{"name":"a","capacity":{"cpu":"2"},"allocatable":{"cpu":"2"},"offerings":[{"available":true}]}
+]}
+`
+	for name, text := range map[string]string{
+		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"no version, and defaults":   `{"instanceTypes": [{"name": "a", "capacity": {"cpu": 2}, "offerings": [{}]}]}`,
+		"allocatable alone":          `{"version": "1", "instanceTypes": [{"name": "a", "labels": null, "allocatable": {"cpu": "2000m"}, "offerings": [{"price": null}]}]}`,
+		"fields of a later release":  `{"region": "x", "instanceTypes": [{"name": "a", "tier": [1], "capacity": {"cpu": "2"}, "offerings": [{"zoneID": 7}]}]}`,
+	} {
+		assert.Equal(t, clean, written(t, read(t, text)), name)
+	}
+}
+
+func TestReadNamesTheFault(t *testing.T) {
+	one := func(fields string) string { return `{"instanceTypes": [{"name": "a", ` + fields + `}]}` }
+	for text, want := range map[string]string{
+		"":                                      "not valid JSON: line 1",
+		"{\n\"instanceTypes\": [\n{]}":          "not valid JSON: line 3",
+		"\xff\xfe{\x00}\x00":                    "save it as UTF-8",
+		`[]`:                                    "but this is a JSON array",
+		`{"items": []}`:                         "instanceTypes: Required value: this is not a kubematch catalog",
+		`{"version": 2, "instanceTypes": {}}`:   `catalog format "2" is unknown; this release reads version 1`,
+		`{"instanceTypes": {}}`:                 "instanceTypes: must be a list",
+		`{"instanceTypes": [7]}`:                "instanceTypes[0]: must be an object, but is a JSON number",
+		`{"instanceTypes": [{}]}`:               "instanceTypes[0].name: Required value",
+		one(`"labels": {"cores": 2}`):           "must be text in quotes, but is a JSON number",
+		one(`"capacity": {"cpu": "two"}`):       `instanceTypes[0].capacity["cpu"]`,
+		one(`"allocatable": {"cpu": -1}`):       "instanceTypes[0].allocatable[cpu]: Invalid value",
+		one(`"offerings": [{"price": "0.1"}]`):  "instanceTypes[0].offerings[0].price: must be a finite number",
+		one(`"offerings": [{"price": 1e999}]`):  "instanceTypes[0].offerings[0].price: must be a finite number",
+		one(`"offerings": [{"available": 1}]`):  "available: must be true or false",
+		one(`"capacity": {"cpu": 1e999999999}`): `instanceTypes[0].capacity["cpu"]`,
+	} {
+		_, err := instancetype.Read(strings.NewReader(text))
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+type endlessSpaces struct{}
+
+func (endlessSpaces) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = ' '
+	}
+	return len(p), nil
+}
+
+func TestReadStopsAtItsLimits(t *testing.T) {
+	for want, r := range map[string]io.Reader{
+		"the reader is nil":                            nil,
+		"reading the catalog: unplugged":               iotest.ErrReader(errors.New("unplugged")),
+		"at most 64 MiB":                               endlessSpaces{},
+		"instanceTypes: must have at most 50000 items": strings.NewReader(`{"instanceTypes": [` + strings.Repeat("{},", 50_000) + `{}]}`),
+		"offerings: must have at most 1024 items":      strings.NewReader(`{"instanceTypes": [{"offerings": [` + strings.Repeat("{},", 1024) + `{}]}]}`),
+	} {
+		_, err := instancetype.Read(r)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestWriteThenReadLosesNothing(t *testing.T) {
+	proptest.ForAll(t, 100, func(r *rand.Rand) []instancetype.Type { return pt.DrawTypes(r, 9) }, func(t require.TestingT, types []instancetype.Type) {
+		want, err := json.Marshal(types)
+		require.NoError(t, err)
+		got, err := json.Marshal(read(t, written(t, pt.Catalog(t, types))).Types())
+		require.NoError(t, err)
+		assert.JSONEq(t, string(want), string(got))
+	})
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(fileText(f, "testdata/version1.json"))
+	f.Add(`{"instanceTypes": [{"name": "a", "capacity": {"cpu": 1.5, "memory": "1e30", "pods": "9Ei"}, "offerings": [{"price": -0}]}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		catalog, err := instancetype.Read(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		first := written(t, catalog)
+		require.Equal(t, first, written(t, read(t, first)))
+	})
+}
