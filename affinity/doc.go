@@ -1,6 +1,8 @@
-// Package affinity compiles one pod's placement rules: its node selector and node affinity
-// ([CompileNode]), and its pod affinity, anti-affinity and topology spread ([CompilePod]).
+// Package affinity compiles one pod's placement rules into immutable values that give the
+// scheduler's answers. They are safe to share, and keep no reference into the pod. Nothing here
+// changes its arguments, or panics on a nil or invalid one.
 //
-// Compiled rules are immutable, safe to share, and keep no reference into the pod. They give the
-// scheduler's answers for one node or one other pod. Package fit runs them over a whole cluster.
+// [CompileNode] covers the node selector and node affinity, and answers for one node. [CompilePod]
+// covers pod affinity, anti-affinity and topology spread, and answers for one other pod. Package fit
+// runs both over a whole cluster. [Lint] finds rules that no cluster can satisfy.
 package affinity

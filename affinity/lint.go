@@ -1,6 +1,7 @@
 package affinity
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -87,13 +88,15 @@ func (r PodRules) lint() []reason.Reason {
 			if avoided.forbids(wanted) {
 				warnings = append(warnings, reason.Reason{
 					Code: reason.Contradiction, Field: avoided.Field(), Subject: avoided.topologyKey,
-					Want: "affinity to " + wanted.pods.String(), Found: "anti-affinity to " + avoided.pods.String(),
+					Want: "affinity to " + wanted.target(), Found: "anti-affinity to " + avoided.target(),
 				})
 			}
 		}
 	}
 	return warnings
 }
+
+func (t PodTerm) target() string { return cmp.Or(t.pods.String(), "every pod") }
 
 // forbids reports whether every pod that meets the affinity term breaks this anti-affinity term.
 func (t PodTerm) forbids(wanted PodTerm) bool {

@@ -12,6 +12,7 @@
 package selector
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/constraint"
@@ -85,8 +86,11 @@ func (s Selector) MarshalText() ([]byte, error) { return []byte(s.String()), nil
 
 // UnmarshalText sets s to the result of [Parse], for JSON and for flag.TextVar.
 func (s *Selector) UnmarshalText(text []byte) error {
+	if s == nil {
+		return errors.New("cannot unmarshal into a nil *Selector")
+	}
 	parsed, err := Parse(string(text))
-	if err == nil && s != nil {
+	if err == nil {
 		*s = parsed
 	}
 	return err

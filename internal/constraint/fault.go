@@ -1,6 +1,7 @@
 package constraint
 
 import (
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -51,7 +52,8 @@ func check(key string, operator Operator, values []string) Fault {
 	return NoFault
 }
 
-// Error words the fault of the requirement at path. It returns nil for NoFault.
+// Error words the fault of the requirement at path. It returns nil for NoFault. The error holds
+// only strings, so a shallow copy shares nothing that can change.
 func (f Fault) Error(path *field.Path, key, operator string, values []string) *field.Error {
 	switch f {
 	case BadKey:
@@ -63,7 +65,7 @@ func (f Fault) Error(path *field.Path, key, operator string, values []string) *f
 	case NeedsNoValues:
 		return field.Forbidden(path.Child("values"), operator+" takes no values")
 	case NeedsOneValue:
-		return field.Invalid(path.Child("values"), slices.Clone(values), operator+" needs exactly one value")
+		return field.Required(path.Child("values"), fmt.Sprintf("%s needs exactly one value, not %d", operator, len(values)))
 	case BadValue:
 		i := slices.IndexFunc(values, func(v string) bool { return !syntax.IsValue(v) })
 		return field.Invalid(path.Child("values").Index(i), values[i], syntax.ValueRule)
