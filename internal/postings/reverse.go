@@ -125,9 +125,11 @@ func (r *Reverse[K]) AppendMatches(dst []K, namespace string, labels map[string]
 }
 
 func (c *cabinet[K]) appendMatches(dst []K, labels map[string]string) []K {
+	// Where there are many more shelves than labels, it is quicker to look up the labels.
+	const onStack = 64
 	shelves := c.inUse
-	if len(shelves) > 4*len(labels) {
-		shelves = make([]*shelf[K], 0, 64)
+	if len(shelves) > 4*len(labels) && len(labels) <= onStack {
+		shelves = make([]*shelf[K], 0, onStack)
 		for key := range labels {
 			if s := c.shelves.Get(key); s != nil && s.filed > 0 {
 				shelves = append(shelves, s)
