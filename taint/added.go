@@ -45,9 +45,6 @@ func ForDaemon(spec *corev1.PodSpec) []corev1.Toleration {
 	result := clone(spec.Tolerations)
 	for _, added := range additions {
 		// The controller leaves the list alone if it already holds the very same toleration.
-		if slices.Contains(result, added) {
-			continue
-		}
 		for i := range result {
 			if withoutSeconds(result[i]) == added {
 				result[i] = added

@@ -41,7 +41,7 @@ func TestForDaemon(t *testing.T) {
 	assert.Equal(t, tolerationsOf(t, unreachable+"}, {key: own},"+notReady+"},"+pressures+noSchedule("network-unavailable")), spec.Tolerations)
 	assert.Equal(t, spec.Tolerations, taint.ForDaemon(spec))
 
-	// Finding its own toleration there, the controller leaves a timed twin alone.
+	// The controller replaces a timed toleration even beside its own.
 	twins := unreachable + fiveMinutes + unreachable + "},"
-	assert.Equal(t, tolerationsOf(t, twins+notReady+"},"+pressures), taint.ForDaemon(&corev1.PodSpec{Tolerations: tolerationsOf(t, twins)}))
+	assert.Equal(t, tolerationsOf(t, unreachable+"},"+unreachable+"},"+notReady+"},"+pressures), taint.ForDaemon(&corev1.PodSpec{Tolerations: tolerationsOf(t, twins)}))
 }
