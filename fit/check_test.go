@@ -62,6 +62,29 @@ func TestCheckAgreesWithTheModelOnALargeCluster(t *testing.T) {
 	})
 }
 
+func TestCheckAgreesWithTheModelAmongManyTaints(t *testing.T) {
+	draw := func(r *rand.Rand) scene {
+		s := drawScene(r)
+		hoarder := nodeOf("hoarder", "")
+		for i := range 100 {
+			hoarder.Spec.Taints = append(hoarder.Spec.Taints, corev1.Taint{Key: "owner", Value: fmt.Sprint(i), Effect: corev1.TaintEffectNoSchedule})
+		}
+		s.Nodes = append(s.Nodes, hoarder)
+		return s
+	}
+	proptest.ForAll(t, 100, draw, func(t require.TestingT, s scene) {
+		c := s.build()
+		for _, pod := range s.Probes {
+			requireSameVerdict(t, s.world, pod, c.Check(pod))
+		}
+		for _, n := range s.Nodes {
+			c.SetNode(nodeOf(n.Name, ""))
+		}
+		c.SetNode(s.Nodes[len(s.Nodes)-1])
+		require.Equal(t, len(s.Nodes)-1, c.Check(&corev1.Pod{}).Count())
+	})
+}
+
 func TestCheckMoveIsACheckWithoutThePod(t *testing.T) {
 	proptest.ForAll(t, 200, drawScene, func(t require.TestingT, s scene) {
 		for i, pod := range s.Probes {

@@ -24,10 +24,13 @@ type nodeIndex struct {
 	namesShared atomic.Bool
 
 	cordoned, full, withNominees postings.Set
-	taints                       postings.Groups[taintKey] // those that block scheduling
-	ports                        postings.Groups[hostport.Number]
-	free                         [demand.StandardCount]postings.Ladder
-	freeScalars                  shrink.Map[corev1.ResourceName, *postings.Ladder]
+	// Only the taints that block scheduling are indexed: by themselves, by key, and all together.
+	taints      postings.Groups[taintKey]
+	taintKeys   postings.Groups[string]
+	tainted     postings.Set
+	ports       postings.Groups[hostport.Number]
+	free        [demand.StandardCount]postings.Ladder
+	freeScalars shrink.Map[corev1.ResourceName, *postings.Ladder]
 }
 
 type taintKey struct {
@@ -112,6 +115,8 @@ func (x *nodeIndex) index(n *nodeRecord, in bool) {
 	for _, t := range n.taints {
 		if t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute {
 			x.taints.Put(taintKey{t.Key, t.Value, t.Effect}, n.slot, in)
+			x.taintKeys.Put(t.Key, n.slot, in)
+			x.tainted.Put(n.slot, in)
 		}
 	}
 	for _, p := range n.portUsers {

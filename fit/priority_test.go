@@ -26,9 +26,9 @@ func TestResolvePriority(t *testing.T) {
 		priority int32
 		policy   corev1.PreemptionPolicy
 	}{
-		"priorityClassName: batch":                   {"batch", -10, corev1.PreemptNever},
-		"priorityClassName: usual, priority: 7":      {"usual", 7, corev1.PreemptLowerPriority},
-		"":                                           {"modest", 5, corev1.PreemptLowerPriority},
+		"priorityClassName: batch":              {"batch", -10, corev1.PreemptNever},
+		"priorityClassName: usual, priority: 7": {"usual", 7, corev1.PreemptLowerPriority},
+		"":                                      {"modest", 5, corev1.PreemptLowerPriority},
 		"priorityClassName: system-cluster-critical": {"system-cluster-critical", 2_000_000_000, corev1.PreemptLowerPriority},
 		"priorityClassName: system-node-critical":    {"system-node-critical", 2_000_001_000, corev1.PreemptLowerPriority},
 	} {

@@ -104,7 +104,9 @@ func TestRankAgreesWithTheModel(t *testing.T) {
 				require.Equal(t, 2*n.NodeAffinity+3*n.TaintToleration+2*n.InterPodAffinity+2*n.PodTopologySpread+n.NodeResourcesFit+n.BalancedAllocation, n.Total)
 			}
 			require.Equal(t, s.scores(pod), got)
-			require.True(t, slices.IsSortedFunc(scores, func(a, b fit.NodeScore) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Node, b.Node)) }))
+			require.True(t, slices.IsSortedFunc(scores, func(a, b fit.NodeScore) int {
+				return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Node, b.Node))
+			}))
 		}
 	})
 }

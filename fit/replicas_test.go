@@ -59,8 +59,8 @@ func TestReplicasIsWhereSomeOrderOfPlacementEnds(t *testing.T) {
 func TestReplicas(t *testing.T) {
 	c := clusterOf([]*corev1.Node{nodeOf("a1", "zone: a"), nodeOf("a2", "zone: a"), nodeOf("a3", "zone: a"), nodeOf("b1", "zone: b")})
 	for rule, want := range map[string]int{
-		"":                                              16,
-		spreading("app: web", "zone"):                   9,
+		"":                            16,
+		spreading("app: web", "zone"): 9,
 		spreading("app: web", corev1.LabelHostname):     16,
 		spreading("app: other", "zone"):                 16,
 		relating("podAntiAffinity", "app: web", "zone"): 2,

@@ -22,9 +22,17 @@ func (q *query) toleratesCordon() bool {
 	return taint.Tolerates(q.pod.Spec.Tolerations, cordonTaint(), q.cluster.options...)
 }
 
-// keepTolerated removes the nodes with a taint that blocks the pod, and reports whether any has one.
+// fewTaints is the number of distinct taints up to which asking about each is the quicker way.
+const fewTaints = 64
+
+// keepTolerated removes the nodes with a taint that blocks the pod, and reports whether there may be
+// any. It overwrites spare[0].
 func (q *query) keepTolerated(b postings.Bits) (removed bool) {
 	groups := q.nodes.taints.All()
+	if len(groups) > fewTaints {
+		q.keepToleratedOfMany(b)
+		return true
+	}
 	for i := range groups {
 		if !taint.Tolerates(q.pod.Spec.Tolerations, groups[i].Key.taint(), q.cluster.options...) {
 			groups[i].Slots.RemoveFrom(b)
@@ -32,6 +40,35 @@ func (q *query) keepTolerated(b postings.Bits) (removed bool) {
 		}
 	}
 	return removed
+}
+
+// keepToleratedOfMany starts from the tolerations, and tests only the nodes that one might match.
+func (q *query) keepToleratedOfMany(b postings.Bits) {
+	hopeful := q.spare[0]
+	clear(hopeful)
+	add := func(nodes *postings.Set) {
+		if nodes != nil {
+			nodes.AddTo(hopeful)
+		}
+	}
+	for _, t := range q.pod.Spec.Tolerations {
+		switch {
+		case t.Key == "":
+			add(&q.nodes.tainted)
+		case t.Operator == "" || t.Operator == corev1.TolerationOpEqual:
+			add(q.nodes.taints.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoSchedule}))
+			add(q.nodes.taints.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoExecute}))
+		default:
+			add(q.nodes.taintKeys.Get(t.Key))
+		}
+	}
+	hopeful.And(b)
+	q.nodes.tainted.RemoveFrom(b)
+	for slot := range hopeful.All() {
+		if _, blocked := taint.Untolerated(q.pod.Spec.Tolerations, q.nodes.bySlot[slot].taints, q.cluster.options...); !blocked {
+			b.Add(slot)
+		}
+	}
 }
 
 func requiredTerms(spec *corev1.PodSpec) *corev1.NodeSelector {
