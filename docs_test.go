@@ -1,0 +1,78 @@
+package kubematch_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// readAll returns the repository's files that have the extension, by path.
+func readAll(t *testing.T, extension string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	require.NoError(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(path) == extension {
+			var text []byte
+			text, err = os.ReadFile(path)
+			files[filepath.ToSlash(path)] = string(text)
+		}
+		return err
+	}))
+	require.NotEmpty(t, files)
+	return files
+}
+
+func oneLine(code string) string { return strings.Join(strings.Fields(code), " ") }
+
+func TestEveryGoSampleInTheManualIsCompiled(t *testing.T) {
+	var compiled strings.Builder
+	for _, source := range readAll(t, ".go") {
+		compiled.WriteString(oneLine(source))
+	}
+	for page, text := range readAll(t, ".md") {
+		for _, sample := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			if !strings.Contains(compiled.String(), oneLine(sample[1])) {
+				t.Errorf("%s has a sample that is in no Go file:\n%s", page, sample[1])
+			}
+		}
+	}
+}
+
+func TestEveryNameInTheManualIsDeclared(t *testing.T) {
+	sources := map[string]string{}
+	for path, source := range readAll(t, ".go") {
+		if !strings.HasSuffix(path, "_test.go") {
+			sources[filepath.Dir(path)] += source
+		}
+	}
+	name := regexp.MustCompile("`" + `(affinity|fit|instancetype|limits|nodepool|reason|selector|taint)\.([A-Z]\w+)(?:\.([A-Z]\w+))?`)
+	for page, text := range readAll(t, ".md") {
+		for _, m := range name.FindAllStringSubmatch(text, -1) {
+			for _, part := range m[2:] {
+				declared := regexp.MustCompile(`(?m)^(func (\(.*?\) )?|type |const |\t)` + part + `\b`)
+				assert.True(t, declared.MatchString(sources[m[1]]), "%s names %s", page, m[0])
+			}
+		}
+	}
+}
+
+func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	pages := readAll(t, ".md")
+	for page, text := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([^:)#]+)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target := filepath.Join(filepath.Dir(page), link[1])
+			_, err := os.Stat(target)
+			assert.NoError(t, err, page)
+			if link[2] != "" {
+				heading := regexp.MustCompile("(?im)^#+ " + strings.ReplaceAll(link[2], "-", `\W+`) + `\s*$`)
+				assert.True(t, heading.MatchString(pages[filepath.ToSlash(target)]), "%s links to %s", page, link[0])
+			}
+		}
+	}
+}
