@@ -42,7 +42,7 @@ func TestLive(t *testing.T) {
 		perMille int
 		run      func(*round, *testing.T)
 	}{
-		{"admission", 200, (*round).admission},
+		{"admission", 195, (*round).admission},
 		{"claims", 30, (*round).claims},
 		{"ranges", 60, (*round).ranges},
 		{"quota", 100, (*round).quota},
@@ -52,6 +52,7 @@ func TestLive(t *testing.T) {
 		{"scheduling", 225, (*round).scheduling},
 		{"preemption", 125, (*round).preemption},
 		{"fixes", 50, (*round).fixes},
+		{"packing", 5, (*round).packing},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			r := &round{servers, rand.New(rand.NewSource(seed<<8 + int64(i))), seed, (total*kind.perMille + 999) / 1000, map[string]int{}}

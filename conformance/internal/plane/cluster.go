@@ -3,11 +3,8 @@ package plane
 import (
 	"cmp"
 	"context"
-	"slices"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -104,25 +101,4 @@ func (p *Plane) Scene(t *testing.T) sample.Scene {
 		scene.Pods = append(scene.Pods, &pod)
 	}
 	return scene
-}
-
-// AwaitBinding runs a scheduler until it has bound the pending pods, each to the node that is planned
-// for its name. The plan only picks among the nodes that pass the scheduler's own filters.
-func (p *Plane) AwaitBinding(t *testing.T, planned map[string]string) {
-	t.Helper()
-	p.runScheduler(t, true, func(pod *corev1.Pod, feasible []string) []string {
-		return slices.DeleteFunc(feasible, func(node string) bool { return node != planned[pod.Name] })
-	})
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		pods, err := p.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
-		require.NoError(c, err)
-		bound := 0
-		for _, pod := range pods.Items {
-			if node, ok := planned[pod.Name]; ok {
-				require.Equal(c, node, pod.Spec.NodeName, "%s: %v", pod.Name, pod.Status.Conditions)
-				bound++
-			}
-		}
-		require.Len(c, planned, bound)
-	}, Patience, 200*time.Millisecond)
 }

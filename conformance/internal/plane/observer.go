@@ -1,7 +1,6 @@
 package plane
 
 import (
-	"context"
 	"io"
 	"os"
 	"regexp"
@@ -69,7 +68,7 @@ func (p *Plane) Observe(t *testing.T) *Observer {
 func (o *Observer) Decide(t *testing.T, submitted *corev1.Pod) Decision {
 	t.Helper()
 	d := Decision{Pod: o.submit(t, submitted)}
-	condition := o.awaitAttempt(t, d.Pod)
+	condition := o.plane.awaitAttempt(t, d.Pod)
 	require.NoError(t, o.plane.CoreV1().Pods(d.Pod.Namespace).Delete(t.Context(), d.Pod.Name, *metav1.NewDeleteOptions(0)))
 	// The scheduler logs scores and victims before it reports on the pod.
 	log, err := io.ReadAll(o.log)
@@ -102,22 +101,6 @@ func (o *Observer) submit(t *testing.T, pod *corev1.Pod) *corev1.Pod {
 	pod, err := o.plane.CoreV1().Pods(pod.Namespace).Update(t.Context(), pod, metav1.UpdateOptions{})
 	require.NoError(t, err)
 	return pod
-}
-
-func (o *Observer) awaitAttempt(t *testing.T, pod *corev1.Pod) corev1.PodCondition {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	defer cancel()
-	events, err := o.plane.CoreV1().Pods(pod.Namespace).Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
-	require.NoError(t, err)
-	defer events.Stop()
-	for event := range events.ResultChan() {
-		if now, ok := event.Object.(*corev1.Pod); ok && len(now.Status.Conditions) > 0 {
-			return now.Status.Conditions[0]
-		}
-	}
-	require.FailNow(t, "the scheduler made no attempt", pod.Name)
-	return corev1.PodCondition{}
 }
 
 func (d *Decision) linesIn(log string, line *regexp.Regexp) [][]string {

@@ -1,6 +1,7 @@
 package plane
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
@@ -19,8 +21,8 @@ kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}
 leaderElection: {leaderElect: false}
 percentageOfNodesToScore: 100
-podInitialBackoffSeconds: %d
-podMaxBackoffSeconds: %[2]d
+podInitialBackoffSeconds: 3600
+podMaxBackoffSeconds: 3600
 extenders: [{urlPrefix: %q, filterVerb: filter, bindVerb: %q, nodeCacheCapable: true, httpTimeout: 60s}]
 `
 
@@ -30,20 +32,20 @@ const refusedBinding = "observing only"
 // narrowing gets the nodes that passed all of the scheduler's filters, and returns those to keep.
 type narrowing func(pod *corev1.Pod, feasible []string) []string
 
-// runScheduler runs kube-scheduler until the test ends, and returns the path of its log. One that
-// does not bind tries each pod once.
+// runScheduler runs kube-scheduler until the test ends, and returns the path of its log. It tries
+// each pod once.
 func (p *Plane) runScheduler(t *testing.T, binds bool, narrow narrowing) string {
 	t.Helper()
 	extender := httptest.NewServer(extenderFor(narrow))
 	t.Cleanup(extender.Close)
 
-	backoffSeconds, bindVerb := 3600, "bind"
+	bindVerb := "bind" // the extender binds, and so refuses to
 	if binds {
-		backoffSeconds, bindVerb = 1, ""
+		bindVerb = ""
 	}
 	folder := t.TempDir()
 	config := filepath.Join(folder, "scheduler.yaml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, schedulerConfig, p.kubeconfig, backoffSeconds, extender.URL, bindVerb), 0o600))
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, schedulerConfig, p.kubeconfig, extender.URL, bindVerb), 0o600))
 	log, err := os.Create(filepath.Join(folder, "scheduler.log"))
 	require.NoError(t, err)
 
@@ -59,6 +61,23 @@ func (p *Plane) runScheduler(t *testing.T, binds bool, narrow narrowing) string 
 		require.NoError(t, log.Close())
 	})
 	return log.Name()
+}
+
+// awaitAttempt returns the PodScheduled condition that the scheduler gives a pod.
+func (p *Plane) awaitAttempt(t *testing.T, pod *corev1.Pod) corev1.PodCondition {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	events, err := p.CoreV1().Pods(pod.Namespace).Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
+	require.NoError(t, err)
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if now, ok := event.Object.(*corev1.Pod); ok && len(now.Status.Conditions) > 0 {
+			return now.Status.Conditions[0]
+		}
+	}
+	require.FailNow(t, "the scheduler made no attempt", pod.Name)
+	return corev1.PodCondition{}
 }
 
 func extenderFor(narrow narrowing) http.Handler {
