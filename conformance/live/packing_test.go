@@ -2,6 +2,7 @@ package live
 
 import (
 	"math/rand"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/plane"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/podterms"
 	"github.com/kubematch/kubematch/internal/proptest"
 	"github.com/kubematch/kubematch/internal/sample"
 	"github.com/kubematch/kubematch/nodepool"
@@ -32,6 +34,9 @@ func drawShortage(r *rand.Rand) shortage {
 	}
 	for workload := range 12 {
 		template := sample.Newcomer(r, "")
+		for slices.ContainsFunc(podterms.All(&template.Spec), reachesDaemons) {
+			template = sample.Newcomer(r, "")
+		}
 		for replica := range 1 + r.Intn(6) {
 			pod := template.DeepCopy()
 			pod.Name = numbered(numbered("workload", workload), replica)
@@ -50,12 +55,18 @@ func drawShortage(r *rand.Rand) shortage {
 		}
 		s.Pools = append(s.Pools, pool)
 	}
-	s.Daemon = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}, Spec: corev1.PodSpec{
+	s.Daemon = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem}, Spec: corev1.PodSpec{
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 		Containers:  []corev1.Container{{Name: "agent", Image: "agent"}},
 	}}
 	s.Daemon.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("300m")}
 	return s
+}
+
+// reachesDaemons reports whether a term covers every namespace. A plan leaves room for daemons, but
+// does not count them for rules about other pods.
+func reachesDaemons(term corev1.PodAffinityTerm) bool {
+	return term.NamespaceSelector != nil && len(term.NamespaceSelector.MatchLabels) == 0
 }
 
 func drawType(r *rand.Rand, name string) instancetype.Type {

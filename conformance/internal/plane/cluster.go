@@ -40,7 +40,7 @@ func (p *Plane) Store(t *testing.T, scene sample.Scene) {
 	t.Cleanup(func() {
 		// The test's own context has ended by now.
 		ctx, now, all := context.Background(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}
-		for _, name := range sample.Namespaces() {
+		for _, name := range append(sample.Namespaces(), metav1.NamespaceSystem) {
 			require.NoError(t, p.CoreV1().Pods(name).DeleteCollection(ctx, now, all))
 			require.NoError(t, p.PolicyV1().PodDisruptionBudgets(name).DeleteCollection(ctx, now, all))
 		}
