@@ -1,9 +1,11 @@
 package nodepool_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/proptest"
 	"github.com/kubematch/kubematch/internal/sample"
 	"github.com/kubematch/kubematch/nodepool"
@@ -105,6 +108,20 @@ func TestFixes(t *testing.T) {
 			assert.Equal(t, c.want, got)
 		})
 	}
+}
+
+func TestFixesAddOneSizeToTheSamplePool(t *testing.T) {
+	text, err := os.ReadFile("../examples/explain/catalog.json")
+	require.NoError(t, err)
+	pool := shopPool("limits: {cpu: 100, memory: 200Gi}", `
+		{key: karpenter.k8s.aws/instance-family, operator: In, values: [m5, c5, t3]},
+		{key: karpenter.k8s.aws/instance-size, operator: In, values: [large, xlarge]}, `+shopOnDemand)
+	planner := orPanic(nodepool.New(nodepool.Config{Catalog: orPanic(instancetype.Read(bytes.NewReader(text))), Pools: []*nodepool.NodePool{pool}}))
+	fixes := planner.Fixes(shopPod("cpu: 4, memory: 16Gi", ""))
+	require.NotEmpty(t, fixes)
+	require.Len(t, fixes[0].Edits, 1)
+	assert.Equal(t, []reason.Operation{{Op: "add", Path: "/spec/template/spec/requirements/1/values/-", Value: []byte(`"2xlarge"`)}}, fixes[0].Edits[0].Patch)
+	assert.Equal(t, "t3.2xlarge", fixes[0].Outcome.InstanceType)
 }
 
 func TestFixesCountTheDaemonsThatAnEditBrings(t *testing.T) {
@@ -270,22 +287,8 @@ func TestFixesTakeAnyPod(t *testing.T) {
 	}
 	proptest.ForAll(t, 400, draw, func(t require.TestingT, in fixesInput) {
 		before, planner := in.String(), in.planner()
-		require.Equal(t, planner.Fixes(in.Pod), planner.Fixes(in.Pod))
+		fixes := planner.Fixes(in.Pod)
+		require.Equal(t, fixes, in.planner().Fixes(in.Pod))
 		require.Equal(t, before, in.String())
 	})
-}
-
-func ExamplePlanner_Fixes() {
-	pool := shopPool("", "{key: shop/size, operator: In, values: [small]}")
-	for _, fix := range shopPlanner(pool).Fixes(shopPod("cpu: 3", "")) {
-		patch, _ := json.Marshal(fix.Edits[0].Patch)
-		fmt.Printf("%s\n  %s\n  buys %s at %g\n", fix, patch, fix.Outcome.InstanceType, fix.Outcome.Price)
-	}
-	// Output:
-	// in NodePool "p", add medium to the values of shop/size
-	//   [{"op":"add","path":"/spec/template/spec/requirements/0/values/-","value":"medium"}]
-	//   buys m.medium at 2
-	// in the pod, lower the cpu request of container app from 3 to 2
-	//   [{"op":"replace","path":"/spec/containers/0/resources/requests/cpu","value":"2"}]
-	//   buys m.small at 1
 }

@@ -130,15 +130,15 @@ func (p *pool) unknownValues(r *rule, told []reason.Reason) (warnings []reason.R
 func (p *pool) knownValues(key string) []string {
 	values := map[string]bool{}
 	for t := range p.index.Len() {
-		if value, present := p.index.Label(t, key); present {
-			values[value] = true
+		if !machines.OfOffering(key) {
+			if value, present := p.index.Label(t, key); present {
+				values[value] = true
+			}
+			continue
 		}
 		for _, o := range p.index.Offerings(t) {
-			switch key {
-			case machines.ZoneLabel:
-				values[o.Zone] = true
-			case machines.CapacityTypeLabel:
-				values[o.CapacityType] = true
+			if label := offerLabel(p.index, &machines.Offer{Offering: o}, key); label.present {
+				values[label.value] = true
 			}
 		}
 	}
