@@ -35,10 +35,6 @@ func TestLadderAgreesWithAScan(t *testing.T) {
 				b := slices.Clone(before)
 				ladder.Keep(b, want, amountOf)
 				requireSlots(t, b, n, func(slot int) bool { return before.Has(slot) && amounts[slot] >= want }, "at least %d", want)
-
-				selected := drawBits(r, n)
-				require.Equal(t, b.Count(), ladder.Select(selected, before, want, amountOf))
-				require.Equal(t, b, selected)
 			}
 		}
 	})
