@@ -109,6 +109,17 @@ func TestTwoSelectorsAgainstBruteForce(t *testing.T) {
 	proptest.ForAll(t, 4000, draw, requireComparisons)
 }
 
+func TestCounterexamplesAtTheEndsOfARange(t *testing.T) {
+	for texts, want := range map[[2]string]string{
+		{"k<3", "k>0"}:                   "0",
+		{"k>0,k<9", "k<8"}:               "8",
+		{"k>0", "k<9223372036854775807"}: "9223372036854775807",
+	} {
+		example, _ := parse(t, texts[0]).Counterexample(parse(t, texts[1]))
+		assert.Equal(t, set{"k": want}, example, texts)
+	}
+}
+
 // allSpellings lists every valid value that reads as the digit.
 func allSpellings(digit int) (all []string) {
 	for zeros := range 63 {
