@@ -7,10 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/conformance/internal/answer"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
+	"github.com/kubematch/kubematch/internal/podterms"
 	"github.com/kubematch/kubematch/internal/proptest"
 	"github.com/kubematch/kubematch/internal/sample"
 	"github.com/kubematch/kubematch/limits"
@@ -119,12 +121,30 @@ func (r *round) validation(t *testing.T) {
 			if err == nil {
 				admitted, err := limits.Admit(c.Pod, nil)
 				require.NoError(t, err)
-				require.Equal(t, stored.Spec.Affinity.String(), admitted.Spec.Affinity.String())
+				require.Equal(t, mergedSelectors(&stored.Spec), mergedSelectors(&admitted.Spec))
 				require.Equal(t, stored.Spec.Tolerations, taint.WithDefaults(c.Pod.Spec.Tolerations))
 			}
 			return outcomeOf(err, true)
 		})
 	}
+}
+
+// mergedSelectors leaves out repeated expressions, which the server adds and the library does not.
+func mergedSelectors(spec *corev1.PodSpec) (all []sets.Set[string]) {
+	add := func(s *metav1.LabelSelector) {
+		expressions := sets.New[string]()
+		for i := 0; s != nil && i < len(s.MatchExpressions); i++ {
+			expressions.Insert(s.MatchExpressions[i].String())
+		}
+		all = append(all, expressions)
+	}
+	for _, term := range podterms.All(spec) {
+		add(term.LabelSelector)
+	}
+	for _, constraint := range spec.TopologySpreadConstraints {
+		add(constraint.LabelSelector)
+	}
+	return all
 }
 
 // tolerations tries updates of an existing pod's tolerations.

@@ -78,7 +78,7 @@ func CrowdedScene(r *rand.Rand) Scene {
 		budget.Spec.Selector, _ = podSelector(r)
 		budget.Status = policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: proptest.Pick[int32](r, 0, 0, 1, 2), DisruptedPods: map[string]metav1.Time{}}
 		for _, pod := range proptest.Some(r, 0, 3, s.Pods...) {
-			budget.Status.DisruptedPods[pod.Name] = *pod.Status.StartTime
+			budget.Status.DisruptedPods[pod.Name] = metav1.Date(2025, time.February, 1, 0, 0, 0, 0, time.UTC)
 		}
 		s.Budgets = append(s.Budgets, budget)
 	}
