@@ -16,6 +16,7 @@ import (
 type daemon struct {
 	*wishes
 	usage usage
+	pod   *corev1.Pod // the planner's own copy
 }
 
 func compileDaemon(pod *corev1.Pod) *daemon {
@@ -32,14 +33,15 @@ func compileDaemon(pod *corev1.Pod) *daemon {
 			}
 		}
 	}
-	return &daemon{wishesOf(spec), usageOf(pod)}
+	return &daemon{wishesOf(spec), usageOf(pod), pod}
 }
 
 // overhead is the daemons that run on each of a set of types, summed.
 type overhead struct {
-	types postings.Bits
-	usage usage
-	ports []hostPort
+	types   postings.Bits
+	usage   usage
+	ports   []hostPort
+	daemons []*daemon
 }
 
 // addDaemons divides all types, not only the allowed ones, so that a refusal can speak of any.
@@ -49,7 +51,7 @@ func (p *pool) addDaemons(daemons []*daemon) {
 		hosts := p.hostsOf(d)
 		for i := range len(p.overheads) {
 			o := &p.overheads[i]
-			with := overhead{slices.Clone(o.types), slices.Clone(o.usage).add(d.usage), slices.Concat(o.ports, d.ports)}
+			with := overhead{slices.Clone(o.types), slices.Clone(o.usage).add(d.usage), slices.Concat(o.ports, d.ports), append(slices.Clip(o.daemons), d)}
 			switch with.types.And(hosts); with.types.Count() {
 			case 0:
 			case o.types.Count():

@@ -95,9 +95,11 @@ type packing struct {
 	cohorts []*cohort
 	// inhabited is set if there are nodes or pods besides those of the plan.
 	inhabited bool
-	names     map[string]bool // of nodes and claims
-	budgets   map[*pool]budget
-	purchases []*purchase
+	// selectsDaemons is set if a pod's rules would count the daemons of the new nodes.
+	selectsDaemons bool
+	names          map[string]bool // of nodes and claims
+	budgets        map[*pool]budget
+	purchases      []*purchase
 	// sequence lists the pods whose order of binding matters.
 	sequence []int
 }
@@ -172,7 +174,8 @@ func (k *packing) notChecked() []reason.Reason {
 	for _, pod := range k.pods {
 		parts |= unchecked.In(&pod.Spec)
 	}
-	reasons := parts.Reasons()
+	reasons := omissions(parts.Reasons())
+	reasons.addIf(k.selectsDaemons && len(k.purchases) > 0, "daemons", "affinity and spread rules that select the daemons of new nodes")
 	for _, bought := range k.purchases {
 		for _, r := range bought.pool.uncheckedLabels(bought.rules) {
 			if !slices.Contains(reasons, r) {

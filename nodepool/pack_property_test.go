@@ -168,6 +168,22 @@ func TestPackPlacesEverySelfContainedWorkload(t *testing.T) {
 	})
 }
 
+// Long runs of followers and anchors are placed by repeating a cycle.
+func TestPackPlacesEveryFollower(t *testing.T) {
+	draw := func(r *rand.Rand) packInput {
+		n := 1 + r.Intn(60)
+		anchor := pt.Pod("cache", "cpu=1", proptest.Some(r, 0, 2, pt.Avoids("cache", pt.Hostname), pt.Spreads(pt.Zone, 3))...)
+		follower := pt.Pod("web", proptest.Pick(r, "cpu=1", "cpu=6"), append(
+			proptest.Some(r, 0, 2, pt.Spreads(pt.Hostname, 1+r.Int31n(2)), pt.Spreads(pt.Zone, 1)), pt.Follows("cache", proptest.Pick(r, pt.Hostname, pt.Hostname, pt.Zone)))...)
+		pods := append(pt.Replicas(n+r.Intn(5), anchor), pt.Replicas(n, follower)...)
+		return packInput{Types: pt.Types(), Pools: []*nodepool.NodePool{pt.Pool("all")}, Pods: pods}
+	}
+	proptest.ForAll(t, 80, draw, func(t require.TestingT, in packInput) {
+		_, plan := in.pack(t)
+		assert.Empty(t, plan.Refusals)
+	})
+}
+
 func TestPackIsPure(t *testing.T) {
 	encode := func(t require.TestingT, values ...any) string {
 		text, err := json.Marshal(values)

@@ -132,6 +132,10 @@ func TestPack(t *testing.T) {
 			pools: diverse(pt.Zone, 2), workloads: workloads{app(2, "web", "", pt.Spreads(pt.Zone, 1))},
 			want: []string{"all c2 z1 spot: 1 web", "all c2 z2 spot: 1 web"},
 		},
+		"minValues that no one domain meets": {
+			pools: diverse("family", 2), workloads: workloads{app(1, "web", "cpu=4", pt.Spreads(corev1.LabelInstanceTypeStable, 1))},
+			want: []string{"unplaced: 1 web"}, why: reason.TooFewValues,
+		},
 		"limits run out": {
 			pools: pools{limited("all", "cpu=4")}, workloads: workloads{app(5, "web", "cpu=1")},
 			want: []string{"all c4 z1 spot: 3 web", "unplaced: 2 web"}, why: reason.OverPoolLimit,
@@ -288,6 +292,14 @@ func TestPackFillsClaimsInFlight(t *testing.T) {
 	plan := checkedPlan(t, config, nodepool.PackOptions{InFlight: []nodepool.Claim{ordered}},
 		pt.Replicas(4, pt.Pod("web", "cpu=1")), pt.Replicas(1, pt.Pod("rival", "", pt.Binds("", 9100))))
 	assert.ElementsMatch(t, []string{"in-flight-0: 2 web", "all c2 z1 spot: 1 web", "unplaced: 1 rival, 1 web"}, planSummary(plan))
+}
+
+func TestPackSaysThatDaemonsAreNotCounted(t *testing.T) {
+	config := nodepool.Config{Daemons: []*corev1.Pod{pt.Pod("agent", "")}}
+	for avoided, omissions := range map[string]int{"agent": 1, "other": 0} {
+		plan := checkedPlan(t, config, nodepool.PackOptions{}, pt.Replicas(1, pt.Pod("web", "", pt.Avoids(avoided, pt.Hostname))))
+		assert.Len(t, plan.NotChecked, omissions)
+	}
 }
 
 func TestPackRefusesBadInput(t *testing.T) {

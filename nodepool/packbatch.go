@@ -201,10 +201,14 @@ func (p *problem) solveWith(ctx context.Context, wares []ware) ([]machineLoad, e
 	for i := range wares {
 		task.Bins[i] = wares[i].Bin
 	}
+	packed, err := binpack.Solve(ctx, task)
+	// The test slows the search several times, and most loads pass it anyway.
 	if len(p.pool.minValues) > 0 {
 		task.Accepts = p.keepsMinValues()
+		if slices.ContainsFunc(packed, task.Refuses) {
+			packed, err = binpack.Solve(ctx, task)
+		}
 	}
-	packed, err := binpack.Solve(ctx, task)
 	// An item's pieces come from its parcels in turn.
 	type cursor struct{ parcel, taken int }
 	loads, cursors := make([]machineLoad, len(packed)), make([]cursor, len(p.items))

@@ -16,6 +16,7 @@ type purchase struct {
 	budget budget // before it was bought
 	cargo
 	claim Claim
+	kind  string // see kindOfNode
 }
 
 // cargo is the sum of the pieces on one node.

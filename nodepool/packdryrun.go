@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/fit"
@@ -40,6 +39,8 @@ type move struct {
 	cohort   *cohort
 	existing string
 	standIn  *standIn
+	// before and after are the parcels of a shared stand-in. The move that founds one has no before.
+	before, after *parcel
 	// inferred is set if the filters were not asked, as the answer follows from those for other moves.
 	inferred bool
 }
@@ -78,42 +79,17 @@ func (r *dryRun) addInFlight(claim *Claim, path *field.Path) error {
 	r.existing[claim.Name], r.names[claim.Name] = true, true
 	r.budgets[owner] = r.budgets[owner].less(t)
 
-	node, daemons := owner.nodeFor(claim, t), owner.overheadOf(t)
-	node.Status.Allocatable = freeOfDaemons(node.Status.Allocatable, daemons)
-	r.cluster.SetNode(node)
+	r.cluster.SetNode(owner.nodeFor(claim, t))
 	for i, pod := range claim.Pods {
 		if pod == nil {
 			return field.Required(path.Child("pods").Index(i), "the pod is nil")
 		}
 		r.cluster.SetPod(understudy(pod, r.newName(), claim.Name))
 	}
-	if len(daemons.ports) > 0 {
-		r.cluster.SetPod(understudy(portHolder(daemons.ports), r.newName(), claim.Name))
+	for _, d := range owner.overheadOf(t).daemons {
+		r.cluster.SetPod(understudy(d.pod, r.newName(), claim.Name))
 	}
 	return nil
-}
-
-// freeOfDaemons leaves one of the daemons' pods for their portHolder, if they need one.
-func freeOfDaemons(allocatable corev1.ResourceList, daemons *overhead) corev1.ResourceList {
-	taken := slices.Clone(daemons.usage)
-	if len(daemons.ports) > 0 {
-		taken[slices.IndexFunc(taken, func(p portion) bool { return p.name == corev1.ResourcePods })].amount--
-	}
-	for name, q := range taken.list() {
-		if free, listed := allocatable[name]; listed {
-			free.Sub(q)
-			allocatable[name] = free
-		}
-	}
-	return allocatable
-}
-
-func portHolder(ports []hostPort) *corev1.Pod {
-	var c corev1.Container
-	for _, p := range ports {
-		c.Ports = append(c.Ports, corev1.ContainerPort{HostIP: p.IP, Protocol: p.Protocol, HostPort: p.Port})
-	}
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "?daemons"}, Spec: corev1.PodSpec{Containers: []corev1.Container{c}}}
 }
 
 func (r *dryRun) newName() string {
@@ -146,14 +122,18 @@ func (r *dryRun) bind(m move) {
 	r.moves = append(r.moves, m)
 	if m.standIn == nil {
 		r.lastUsed = m.existing
+	} else if m.after != nil {
+		m.standIn.parcel = m.after
 	}
 	r.cluster.SetPod(understudy(m.cohort.pod, podName(m.pod), cmp.Or(m.existing, r.enter(m.standIn))))
 }
 
 // undo takes back all moves but the first n.
 func (r *dryRun) undo(n int) {
-	for _, m := range r.moves[n:] {
-		m.cohort.assigned--
+	for _, m := range slices.Backward(r.moves[n:]) {
+		if m.cohort.assigned--; m.before != nil {
+			m.standIn.parcel = m.before
+		}
 		r.cluster.DeletePod(m.cohort.pod.Namespace, podName(m.pod))
 		r.leave(m.standIn)
 	}
@@ -213,40 +193,14 @@ func (r *dryRun) play(cast []*cohort) {
 }
 
 func (r *dryRun) placeCohort(c *cohort) {
-	start, patience := len(r.moves), 0
+	start, patience := len(r.moves), 4
 	for len(c.waiting()) > 0 && r.ctx.Err() == nil && (r.placeNext(c) || r.placeWithAnchor(c) || c.clings && r.join(c, r.feasible(c), true)) {
-		if last := r.moves[len(r.moves)-1]; last.standIn == nil || last.standIn.shared {
+		if r.moves[len(r.moves)-1].standIn == nil {
 			start = len(r.moves)
-			continue
-		}
-		patience = max(patience, 2*len(r.openSites[c]))
-		if len(r.moves)-start >= patience {
-			r.repeat(c, r.moves[start:])
+		} else if len(r.moves)-start >= patience {
+			r.repeat(cycleOf(r.moves[start:]))
 			start, patience = len(r.moves), 2*patience
 		}
-	}
-}
-
-// repeat carries on the cycle, if any, in which the cohort's recent moves went through its sites,
-// and asks the filters only in the last round. That is enough: each count grows by the same amount
-// in every round, so a skew is convex in the number of rounds, and a conflict never goes away.
-func (r *dryRun) repeat(c *cohort, recent []move) {
-	same := func(a, b move) bool { return a.standIn == b.standIn && a.cohort == c }
-	for period := 1; 2*period <= len(recent); period++ {
-		cycle := recent[len(recent)-period:]
-		if tail := recent[min(len(recent)/2, len(recent)-2*period):]; !slices.EqualFunc(tail[period:], tail[:len(tail)-period], same) {
-			continue
-		}
-		start, rounds := len(r.moves), len(c.waiting())/period
-		for i := 0; i < rounds*period && r.ctx.Err() == nil; i++ {
-			m := move{cohort: c, standIn: cycle[i%period].standIn, inferred: i/period < rounds-1}
-			if !m.inferred && !r.accepts(c, m.standIn.name) {
-				r.undo(start)
-				return
-			}
-			r.bind(m)
-		}
-		return
 	}
 }
 
@@ -268,7 +222,7 @@ func (r *dryRun) placeNext(c *cohort) bool {
 	for _, site := range sites {
 		if _, found := slices.BinarySearch(feasible, site.name); found {
 			if c.clings { // the first of a group that only wants its own kind
-				return r.found(c, site.parcel)
+				return r.found(c, site, site.parcel)
 			}
 			r.bind(move{cohort: c, standIn: site})
 			return true
@@ -311,7 +265,7 @@ func (r *dryRun) leadToSite(c, anchor *cohort, sites []*standIn, feasible []stri
 	if c.clings {
 		return slices.ContainsFunc(r.sitesOf(c), func(site *standIn) bool {
 			pair := site.parcel.joinedBy(anchor)
-			return pair != nil && r.route(pair) && r.found(anchor, pair) && followed()
+			return pair != nil && r.route(pair) && r.found(anchor, site, pair) && followed()
 		})
 	}
 	for _, site := range sites {
@@ -326,15 +280,18 @@ func (r *dryRun) leadToSite(c, anchor *cohort, sites []*standIn, feasible []stri
 
 // parcels records the moves to existing nodes, and returns all that need new ones.
 func (r *dryRun) parcels() (parcels []*parcel) {
+	filled := map[*standIn]*parcel{}
 	for _, m := range r.moves {
 		if m.standIn == nil {
 			r.fates[m.pod].existing = m.existing
 			continue
 		}
-		p := m.standIn.parcel
-		if p.pods = append(p.pods, m.pod); len(p.pods) == 1 {
-			parcels = append(parcels, p)
+		p := filled[m.standIn]
+		if p == nil {
+			p = clonePointer(m.standIn.parcel)
+			filled[m.standIn], parcels = p, append(parcels, p)
 		}
+		p.pods = append(p.pods, m.pod)
 	}
 	for _, c := range r.cohorts {
 		p := parcelOf(c, nil)
@@ -345,6 +302,7 @@ func (r *dryRun) parcels() (parcels []*parcel) {
 		case !c.rehearsed:
 			parcels = append(parcels, p)
 		case len(r.sitesOf(c)) == 0:
+			p.pins = r.deadEnd(c)
 			r.refuse(p)
 		default:
 			var names []string

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/binpack"
 	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // parcel is pods that wait for new nodes, in equal pieces. A piece is one pod, or several that must
@@ -112,10 +113,16 @@ func (o *option) narrowed() *option {
 func (k *packing) refuse(p *parcel) {
 	w := *p.cohorts[0].wishes
 	w.always.rules = slices.Concat(w.always.rules, p.pins)
-	for _, c := range p.cohorts[1:] {
-		w.always.rules, w.ports = append(w.always.rules, c.wishes.always.rules...), slices.Concat(w.ports, c.wishes.ports)
+	refusal := &Refusal{pools: k.pools, wishes: &w, usage: p.usage, budgets: k.budgets}
+	// A pool that would serve the first cohort's rules is stopped by those of the others.
+	if len(p.cohorts) > 1 && slices.ContainsFunc(refusal.Pools(), func(r PoolRefusal) bool { return len(r.Reasons) == 0 }) {
+		refusal.causes = []reason.Reason{noRoomBesideAffinity()}
 	}
-	k.refuseAll(p.pods, &Refusal{pools: k.pools, wishes: &w, usage: p.usage, budgets: k.budgets})
+	k.refuseAll(p.pods, refusal)
+}
+
+func noRoomBesideAffinity() reason.Reason {
+	return reason.Reason{Code: reason.NoRoomBesideAffinity, Field: podAffinityField}
 }
 
 func (k *packing) refuseAll(pods []int, refusal *Refusal) {

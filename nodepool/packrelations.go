@@ -79,15 +79,16 @@ func (k *packing) relateCohorts(inCluster bool, wary map[int]bool) {
 	if len(s.audiences) == 0 {
 		return
 	}
-	var selecting []*audience
 	for _, c := range k.cohorts {
-		selecting = s.byLabels.AppendMatches(selecting[:0], "", c.pod.Labels)
-		for _, a := range selecting {
-			if s.includes(a, c.pod) {
-				a.enrol(c)
-			}
+		for _, a := range s.selecting(c.pod) {
+			a.enrol(c)
 		}
 	}
+	k.selectsDaemons = slices.ContainsFunc(k.daemons, func(d *daemon) bool { return len(s.selecting(d.pod)) > 0 })
+}
+
+func (s *census) selecting(pod *corev1.Pod) []*audience {
+	return slices.DeleteFunc(s.byLabels.AppendMatches(nil, "", pod.Labels), func(a *audience) bool { return !s.includes(a, pod) })
 }
 
 func (a *audience) enrol(c *cohort) {

@@ -24,7 +24,11 @@ const maxSites = 1024
 type standIn struct {
 	name   string
 	shared bool
+	// site is the stand-in itself or, for a shared one, the site at which it was founded.
+	site   *standIn
 	parcel *parcel
+	// Its labels are those of the offer under the option.
+	option *option
 	offer  *machines.Offer
 	pods   int
 	// fullFor is the last cohort for which a shared one had no room.
@@ -35,7 +39,7 @@ func (s *standIn) annex() string { return s.name + "+" }
 
 // node has room for anything, or for nothing.
 func (s *standIn) node(name string, open bool) *corev1.Node {
-	o := s.parcel.option
+	o := s.option
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: o.pool.labelsFor(name, s.offer.Type, instancetype.Offering(s.offer.Offering), o.rules)},
 		Spec:       corev1.NodeSpec{Taints: o.pool.taints()},
@@ -52,7 +56,9 @@ func (s *standIn) node(name string, open bool) *corev1.Node {
 func (r *dryRun) newStandIn(p *parcel) *standIn {
 	s := p.option.selection.Clone()
 	p.option.pool.keepHolding(s, p.usage, r.budgets[p.option.pool], p.pins)
-	return &standIn{name: r.newName(), parcel: p, offer: s.Cheapest()}
+	made := &standIn{name: r.newName(), parcel: p, option: p.option, offer: s.Cheapest()}
+	made.site = made
+	return made
 }
 
 // enter counts one more pod of a stand-in, which may be nil, and returns the node that holds it.
@@ -93,14 +99,7 @@ func (r *dryRun) sitesOf(c *cohort) []*standIn {
 	if open || !r.buying || !c.rehearsed {
 		return sites
 	}
-	keys := slices.Clone(c.domainKeys)
-	if c.clings { // its anchors will lie in the same domains
-		for _, anchor := range c.anchors {
-			keys = append(keys, anchor.domainKeys...)
-		}
-	}
-	slices.Sort(keys)
-	keys, seen := slices.Compact(keys), map[string]bool{}
+	keys, seen := c.siteKeys(), map[string]bool{}
 	for _, o := range c.options {
 		if !r.serves(o, parcelOf(c, nil)) {
 			continue
@@ -124,6 +123,33 @@ func (r *dryRun) sitesOf(c *cohort) []*standIn {
 	}
 	r.openSites[c] = sites
 	return sites
+}
+
+func (c *cohort) siteKeys() []string {
+	keys := slices.Clone(c.domainKeys)
+	if c.clings { // its anchors will lie in the same domains
+		for _, anchor := range c.anchors {
+			keys = append(keys, anchor.domainKeys...)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// deadEnd is for a cohort without sites. If a pool would serve it but for the need to settle its
+// domains, as minValues can bring about, it returns pins that show this.
+func (r *dryRun) deadEnd(c *cohort) (pins []rule) {
+	p := parcelOf(c, nil)
+	if !r.route(p) {
+		return nil
+	}
+	for _, key := range c.siteKeys() {
+		choices := p.option.pinsFor(key)
+		if i := slices.IndexFunc(choices, func(pin rule) bool { return p.option.with([]rule{pin}) != nil }); i >= 0 {
+			pins, p.option = append(pins, choices[i]), p.option.with(choices[i:i+1])
+		}
+	}
+	return pins
 }
 
 // split yields a parcel for each way to pin the keys under the option, until told to stop.
@@ -172,17 +198,26 @@ func (r *dryRun) closeSites() {
 }
 
 // found binds a member of the cohort to a new shared stand-in, whose labels suit the whole parcel.
-func (r *dryRun) found(c *cohort, suiting *parcel) bool {
-	s := r.newStandIn(suiting)
-	r.cluster.SetNode(s.node(s.name, true))
-	s.shared, s.parcel, r.standIns[s.name] = true, parcelOf(c, suiting.pins), s
-	s.parcel.option = suiting.option
+func (r *dryRun) found(c *cohort, site *standIn, suiting *parcel) bool {
+	model := r.newStandIn(suiting)
+	model.site = site
+	s := r.openShared(model)
 	if !r.accepts(c, s.name) {
 		r.remove(s.name)
 		return false
 	}
-	r.bind(move{cohort: c, standIn: s})
+	alone := parcelOf(c, suiting.pins)
+	alone.option = suiting.option
+	r.bind(move{cohort: c, standIn: s, after: alone})
 	return true
+}
+
+// openShared adds an empty shared stand-in with the labels of another.
+func (r *dryRun) openShared(like *standIn) *standIn {
+	s := &standIn{name: r.newName(), shared: true, site: like.site, option: like.option, offer: like.offer}
+	r.standIns[s.name] = s
+	r.cluster.SetNode(s.node(s.name, true))
+	return s
 }
 
 // join binds a member of the cohort to a shared stand-in among those nodes, if some machine holds
@@ -198,8 +233,7 @@ func (r *dryRun) join(c *cohort, nodes []string, anyPool bool) bool {
 			joined.pins = r.pinsWith(s, c)
 		}
 		if joined != nil && r.route(joined) && (anyPool || joined.option.pool == s.parcel.option.pool) {
-			s.parcel = joined
-			r.bind(move{cohort: c, standIn: s})
+			r.bind(move{cohort: c, standIn: s, before: s.parcel, after: joined})
 			return true
 		}
 		s.fullFor, c.crowdedOut = c, true

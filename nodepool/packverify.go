@@ -1,8 +1,11 @@
 package nodepool
 
 import (
+	"maps"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/reason"
 )
@@ -26,7 +29,11 @@ func (r *dryRun) verify() (repelled []*cohort) {
 		script = slices.DeleteFunc(script, func(m move) bool { return r.fates[m.pod].refusal != nil })
 		thorough = thorough || len(script) < whole
 		for _, bought := range r.purchases {
-			r.cluster.SetNode(bought.pool.nodeFor(&bought.claim, bought.offer.Type))
+			node := bought.pool.nodeFor(&bought.claim, bought.offer.Type)
+			r.cluster.SetNode(node)
+			if r.inhabited {
+				bought.kind = kindOfNode(node)
+			}
 		}
 		refused := r.replay(script, thorough)
 		if len(refused) == 0 {
@@ -44,6 +51,13 @@ func (r *dryRun) verify() (repelled []*cohort) {
 	return repelled
 }
 
+// kindOfNode is equal for nodes whose labels differ only in the hostname.
+func kindOfNode(node *corev1.Node) string {
+	var kind fingerprint
+	kind.labels(node.Labels, slices.DeleteFunc(slices.Sorted(maps.Keys(node.Labels)), func(key string) bool { return key == corev1.LabelHostname }))
+	return string(kind.bytes)
+}
+
 func (r *dryRun) keepSequence() {
 	for _, m := range r.moves {
 		r.sequence = append(r.sequence, m.pod)
@@ -51,7 +65,7 @@ func (r *dryRun) keepSequence() {
 }
 
 // withUnrehearsed adds the pods that were packed without a look at the running ones. One of a cohort
-// on each node speaks for the others.
+// on each kind of node speaks for the others.
 func (r *dryRun) withUnrehearsed(script []move) []move {
 	if !r.inhabited {
 		return script
@@ -86,14 +100,18 @@ func (r *dryRun) replay(script []move, thorough bool) (refused []move) {
 		blocked := map[visit]int{} // and the number of moves when that was found
 		for _, m := range script {
 			v := visit{m.cohort, r.nodeOf(m.pod)}
-			trusted := m.inferred && !thorough && (!r.inhabited || asked[v])
+			trusted := m.inferred && !thorough
+			if trusted && r.inhabited {
+				alike := visit{m.cohort, r.fates[m.pod].purchase.kind}
+				trusted, asked[alike] = asked[alike], true
+			}
 			if at, known := blocked[v]; r.ctx.Err() != nil || known && at == len(r.moves) || !trusted && !r.accepts(m.cohort, v.node) {
 				if refused, blocked[v] = append(refused, m), len(r.moves); !thorough {
 					return refused
 				}
 				continue
 			}
-			asked[v], r.moves = true, append(r.moves, m)
+			r.moves = append(r.moves, m)
 			r.cluster.SetPod(understudy(m.cohort.pod, podName(m.pod), v.node))
 		}
 		if len(refused) == len(script) {
@@ -152,7 +170,7 @@ func (r *dryRun) objections(c *cohort, nodes []string) (causes []reason.Reason) 
 		}
 	}
 	if len(causes) == 0 || c.crowdedOut {
-		causes = append(causes, reason.Reason{Code: reason.NoRoomBesideAffinity, Field: podAffinityField})
+		causes = append(causes, noRoomBesideAffinity())
 	}
 	return causes
 }

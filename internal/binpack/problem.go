@@ -58,6 +58,16 @@ type Load struct {
 	Parts []Part
 }
 
+// Refuses reports whether Accepts, which must be set, refuses the load.
+func (p Problem) Refuses(l Load) bool {
+	items := make([]Item, len(l.Parts))
+	for i, part := range l.Parts {
+		items[i] = p.Items[part.Item]
+		items[i].Count = part.Count
+	}
+	return !p.Accepts(sum(items))
+}
+
 // shelf is a list of bins, sorted by cost, that remember their place in the problem.
 type shelf []listedBin
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // CheckPlan turns the claims into nodes, runs the daemons on them, binds the pods one by one, and
@@ -28,6 +29,9 @@ func CheckPlan(t require.TestingT, config nodepool.Config, pods []*corev1.Pod, o
 		for _, pod := range claim.Pods {
 			s.bind(pod, claim.Name)
 		}
+	}
+	if slices.ContainsFunc(plan.NotChecked, func(r reason.Reason) bool { return r.Field == "daemons" }) {
+		s.config.Daemons = nil
 	}
 	price, podsOn := 0.0, map[string][]*corev1.Pod{}
 	for _, claim := range plan.Claims {
@@ -55,6 +59,9 @@ func CheckPlan(t require.TestingT, config nodepool.Config, pods []*corev1.Pod, o
 	require.Len(t, plan.Refusals, len(plan.Unplaced))
 	for _, refusal := range slices.Compact(slices.Clone(plan.Refusals)) {
 		assert.NotEmpty(t, refusal.Reasons())
+		for _, pool := range refusal.Pools() {
+			assert.NotEmpty(t, pool.Reasons, "%v", refusal)
+		}
 		assert.NotContains(t, refusal.Error(), "?", "a made-up name shows")
 	}
 	s.checkLimits(plan.Claims, options.InFlight)
@@ -93,9 +100,7 @@ func (s *stage) launch(claim nodepool.Claim) *corev1.Node {
 	s.cluster.SetNode(node)
 	for _, daemon := range s.config.Daemons {
 		if RunsOn(daemon, node) {
-			bare := daemon.DeepCopy() // rules that select daemons are not checked
-			bare.Namespace, bare.Labels = "daemons", nil
-			s.bind(bare, node.Name)
+			s.bind(daemon, node.Name)
 		}
 	}
 	return node

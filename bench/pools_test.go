@@ -1,0 +1,112 @@
+package bench_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/bench/internal/shopping"
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/instancetype"
+	pt "github.com/kubematch/kubematch/internal/pooltest"
+	"github.com/kubematch/kubematch/nodepool"
+)
+
+func poolLoop(b *testing.B, name string, work func()) {
+	b.Helper()
+	b.Run(name, func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			work()
+		}
+	})
+}
+
+func BenchmarkCatalog(b *testing.B) {
+	catalog := shopping.Catalog(b, "..")
+	expressions, requests := shopping.Query()
+	s, err := affinity.FromRequirements(expressions)
+	require.NoError(b, err)
+	var file strings.Builder
+	require.NoError(b, catalog.Write(&file))
+	found := catalog.Filter(s, requests)
+	require.NotZero(b, found.Len())
+
+	poolLoop(b, "Filter", func() { catalog.Filter(s, requests) })
+	poolLoop(b, "Cheapest", func() { found.Cheapest() })
+	poolLoop(b, "Read", func() { _, err = instancetype.Read(strings.NewReader(file.String())) })
+	require.NoError(b, err)
+}
+
+func BenchmarkPlanner(b *testing.B) {
+	config := shopping.Config(shopping.Catalog(b, ".."))
+	planner, pod, huge := pt.Planner(b, config), shopping.Pod(), pt.Pod("huge", "cpu=4000")
+	_, err := planner.Place(pod)
+	require.NoError(b, err)
+	_, refusal := planner.Place(huge)
+	require.Error(b, refusal)
+
+	poolLoop(b, "New", func() { _, _ = nodepool.New(config) })
+	poolLoop(b, "Place", func() { _, _ = planner.Place(pod) })
+	poolLoop(b, "PlaceRefused", func() { _, _ = planner.Place(huge) })
+	poolLoop(b, "RefusalText", func() { _ = refusal.Error() })
+}
+
+func poolPack(b *testing.B, name string, config nodepool.Config, pods []*corev1.Pod, options nodepool.PackOptions) {
+	b.Helper()
+	b.Run(fmt.Sprintf("%s/%d", name, len(pods)), func(b *testing.B) {
+		b.ReportAllocs()
+		planner := pt.Planner(b, config)
+		var plan nodepool.Plan
+		var err error
+		for b.Loop() {
+			plan, err = planner.Pack(b.Context(), pods, options)
+		}
+		require.NoError(b, err)
+		require.Empty(b, plan.Unplaced)
+		b.ReportMetric(plan.Price, "price")
+		b.ReportMetric(float64(len(plan.Claims)), "claims")
+	})
+}
+
+func BenchmarkPack(b *testing.B) {
+	catalog := shopping.Catalog(b, "..")
+	config, diverse, limited := shopping.Config(catalog), shopping.Config(catalog), shopping.Config(catalog)
+	five := 5
+	for _, pool := range diverse.Pools {
+		spec := &pool.Spec.Template.Spec
+		spec.Requirements = append(spec.Requirements, nodepool.Requirement{Key: "karpenter.k8s.aws/instance-family", Operator: "Exists", MinValues: &five})
+	}
+	limited.Pools[1].Spec.Limits = nodepool.Limits(pt.Amounts("cpu=200"))
+
+	for _, n := range []int{2_000, 20_000} {
+		plain, related := shopping.Workloads(n, false), shopping.Workloads(n, true)
+		poolPack(b, "Workloads", config, plain, nodepool.PackOptions{})
+		poolPack(b, "Distinct", config, shopping.Distinct(n), nodepool.PackOptions{})
+		poolPack(b, "Related", config, related, nodepool.PackOptions{})
+		poolPack(b, "MinValues", diverse, plain, nodepool.PackOptions{})
+		poolPack(b, "Limits", limited, plain, nodepool.PackOptions{})
+		poolPack(b, "Sidekicks", config, append(
+			pt.Replicas(n/2, pt.Pod("cache", "cpu=500m", pt.Avoids("cache", pt.Hostname))),
+			pt.Replicas(n/2, pt.Pod("web", "cpu=1", pt.Avoids("web", pt.Hostname), pt.Follows("cache", pt.Hostname)))...), nodepool.PackOptions{})
+		poolPack(b, "HalfOnExisting", config, related, nodepool.PackOptions{Cluster: poolCluster(b, config, related)})
+	}
+}
+
+// poolCluster has every other node of a plan for the pods, empty.
+func poolCluster(b *testing.B, config nodepool.Config, pods []*corev1.Pod) *fit.Cluster {
+	b.Helper()
+	planner, cluster := pt.Planner(b, config), fit.NewCluster()
+	plan, err := planner.Pack(b.Context(), pods, nodepool.PackOptions{})
+	require.NoError(b, err)
+	for i := 0; i < len(plan.Claims); i += 2 {
+		node, err := planner.Node(plan.Claims[i])
+		require.NoError(b, err)
+		cluster.SetNode(node)
+	}
+	return cluster
+}
