@@ -70,16 +70,17 @@ func TestLabelKeys(t *testing.T) {
 		uid          types.UID
 		fields, want string
 	}{
-		"match":                     {"", web + ", matchLabelKeys: [rev, absent]", "app=web,rev in (v2)"},
-		"mismatch":                  {"", web + ", mismatchLabelKeys: [rev, absent]", "app=web,rev notin (v2)"},
-		"a nil selector stays nil":  {"", "matchLabelKeys: [rev]", selector.Selector{}.String()},
-		"admitted, match":           {"", having("In", "v2") + ", matchLabelKeys: [rev]", "rev in (v2)"},
-		"admitted, mismatch":        {"", having("NotIn", "v2") + ", mismatchLabelKeys: [rev]", "rev notin (v2)"},
-		"admitted, then relabelled": {"", having("In", "v1") + ", matchLabelKeys: [rev]", "rev in (v1)"},
-		"the author's own NotIn":    {"", having("NotIn", "v1") + ", mismatchLabelKeys: [rev]", "rev notin (v1),rev notin (v2)"},
-		"the author's own In":       {"", having("In", "v2") + ", mismatchLabelKeys: [rev]", "rev in (v2),rev notin (v2)"},
-		"stored, then relabelled":   {"uid", having("NotIn", "v1") + ", mismatchLabelKeys: [rev]", "rev notin (v1)"},
-		"stored, then labelled":     {"uid", web + ", matchLabelKeys: [rev]", "app=web"},
+		"match":                      {"", web + ", matchLabelKeys: [rev, absent]", "app=web,rev in (v2)"},
+		"mismatch":                   {"", web + ", mismatchLabelKeys: [rev, absent]", "app=web,rev notin (v2)"},
+		"a nil selector stays nil":   {"", "matchLabelKeys: [rev]", selector.Selector{}.String()},
+		"admitted, match":            {"", having("In", "v2") + ", matchLabelKeys: [rev]", "rev in (v2)"},
+		"admitted, mismatch":         {"", having("NotIn", "v2") + ", mismatchLabelKeys: [rev]", "rev notin (v2)"},
+		"admitted, then relabelled":  {"", having("In", "v1") + ", matchLabelKeys: [rev]", "rev in (v1)"},
+		"the author's own NotIn":     {"", having("NotIn", "v1") + ", mismatchLabelKeys: [rev]", "rev notin (v1),rev notin (v2)"},
+		"the author's own In":        {"", having("In", "v2") + ", mismatchLabelKeys: [rev]", "rev in (v2),rev notin (v2)"},
+		"a list is not the server's": {"", having("In", "v2, v3") + ", matchLabelKeys: [rev]", "rev in (v2,v3),rev in (v2)"},
+		"stored, then relabelled":    {"uid", having("NotIn", "v1") + ", mismatchLabelKeys: [rev]", "rev notin (v1)"},
+		"stored, then labelled":      {"uid", web + ", matchLabelKeys: [rev]", "app=web"},
 	} {
 		pod := podOf(t, near(c.fields))
 		pod.UID, pod.Labels = c.uid, set{"rev": "v2"}

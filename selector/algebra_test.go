@@ -111,7 +111,7 @@ func TestTwoSelectorsAgainstBruteForce(t *testing.T) {
 
 func TestCounterexamplesAtTheEndsOfARange(t *testing.T) {
 	for texts, want := range map[[2]string]string{
-		{"k<3", "k>0"}:                   "0",
+		{"k<3,k!=0", "k>0"}:              "00",
 		{"k>0,k<9", "k<8"}:               "8",
 		{"k>0", "k<9223372036854775807"}: "9223372036854775807",
 	} {
