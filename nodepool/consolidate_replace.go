@@ -249,25 +249,6 @@ func (c *consolidator) freeName() string {
 }
 
 func replacementNode(name string, o option, offer *machines.Offer) *corev1.Node {
-	node, m := new(corev1.Node), o.pool.index.Machine(offer.Type)
-	node.Name, node.Labels = name, o.pool.index.Labels(offer.Type)
-	node.Spec.Taints = cloneTaints(o.pool.taints())
-	node.Status.Capacity, node.Status.Allocatable = m.Capacity.DeepCopy(), m.Allocatable.DeepCopy()
-	for _, key := range []string{machines.ZoneLabel, machines.CapacityTypeLabel} {
-		if label := offerLabel(o.pool.index, offer, key); label.present {
-			node.Labels[key] = label.value
-		}
-	}
-	for key := range o.pool.own {
-		if allowed := o.pool.ownLabel(key, o.rules); !allowed.Absent {
-			node.Labels[key], _ = allowed.Example()
-		}
-	}
-	for deprecated, stable := range stableKeys {
-		if value, present := node.Labels[stable]; present {
-			node.Labels[deprecated] = value
-		}
-	}
-	node.Labels[corev1.LabelHostname] = name
-	return node
+	claim := Claim{Name: name, Offering: instancetype.Offering(offer.Offering), Requirements: o.pool.requirements(o.rules)}
+	return o.pool.nodeFor(&claim, offer.Type)
 }

@@ -304,7 +304,7 @@ func TestConsolidateSaysWhatItDidNotCheck(t *testing.T) {
 	require.Len(t, got.Actions, 1)
 	assert.Equal(t, []string{
 		": not checked: room for the node's DaemonSets, as the planner was given none",
-		"spec.volumes: not checked: volumes",
+		"spec.volumes: not checked: the zones, binding and attach limits of volumes",
 		"metadata.ownerReferences: not checked: whether anything makes the pod again, as it has no controller",
 		"spec: not checked: preferred affinity and spread, for which Karpenter may keep the node",
 	}, reasonTexts(got.Actions[0].NotChecked))

@@ -55,14 +55,11 @@ func (p *pool) nodeFor(claim *Claim, t int) *corev1.Node {
 	for i, r := range claim.Requirements {
 		rules[i].Clause = r.clause()
 	}
-	machine, taints := p.index.Machine(t), slices.Clone(p.taints())
-	for i := range taints {
-		taints[i].TimeAdded = taints[i].TimeAdded.DeepCopy()
-	}
+	machine := p.index.Machine(t)
 	return &corev1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
 		ObjectMeta: metav1.ObjectMeta{Name: claim.Name, Labels: p.labelsFor(claim.Name, t, claim.Offering, rules)},
-		Spec:       corev1.NodeSpec{Taints: taints},
+		Spec:       corev1.NodeSpec{Taints: cloneTaints(p.taints())},
 		Status:     corev1.NodeStatus{Capacity: machine.Capacity.DeepCopy(), Allocatable: machine.Allocatable.DeepCopy()},
 	}
 }
