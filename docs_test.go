@@ -68,7 +68,7 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 		for _, link := range regexp.MustCompile(`\]\(([^:)#]+)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
 			target := filepath.Join(filepath.Dir(page), link[1])
 			_, err := os.Stat(target)
-			assert.NoError(t, err, page)
+			require.NoError(t, err, page)
 			if link[2] != "" {
 				heading := regexp.MustCompile("(?im)^#+ " + strings.ReplaceAll(link[2], "-", `\W+`) + `\s*$`)
 				assert.True(t, heading.MatchString(pages[filepath.ToSlash(target)]), "%s links to %s", page, link[0])

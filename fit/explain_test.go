@@ -33,9 +33,9 @@ func TestExplainListsEveryRuleThatFails(t *testing.T) {
 	const port = "containers: [{name: app, ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 3}}}]"
 	c := clusterOf(
 		[]*corev1.Node{nodeOf("secret-node", "disk: secret-disk, zone: secret-zone", "unschedulable: true, taints: [{key: secret-taint, effect: NoExecute}]")},
-		podOf("secret-pod", "app: web", "nodeName: secret-node, "+port+", "+relating("podAntiAffinity", "app: web", "zone")),
+		podOf("secret-pod", "app: web", "nodeName: secret-node, "+port+", "+relatingByZone("podAntiAffinity", "app: web")),
 	)
-	explanation := c.Explain(podOf("p", "app: web", "nodeSelector: {disk: ssd}, "+port+", "+relating("podAffinity", "app: db", "zone")+", "+spreading("app: web", "rack")))
+	explanation := c.Explain(podOf("p", "app: web", "nodeSelector: {disk: ssd}, "+port+", "+relatingByZone("podAffinity", "app: db")+", "+spreading("app: web", "rack")))
 	assert.Equal(t, []reason.Reason{
 		{Code: reason.NodeCordoned, Field: "spec.tolerations"},
 		{Code: reason.TaintNotTolerated, Field: "spec.tolerations", Found: "secret-taint:NoExecute"},

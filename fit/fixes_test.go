@@ -18,7 +18,7 @@ func TestFixes(t *testing.T) {
 	small.Status.Allocatable["cpu"], full.Status.Allocatable["pods"] = resource.MustParse("1500m"), resource.MustParse("0")
 	one := []*corev1.Node{nodeOf("a", "zone: z1, cores: '8', kubernetes.io/arch: amd64")}
 	web := podOf("web", "app: web", "nodeName: a, containers: [{ports: [{hostPort: 80}, {hostPort: 81}]}]")
-	guard := podOf("guard", "", "nodeName: a, "+relating("podAntiAffinity", "app: web", "zone"))
+	guard := podOf("guard", "", "nodeName: a, "+relatingByZone("podAntiAffinity", "app: web"))
 	for name, c := range map[string]struct {
 		nodes   []*corev1.Node
 		running *corev1.Pod
@@ -57,8 +57,8 @@ func TestFixes(t *testing.T) {
 			want: []string{`change "cores Gt [1.5]" in the node affinity to "cores Gt [7]"`},
 		},
 		"a port":        {nodes: one, running: web, spec: "containers: [{ports: [{hostPort: 80}]}]", want: []string{"use the host port 82 in place of 80"}},
-		"anti-affinity": {nodes: one, running: web, spec: relating("podAntiAffinity", "app: web", "zone"), want: []string{"make the required pod anti-affinity over zone a preferred one"}},
-		"affinity":      {nodes: one, spec: relating("podAffinity", "app: db", "zone"), want: []string{"make the required pod affinity over zone a preferred one"}},
+		"anti-affinity": {nodes: one, running: web, spec: relatingByZone("podAntiAffinity", "app: web"), want: []string{"make the required pod anti-affinity over zone a preferred one"}},
+		"affinity":      {nodes: one, spec: relatingByZone("podAffinity", "app: db"), want: []string{"make the required pod affinity over zone a preferred one"}},
 		"a spread key":  {nodes: one, spec: spreading("app: web", "rack"), want: []string{"make the spread over rack ScheduleAnyway"}},
 		"a skew": {
 			nodes: []*corev1.Node{one[0], full}, running: web, spec: spreading("app: web", corev1.LabelHostname),

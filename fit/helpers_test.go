@@ -137,9 +137,9 @@ func requiring(expressions string) string {
 	return "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [" + expressions + "]}]}}}"
 }
 
-// relating makes a required podAffinity or podAntiAffinity term.
-func relating(kind, labels, key string) string {
-	return fmt.Sprintf("affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {%s}}, topologyKey: %s}]}}", kind, labels, key)
+// relatingByZone makes a required podAffinity or podAntiAffinity term.
+func relatingByZone(kind, labels string) string {
+	return fmt.Sprintf("affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {%s}}, topologyKey: zone}]}}", kind, labels)
 }
 
 func spreading(labels, key string) string {

@@ -189,7 +189,9 @@ func (w world) affinityRefusal(pod *corev1.Pod, n *corev1.Node) string {
 	first := attracts(pod)
 	for _, term := range rules.Affinity() {
 		for _, other := range w.Nodes {
-			first = first && !(hasLabel(other, term.TopologyKey()) && slices.ContainsFunc(w.on(other), attracts))
+			if hasLabel(other, term.TopologyKey()) && slices.ContainsFunc(w.on(other), attracts) {
+				first = false
+			}
 		}
 	}
 	for _, term := range rules.Affinity() {

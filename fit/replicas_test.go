@@ -61,11 +61,11 @@ func TestReplicas(t *testing.T) {
 	for rule, want := range map[string]int{
 		"":                            16,
 		spreading("app: web", "zone"): 9,
-		spreading("app: web", corev1.LabelHostname):     16,
-		spreading("app: other", "zone"):                 16,
-		relating("podAntiAffinity", "app: web", "zone"): 2,
-		relating("podAffinity", "app: web", "zone"):     12,
-		relating("podAffinity", "app: other", "zone"):   0,
+		spreading("app: web", corev1.LabelHostname):   16,
+		spreading("app: other", "zone"):               16,
+		relatingByZone("podAntiAffinity", "app: web"): 2,
+		relatingByZone("podAffinity", "app: web"):     12,
+		relatingByZone("podAffinity", "app: other"):   0,
 	} {
 		assert.Equal(t, want, c.Replicas(podOf("p", "app: web", requesting("cpu: 1")+", "+rule)), rule)
 	}

@@ -64,7 +64,7 @@ func (d drawn[T]) String() string { return fmt.Sprintf("%+v", d.value) }
 // recorder collects testify's complaints in the form that gopter wants: a text, empty on success.
 type recorder struct{ strings.Builder }
 
-func (r *recorder) Errorf(format string, args ...any) { fmt.Fprintf(r, format+"\n", args...) }
+func (r *recorder) Errorf(format string, args ...any) { fmt.Fprintf(&r.Builder, format+"\n", args...) }
 func (r *recorder) FailNow()                          { panic(r) }
 
 func failures(run func(require.TestingT)) (text string) {
