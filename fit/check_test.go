@@ -176,3 +176,29 @@ func TestPitfallAbsentReadAsEmpty(t *testing.T) {
 	c := clusterOf([]*corev1.Node{nodeOf("a", `dev/main: ""`), nodeOf("b", "")})
 	assert.Equal(t, []string{"a"}, c.Check(podOf("p", "", `nodeSelector: {dev/main: ""}`)).Feasible())
 }
+
+func TestAResultOutlivesLaterChecksAtAnySize(t *testing.T) {
+	node, even, odd := nodeOf("", ""), podOf("p", "", `nodeSelector: {odd: "0"}`), podOf("p", "", `nodeSelector: {odd: "1"}`)
+	c := fit.NewCluster()
+	var want []string
+	// A Result holds 5,056 nodes within itself, and more on the heap.
+	for i := range 5060 {
+		node.Name, node.Labels = fmt.Sprintf("%04d", i), map[string]string{"odd": fmt.Sprint(i % 2)}
+		if c.SetNode(node); i%2 == 0 {
+			want = append(want, node.Name)
+		}
+		if i >= 5050 {
+			result := c.Check(even)
+			c.Check(odd)
+			require.Equal(t, want, result.Feasible(), "%d nodes", i+1)
+		}
+	}
+}
+
+func TestAPlainCheckDoesNotAllocate(t *testing.T) {
+	c := clusterOf([]*corev1.Node{nodeOf("a", "size: \"8\""), nodeOf("b", "size: \"2\"")})
+	pod := podOf("p", "", requesting("cpu: 1")+", "+requiring(`{key: size, operator: Gt, values: ["4"]}`))
+	fitting := 0
+	assert.Zero(t, testing.AllocsPerRun(200, func() { fitting = c.Check(pod).Count() }))
+	assert.Equal(t, 1, fitting)
+}

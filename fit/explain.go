@@ -64,14 +64,16 @@ func (e Explanation) Summary() []CommonReason {
 // Explain returns every rule that fails on every node, where the scheduler stops at the first. It
 // takes time for each node; call it when [Cluster.Check] has said no.
 func (c *Cluster) Explain(pod *corev1.Pod) Explanation {
-	r := newResult(pod)
+	var r Result
+	r.start(pod)
 	var nodes []NodeReasons
 	c.read(pod, func(q *query) {
-		q.check(&r)
+		s := q.check()
+		r.finish(q, s)
 		e := q.explainer()
 		nodes = make([]NodeReasons, len(q.nodes.bySlot))
 		for slot, n := range q.nodes.bySlot {
-			if nodes[slot].Node = n.name; !r.feasible.Has(slot) {
+			if nodes[slot].Node = n.name; !s.feasible.Has(slot) {
 				nodes[slot].Reasons = e.explain(n)
 			}
 		}

@@ -80,8 +80,7 @@ func (t *target) compare(other *target) int {
 
 // targets returns the nodes that are nearest to taking the pod, or none if some node takes it.
 func (q *query) targets() []*target {
-	var r Result
-	if q.check(&r); r.count > 0 {
+	if q.check().count > 0 {
 		return nil
 	}
 	e := q.explainer()

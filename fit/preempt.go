@@ -49,10 +49,11 @@ func (q *query) preempt(budgets budgetIndex) (best *eviction) {
 	if policy := q.pod.Spec.PreemptionPolicy; policy != nil && *policy == corev1.PreemptNever {
 		return nil
 	}
-	var now Result
-	q.check(&now)
-	suitable := Result{feasible: q.everyNode()}
-	if now.count > 0 || !q.keepSuitable(&suitable) {
+	if q.check().count > 0 {
+		return nil
+	}
+	suitable := q.fullSieve()
+	if !q.keepSuitable(suitable) {
 		return nil
 	}
 	if n := q.nodes.present(q.pod.Status.NominatedNodeName); n != nil && suitable.feasible.Has(n.slot) && q.awaitsVictims(n) {

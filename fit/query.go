@@ -15,6 +15,7 @@ import (
 type query struct {
 	question
 	// Working memory, which the next query uses again.
+	sieve  sieve
 	spare  [3]postings.Bits
 	search postings.Search
 	held   []*heldTerm
@@ -49,6 +50,7 @@ func (c *Cluster) ask(pod *corev1.Pod) *query {
 		q.rules = affinity.CompilePod(pod)
 	}
 	words := postings.Words(len(c.nodes.bySlot))
+	q.sieve.feasible = slices.Grow(q.sieve.feasible[:0], words)[:words]
 	for i := range q.spare {
 		q.spare[i] = slices.Grow(q.spare[i][:0], words)[:words]
 	}

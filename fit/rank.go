@@ -41,9 +41,7 @@ type NodeScore struct {
 // clusters of more than 100.
 func (c *Cluster) Rank(pod *corev1.Pod) (scores []NodeScore, err error) {
 	c.read(pod, func(q *query) {
-		var r Result
-		q.check(&r)
-		scores, err = q.rank(r.feasible)
+		scores, err = q.rank(q.check().feasible)
 	})
 	slices.SortFunc(scores, func(a, b NodeScore) int {
 		if a.Total != b.Total {

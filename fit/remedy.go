@@ -116,9 +116,8 @@ func (m *remedy) tolerate(options []taint.Option) {
 
 // mend checks the pod again. If it still does not fit the node, mend takes one more step.
 func (m *remedy) mend(q *query, n *nodeRecord) (fits, mended bool) {
-	var r Result
-	if q.check(&r); r.feasible.Has(n.slot) {
-		m.feasible = r.count
+	if s := q.check(); s.feasible.Has(n.slot) {
+		m.feasible = s.count
 		return true, false
 	}
 	t := q.try(n)

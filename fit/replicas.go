@@ -20,8 +20,8 @@ const MaxReplicas = 1_000_000
 // are placed. The answer is then that of one valid order, which takes the roomiest nodes first.
 func (c *Cluster) Replicas(pod *corev1.Pod) (replicas int) {
 	c.read(pod, func(q *query) {
-		suitable := Result{feasible: q.everyNode()}
-		if !q.keepSuitable(&suitable) {
+		suitable := q.fullSieve()
+		if !q.keepSuitable(suitable) {
 			return
 		}
 		q.prepareTopology()

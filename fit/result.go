@@ -13,32 +13,6 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// cause is why a filter rejects a node. The constants are in the order of the filters.
-type cause uint8
-
-const (
-	notNamed cause = iota
-	cordoned
-	otherName
-	tainted
-	unselected
-	portTaken
-	tooManyPods
-	insufficient
-	spreadKeyMissing
-	spreadSkewed
-	affinityUnmet
-	antiAffinityBroken
-	repelled
-	causeCount
-)
-
-// fault is a cause, and the position of the resource, constraint or term behind it.
-type fault struct {
-	cause cause
-	index int
-}
-
 // wording gives each cause its code, and the scheduler's text.
 var wording = [causeCount]struct {
 	code reason.Code
@@ -62,48 +36,25 @@ var wording = [causeCount]struct {
 // Result is the outcome of a check. It does not change when the cluster does. The zero value is that
 // of a cluster without nodes.
 type Result struct {
-	names        []string // by slot
-	feasible     postings.Bits
-	count, total int
-
-	rejected  [causeCount]int32
-	lacking   [demand.StandardCount]int32
-	scalars   []shortage
-	refusal   string // why the pod was refused as a whole
+	census
+	names     []string // by slot
+	feasible  postings.Snapshot
 	unchecked unchecked.Parts
 }
 
-type shortage struct {
-	resource corev1.ResourceName
-	nodes    int
-}
-
-// tally counts the nodes that left the set since the last call.
-func (r *Result) tally(c cause) {
-	left := r.feasible.Count()
-	r.rejected[c] += int32(r.count - left)
-	r.count = left
-}
-
-func (r *Result) reject(q *query, f fault, nodes int) {
-	switch {
-	case f.cause != insufficient:
-		r.rejected[f.cause] += int32(nodes)
-	case f.index < demand.StandardCount:
-		r.lacking[f.index] += int32(nodes)
-	default:
-		name, _ := q.demand.At(f.index)
-		if at := slices.IndexFunc(r.scalars, func(s shortage) bool { return s.resource == name }); at >= 0 {
-			r.scalars[at].nodes += nodes
-		} else {
-			r.scalars = append(r.scalars, shortage{name, nodes})
-		}
+// start notes what the pod alone decides.
+func (r *Result) start(pod *corev1.Pod) {
+	if pod == nil {
+		r.refusal = "no pod was given"
+	} else {
+		r.unchecked = unchecked.In(&pod.Spec)
 	}
 }
 
-func (r *Result) refuse(why string) {
-	clear(r.feasible)
-	r.refusal, r.count = why, 0
+// finish copies a sieve out of the query's working memory.
+func (r *Result) finish(q *query, s *sieve) {
+	r.census, r.names = s.census, q.nodes.shareNames()
+	r.feasible.Take(s.feasible)
 }
 
 // Count returns the number of nodes that take the pod.
@@ -112,7 +63,7 @@ func (r Result) Count() int { return r.count }
 // Feasible returns the names of the nodes that take the pod, sorted.
 func (r Result) Feasible() []string {
 	names := make([]string, 0, r.count)
-	for slot := range r.feasible.All() {
+	for slot := range r.feasible.Bits().All() {
 		names = append(names, r.names[slot])
 	}
 	slices.Sort(names)

@@ -137,17 +137,17 @@ func (t *topology) countRepellers(held *heldTerm) {
 }
 
 // keep runs the spread filter, then the inter-pod filter.
-func (t *topology) keep(r *Result) {
-	b := r.feasible
+func (t *topology) keep(nodes *sieve) {
+	b := nodes.feasible
 	for _, s := range t.spreads {
 		s.keepKeyed(b)
-		r.tally(spreadKeyMissing)
+		nodes.tally(spreadKeyMissing)
 		for domain, count := range s.counts {
 			if s.skew(domain, count) > s.MaxSkew {
 				domain.Holders.RemoveFrom(b)
 			}
 		}
-		r.tally(spreadSkewed)
+		nodes.tally(spreadSkewed)
 	}
 	for _, c := range t.attracts {
 		if t.attracted == 0 && t.attractsItself {
@@ -159,15 +159,15 @@ func (t *topology) keep(r *Result) {
 		c.removeOccupied(elsewhere)
 		b.AndNot(elsewhere)
 	}
-	r.tally(affinityUnmet)
+	nodes.tally(affinityUnmet)
 	for _, c := range t.avoids {
 		c.removeOccupied(b)
 	}
-	r.tally(antiAffinityBroken)
+	nodes.tally(antiAffinityBroken)
 	for _, d := range t.repellers {
 		d.removeOccupied(b)
 	}
-	r.tally(repelled)
+	nodes.tally(repelled)
 }
 
 // hostsOf yields the nodes of the bound pods that have the term, with their number on each.

@@ -42,9 +42,6 @@ func (b Bits) Remove(slot int) { b[slot>>6] &^= 1 << (slot & 63) }
 // Count returns the number of slots in b.
 func (b Bits) Count() int {
 	n := 0
-	for ; len(b) >= 4; b = b[4:] {
-		n += bits.OnesCount64(b[0]) + bits.OnesCount64(b[1]) + bits.OnesCount64(b[2]) + bits.OnesCount64(b[3])
-	}
 	for _, word := range b {
 		n += bits.OnesCount64(word)
 	}
@@ -67,39 +64,45 @@ func (b Bits) All() iter.Seq[int] {
 // And keeps the slots that are also in other.
 func (b Bits) And(other Bits) {
 	clear(b[len(other):])
-	for ; len(other) >= 4 && len(b) >= 4; b, other = b[4:], other[4:] {
-		b[0] &= other[0]
-		b[1] &= other[1]
-		b[2] &= other[2]
-		b[3] &= other[3]
+	b = b[:len(other)]
+	i := 0
+	for ; i < len(b)-3; i += 4 {
+		b[i] &= other[i]
+		b[i+1] &= other[i+1]
+		b[i+2] &= other[i+2]
+		b[i+3] &= other[i+3]
 	}
-	for i, word := range other {
-		b[i] &= word
+	for ; i < len(b); i++ {
+		b[i] &= other[i]
 	}
 }
 
 // AndNot removes the slots that are in other.
 func (b Bits) AndNot(other Bits) {
-	for ; len(other) >= 4 && len(b) >= 4; b, other = b[4:], other[4:] {
-		b[0] &^= other[0]
-		b[1] &^= other[1]
-		b[2] &^= other[2]
-		b[3] &^= other[3]
+	b = b[:len(other)]
+	i := 0
+	for ; i < len(b)-3; i += 4 {
+		b[i] &^= other[i]
+		b[i+1] &^= other[i+1]
+		b[i+2] &^= other[i+2]
+		b[i+3] &^= other[i+3]
 	}
-	for i, word := range other {
-		b[i] &^= word
+	for ; i < len(b); i++ {
+		b[i] &^= other[i]
 	}
 }
 
 // Or adds the slots that are in other.
 func (b Bits) Or(other Bits) {
-	for ; len(other) >= 4 && len(b) >= 4; b, other = b[4:], other[4:] {
-		b[0] |= other[0]
-		b[1] |= other[1]
-		b[2] |= other[2]
-		b[3] |= other[3]
+	b = b[:len(other)]
+	i := 0
+	for ; i < len(b)-3; i += 4 {
+		b[i] |= other[i]
+		b[i+1] |= other[i+1]
+		b[i+2] |= other[i+2]
+		b[i+3] |= other[i+3]
 	}
-	for i, word := range other {
-		b[i] |= word
+	for ; i < len(b); i++ {
+		b[i] |= other[i]
 	}
 }
