@@ -13,12 +13,17 @@ const (
 	// while the work done stays under detourBudget. Work is counted, not timed, to keep runs equal.
 	detours      = 3
 	detourBudget = 12_000
+	// fewPieces is the size of problem up to which rounding is a large part of the cost.
+	fewPieces = 1000
 )
 
 type solver struct {
 	ctx    context.Context
 	filler *filler
 	work   int // rows offered to bins
+	// heldBack is how many bins of each pattern are not bought at once, as their items may be what
+	// fills the last bins best.
+	heldBack int
 }
 
 // Solve returns loads that hold every item. Its only error is the context's.
@@ -28,8 +33,13 @@ func Solve(ctx context.Context, p Problem) ([]Load, error) {
 	}
 	s := &solver{ctx: ctx, filler: newFiller(&p)}
 	at := progress{items: slices.Clone(p.Items), ids: make([]int, len(p.Items)), bins: make(shelf, len(p.Bins))}
+	pieces := 0
 	for i := range at.ids {
 		at.ids[i] = i
+		pieces += p.Items[i].Count
+	}
+	if pieces <= fewPieces {
+		s.heldBack = 1
 	}
 	for i, b := range p.Bins {
 		at.bins[i] = listedBin{b, i}
@@ -121,9 +131,9 @@ func (s *solver) dive(at progress, bound float64, detours int) progress {
 			}
 		}
 		used := p.solution()
-		if used[0].whole() > 0 {
+		if used[0].whole() > s.heldBack {
 			for _, u := range used {
-				at = at.with(u.pattern, u.whole())
+				at = at.with(u.pattern, u.whole()-s.heldBack)
 			}
 			continue
 		}
