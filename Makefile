@@ -15,7 +15,7 @@ test:
 
 # The tests that run readers beside a writer. Needs a C compiler.
 race:
-	go test -race -run 'Beside|Concurrent' ./selector ./fit ./instancetype ./nodepool
+	go test -race -run 'Readers|SafeToShare' ./selector ./fit ./nodepool
 
 vet:
 	for module in $(MODULES); do (cd $$module && go vet ./...) || exit; done

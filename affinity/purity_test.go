@@ -14,7 +14,6 @@ import (
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/internal/proptest"
 	"github.com/kubematch/kubematch/internal/sample"
-	"github.com/kubematch/kubematch/internal/scribble"
 )
 
 type arguments struct {
@@ -66,10 +65,10 @@ func TestArgumentsAreNeitherChangedNorKept(t *testing.T) {
 		onNodes, onPods := affinity.CompileNode(&given.Pod.Spec), affinity.CompilePod(given.Pod)
 		require.Equal(t, affinity.Lint(twin.Pod), affinity.Lint(given.Pod))
 
-		scribble.Over(given.ask(onNodes, onPods))
+		proptest.Scramble(given.ask(onNodes, onPods))
 		require.Equal(t, drawArguments(seed), given)
 
-		scribble.Over(given)
+		proptest.Scramble(given)
 		require.Equal(t, want, toJSON(t, twin.ask(onNodes, onPods)))
 	})
 }

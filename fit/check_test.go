@@ -196,7 +196,7 @@ func TestAResultOutlivesLaterChecksAtAnySize(t *testing.T) {
 }
 
 func TestAPlainCheckDoesNotAllocate(t *testing.T) {
-	c := clusterOf([]*corev1.Node{nodeOf("a", "size: \"8\""), nodeOf("b", "size: \"2\"")})
+	c := clusterOf([]*corev1.Node{nodeOf("a", `size: "8"`), nodeOf("b", `size: "2"`)})
 	pod := podOf("p", "", requesting("cpu: 1")+", "+requiring(`{key: size, operator: Gt, values: ["4"]}`))
 	fitting := 0
 	assert.Zero(t, testing.AllocsPerRun(200, func() { fitting = c.Check(pod).Count() }))

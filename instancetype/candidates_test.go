@@ -119,7 +119,8 @@ func TestFilterAgreesWithTheModel(t *testing.T) {
 		assert.Equal(t, slices.Contains(names, "t1"), got.Contains("t1"))
 		name, offering, ok := got.Cheapest()
 		if assert.Equal(t, len(want) > 0, ok) && ok {
-			assert.Equal(t, want[0], pricedType{name, offering})
+			got := pricedType{name, offering}
+			assert.Equal(t, want[0], got)
 		}
 	})
 }

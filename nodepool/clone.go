@@ -9,8 +9,12 @@ import (
 	"github.com/kubematch/kubematch/internal/amount"
 )
 
-// clone returns a deep copy, whose amounts are safe to compute with.
-func (pool *NodePool) clone() *NodePool {
+// DeepCopy returns a copy that shares no memory with the pool, or nil for nil. Amounts beyond 1e300,
+// which no decoded pool has, saturate.
+func (pool *NodePool) DeepCopy() *NodePool {
+	if pool == nil {
+		return nil
+	}
 	c := *pool
 	c.ObjectMeta = *pool.ObjectMeta.DeepCopy()
 	spec, status := &c.Spec, &c.Status

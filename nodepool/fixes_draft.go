@@ -71,7 +71,7 @@ func newFixDraft(planner *Planner, pod *corev1.Pod, route *fixRoute) *fixDraft {
 	return &fixDraft{
 		planner: planner, route: route, cleared: slices.Clone(route.hurdles),
 		pod:  revisions[*corev1.Pod]{versions: []*corev1.Pod{pod}, clone: (*corev1.Pod).DeepCopy},
-		pool: revisions[*NodePool]{versions: []*NodePool{route.pool.NodePool}, clone: (*NodePool).clone},
+		pool: revisions[*NodePool]{versions: []*NodePool{route.pool.NodePool}, clone: (*NodePool).DeepCopy},
 	}
 }
 

@@ -53,7 +53,7 @@ func contradictions(rules []rule) []reason.Reason {
 	found := constraint.All(clauses).Contradictions()
 	for i := range found {
 		for j := range rules {
-			if rules[j].Key == found[i].Subject && rules[j].Clause.String() == found[i].Want {
+			if rules[j].Key == found[i].Subject && rules[j].String() == found[i].Want {
 				found[i].Field = rules[j].field()
 			}
 		}
@@ -132,11 +132,11 @@ func (s *sieve) labels() {
 		switch {
 		case told || s.index.Decides(r.Key) || s.permits(r, s.rules):
 		case r.Key == corev1.LabelHostname:
-			s.fail(reason.Reason{Code: reason.NodeNameMismatch, Field: r.field(), Subject: r.Key, Want: r.Clause.String(), Found: "a new one"})
+			s.fail(reason.Reason{Code: reason.NodeNameMismatch, Field: r.field(), Subject: r.Key, Want: r.String(), Found: "a new one"})
 		case s.mentions(r.Key): // one of commonLabels, which the pod wants absent
-			s.fail(reason.Reason{Code: reason.Contradiction, Field: r.field(), Subject: r.Key, Want: r.Clause.String(), Found: r.Key})
+			s.fail(reason.Reason{Code: reason.Contradiction, Field: r.field(), Subject: r.Key, Want: r.String(), Found: r.Key})
 		case !r.Absent:
-			s.fail(reason.Reason{Code: reason.LabelNotInPool, Field: r.field(), Subject: r.Key, Want: r.Clause.String()})
+			s.fail(reason.Reason{Code: reason.LabelNotInPool, Field: r.field(), Subject: r.Key, Want: r.String()})
 		}
 	}
 	for _, key := range commonLabels {
@@ -176,7 +176,7 @@ func (p *pool) describe(r *rule) string {
 			return r.Key + "<=" + written.Values[0]
 		}
 	}
-	return r.Clause.String()
+	return r.String()
 }
 
 func some(texts []string) string {

@@ -33,7 +33,7 @@ func Lint(pool *NodePool, catalog *instancetype.Catalog) []reason.Reason {
 	if catalog != nil {
 		index = (*machines.Index)(catalog)
 	}
-	object := pool.clone()
+	object := pool.DeepCopy()
 	object.Status = Status{}
 	warnings, compiled := invalidRequirements(object), compilePool(object, index, nil, 0)
 	valid := len(warnings) == 0

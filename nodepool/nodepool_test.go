@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	pt "github.com/kubematch/kubematch/internal/pooltest"
+	"github.com/kubematch/kubematch/internal/proptest"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
@@ -53,6 +54,17 @@ func TestFromLosesNothing(t *testing.T) {
 		assert.JSONEq(t, poolWithEveryField, string(text), "%T", source)
 		clear(pool.Spec.Template.Spec.Requirements) // the next sources must not see this
 	}
+}
+
+func TestDeepCopySharesNothing(t *testing.T) {
+	pool, err := nodepool.From(json.RawMessage(poolWithEveryField))
+	require.NoError(t, err)
+	copied := pool.DeepCopy()
+	proptest.Scramble(pool)
+	text, err := json.Marshal(copied)
+	require.NoError(t, err)
+	assert.JSONEq(t, poolWithEveryField, string(text))
+	assert.Nil(t, (*nodepool.NodePool)(nil).DeepCopy())
 }
 
 func TestFromRefuses(t *testing.T) {

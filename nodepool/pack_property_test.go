@@ -132,7 +132,7 @@ func TestPackGivesEachPodWhatPlaceWould(t *testing.T) {
 		planner, plan := in.pack(t)
 		for i, pod := range plan.Unplaced {
 			_, err := planner.Place(pod)
-			assert.EqualError(t, err, plan.Refusals[i].Error())
+			require.EqualError(t, err, plan.Refusals[i].Error())
 		}
 		for _, claim := range plan.Claims {
 			node, err := planner.Node(claim)

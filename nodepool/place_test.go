@@ -19,10 +19,10 @@ import (
 	"github.com/kubematch/kubematch/taint"
 )
 
-// poolWith returns a pool, with more fields given as JSON.
-func poolWith(t *testing.T, name, fields string, requirements ...string) *nodepool.NodePool {
+// poolWith returns the pool "a", with more fields given as JSON.
+func poolWith(t *testing.T, fields string, requirements ...string) *nodepool.NodePool {
 	t.Helper()
-	pool := pt.Pool(name, requirements...)
+	pool := pt.Pool("a", requirements...)
 	require.NoError(t, json.Unmarshal([]byte(fields), pool))
 	return pool
 }
@@ -51,7 +51,7 @@ func TestPlace(t *testing.T) {
 	}{
 		"allocatable, not capacity":  {pools: pools{pt.Pool("a", "family In c")}, pod: pt.Pod("p", "cpu=2"), want: "a: c16 c4"},
 		"an exact fit":               {pools: small, pod: pt.Pod("p", "cpu=1900m memory=7680Mi"), want: "a: m2 r2"},
-		"weight before price":        {pools: pools{pt.Pool("z"), poolWith(t, "a", `{"spec":{"weight":1}}`, "family In r", "cores Gt 4")}, pod: pt.Pod("p", ""), want: "a: r16"},
+		"weight before price":        {pools: pools{pt.Pool("z"), poolWith(t, `{"spec":{"weight":1}}`, "family In r", "cores Gt 4")}, pod: pt.Pod("p", ""), want: "a: r16"},
 		"the last name breaks a tie": {pools: pools{pt.Pool("a"), pt.Pool("b", "cores Lt 4")}, pod: pt.Pod("p", ""), want: "b: c2 m2 r2"},
 		"inclusive bounds":           {pools: pools{pt.Pool("a", "cores Gte 4", "cores Lte 4")}, pod: pt.Pod("p", ""), want: "a: c4 m4 r4"},
 		"a deprecated key":           {pools: small, pod: pt.Pod("p", "", pt.Selects(corev1.LabelInstanceType, "m2")), want: "a: m2"},
@@ -65,11 +65,11 @@ func TestPlace(t *testing.T) {
 		"a label that the pool may give": {pools: pools{pt.Pool("a", "team Exists", "cores In 2"), pt.Pool("b")}, pod: pt.Pod("p", "", pt.Selects("team", "x")), want: "a: c2 m2 r2"},
 		"a label that no node has":       {pools: small, pod: pt.Pod("p", "", pt.Requires("team NotIn x", pt.Hostname+" NotIn n1")), want: "a: c2 m2 r2"},
 		"startup taints do not count": {
-			pools: pools{poolWith(t, "a", `{"spec":{"template":{"spec":{"startupTaints":[{"key":"cni","effect":"NoSchedule"}]}}}}`, "cores In 2")},
+			pools: pools{poolWith(t, `{"spec":{"template":{"spec":{"startupTaints":[{"key":"cni","effect":"NoSchedule"}]}}}}`, "cores In 2")},
 			pod:   pt.Pod("p", ""), want: "a: c2 m2 r2",
 		},
 		"limits less what is used": {
-			pools: pools{poolWith(t, "a", `{"spec":{"limits":{"cpu":20}},"status":{"resources":{"cpu":"16"}}}`, "family In c")}, pod: pt.Pod("p", ""), want: "a: c2 c4",
+			pools: pools{poolWith(t, `{"spec":{"limits":{"cpu":20}},"status":{"resources":{"cpu":"16"}}}`, "family In c")}, pod: pt.Pod("p", ""), want: "a: c2 c4",
 		},
 		"a daemon for some types": {
 			pools: small, daemons: []*corev1.Pod{pt.Pod("d", "cpu=1", pt.Selects("family", "m"))}, pod: pt.Pod("p", "cpu=1"), want: "a: c2 r2",
@@ -136,7 +136,7 @@ func TestRefusalNamesTheCause(t *testing.T) {
 		types[0].Offerings[i].Available = false
 	}
 	types[1].Offerings = nil
-	varied := poolWith(t, "a", `{"spec":{"template":{"spec":{"requirements":[{"key":"family","operator":"Exists","minValues":3}]}}}}`)
+	varied := poolWith(t, `{"spec":{"template":{"spec":{"requirements":[{"key":"family","operator":"Exists","minValues":3}]}}}}`)
 	for _, c := range []struct {
 		code         reason.Code
 		pool         *nodepool.NodePool
@@ -144,9 +144,9 @@ func TestRefusalNamesTheCause(t *testing.T) {
 		field, found string
 		funnel       string
 	}{
-		{reason.PoolStatic, poolWith(t, "a", `{"spec":{"replicas":1}}`), pt.Pod("p", ""), "spec.replicas", "", ""},
-		{reason.PoolDeleting, poolWith(t, "a", `{"metadata":{"deletionTimestamp":"2026-01-01T00:00:00Z"}}`), pt.Pod("p", ""), "metadata.deletionTimestamp", "", ""},
-		{reason.PoolNotReady, poolWith(t, "a", `{"status":{"conditions":[{"type":"Ready","status":"False","message":"no class"}]}}`), pt.Pod("p", ""), "status.conditions", "no class", ""},
+		{reason.PoolStatic, poolWith(t, `{"spec":{"replicas":1}}`), pt.Pod("p", ""), "spec.replicas", "", ""},
+		{reason.PoolDeleting, poolWith(t, `{"metadata":{"deletionTimestamp":"2026-01-01T00:00:00Z"}}`), pt.Pod("p", ""), "metadata.deletionTimestamp", "", ""},
+		{reason.PoolNotReady, poolWith(t, `{"status":{"conditions":[{"type":"Ready","status":"False","message":"no class"}]}}`), pt.Pod("p", ""), "status.conditions", "no class", ""},
 		{reason.LabelNotInPool, pt.Pool("a"), pt.Pod("p", "", pt.Selects("team", "x")), "spec.nodeSelector[team]", "", ""},
 		{reason.Contradiction, pt.Pool("a", "family In c"), pt.Pod("p", "", pt.Selects("family", "m")), "spec.nodeSelector[family]", "family in (c)", ""},
 		{reason.NodeNameMismatch, pt.Pool("a"), pt.Pod("p", "", pt.Selects(pt.Hostname, "n1")), "spec.nodeSelector[kubernetes.io/hostname]", "a new one", ""},
@@ -158,7 +158,7 @@ func TestRefusalNamesTheCause(t *testing.T) {
 			reason.NoTypeLargeEnough, pt.Pool("a", "family In m"), pt.Pod("p", "cpu=16"), "spec.containers",
 			"m16, with 15900m allocatable of 16, less 100m for daemons", "9 → 3 → 0",
 		},
-		{reason.OverPoolLimit, poolWith(t, "a", `{"spec":{"limits":{"nodes":3}},"status":{"nodes":3}}`, "family In m"), pt.Pod("p", ""), "spec.limits[nodes]", "0", "9 → 3 → 0"},
+		{reason.OverPoolLimit, poolWith(t, `{"spec":{"limits":{"nodes":3}},"status":{"nodes":3}}`, "family In m"), pt.Pod("p", ""), "spec.limits[nodes]", "0", "9 → 3 → 0"},
 		{reason.TooFewValues, varied, pt.Pod("p", "memory=40Gi"), "spec.template.spec.requirements[0].minValues", "2", "9 → 8 → 2 → 0"},
 	} {
 		t.Run(string(c.code), func(t *testing.T) {
@@ -293,7 +293,7 @@ func TestNilAndZeroPlanners(t *testing.T) {
 }
 
 func TestPlannerIsSafeToShare(t *testing.T) {
-	planner := pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{poolWith(t, "a", `{"spec":{"limits":{"cpu":20}}}`)}})
+	planner := pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{poolWith(t, `{"spec":{"limits":{"cpu":20}}}`)}})
 	pods := pt.Replicas(30, pt.Pod("web", "cpu=1", pt.Spreads(pt.Zone, 1)))
 	options := nodepool.PackOptions{Cluster: zonedCluster(map[string]int{"z1": 2})}
 	want, err := planner.Pack(t.Context(), pods, options)

@@ -79,7 +79,7 @@ func (p *Planner) compile(object *NodePool, config *Config) (*pool, error) {
 	if catalog == nil {
 		return nil, field.Required(field.NewPath("catalog"), "neither Catalog nor CatalogFor gives this pool one")
 	}
-	return compilePool(object.clone(), (*machines.Index)(catalog), p.daemons, p.taintOption), nil
+	return compilePool(object.DeepCopy(), (*machines.Index)(catalog), p.daemons, p.taintOption), nil
 }
 
 func (p *pool) weight() int32 {

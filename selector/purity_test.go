@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/scribble"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -101,10 +100,10 @@ func TestArgumentsAreNeitherChangedNorKept(t *testing.T) {
 		require.Equal(t, toJSON(t, twins.results), toJSON(t, ours.results))
 		want := toJSON(t, twins.ask(twin.Labels))
 
-		scribble.Over([]any{ours.results, ours.ask(given.Labels)})
+		proptest.Scramble([]any{ours.results, ours.ask(given.Labels)})
 		require.Equal(t, drawArguments(seed), given)
 
-		scribble.Over(given)
+		proptest.Scramble(given)
 		require.Equal(t, want, toJSON(t, ours.ask(twin.Labels)))
 	})
 }

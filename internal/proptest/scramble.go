@@ -8,7 +8,7 @@ func Scramble[T any](object T) { scramble(reflect.ValueOf(object)) }
 
 func scramble(v reflect.Value) {
 	switch kind := v.Kind(); {
-	case kind == reflect.Pointer && !v.IsNil():
+	case (kind == reflect.Pointer || kind == reflect.Interface) && !v.IsNil():
 		scramble(v.Elem())
 	case kind == reflect.Slice:
 		for i := range v.Len() {
