@@ -28,6 +28,11 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      # These functions are the bodies of subtests, and a failure should point into them.
+      - path: live/.*_test\.go
+        linters: [thelper]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

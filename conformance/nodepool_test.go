@@ -77,7 +77,7 @@ func TestPlaceGivesKarpentersAnswer(t *testing.T) {
 		case "":
 			assert.Equal(t, c.placementAnswer, got, "%s: %v", c.Name, err)
 		case "or-term-lost", "pod-ignored": // Kubernetes would run these pods
-			assert.NoError(t, err, c.Name)
+			require.NoError(t, err, c.Name)
 		}
 		if got != c.placementAnswer {
 			differences[c.Quirk]++

@@ -36,6 +36,7 @@ func compareLookups[K int | string](b *testing.B, checked int, peer, kubematch l
 	require.NotZero(b, found)
 	run := func(answer lookup[K]) func(*testing.B) {
 		return func(b *testing.B) {
+			b.Helper()
 			dst := make([]K, 0, indexedObjects)
 			for i := 0; b.Loop(); i++ {
 				dst = answer(dst[:0], i%indexQueries)

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -158,7 +159,7 @@ func (r *round) tolerations(t *testing.T) {
 		old := pod.DeepCopy().Spec.Tolerations
 		pod.Spec.Tolerations[r.rand.Intn(len(old))].TolerationSeconds = proptest.Pick(r.rand, nil, new(int64))
 		kept := proptest.Some(r.rand, len(old)-1, len(old)+2, pod.Spec.Tolerations...)
-		pod.Spec.Tolerations = append(kept, proptest.List(r.rand, 0, 1, sample.DoubtfulToleration)...)
+		pod.Spec.Tolerations = slices.Concat(kept, proptest.List(r.rand, 0, 1, sample.DoubtfulToleration))
 		r.try(t, [][]corev1.Toleration{old, pod.Spec.Tolerations}, func(t *testing.T) string {
 			_, err := client.Update(t.Context(), pod, metav1.UpdateOptions{})
 			errs := taint.ValidateTolerationsUpdate(taint.WithDefaults(pod.Spec.Tolerations), old, field.NewPath("spec", "tolerations"))
