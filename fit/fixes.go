@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -23,9 +24,10 @@ const (
 // together. Each has been applied to a copy and checked again.
 //
 // The smallest come first, and those that lower a request last. Only if nothing else helps does it
-// offer to do without a device or huge pages, or without a label that a running pod's anti-affinity
-// selects. It never tolerates every taint, sets spec.nodeName, drops a container, or changes a label
-// that states a fact about a node. A pod that fits gets no fixes.
+// offer a node that is unwell, or to do without a device, huge pages, or a label that a running pod's
+// anti-affinity selects. It never offers a node that is down or being removed, tolerates every taint,
+// sets spec.nodeName, drops a container, or changes a label that states a fact about a node. A pod
+// that fits gets no fixes.
 //
 // A lowered request is not checked against LimitRanges. Fixes name nodes and their taints, so they
 // are not for a tenant who may not see those.
@@ -44,7 +46,7 @@ func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
 	var chosen []*remedy
 	var fixes []reason.Fix
 	for _, m := range remedies {
-		if len(chosen) == mostFixes || len(chosen) > 0 && m.loss == lastResort && chosen[0].loss != lastResort {
+		if len(chosen) == mostFixes || len(chosen) > 0 && m.lastResort && !chosen[0].lastResort {
 			break
 		}
 		if slices.ContainsFunc(chosen, m.includes) {
@@ -58,24 +60,35 @@ func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
 }
 
 // loss is what a fix costs the pod. It counts before the size of the fix.
-type loss int
+type loss struct {
+	lastResort bool
+	// share is what is left of the request that is cut most, and 1 if none is.
+	share float64
+}
 
-const (
-	keepsNeeds loss = iota
-	cutsRequest
-	lastResort
-)
+func (l *loss) cut(want, kept int64) {
+	l.lastResort, l.share = l.lastResort || kept == 0, min(l.share, float64(kept)/float64(want))
+}
+
+// grade is equal for losses that are alike: cuts count by how often they halve a request.
+func (l loss) grade() float64 {
+	const deepest = 64
+	halvings := min(deepest, math.Ceil(-math.Log2(l.share)))
+	if l.lastResort {
+		return deepest + 1 + halvings
+	}
+	return halvings
+}
 
 // target is the roomiest of the nodes that fail in one way, and so stands for them all.
 type target struct {
-	node    string
-	loss    loss
+	node string
+	loss
 	reasons int
-	share   float64 // of the scarcest request that is free there; 1 if there is room
 }
 
 func (t *target) compare(other *target) int {
-	return cmp.Or(cmp.Compare(t.loss, other.loss), cmp.Compare(t.reasons, other.reasons), cmp.Compare(other.share, t.share), cmp.Compare(t.node, other.node))
+	return cmp.Or(cmp.Compare(t.grade(), other.grade()), cmp.Compare(t.reasons, other.reasons), cmp.Compare(other.share, t.share), cmp.Compare(t.node, other.node))
 }
 
 // targets returns the nodes that are nearest to taking the pod, or none if some node takes it.
@@ -101,13 +114,16 @@ func (q *query) targets() []*target {
 
 // target returns nil for a node that no fix can open.
 func (q *query) target(n *nodeRecord, reasons []reason.Reason) *target {
-	t := &target{node: n.name, reasons: len(reasons), share: 1}
+	t := &target{node: n.name, reasons: len(reasons), loss: loss{share: 1}}
+	if slices.ContainsFunc(n.taints, marksAbsence) {
+		return nil
+	}
 	for _, r := range reasons {
 		if r.Code == reason.TooManyPods || r.Field == "spec.nodeName" {
 			return nil
 		}
 		if r.Code == reason.RepelledByPod {
-			t.loss = lastResort
+			t.lastResort = true
 		}
 	}
 	for i := range q.demand.Len() {
@@ -117,17 +133,20 @@ func (q *query) target(n *nodeRecord, reasons []reason.Reason) *target {
 		case a.free() == 0 && i < demand.StandardCount:
 			return nil
 		default:
-			t.loss, t.share = max(t.loss, lossOfCut(a.free())), min(t.share, float64(a.free())/float64(want))
+			t.cut(want, a.free())
 		}
 	}
 	return t
 }
 
-func lossOfCut(kept int64) loss {
-	if kept == 0 {
-		return lastResort
+// marksAbsence reports whether the node is down or about to go, so that a pod would bind and not run.
+func marksAbsence(t corev1.Taint) bool {
+	switch t.Key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeOutOfService,
+		"node.cloudprovider.kubernetes.io/shutdown", "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler":
+		return true
 	}
-	return cutsRequest
+	return false
 }
 
 // signature is equal for nodes that need the same changes, but for amounts.

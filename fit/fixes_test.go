@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"encoding/json"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +19,9 @@ func TestFixes(t *testing.T) {
 	small.Status.Allocatable["cpu"], full.Status.Allocatable["pods"] = resource.MustParse("1500m"), resource.MustParse("0")
 	one := []*corev1.Node{nodeOf("a", "zone: z1, cores: '8', kubernetes.io/arch: amd64")}
 	web := podOf("web", "app: web", "nodeName: a, containers: [{ports: [{hostPort: 80}, {hostPort: 81}]}]")
+	tainted := func(key string) *corev1.Node {
+		return nodeOf(path.Base(key), "", "taints: [{key: "+key+", effect: NoSchedule}]")
+	}
 	guard := podOf("guard", "", "nodeName: a, "+relatingByZone("podAntiAffinity", "app: web"))
 	for name, c := range map[string]struct {
 		nodes   []*corev1.Node
@@ -32,9 +36,24 @@ func TestFixes(t *testing.T) {
 			nodes: []*corev1.Node{small, nodeOf("big", "", "unschedulable: true", dedicated)}, spec: requesting("cpu: 2"),
 			want: []string{"tolerate the taint dedicated=db:NoSchedule, and uncordon the node big", "lower the cpu request of container app from 2 to 1500m"},
 		},
-		"an ailing node comes after a reserved one": {
-			nodes: []*corev1.Node{nodeOf("a", "", "taints: [{key: node.kubernetes.io/not-ready, effect: NoSchedule}]"), nodeOf("b", "", dedicated)},
-			want:  []string{"tolerate the taint dedicated=db:NoSchedule", "tolerate the taint node.kubernetes.io/not-ready:NoSchedule"},
+		"an ailing node is a last resort": {
+			nodes: []*corev1.Node{tainted("node.kubernetes.io/disk-pressure")}, want: []string{"tolerate the taint node.kubernetes.io/disk-pressure:NoSchedule"},
+		},
+		"no ailing node beside a reserved one": {
+			nodes: []*corev1.Node{tainted("node.kubernetes.io/disk-pressure"), nodeOf("b", "", dedicated)},
+			want:  []string{"tolerate the taint dedicated=db:NoSchedule"},
+		},
+		"no node that is down or leaving": {nodes: []*corev1.Node{tainted("node.kubernetes.io/unreachable"), tainted("karpenter.sh/disrupted")}},
+		"the control plane comes after another port": {
+			nodes: []*corev1.Node{one[0], tainted("node-role.kubernetes.io/control-plane")}, running: web, spec: "containers: [{ports: [{hostPort: 80}]}]",
+			want: []string{"use the host port 82 in place of 80", "tolerate the taint node-role.kubernetes.io/control-plane:NoSchedule"},
+		},
+		"a deep cut comes after a slight one of more steps": {
+			nodes: []*corev1.Node{small, nodeOf("big", "", dedicated)}, spec: requesting("cpu: 5"),
+			want: []string{
+				"tolerate the taint dedicated=db:NoSchedule, and lower the cpu request of container app from 5 to 4",
+				"lower the cpu request of container app from 5 to 1500m",
+			},
 		},
 		"no fix that holds a smaller one": {
 			nodes: []*corev1.Node{nodeOf("a", "", dedicated, "unschedulable: true"), nodeOf("b", "", dedicated)},

@@ -26,7 +26,7 @@ const (
 	tollRelax
 	tollChangeLabel
 	tollMovePort
-	tollTolerateFailure // a taint by which Kubernetes marks a node as unwell
+	tollJoinControlPlane
 )
 
 // mostRounds is far above the number of rules that a real pod breaks on one node.
@@ -37,10 +37,9 @@ type remedy struct {
 	pod                 *corev1.Pod
 	stored, node        *corev1.Node
 	podSteps, nodeSteps []string
-	loss                loss
-	toll                toll
-	share               float64 // that is left of the request that is cut most; 1 if none is
-	feasible            int
+	loss
+	toll     toll
+	feasible int
 }
 
 // remedy returns what lets the pod fit on one node, or nil. Where the node's labels are in the way,
@@ -50,7 +49,7 @@ func (c *Cluster) remedy(pod *corev1.Pod, name string, relabel bool) *remedy {
 	if stored == nil {
 		return nil
 	}
-	m := &remedy{pod: pod.DeepCopy(), stored: stored, node: stored.DeepCopy(), share: 1}
+	m := &remedy{pod: pod.DeepCopy(), stored: stored, node: stored.DeepCopy(), loss: loss{share: 1}}
 	if !relabel {
 		m.editPod(tollRelax, podedit.AllowNode(&m.pod.Spec, m.node)...)
 	} else if !m.relabel() {
@@ -107,9 +106,11 @@ func (m *remedy) tolerate(options []taint.Option) {
 			continue
 		}
 		cost := tollTolerate
-		if strings.HasPrefix(t.Key, "node.kubernetes.io/") {
-			cost = tollTolerateFailure
+		if t.Key == "node-role.kubernetes.io/control-plane" || t.Key == "node-role.kubernetes.io/master" {
+			cost = tollJoinControlPlane
 		}
+		// Kubernetes marks a node as unwell with these, as for memory pressure.
+		m.lastResort = m.lastResort || strings.HasPrefix(t.Key, "node.kubernetes.io/")
 		m.editPod(cost, podedit.Tolerate(&m.pod.Spec, t))
 	}
 }
@@ -147,7 +148,7 @@ func (m *remedy) clear(t *trial, f fault) {
 		name, want := t.q.demand.At(f.index)
 		m.editPod(0, podedit.LowerRequest(spec, name, t.accounts[f.index].free())...)
 		lowered := demand.Incoming(m.pod)
-		m.loss, m.share = max(m.loss, lossOfCut(lowered.Of(name))), min(m.share, float64(lowered.Of(name))/float64(want))
+		m.cut(want, lowered.Of(name))
 	case spreadKeyMissing:
 		m.editPod(tollRelax, podedit.SoftenSpread(spec, t.q.topology.spreads[f.index].Index))
 	case spreadSkewed:
@@ -174,7 +175,7 @@ func (m *remedy) shedLabel(t *trial) {
 		key := slices.Min(keys)
 		m.editPod(tollRelax, "remove the pod's label "+constraint.Label(key, m.pod.Labels[key])+", if no selector needs it")
 		delete(m.pod.Labels, key)
-		m.loss = lastResort
+		m.lastResort = true
 	}
 }
 
@@ -183,7 +184,7 @@ func (m *remedy) steps() []string { return slices.Concat(m.podSteps, m.nodeSteps
 // compare orders remedies from the smallest.
 func (m *remedy) compare(other *remedy) int {
 	return cmp.Or(
-		cmp.Compare(m.loss, other.loss),
+		cmp.Compare(m.grade(), other.grade()),
 		cmp.Compare(len(m.steps()), len(other.steps())),
 		cmp.Compare(m.toll, other.toll),
 		cmp.Compare(other.share, m.share),
