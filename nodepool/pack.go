@@ -125,7 +125,7 @@ func (k *packing) run(options PackOptions, wary map[int]bool) (repelled []*cohor
 		return nil, err
 	}
 	k.relateCohorts(options.Cluster != nil, wary)
-	if err := k.buy(r.assign()); err != nil {
+	if err := k.procure(r.assign()); err != nil {
 		return nil, err
 	}
 	repelled = r.verify()

@@ -181,6 +181,17 @@ func TestPack(t *testing.T) {
 			workloads: workloads{app(1, "db", ""), app(2, "web", "", pt.Follows("db", pt.Zone), pt.Selects(pt.Zone, "z2"))},
 			want:      []string{"all c2 z2 spot: 1 db, 2 web"},
 		},
+		"the pod with no choice of zone chooses first": {
+			workloads: workloads{app(1, "db", "cpu=1", pt.Avoids("web", pt.Zone)), app(1, "web", "", pt.Selects(pt.Zone, "z1"))},
+			want:      []string{"all c2 z1 spot: 1 web", "all c2 z2 spot: 1 db"},
+		},
+		"the follower with no choice of zone leads the anchor": {
+			workloads: workloads{
+				app(1, "db", ""), app(1, "api", "cpu=1", pt.Follows("db", pt.Zone)),
+				app(1, "web", "", pt.Follows("db", pt.Zone), pt.Selects(pt.Zone, "z3")),
+			},
+			want: []string{"all c2 z3 spot: 1 api, 1 db, 1 web"},
+		},
 		"one of each on every node": {
 			workloads: workloads{
 				app(3, "cache", "cpu=1", pt.Avoids("cache", pt.Hostname)),

@@ -45,12 +45,11 @@ func (c *cargo) load(s share) {
 }
 
 // buy finds machines for the parcels, pool by pool. When a pool's limits run out, what is left of
-// its parcels looks for another option.
-func (k *packing) buy(parcels []*parcel) error {
-	var stranded []*parcel
+// its parcels looks for another option, and last for spare room. It returns the parcels that are left.
+func (k *packing) buy(parcels []*parcel) (stranded []*parcel, err error) {
 	for len(parcels) > 0 {
 		if err := k.ctx.Err(); err != nil {
-			return err
+			return nil, err
 		}
 		routed := parcels[:0]
 		for _, p := range parcels {
@@ -61,17 +60,14 @@ func (k *packing) buy(parcels []*parcel) error {
 			}
 		}
 		if err := k.buyUntilLimit(routed); err != nil {
-			return err
+			return nil, err
 		}
 		parcels = slices.DeleteFunc(routed, func(p *parcel) bool { return len(p.pods) == 0 })
 	}
 	for _, p := range stranded {
-		if k.topUp(p, nil); len(p.pods) > 0 {
-			k.refuse(p)
-		}
+		k.topUp(p, nil)
 	}
-	k.nameClaims()
-	return nil
+	return slices.DeleteFunc(stranded, func(p *parcel) bool { return len(p.pods) == 0 }), k.ctx.Err()
 }
 
 func (k *packing) buyUntilLimit(parcels []*parcel) error {

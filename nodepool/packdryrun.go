@@ -149,7 +149,7 @@ func (r *dryRun) assign() []*parcel {
 		}
 	}
 	slices.SortStableFunc(cast, func(a, b *cohort) int {
-		return cmp.Or(cmp.Compare(a.turn(), b.turn()),
+		return cmp.Or(cmp.Compare(a.turn(), b.turn()), cmp.Compare(a.leeway(), b.leeway()),
 			cmp.Compare(b.usage.of(corev1.ResourceCPU), a.usage.of(corev1.ResourceCPU)),
 			cmp.Compare(b.usage.of(corev1.ResourceMemory), a.usage.of(corev1.ResourceMemory)))
 	})
@@ -178,6 +178,15 @@ func (c *cohort) turn() int {
 		return 2
 	}
 	return 1
+}
+
+// leeway puts the cohorts with few zones to choose from first, before others take those or lead their
+// anchors elsewhere.
+func (c *cohort) leeway() int {
+	if !c.rehearsed || len(c.options) == 0 {
+		return 0
+	}
+	return c.options[0].selection.Markets().Count()
 }
 
 // play goes through the cohorts until none gets further: one may wait for another.
