@@ -149,7 +149,11 @@ func (r *rehearsal) host(pod *corev1.Pod) string {
 	if found.Count() == 0 {
 		return ""
 	}
-	for level, i := 1, 0; found.Count() > nodesPerLeaf && level < len(r.branches); level++ {
+	few := nodesPerLeaf
+	if dependsOnOrder(pod) { // each check counts its fellows anew, so a longer list is the cheaper way
+		few *= 16
+	}
+	for level, i := 1, 0; found.Count() > few && level < len(r.branches); level++ {
 		i *= 2
 		if left := r.cluster.CheckWithin(pod, r.branches[level][i]); left.Count() > 0 {
 			found = left

@@ -207,11 +207,14 @@ func (n *standingNode) lookUpPrice() {
 	for _, o := range n.fleet.index.Offerings(t) {
 		switch {
 		case o.CapacityType != capacityType:
-		case o.Zone == zone && !o.PriceUnknown:
-			n.price, n.unpriced = o.Price, nil
+		case o.Zone != zone:
+			unknown(instancetype.ZoneLabel, zone)
+		case o.PriceUnknown:
+			unknown(corev1.LabelInstanceTypeStable, name)
 			return
 		default:
-			unknown(instancetype.ZoneLabel, zone)
+			n.price, n.unpriced = o.Price, nil
+			return
 		}
 	}
 }

@@ -310,6 +310,21 @@ func TestConsolidateSaysWhatItDidNotCheck(t *testing.T) {
 	}, reasonTexts(got.Actions[0].NotChecked))
 }
 
+func TestAMissingPriceIsNotBlamedOnTheZone(t *testing.T) {
+	types := shopTypes()
+	for _, machine := range types {
+		for i := range machine.Offerings {
+			machine.Offerings[i].Price, machine.Offerings[i].PriceUnknown = 0, true
+		}
+	}
+	e := newEstate("m.large 1")
+	e.Config.Catalog = orPanic(instancetype.NewCatalog(types))
+	got, err := e.consolidate(t.Context())
+	require.NoError(t, err)
+	require.Len(t, got.Kept, 1)
+	assert.Equal(t, []string{"metadata.labels: the catalog has no price for the node's node.kubernetes.io/instance-type, which is m.large"}, reasonTexts(got.Kept[0].Reasons))
+}
+
 func TestConsolidateRefusals(t *testing.T) {
 	for want, e := range map[string]*estate{
 		"nodes[1]: Required value: the node is nil":            newEstate("m.small").with(func(e *estate) { e.Nodes = append(e.Nodes, nil) }),

@@ -63,7 +63,7 @@ func init() {
 		NodeNotEmpty:             {claim: "the pool removes only empty nodes", finding: ", and this one has {found} to move", private: true},
 		TooRecent:                {claim: "the pool waits {want} after a node's pods change", finding: ", until {found}", private: true},
 		PoolBudgetSpent:          {claim: "the pool's budget for {subject} nodes allows {want} at once", finding: ", with {found} disrupted already"},
-		OfferingUnknown:          {claim: "the node has no known price, for want of a known {subject}", finding: ": it is {found}", private: true},
+		OfferingUnknown:          {claim: "the catalog has no price for the node's {subject}", finding: ", which is {found}", private: true},
 		NodeReceivesPods:         {claim: "the node takes the pods of one that goes"},
 		PodCannotMove:            {claim: "its pods fit neither on the other nodes nor on one new node", finding: ": {found} is left over", private: true},
 		NoCheaperNode:            {claim: "no replacement is sure to cost less than {want} an hour", finding: "; the cheapest is {found}"},
