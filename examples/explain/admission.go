@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -84,7 +85,8 @@ func (s *subject) validate() (faults field.ErrorList) {
 		faults = append(faults, field.Invalid(metadata.Child("namespace"), s.GetNamespace(), fault))
 	}
 	if len(s.written.Spec.Containers) == 0 {
-		faults = append(faults, field.Required(field.NewPath("spec", "containers"), "a pod needs a container"))
+		steps := strings.Split(s.TemplatePath+"/spec/containers", "/")[1:]
+		faults = append(faults, field.Required(field.NewPath(steps[0], steps[1:]...), ""))
 	}
 	return append(faults, apivalidation.ValidateNonnegativeField(int64(s.Replicas), field.NewPath("spec", "replicas"))...)
 }

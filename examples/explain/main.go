@@ -87,7 +87,7 @@ func parseOptions(flags *flag.FlagSet, args []string) (o options, err error) {
 	flags.StringVar(&o.namespace, "namespace", "default", "the `namespace` of objects that name none")
 	flags.StringVar(&o.namespace, "n", "default", "short for -`namespace`")
 	flags.StringVar(&o.output, "o", "text", "the output `format`: text or json")
-	flags.BoolVar(&o.strict, "strict", false, "exit 1 if a workload is refused or pending, or some of its replicas have no place")
+	flags.BoolVar(&o.strict, "strict", false, "exit 1 if a workload is refused or pending, misses its own template, or has replicas without a place")
 	o.now = time.Now()
 	flags.Func("now", "the `time` at which to judge consolidation, such as 2026-01-31T09:00:00Z (default: now)", func(text string) error {
 		return o.now.UnmarshalText([]byte(text))

@@ -21,6 +21,7 @@ import (
 
 func TestExitCodes(t *testing.T) {
 	runs, stuck := join(node("a", "1"), pod("p", podSpec("1"))), pod("p", podSpec("1"))
+	astray := strings.Replace(workload("Deployment", "web", 1, podSpec("1")), "matchLabels: {app: web}", "matchLabels: {app: wed}", 1)
 	for _, c := range []struct {
 		args, stdin string
 		code        int
@@ -32,6 +33,8 @@ func TestExitCodes(t *testing.T) {
 		{"- -strict", runs, 0, "Pod p  fits"},
 		{"-", stuck, 0, "Pod p  pending"},
 		{"-strict -", stuck, 1, "Pod p  pending"},
+		{"-strict -", join(node("a", "1"), astray), 1, "Deployment web  fits"},
+		{"-", workload("Deployment", "web", 1, "{}"), 0, "spec.template.spec.containers: Required value"},
 		{"-n team -", stuck, 0, "Namespace team"},
 		{"-", "", 0, "holds no objects"},
 		{"-", join(runs, "kind: ["), 2, "document 3: invalid YAML"},

@@ -138,7 +138,12 @@ func (e *entry) noteUnchecked(reasons []reason.Reason) {
 }
 
 func (r *report) allRun() bool {
-	return len(r.Bill.Unplaced) == 0 && !slices.ContainsFunc(r.Workloads, func(e *entry) bool { return !e.Verdict.runs() })
+	return len(r.Bill.Unplaced) == 0 && !slices.ContainsFunc(r.Workloads, (*entry).cannotRun)
+}
+
+// cannotRun includes a workload that the server refuses for its selector, whatever its pods would do.
+func (e *entry) cannotRun() bool {
+	return !e.Verdict.runs() || slices.ContainsFunc(e.Warnings, func(w reason.Reason) bool { return w.Code == reason.SelectorMissesTemplate })
 }
 
 func printJSON(w io.Writer, r *report) error {

@@ -86,7 +86,7 @@ func (p *page) admission(a *admission) {
 		p.row("admission", plain.of("%s", r), fieldOf(r))
 	}
 	if a.Refusal != "" {
-		p.row("server says", plain.of("%s", a.Refusal))
+		p.row("message", plain.of("%s", a.Refusal))
 	}
 }
 
