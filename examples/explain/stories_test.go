@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -10,6 +11,16 @@ import (
 
 	"github.com/kubematch/kubematch/reason"
 )
+
+func TestTheReadmeShowsRealOutput(t *testing.T) {
+	readme, err := os.ReadFile("../../README.md")
+	require.NoError(t, err)
+	_, rest, found := strings.Cut(strings.ReplaceAll(string(readme), "\r\n", "\n"), "```text\n")
+	require.True(t, found)
+	excerpt, _, _ := strings.Cut(rest, "```")
+	stdout, _, _ := command("")
+	assert.Contains(t, stdout, excerpt)
+}
 
 func TestStoryBuying(t *testing.T) {
 	a := ask(t, sampleText(t))
