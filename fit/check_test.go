@@ -167,6 +167,17 @@ func TestNumericTolerationsAreAnOption(t *testing.T) {
 	}
 }
 
+// A live scheduler showed this.
+func TestANomineeRepelsOnlyBesideAnotherInterPodRule(t *testing.T) {
+	nominee := podOf("nominee", "", relatingByZone("podAntiAffinity", "app: web"))
+	nominee.Status.NominatedNodeName = "a"
+	c, web := clusterOf([]*corev1.Node{nodeOf("a", "zone: a"), nodeOf("b", "zone: b")}, nominee), podOf("p", "app: web", "")
+	assert.Equal(t, []string{"a", "b"}, c.Check(web).Feasible())
+	assert.Equal(t, []string{"b"}, c.Check(podOf("p", "app: web", relatingByZone("podAntiAffinity", "app: other"))).Feasible())
+	c.SetPod(podOf("guard", "", "nodeName: b, "+relatingByZone("podAntiAffinity", "app: web")))
+	assert.Empty(t, c.Check(web).Feasible())
+}
+
 func TestPitfallAbsentReadAsUnknown(t *testing.T) {
 	c := clusterOf([]*corev1.Node{nodeOf("bare", ""), nodeOf("big", "size: 24xlarge")})
 	assert.Equal(t, []string{"big"}, c.Check(podOf("p", "", requiring("{key: size, operator: In, values: [24xlarge]}"))).Feasible())

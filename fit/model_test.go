@@ -21,6 +21,28 @@ type world struct {
 	Nodes      []*corev1.Node
 	Pods       []*corev1.Pod
 	Namespaces []*corev1.Namespace
+	// prefiltered is set once asSeenBy has been applied.
+	prefiltered bool
+}
+
+// asSeenBy drops the nominees' affinity where the scheduler skips its inter-pod filter for the pod.
+func (w world) asSeenBy(pod *corev1.Pod) world {
+	if w.prefiltered {
+		return w
+	}
+	w.prefiltered = true
+	rules := affinity.CompilePod(pod)
+	if len(rules.Affinity())+len(rules.AntiAffinity()) > 0 || slices.ContainsFunc(w.Nodes, func(n *corev1.Node) bool { return w.repulsion(pod, n) != "" }) {
+		return w
+	}
+	w.Pods = slices.Clone(w.Pods)
+	for i, p := range w.Pods {
+		if p.Spec.NodeName == "" {
+			w.Pods[i] = p.DeepCopy()
+			w.Pods[i].Spec.Affinity = nil
+		}
+	}
+	return w
 }
 
 func (w world) node(name string) *corev1.Node {
@@ -72,7 +94,7 @@ func (w world) selects(term affinity.PodTerm, p *corev1.Pod) bool {
 }
 
 func (w world) feasible(pod *corev1.Pod) []string {
-	names := []string{}
+	w, names := w.asSeenBy(pod), []string{}
 	for _, n := range w.Nodes {
 		if len(w.refusals(pod, n)) == 0 {
 			names = append(names, n.Name)
@@ -84,6 +106,7 @@ func (w world) feasible(pod *corev1.Pod) []string {
 
 // refusals returns the texts of the first filter that fails, with the node's nominees and without.
 func (w world) refusals(pod *corev1.Pod, n *corev1.Node) []string {
+	w = w.asSeenBy(pod)
 	var nominees []*corev1.Pod
 	for _, p := range w.Pods {
 		if p.Spec.NodeName == "" && p.Status.NominatedNodeName == n.Name && !finished(p) && priority(p) >= priority(pod) {
@@ -220,7 +243,7 @@ func (w world) repulsion(pod *corev1.Pod, n *corev1.Node) string {
 
 // message is for pods whose terms name no node, which the scheduler words differently.
 func (w world) message(pod *corev1.Pod) string {
-	counts := map[string]int{}
+	w, counts := w.asSeenBy(pod), map[string]int{}
 	for _, n := range w.Nodes {
 		texts := w.refusals(pod, n)
 		if len(texts) == 0 {

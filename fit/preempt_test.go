@@ -42,7 +42,7 @@ func (w world) victims(pod *corev1.Pod, n *corev1.Node) (victims []*corev1.Pod) 
 }
 
 func (w world) preempt(pod *corev1.Pod) (best fit.Preemption) {
-	if len(w.feasible(pod)) > 0 {
+	if w = w.asSeenBy(pod); len(w.feasible(pod)) > 0 {
 		return best
 	}
 	var least []int64

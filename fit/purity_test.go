@@ -23,7 +23,7 @@ func copies[T interface{ DeepCopy() T }](objects []T) (all []T) {
 }
 
 func (s scene) deepCopy() scene {
-	return scene{world{copies(s.Nodes), copies(s.Pods), copies(s.Namespaces)}, copies(s.Probes)}
+	return scene{world{Nodes: copies(s.Nodes), Pods: copies(s.Pods), Namespaces: copies(s.Namespaces)}, copies(s.Probes)}
 }
 
 // drawDoubtfulScene adds pods that the API server might refuse, both running and asked about.

@@ -92,6 +92,12 @@ func (q *query) prepareTopology() {
 	}
 }
 
+// filtersByPods reports whether the scheduler runs its inter-pod filter. It decides that from the pod
+// and the bound pods alone, so a nominee's anti-affinity counts only beside some other such rule.
+func (t *topology) filtersByPods() bool {
+	return len(t.attracts)+len(t.avoids) > 0 || slices.ContainsFunc(t.repellers, func(d domainCounts) bool { return len(d.counts) > 0 })
+}
+
 // findHeldTerms lists the terms of bound and nominated pods that select the pod.
 func (q *query) findHeldTerms() {
 	if q.cluster.pods.rules.terms.Len() == 0 {

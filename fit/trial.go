@@ -75,6 +75,9 @@ func (t *trial) change(p *podRecord, sign int) {
 			t.spreads[i].count += sign
 		}
 	}
+	if !top.filtersByPods() {
+		return
+	}
 	if len(top.attracts) > 0 && q.selectedByAll(top.attracts, p) {
 		for i := range t.attracts {
 			if t.attracts[i].domain != nil {
