@@ -2,11 +2,13 @@ package live
 
 import (
 	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/proptest"
@@ -96,11 +98,19 @@ func (r *round) preemption(t *testing.T) {
 			for j := range size {
 				q := question{r.Scene(t), sample.Preemptor(r.rand, numbered("preemptor", j))}
 				if proptest.Chance(r.rand, 0.2) {
-					q.Pod.Status.NominatedNodeName = proptest.Pick(r.rand, q.Nodes...).Name
+					nominate(q.Pod, proptest.Pick(r.rand, q.Nodes...).Name)
 				}
 				r.try(t, q, func(t *testing.T) string { return comparePreemption(t, q, scheduler.Decide(t, q.Pod)) })
 			}
 		})
+	}
+}
+
+// nominate spares a node whose name the pod's affinity rules out, which no scheduler would nominate.
+func nominate(pod *corev1.Pod, node string) {
+	terms := affinity.CompileNode(&pod.Spec).Required()
+	if len(terms) == 0 || slices.ContainsFunc(terms, func(term affinity.NodeTerm) bool { return term.MatchesName(node) }) {
+		pod.Status.NominatedNodeName = node
 	}
 }
 
