@@ -64,6 +64,15 @@ func (w world) preempt(pod *corev1.Pod) (best fit.Preemption) {
 	return best
 }
 
+func TestAPortIsFreeOnlyOnceAllItsHoldersAreGone(t *testing.T) {
+	const port = "containers: [{ports: [{hostPort: 80}]}]"
+	c := clusterOf([]*corev1.Node{nodeOf("a", "")}, podOf("low", "", "nodeName: a, "+port), podOf("high", "", "nodeName: a, priority: 5, "+port))
+	_, ok := c.Preempt(podOf("p", "", "priority: 5, "+port))
+	assert.False(t, ok)
+	both, _ := c.Preempt(podOf("p", "", "priority: 6, "+port))
+	assert.Len(t, both.Victims, 2)
+}
+
 func TestPreemptAgreesWithTheModel(t *testing.T) {
 	crowded := func(r *rand.Rand) scene {
 		s := drawScene(r)

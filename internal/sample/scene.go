@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/internal/proptest"
 )
 
@@ -73,6 +74,7 @@ func CrowdedScene(r *rand.Rand) Scene {
 		}
 	}
 	s.animate(r)
+	s.dropClashingPorts()
 	for i := range r.Intn(5) {
 		budget := policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("budget-%d", i), Namespace: proptest.Pick(r, s.Pods...).Namespace}}
 		budget.Spec.Selector, _ = podSelector(r)
@@ -83,6 +85,23 @@ func CrowdedScene(r *rand.Rand) Scene {
 		s.Budgets = append(s.Budgets, budget)
 	}
 	return s
+}
+
+// dropClashingPorts leaves each port of a node to its first pod, as a kubelet refuses the later ones.
+func (s *Scene) dropClashingPorts() {
+	taken := map[string][]hostport.Port{}
+	for _, pod := range s.Pods {
+		spec := &pod.Spec
+		if !hostport.Clash(taken[spec.NodeName], hostport.Of(spec)) {
+			taken[spec.NodeName] = append(taken[spec.NodeName], hostport.Of(spec)...)
+			continue
+		}
+		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+			for i := range containers {
+				containers[i].Ports = nil
+			}
+		}
+	}
 }
 
 // animate gives the pods a status, and adds nominated ones. Start times differ, as the scheduler
