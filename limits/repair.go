@@ -94,12 +94,22 @@ func (d *draft) accompanyHugePages(written *corev1.PodSpec) {
 	pod := podLevelOf(d.spec)
 	for _, h := range holdersOf(d.spec) {
 		if !hasOnlyHugePages(h.list(Request), h.list(Limit)) {
+			stateCompany(h.in(written), h.list(Request))
 			continue
 		}
 		put(&h.in(written).Requests, corev1.ResourceMemory, resource.Quantity{})
 		// A pod-level request would leave its limit to follow that zero.
 		if d.source(pod, Request, corev1.ResourceMemory).Origin == FromOwnLimit {
 			put(&written.Resources.Requests, corev1.ResourceMemory, pod.list(Request)[corev1.ResourceMemory])
+		}
+	}
+}
+
+// stateCompany writes out a default that accompanies huge pages, as a template is validated without it.
+func stateCompany(written *corev1.ResourceRequirements, requests corev1.ResourceList) {
+	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if written != nil && has(requests, name) && hasOnlyHugePages(written.Requests, written.Limits) {
+			put(&written.Requests, name, requests[name])
 		}
 	}
 }

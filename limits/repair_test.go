@@ -46,6 +46,7 @@ func TestRepair(t *testing.T) {
 		{"devices are whole", "{type: Container, max: {example.com/gpu: 2500m}}", "example.com/gpu=/3", "example.com/gpu=/2"},
 		{"huge pages are whole, and need company", "{type: Pod, min: {hugepages-2Mi: 3Mi}}", "", "memory=0 hugepages-2Mi=/4Mi"},
 		{"company for huge pages leaves the pod-level request", "{type: Pod, min: {hugepages-2Mi: 2Mi}}", "; pod memory=/1Gi", "memory=0 hugepages-2Mi=/2Mi; pod memory=1Gi/1Gi"},
+		{"a template cannot take its company from a default", "{type: Container, min: {hugepages-2Mi: 2Mi}, defaultRequest: {cpu: 1}}", "", "cpu=1 hugepages-2Mi=/2Mi"},
 		{"fractions of a byte if nothing else will do", "{type: Container, min: {memory: 100m}, max: {memory: 900m}}", "memory=/1", "memory=/900m"},
 		{"a negative amount", "", "cpu=-1", "cpu=0"},
 		{"an amount beyond all suffixes", "{type: Pod, min: {memory: 1e30}}", "memory=1", "memory=1e30"},
