@@ -43,6 +43,9 @@ func TestFixes(t *testing.T) {
 			nodes: []*corev1.Node{tainted("node.kubernetes.io/disk-pressure"), nodeOf("b", "", dedicated)},
 			want:  []string{"tolerate the taint dedicated=db:NoSchedule"},
 		},
+		"each taint is a way of its own": {
+			nodes: []*corev1.Node{tainted("one"), tainted("two")}, want: []string{"tolerate the taint one:NoSchedule", "tolerate the taint two:NoSchedule"},
+		},
 		"no node that is down or leaving": {nodes: []*corev1.Node{tainted("node.kubernetes.io/unreachable"), tainted("karpenter.sh/disrupted")}},
 		"the control plane comes after another port": {
 			nodes: []*corev1.Node{one[0], tainted("node-role.kubernetes.io/control-plane")}, running: web, spec: "containers: [{ports: [{hostPort: 80}]}]",

@@ -145,4 +145,14 @@ func TestPreempt(t *testing.T) {
 		_, ok = c.Preempt(waiting)
 		assert.False(t, ok)
 	})
+	t.Run("no waiting for a node that has become too small", func(t *testing.T) {
+		c, waiting, victim, shrunk := clusterOf(nodes, pods...), urgent.DeepCopy(), pods[0].DeepCopy(), nodeOf("a", "")
+		waiting.Status.NominatedNodeName, victim.DeletionTimestamp = "a", &metav1.Time{}
+		victim.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler}}
+		shrunk.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("1")
+		c.SetPod(victim)
+		c.SetNode(shrunk)
+		p, _ := c.Preempt(waiting)
+		assert.Equal(t, "b", p.Node)
+	})
 }

@@ -72,6 +72,8 @@ func (r *round) fixes(t *testing.T) {
 				for cluster := q.cluster(); q.Pod == nil || cluster.Check(q.Pod).Count() > 0; {
 					q.Pod = sample.Probe(r.rand, "pending")
 					q.Pod.Spec = *limits.Default(&q.Pod.Spec, nil)
+					// A patch is for the object as given, so the pod needs the label of its Deployment already.
+					metav1.SetMetaDataLabel(&q.Pod.ObjectMeta, "deployment", q.Pod.Name)
 				}
 				r.try(t, q, func(t *testing.T) string {
 					kinds := sets.New[string]()
