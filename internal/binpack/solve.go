@@ -13,8 +13,9 @@ const (
 	// while the work done stays under detourBudget. Work is counted, not timed, to keep runs equal.
 	detours      = 3
 	detourBudget = 12_000
-	// fewPieces is the size of problem up to which rounding is a large part of the cost.
-	fewPieces = 1000
+	// fewPieces is the size of problem up to which rounding is a large part of the cost, and so is
+	// worth detours and holding back.
+	fewPieces = 400
 )
 
 type solver struct {
@@ -38,8 +39,9 @@ func Solve(ctx context.Context, p Problem) ([]Load, error) {
 		at.ids[i] = i
 		pieces += p.Items[i].Count
 	}
+	tried := 0
 	if pieces <= fewPieces {
-		s.heldBack = 1
+		s.heldBack, tried = 1, detours
 	}
 	for i, b := range p.Bins {
 		at.bins[i] = listedBin{b, i}
@@ -47,7 +49,7 @@ func Solve(ctx context.Context, p Problem) ([]Load, error) {
 	for at = at.compacted(); len(at.items) > maxRows && ctx.Err() == nil; at = at.compacted() {
 		at = s.packByClusters(at)
 	}
-	loads := s.dive(at, math.Inf(1), detours).loads
+	loads := s.dive(at, math.Inf(1), tried).loads
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
