@@ -91,6 +91,8 @@ func benchmarkFleet(b *testing.B, f fleet.Fleet) *fit.Cluster {
 		return f.Pods[at]
 	}
 	timeCall(b, "set-pod-unchanged", func() { cluster.SetPod(next()) })
+	// These few and their records stay in the processor's cache, which shows the work alone.
+	timeCall(b, "set-pod-cached", func() { at++; cluster.SetPod(f.Pods[at%64*7919%len(f.Pods)]) })
 	timeCall(b, "delete-and-set-pod", func() {
 		pod := next()
 		cluster.DeletePod(pod.Namespace, pod.Name)
