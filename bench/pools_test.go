@@ -16,16 +16,6 @@ import (
 	"github.com/kubematch/kubematch/nodepool"
 )
 
-func poolLoop(b *testing.B, name string, work func()) {
-	b.Helper()
-	b.Run(name, func(b *testing.B) {
-		b.ReportAllocs()
-		for b.Loop() {
-			work()
-		}
-	})
-}
-
 func BenchmarkCatalog(b *testing.B) {
 	catalog := shopping.Catalog(b, "..")
 	expressions, requests := shopping.Query()
@@ -36,9 +26,9 @@ func BenchmarkCatalog(b *testing.B) {
 	found := catalog.Filter(s, requests)
 	require.NotZero(b, found.Len())
 
-	poolLoop(b, "Filter", func() { catalog.Filter(s, requests) })
-	poolLoop(b, "Cheapest", func() { found.Cheapest() })
-	poolLoop(b, "Read", func() { _, err = instancetype.Read(strings.NewReader(file.String())) })
+	timeCall(b, "Filter", func() { catalog.Filter(s, requests) })
+	timeCall(b, "Cheapest", func() { found.Cheapest() })
+	timeCall(b, "Read", func() { _, err = instancetype.Read(strings.NewReader(file.String())) })
 	require.NoError(b, err)
 }
 
@@ -50,10 +40,10 @@ func BenchmarkPlanner(b *testing.B) {
 	_, refusal := planner.Place(huge)
 	require.Error(b, refusal)
 
-	poolLoop(b, "New", func() { _, _ = nodepool.New(config) })
-	poolLoop(b, "Place", func() { _, _ = planner.Place(pod) })
-	poolLoop(b, "PlaceRefused", func() { _, _ = planner.Place(huge) })
-	poolLoop(b, "RefusalText", func() { _ = refusal.Error() })
+	timeCall(b, "New", func() { _, _ = nodepool.New(config) })
+	timeCall(b, "Place", func() { _, _ = planner.Place(pod) })
+	timeCall(b, "PlaceRefused", func() { _, _ = planner.Place(huge) })
+	timeCall(b, "RefusalText", func() { _ = refusal.Error() })
 }
 
 func poolPack(b *testing.B, name string, config nodepool.Config, pods []*corev1.Pod, options nodepool.PackOptions) {
