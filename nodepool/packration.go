@@ -86,7 +86,7 @@ func (k *packing) dependsOn(p *parcel, pools map[*pool]bool) bool {
 // ticket is the place in the queue of one piece of a parcel.
 type ticket struct {
 	parcel *parcel
-	piece  int
+	pods   []int
 	// share is the part of its cohort that comes before it.
 	share float64
 }
@@ -94,8 +94,8 @@ type ticket struct {
 func queueOf(parcels []*parcel) (queue []ticket) {
 	for _, p := range parcels {
 		members := p.cohorts[0].members
-		for piece := range p.pieces() {
-			before, _ := slices.BinarySearch(members, p.pods[piece*p.size])
+		for piece := range slices.Chunk(p.pods, p.size) {
+			before, _ := slices.BinarySearch(members, piece[0])
 			queue = append(queue, ticket{p, piece, float64(before) / float64(len(members))})
 		}
 	}
@@ -112,7 +112,7 @@ func parcelsOf(stretch []ticket) (parcels []*parcel) {
 			p = clonePointer(t.parcel)
 			p.pods, gathered[t.parcel], parcels = nil, p, append(parcels, p)
 		}
-		p.pods = append(p.pods, t.parcel.pods[t.piece*p.size:][:p.size]...)
+		p.pods = append(p.pods, t.pods...)
 	}
 	return parcels
 }
@@ -134,7 +134,7 @@ func (k *packing) ration(queue []ticket) error {
 		queue = slices.DeleteFunc(queue, func(t ticket) bool {
 			alike := t.parcel.size == first.size && slices.Equal(t.parcel.cohorts, first.cohorts)
 			if alike {
-				k.refuseAll(t.parcel.pods[t.piece*first.size:][:first.size], refusal)
+				k.refuseAll(t.pods, refusal)
 			}
 			return alike
 		})
