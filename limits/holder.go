@@ -3,6 +3,8 @@ package limits
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/lifecycle"
 )
 
 // Side tells a request from a limit.
@@ -56,7 +58,7 @@ func containersOf(spec *corev1.PodSpec) []holder {
 	}
 	for i := range spec.InitContainers {
 		c, part := &spec.InitContainers[i], initContainer
-		if isSidecar(c) {
+		if lifecycle.IsSidecar(c) {
 			part = sidecar
 		}
 		holders = append(holders, holder{part, i, c.Name, &c.Resources})

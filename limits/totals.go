@@ -4,6 +4,8 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/lifecycle"
 )
 
 // PodRequests returns what a pod requests in all, as the scheduler and quotas count it.
@@ -65,8 +67,8 @@ func aggregate(spec *corev1.PodSpec, read reading) corev1.ResourceList {
 	sidecars, peak := corev1.ResourceList{}, corev1.ResourceList{}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]
-		own := read(c, isSidecar(c))
-		if isSidecar(c) {
+		own := read(c, lifecycle.IsSidecar(c))
+		if lifecycle.IsSidecar(c) {
 			addTo(total, own)
 			addTo(sidecars, own)
 			raiseTo(peak, sidecars)
@@ -79,10 +81,6 @@ func aggregate(spec *corev1.PodSpec, read reading) corev1.ResourceList {
 	}
 	raiseTo(total, peak)
 	return total
-}
-
-func isSidecar(init *corev1.Container) bool {
-	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
 func overrideWithPodLevel(total corev1.ResourceList, spec *corev1.PodSpec, side Side, applies func(corev1.ResourceName) bool) {

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/lifecycle"
 	"github.com/kubematch/kubematch/internal/podterms"
 )
 
@@ -28,7 +29,7 @@ func QuotaUsage(pod *corev1.Pod) corev1.ResourceList {
 	}
 	one := *resource.NewQuantity(1, resource.DecimalSI)
 	usage := corev1.ResourceList{podObjects: one}
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if lifecycle.Finished(pod) {
 		return usage
 	}
 	usage[corev1.ResourcePods] = one

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/examples/internal/manifest"
+	"github.com/kubematch/kubematch/internal/lifecycle"
 )
 
 // maxReplicas bounds the pods that one run may have to invent. A cluster has at most 150,000.
@@ -65,10 +66,6 @@ func isStored(pod *corev1.Pod) bool {
 	return pod.UID != "" || pod.Status.Phase != "" || !pod.CreationTimestamp.IsZero()
 }
 
-func isFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // findSubjects counts each pod once, though a dump holds it with its ReplicaSet and its Deployment.
 func findSubjects(workloads []manifest.Workload) ([]*subject, error) {
 	controllers := map[objectRef]*subject{}
@@ -101,7 +98,7 @@ func findSubjects(workloads []manifest.Workload) ([]*subject, error) {
 
 // notePod counts a pod towards its owner, and returns a subject if it waits for a node.
 func notePod(w manifest.Workload, pod *corev1.Pod, owner *subject) *subject {
-	if isFinished(pod) || pod.DeletionTimestamp != nil {
+	if lifecycle.Finished(pod) || pod.DeletionTimestamp != nil {
 		return nil
 	}
 	if pod.Spec.NodeName != "" {

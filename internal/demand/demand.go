@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/lifecycle"
 	"github.com/kubematch/kubematch/internal/syntax"
 	"github.com/kubematch/kubematch/limits"
 )
@@ -147,7 +148,7 @@ func withAssumed(pod *corev1.Pod, assumed corev1.ResourceList) *corev1.Pod {
 		filled := make([]corev1.Container, len(containers))
 		for i := range containers {
 			alone := &corev1.Pod{Spec: corev1.PodSpec{Containers: containers[i : i+1]}}
-			if !init || isSidecar(&containers[i]) {
+			if !init || lifecycle.IsSidecar(&containers[i]) {
 				alone.Status = pod.Status
 			}
 			held := limits.PodRequests(alone)
@@ -164,8 +165,4 @@ func withAssumed(pod *corev1.Pod, assumed corev1.ResourceList) *corev1.Pod {
 		Containers: fill(pod.Spec.Containers, false), InitContainers: fill(pod.Spec.InitContainers, true),
 		Resources: pod.Spec.Resources, Overhead: pod.Spec.Overhead,
 	}}
-}
-
-func isSidecar(init *corev1.Container) bool {
-	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }

@@ -3,6 +3,8 @@ package demand
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/internal/lifecycle"
 )
 
 // The quick path adds plain integers. These bounds keep it from overflowing, and its search for a
@@ -32,13 +34,13 @@ func quick(spec *corev1.PodSpec, status *corev1.PodStatus) (d Demand, ok bool) {
 	}
 	for i := range spec.InitContainers {
 		c, resized := &spec.InitContainers[i], status
-		if !isSidecar(c) {
+		if !lifecycle.IsSidecar(c) {
 			resized = nil
 		}
 		if !own.readContainer(c, resized) {
 			return Demand{}, false
 		}
-		if isSidecar(c) {
+		if lifecycle.IsSidecar(c) {
 			total.add(&own)
 			sidecars.add(&own)
 		} else {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/lifecycle"
 )
 
 // Wildcard is the address that clashes with every other. The scheduler compares addresses as text,
@@ -35,7 +37,7 @@ func Of(spec *corev1.PodSpec) []Port {
 		}
 	}
 	for i := range spec.InitContainers {
-		if c := &spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+		if c := &spec.InitContainers[i]; lifecycle.IsSidecar(c) {
 			add(c)
 		}
 	}

@@ -1,0 +1,14 @@
+// Package lifecycle says which pods and init containers still hold their place on a node.
+package lifecycle
+
+import corev1 "k8s.io/api/core/v1"
+
+// Finished reports whether the pod has ended for good. One that is terminating has not.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// IsSidecar reports whether an init container keeps running beside the others.
+func IsSidecar(init *corev1.Container) bool {
+	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
