@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -56,7 +56,7 @@ func (s Spread) Field() string { return fmt.Sprintf("spec.topologySpreadConstrai
 // and finished pods do not. As in the scheduler, an empty selector counts no pod at all.
 func (s Spread) Counts(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
-		!lifecycle.Finished(pod) &&
+		!podspec.Finished(pod) &&
 		len(constraint.Conjunction(s.Selector).Clauses()) > 0 && s.Selector.Matches(pod.Labels)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/kubematch/kubematch/bench/internal/shopping"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
-	pt "github.com/kubematch/kubematch/internal/pooltest"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/nodepool"
 )
 

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/kubematch/kubematch/internal/podterms"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -26,7 +26,7 @@ func TestIndexAgreesWithALister(t *testing.T) {
 			require.NoError(t, store.Add(pod))
 			index.Set(pod.Name, pod.Namespace, pod.Labels)
 		}
-		for _, term := range podterms.All(&corev1.PodSpec{Affinity: sample.PodAffinity(r, 1, 1)}) {
+		for _, term := range podspec.AffinityTerms(&corev1.PodSpec{Affinity: sample.PodAffinity(r, 1, 1)}) {
 			theirs, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 			require.NoError(t, err)
 			ours, err := selector.FromLabelSelector(term.LabelSelector)

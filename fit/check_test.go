@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/taint"

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/internal/shrink"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -82,7 +82,7 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 		return
 	}
 	host := cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)
-	if host == "" || lifecycle.Finished(pod) {
+	if host == "" || podspec.Finished(pod) {
 		c.DeletePod(pod.Namespace, pod.Name)
 		return
 	}

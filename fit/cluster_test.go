@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
 // answers is everything that a cluster says about one pod.

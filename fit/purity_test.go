@@ -10,8 +10,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/selector"
 )
 

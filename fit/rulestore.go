@@ -8,8 +8,7 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/labelkeys"
-	"github.com/kubematch/kubematch/internal/podterms"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/internal/shrink"
 )
@@ -87,7 +86,7 @@ func labelsToMerge(pod *corev1.Pod) (labels map[string]string) {
 	if pod.UID != "" {
 		return nil
 	}
-	for _, term := range podterms.All(&pod.Spec) {
+	for _, term := range podspec.AffinityTerms(&pod.Spec) {
 		for _, key := range slices.Concat(term.MatchLabelKeys, term.MismatchLabelKeys) {
 			if value, ok := pod.Labels[key]; ok {
 				if labels == nil {
@@ -144,7 +143,7 @@ func (r storedRules) decode() corev1.PodSpec {
 	}
 	if r.terms != nil {
 		terms := r.terms.decode()
-		labelkeys.Merge(terms)
+		podspec.MergeLabelKeys(terms)
 		if spec.Affinity != nil {
 			terms.Spec.Affinity.NodeAffinity = spec.Affinity.NodeAffinity
 		}

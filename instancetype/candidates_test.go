@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubematch/kubematch/instancetype"
-	pt "github.com/kubematch/kubematch/internal/pooltest"
-	"github.com/kubematch/kubematch/internal/proptest"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/selector"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubematch/kubematch/instancetype"
-	pt "github.com/kubematch/kubematch/internal/pooltest"
-	"github.com/kubematch/kubematch/internal/proptest"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
 func read(t require.TestingT, text string) *instancetype.Catalog {

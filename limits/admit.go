@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/labelkeys"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // rangerAnnotation is where the server notes the defaults that it took from a range.
@@ -34,7 +34,7 @@ func Admit(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
 	if d.annotation != "" {
 		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, d.annotation)
 	}
-	labelkeys.Merge(admitted)
+	podspec.MergeLabelKeys(admitted)
 	return admitted, nil
 }
 

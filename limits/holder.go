@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // Side tells a request from a limit.
@@ -58,7 +58,7 @@ func containersOf(spec *corev1.PodSpec) []holder {
 	}
 	for i := range spec.InitContainers {
 		c, part := &spec.InitContainers[i], initContainer
-		if lifecycle.IsSidecar(c) {
+		if podspec.IsSidecar(c) {
 			part = sidecar
 		}
 		holders = append(holders, holder{part, i, c.Name, &c.Resources})

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // PodRequests returns what a pod requests in all, as the scheduler and quotas count it.
@@ -67,8 +67,8 @@ func aggregate(spec *corev1.PodSpec, read reading) corev1.ResourceList {
 	sidecars, peak := corev1.ResourceList{}, corev1.ResourceList{}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]
-		own := read(c, lifecycle.IsSidecar(c))
-		if lifecycle.IsSidecar(c) {
+		own := read(c, podspec.IsSidecar(c))
+		if podspec.IsSidecar(c) {
 			addTo(total, own)
 			addTo(sidecars, own)
 			raiseTo(peak, sidecars)

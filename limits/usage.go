@@ -7,8 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
-	"github.com/kubematch/kubematch/internal/podterms"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 const (
@@ -29,7 +28,7 @@ func QuotaUsage(pod *corev1.Pod) corev1.ResourceList {
 	}
 	one := *resource.NewQuantity(1, resource.DecimalSI)
 	usage := corev1.ResourceList{podObjects: one}
-	if lifecycle.Finished(pod) {
+	if podspec.Finished(pod) {
 		return usage
 	}
 	usage[corev1.ResourcePods] = one
@@ -99,7 +98,7 @@ func meets(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement) bool
 	case corev1.ResourceQuotaScopePriorityClass:
 		return classMeets(pod.Spec.PriorityClassName, scope)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return slices.ContainsFunc(podterms.All(&pod.Spec), func(term corev1.PodAffinityTerm) bool {
+		return slices.ContainsFunc(podspec.AffinityTerms(&pod.Spec), func(term corev1.PodAffinityTerm) bool {
 			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 		})
 	}

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/taint"
@@ -39,7 +39,7 @@ func ofDaemonSet(pod *corev1.Pod) bool { return hasOwner(pod, "apps/v1", "Daemon
 
 func isMirror(pod *corev1.Pod) bool { return hasOwner(pod, "v1", "Node") }
 
-func isActive(pod *corev1.Pod) bool { return !lifecycle.Finished(pod) && pod.DeletionTimestamp == nil }
+func isActive(pod *corev1.Pod) bool { return !podspec.Finished(pod) && pod.DeletionTimestamp == nil }
 
 // needsNewPlace reports whether a pod comes back elsewhere when its node goes. A StatefulSet replaces
 // a terminating pod only once it is gone, so that one is still to come.
@@ -76,7 +76,7 @@ func lastEventOf(pod *corev1.Pod) time.Time {
 		times = append(times, time.Unix(deadline.Unix()-grace, 0))
 	}
 	for i := range pod.Status.ContainerStatuses {
-		if end := pod.Status.ContainerStatuses[i].State.Terminated; end != nil && lifecycle.Finished(pod) {
+		if end := pod.Status.ContainerStatuses[i].State.Terminated; end != nil && podspec.Finished(pod) {
 			times = append(times, end.FinishedAt.Time)
 		}
 	}

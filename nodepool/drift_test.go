@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 )

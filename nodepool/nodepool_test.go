@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	pt "github.com/kubematch/kubematch/internal/pooltest"
-	"github.com/kubematch/kubematch/internal/proptest"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/nodepool"
 )
 

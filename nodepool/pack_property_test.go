@@ -14,9 +14,9 @@ import (
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
-	pt "github.com/kubematch/kubematch/internal/pooltest"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/binpack"
 	"github.com/kubematch/kubematch/internal/hostport"
-	"github.com/kubematch/kubematch/internal/podterms"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // cohort is the pods that no rule can tell apart.
@@ -106,7 +106,7 @@ func selectedLabels(pods []*corev1.Pod) []string {
 		for _, c := range pod.Spec.TopologySpreadConstraints {
 			note(c.LabelSelector, c.MatchLabelKeys)
 		}
-		for _, t := range podterms.All(&pod.Spec) {
+		for _, t := range podspec.AffinityTerms(&pod.Spec) {
 			note(t.LabelSelector, t.MatchLabelKeys, t.MismatchLabelKeys)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/answer"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
-	"github.com/kubematch/kubematch/internal/podterms"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -139,7 +139,7 @@ func mergedSelectors(spec *corev1.PodSpec) (all []sets.Set[string]) {
 		}
 		all = append(all, expressions)
 	}
-	for _, term := range podterms.All(spec) {
+	for _, term := range podspec.AffinityTerms(spec) {
 		add(term.LabelSelector)
 	}
 	for _, constraint := range spec.TopologySpreadConstraints {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/plane"
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/podterms"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
@@ -34,7 +34,7 @@ func drawShortage(r *rand.Rand) shortage {
 	}
 	for workload := range 12 {
 		template := sample.Newcomer(r, "")
-		for slices.ContainsFunc(podterms.All(&template.Spec), reachesDaemons) {
+		for slices.ContainsFunc(podspec.AffinityTerms(&template.Spec), reachesDaemons) {
 			template = sample.Newcomer(r, "")
 		}
 		for replica := range 1 + r.Intn(6) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/answer"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/conformance/internal/plane"
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 )
 
 // podsPerScene is how many pods are tried on the same cluster, which takes a new scheduler.

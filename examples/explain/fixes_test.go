@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/proptest"
-	drawn "github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	drawn "github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/reason"
 )
 

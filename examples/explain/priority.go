@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -64,7 +64,7 @@ func (w *world) addBudgets(budgets []*policyv1.PodDisruptionBudget) {
 func (w *world) indexRunningPods() *selector.Index[*corev1.Pod] {
 	index := selector.NewIndex[*corev1.Pod]()
 	for _, pod := range w.pods {
-		if pod.Spec.NodeName != "" && !lifecycle.Finished(pod) && pod.DeletionTimestamp == nil {
+		if pod.Spec.NodeName != "" && !podspec.Finished(pod) && pod.DeletionTimestamp == nil {
 			index.Set(pod, pod.Namespace, pod.Labels)
 		}
 	}

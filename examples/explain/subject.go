@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/examples/internal/manifest"
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // maxReplicas bounds the pods that one run may have to invent. A cluster has at most 150,000.
@@ -98,7 +98,7 @@ func findSubjects(workloads []manifest.Workload) ([]*subject, error) {
 
 // notePod counts a pod towards its owner, and returns a subject if it waits for a node.
 func notePod(w manifest.Workload, pod *corev1.Pod, owner *subject) *subject {
-	if lifecycle.Finished(pod) || pod.DeletionTimestamp != nil {
+	if podspec.Finished(pod) || pod.DeletionTimestamp != nil {
 		return nil
 	}
 	if pod.Spec.NodeName != "" {

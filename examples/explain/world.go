@@ -14,7 +14,7 @@ import (
 	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
 )
@@ -106,7 +106,7 @@ func (w *world) addPods(pods []*corev1.Pod) {
 	strays := map[string]int{}
 	for _, pod := range pods {
 		bound := pod.Spec.NodeName != ""
-		if lifecycle.Finished(pod) || !bound && pod.DeletionTimestamp != nil {
+		if podspec.Finished(pod) || !bound && pod.DeletionTimestamp != nil {
 			w.input.EndedPods++
 		} else if bound {
 			w.input.BoundPods++

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
 func drawProblem(items, count int) func(*rand.Rand) Problem {

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/internal/syntax"
 	"github.com/kubematch/kubematch/limits"
 )
@@ -148,7 +148,7 @@ func withAssumed(pod *corev1.Pod, assumed corev1.ResourceList) *corev1.Pod {
 		filled := make([]corev1.Container, len(containers))
 		for i := range containers {
 			alone := &corev1.Pod{Spec: corev1.PodSpec{Containers: containers[i : i+1]}}
-			if !init || lifecycle.IsSidecar(&containers[i]) {
+			if !init || podspec.IsSidecar(&containers[i]) {
 				alone.Status = pod.Status
 			}
 			held := limits.PodRequests(alone)

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubematch/kubematch/internal/proptest"
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 )
 
 func drawList(r *rand.Rand) corev1.ResourceList {

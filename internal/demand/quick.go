@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // The quick path adds plain integers. These bounds keep it from overflowing, and its search for a
@@ -34,13 +34,13 @@ func quick(spec *corev1.PodSpec, status *corev1.PodStatus) (d Demand, ok bool) {
 	}
 	for i := range spec.InitContainers {
 		c, resized := &spec.InitContainers[i], status
-		if !lifecycle.IsSidecar(c) {
+		if !podspec.IsSidecar(c) {
 			resized = nil
 		}
 		if !own.readContainer(c, resized) {
 			return Demand{}, false
 		}
-		if lifecycle.IsSidecar(c) {
+		if podspec.IsSidecar(c) {
 			total.add(&own)
 			sidecars.add(&own)
 		} else {

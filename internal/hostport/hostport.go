@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // Wildcard is the address that clashes with every other. The scheduler compares addresses as text,
@@ -37,7 +37,7 @@ func Of(spec *corev1.PodSpec) []Port {
 		}
 	}
 	for i := range spec.InitContainers {
-		if c := &spec.InitContainers[i]; lifecycle.IsSidecar(c) {
+		if c := &spec.InitContainers[i]; podspec.IsSidecar(c) {
 			add(c)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/labelkeys"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 func (c *checker) podAffinity(rules *corev1.PodAffinity, at *field.Path) {
@@ -94,13 +94,13 @@ func (c *checker) nodePolicy(policy *corev1.NodeInclusionPolicy, at *field.Path)
 	}
 }
 
-// merge returns the selector as the server validates it. Unlike labelkeys.Merge it keeps repeats,
+// merge returns the selector as the server validates it. Unlike podspec.MergeLabelKeys it keeps repeats,
 // which are errors.
 func (c *checker) merge(s *metav1.LabelSelector, match, mismatch []string) *metav1.LabelSelector {
 	if s == nil {
 		return nil
 	}
-	return &metav1.LabelSelector{MatchLabels: s.MatchLabels, MatchExpressions: slices.Concat(s.MatchExpressions, labelkeys.Requirements(c.merged, match, mismatch))}
+	return &metav1.LabelSelector{MatchLabels: s.MatchLabels, MatchExpressions: slices.Concat(s.MatchExpressions, podspec.LabelKeyRequirements(c.merged, match, mismatch))}
 }
 
 func (c *checker) selector(s *metav1.LabelSelector, at *field.Path) {

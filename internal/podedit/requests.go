@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/lifecycle"
+	"github.com/kubematch/kubematch/internal/podspec"
 )
 
 // request is one container's request for the resource being lowered, or that of the pod as a whole.
@@ -64,7 +64,7 @@ func requestsOf(spec *corev1.PodSpec, name corev1.ResourceName) (requests []requ
 	}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]
-		add("init container "+c.Name, &c.Resources, lifecycle.IsSidecar(c))
+		add("init container "+c.Name, &c.Resources, podspec.IsSidecar(c))
 	}
 	for i := range spec.Containers {
 		add("container "+spec.Containers[i].Name, &spec.Containers[i].Resources, true)

@@ -8,7 +8,7 @@ import (
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
 	"github.com/kubematch/kubematch/bench/internal/shopping"
-	pt "github.com/kubematch/kubematch/internal/pooltest"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/nodepool"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/bench/internal/shopping"
-	pt "github.com/kubematch/kubematch/internal/pooltest"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 )
 
 const repository = "../../.."

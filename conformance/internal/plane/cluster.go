@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/sample"
+	"github.com/kubematch/kubematch/internal/testing/sample"
 )
 
 // storeFixtures creates the namespaces and classes that drawn objects name.

@@ -1,11 +1,10 @@
-// Package podterms lists the inter-pod terms of a pod, for rules that treat them all alike.
-package podterms
+package podspec
 
 import corev1 "k8s.io/api/core/v1"
 
-// All returns the affinity and anti-affinity terms, required and preferred. Their selectors are
-// the pod's own, not copies.
-func All(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
+// AffinityTerms returns the affinity and anti-affinity terms, required and preferred. Their
+// selectors are the pod's own, not copies.
+func AffinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
 	if spec.Affinity == nil {
 		return nil
 	}

@@ -1,18 +1,15 @@
-// Package labelkeys merges matchLabelKeys and mismatchLabelKeys into a pod's selectors, as the API
-// server does when the pod is created.
-package labelkeys
+package podspec
 
 import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kubematch/kubematch/internal/podterms"
 )
 
-// Requirements returns what the keys add to a selector. Keys that the labels lack add nothing.
-func Requirements(labels map[string]string, match, mismatch []string) []metav1.LabelSelectorRequirement {
+// LabelKeyRequirements returns what matchLabelKeys and mismatchLabelKeys add to a selector. Keys that
+// the labels lack add nothing.
+func LabelKeyRequirements(labels map[string]string, match, mismatch []string) []metav1.LabelSelectorRequirement {
 	var added []metav1.LabelSelectorRequirement
 	add := func(keys []string, operator metav1.LabelSelectorOperator) {
 		for _, key := range keys {
@@ -26,17 +23,18 @@ func Requirements(labels map[string]string, match, mismatch []string) []metav1.L
 	return added
 }
 
-// Merge edits the pod's selectors in place. A second call changes nothing. Nor does a call on a
+// MergeLabelKeys merges matchLabelKeys and mismatchLabelKeys into the pod's selectors, in place, as the
+// API server does when the pod is created. A second call changes nothing. Nor does a call on a
 // stored pod, known by its UID, whose labels may have changed since the server merged them.
-func Merge(pod *corev1.Pod) {
+func MergeLabelKeys(pod *corev1.Pod) {
 	if pod.UID != "" {
 		return
 	}
 	for _, c := range pod.Spec.TopologySpreadConstraints {
-		extend(c.LabelSelector, Requirements(pod.Labels, c.MatchLabelKeys, nil))
+		extend(c.LabelSelector, LabelKeyRequirements(pod.Labels, c.MatchLabelKeys, nil))
 	}
-	for _, term := range podterms.All(&pod.Spec) {
-		extend(term.LabelSelector, Requirements(pod.Labels, term.MatchLabelKeys, term.MismatchLabelKeys))
+	for _, term := range AffinityTerms(&pod.Spec) {
+		extend(term.LabelSelector, LabelKeyRequirements(pod.Labels, term.MatchLabelKeys, term.MismatchLabelKeys))
 	}
 }
 

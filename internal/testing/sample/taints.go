@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
 func taintKey(r *rand.Rand) string {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/proptest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
 // Resources beside the basic ones. Neither can be overcommitted.

@@ -1,5 +1,4 @@
-// Package lifecycle says which pods and init containers still hold their place on a node.
-package lifecycle
+package podspec
 
 import corev1 "k8s.io/api/core/v1"
 
