@@ -23,7 +23,10 @@ func ownValues(labels map[string]string, keys []string, operator constraint.Oper
 			Key: key, Operator: operator, Constraint: constraint.Constraint{Values: []string{value}, Complement: differs, Absent: differs},
 		})
 	}
-	return selector.Selector(constraint.All(clauses))
+	if clauses == nil {
+		return selector.Everything()
+	}
+	return constraint.Wrap[selector.Selector](constraint.All(clauses))
 }
 
 // unmerged returns the matchLabelKeys that were never merged into s. An author may not name such a

@@ -57,7 +57,7 @@ func (t *NodeTerm) nameContradiction() reason.Reason {
 		tests[i] = f.String()
 	}
 	return reason.Reason{
-		Code: reason.Contradiction, Field: t.Field(), Subject: t.fields[0].key, Want: tests[0], Found: strings.Join(tests[1:], ","),
+		Code: reason.Contradiction, Field: t.Field(), Subject: t.fields[0].Key, Want: tests[0], Found: strings.Join(tests[1:], ","),
 	}
 }
 

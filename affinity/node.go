@@ -5,14 +5,16 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/nodeterm"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
 
-// NodeRules is a pod's nodeSelector and node affinity. The zero value has no rules, and matches
-// every node.
+// NodeRules is a pod's nodeSelector and node affinity, or a NodeSelector by itself. The zero value
+// has no rules, and matches every node.
 type NodeRules struct {
 	nodeSelector []constraint.Clause
 	required     []NodeTerm
@@ -25,33 +27,53 @@ func CompileNode(spec *corev1.PodSpec) NodeRules {
 	if spec == nil {
 		return NodeRules{}
 	}
-	r := NodeRules{nodeSelector: constraint.Conjunction(selector.FromMap(spec.NodeSelector)).Clauses()}
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
-		return r
-	}
-	if required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-		// No terms allow no node, just as one empty term does.
-		r.required = make([]NodeTerm, max(len(required.NodeSelectorTerms), 1))
-		for i := range required.NodeSelectorTerms {
-			r.required[i] = compileTerm(&required.NodeSelectorTerms[i], i, 0)
-		}
-	}
-	for i, p := range spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-		if p.Weight != 0 && len(p.Preference.MatchExpressions)+len(p.Preference.MatchFields) > 0 {
-			r.preferred = append(r.preferred, compileTerm(&p.Preference, i, p.Weight))
+	r := NodeRules{nodeSelector: constraint.Of(selector.FromMap(spec.NodeSelector)).Clauses()}
+	r.required = compileRequired(nodeterm.Required(spec), nil)
+	for i, p := range nodeterm.Preferred(spec) {
+		if p.Weight != 0 && !nodeterm.Empty(&p.Preference) {
+			r.preferred = append(r.preferred, NodeTerm{index: i, weight: p.Weight}.compile(&p.Preference))
 		}
 	}
 	return r
 }
 
+// CompileNodeSelector compiles a NodeSelector that is no part of a pod, such as that of a volume or
+// a ResourceSlice. A nil one allows every node, and one without terms none. Reasons and errors name
+// their fields under path, which may be nil.
+func CompileNodeSelector(s *corev1.NodeSelector, path *field.Path) NodeRules {
+	return NodeRules{required: compileRequired(s, path.Child("nodeSelectorTerms"))}
+}
+
+func compileRequired(s *corev1.NodeSelector, list *field.Path) []NodeTerm {
+	if s == nil {
+		return nil
+	}
+	if len(s.NodeSelectorTerms) == 0 {
+		return []NodeTerm{{list: list}} // no terms allow no node, just as one empty term does
+	}
+	terms := make([]NodeTerm, len(s.NodeSelectorTerms))
+	for i := range terms {
+		terms[i] = NodeTerm{list: list, index: i}.compile(&s.NodeSelectorTerms[i])
+	}
+	return terms
+}
+
 // Matches reports whether the node meets the nodeSelector and one of the required terms. It does
 // not allocate. A nil node matches nothing.
 func (r NodeRules) Matches(node *corev1.Node) bool {
-	if node == nil || !constraint.Hold(r.nodeSelector, node.Labels) {
+	return node != nil && r.matches(node.Name, node.Labels)
+}
+
+// MatchesLabels is [NodeRules.Matches] for bare labels, such as those of a flavor or a node
+// template. They have no name, so matchFields is not tested.
+func (r NodeRules) MatchesLabels(labels map[string]string) bool { return r.matches("", labels) }
+
+func (r *NodeRules) matches(name string, labels map[string]string) bool {
+	if !constraint.Hold(r.nodeSelector, labels) {
 		return false
 	}
 	for i := range r.required {
-		if r.required[i].matches(node) {
+		if r.required[i].matches(name, labels) {
 			return true
 		}
 	}
@@ -74,7 +96,7 @@ func (r NodeRules) MayMatch(known map[string]string) bool {
 func (r NodeRules) Score(node *corev1.Node) int64 {
 	var score int64
 	for i := range r.preferred {
-		if node != nil && r.preferred[i].matches(node) {
+		if node != nil && r.preferred[i].matches(node.Name, node.Labels) {
 			score += int64(r.preferred[i].weight)
 		}
 	}
@@ -102,7 +124,7 @@ func (r NodeRules) Explain(node *corev1.Node) []reason.Reason {
 	for i := range reasons {
 		reasons[i].Field = nodeSelectorField(reasons[i].Subject)
 	}
-	if !slices.ContainsFunc(r.required, func(t NodeTerm) bool { return t.matches(node) }) {
+	if !slices.ContainsFunc(r.required, func(t NodeTerm) bool { return t.Matches(node) }) {
 		for _, t := range r.required {
 			reasons = append(reasons, t.Explain(node)...)
 		}
@@ -114,7 +136,7 @@ func nodeSelectorField(key string) string { return "spec.nodeSelector[" + key + 
 
 // NodeSelector returns the pod's nodeSelector, which must hold beside any required term.
 func (r NodeRules) NodeSelector() selector.Selector {
-	return selector.Selector(constraint.All(slices.Clone(r.nodeSelector)))
+	return constraint.Wrap[selector.Selector](constraint.All(slices.Clone(r.nodeSelector)))
 }
 
 // Required returns the required terms, of which one must match. It returns none if the pod has no

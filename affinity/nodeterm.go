@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/nodeterm"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
@@ -16,45 +16,38 @@ import (
 // matches no node.
 type NodeTerm struct {
 	expressions []constraint.Clause // in the order written
-	fields      []fieldTest
+	fields      []nodeterm.Field
 	faults      field.ErrorList
+	list        *field.Path // where the terms were written; nil for those of a pod
 	index       int
 	weight      int32 // 0 for a required term
 	usable      bool
 }
 
-// fieldTest is an entry of matchFields. It is no clause, as a node's name need not be a label value.
-type fieldTest struct {
-	key, value string
-	negated    bool
-}
-
-func compileTerm(term *corev1.NodeSelectorTerm, index int, weight int32) NodeTerm {
-	t := NodeTerm{index: index, weight: weight, expressions: make([]constraint.Clause, len(term.MatchExpressions))}
-	for i, e := range term.MatchExpressions {
-		var fault constraint.Fault
-		if t.expressions[i], fault = constraint.Compile(e.Key, constraint.OperatorNamed(string(e.Operator)), e.Values); fault != constraint.NoFault {
-			t.faults = append(t.faults, fault.Error(t.path().Child("matchExpressions").Index(i), e.Key, string(e.Operator), e.Values))
-		}
+// compile fills in a term that knows its place.
+func (t NodeTerm) compile(term *corev1.NodeSelectorTerm) NodeTerm {
+	t.expressions = make([]constraint.Clause, len(term.MatchExpressions))
+	t.fields = make([]nodeterm.Field, len(term.MatchFields))
+	t.usable = !nodeterm.Empty(term)
+	for i := 0; i < len(t.expressions) && t.usable; i++ {
+		t.expressions[i], t.usable = nodeterm.Compile(&term.MatchExpressions[i])
 	}
-	for i, e := range term.MatchFields {
-		switch {
-		case e.Operator != corev1.NodeSelectorOpIn && e.Operator != corev1.NodeSelectorOpNotIn:
-			t.faults = append(t.faults, field.NotSupported(t.path().Child("matchFields").Index(i).Child("operator"), string(e.Operator), []string{"In", "NotIn"}))
-		case len(e.Values) != 1:
-			t.faults = append(t.faults, constraint.NeedsOneValue.Error(t.path().Child("matchFields").Index(i), e.Key, string(e.Operator), e.Values))
-		default:
-			t.fields = append(t.fields, fieldTest{key: e.Key, value: e.Values[0], negated: e.Operator == corev1.NodeSelectorOpNotIn})
-		}
+	for i := 0; i < len(t.fields) && t.usable; i++ {
+		t.fields[i], t.usable = nodeterm.ReadField(&term.MatchFields[i])
 	}
-	t.usable = t.faults == nil && len(t.expressions)+len(t.fields) > 0
+	if !t.usable {
+		t.expressions, t.fields, t.faults = nil, nil, nodeterm.Errors(term, t.path())
+	}
 	return t
 }
 
-// Field returns the path of the term in its pod.
+// Field returns the path of the term in its object.
 func (t NodeTerm) Field() string { return t.path().String() }
 
 func (t NodeTerm) path() *field.Path {
+	if t.list != nil {
+		return t.list.Index(t.index)
+	}
 	rules := field.NewPath("spec", "affinity", "nodeAffinity")
 	if t.weight != 0 {
 		return rules.Child("preferredDuringSchedulingIgnoredDuringExecution").Index(t.index).Child("preference")
@@ -83,7 +76,7 @@ func (t NodeTerm) Labels() selector.Selector {
 	if !t.usable {
 		return selector.Selector{}
 	}
-	return selector.Selector(constraint.All(slices.Clone(t.expressions)))
+	return constraint.Wrap[selector.Selector](constraint.All(slices.Clone(t.expressions)))
 }
 
 // MatchesName reports whether a node of this name meets the term's matchFields. As in the
@@ -91,47 +84,32 @@ func (t NodeTerm) Labels() selector.Selector {
 func (t NodeTerm) MatchesName(name string) bool { return t.usable && t.matchesName(name) }
 
 // Matches reports whether the node meets the whole term.
-func (t NodeTerm) Matches(node *corev1.Node) bool { return node != nil && t.matches(node) }
+func (t NodeTerm) Matches(node *corev1.Node) bool {
+	return node != nil && t.matches(node.Name, node.Labels)
+}
 
-func (t *NodeTerm) matches(node *corev1.Node) bool {
-	return t.usable && constraint.Hold(t.expressions, node.Labels) && t.matchesName(node.Name)
+func (t *NodeTerm) matches(name string, labels map[string]string) bool {
+	return t.usable && constraint.Hold(t.expressions, labels) && t.matchesName(name)
 }
 
 func (t *NodeTerm) matchesName(name string) bool {
 	for _, f := range t.fields {
-		if !f.passes(name) {
+		if !f.Passes(name) {
 			return false
 		}
 	}
 	return true
 }
 
-func (f fieldTest) passes(name string) bool {
-	switch {
-	case name == "":
-		return true
-	case f.key == metav1.ObjectNameField:
-		return (name == f.value) != f.negated
-	}
-	return (f.value == "") != f.negated // the scheduler reads any other field as empty
-}
-
-func (f fieldTest) String() string {
-	if f.negated {
-		return f.key + "!=" + f.value
-	}
-	return f.key + "=" + f.value
-}
-
 // someNameMatches reports whether any named node can meet the term's matchFields.
 func (t *NodeTerm) someNameMatches() bool {
 	name := "x"
 	for _, f := range t.fields {
-		if f.key == metav1.ObjectNameField && !f.negated {
-			return f.value != "" && t.matchesName(f.value)
+		if f.OnName() && !f.Negated {
+			return f.Value != "" && t.matchesName(f.Value)
 		}
-		if len(f.value) >= len(name) {
-			name = f.value + "x" // longer than every excluded name
+		if len(f.Value) >= len(name) {
+			name = f.Value + "x" // longer than every excluded name
 		}
 	}
 	return t.matchesName(name)
@@ -151,7 +129,7 @@ func (t NodeTerm) Explain(node *corev1.Node) []reason.Reason {
 		}
 	}
 	for i, f := range t.fields {
-		if !f.passes(node.Name) {
+		if !f.Passes(node.Name) {
 			reasons = append(reasons, reason.Reason{
 				Code: reason.NodeNameMismatch, Field: t.path().Child("matchFields").Index(i).String(), Want: f.String(), Found: node.Name,
 			})

@@ -57,7 +57,7 @@ func (s Spread) Field() string { return fmt.Sprintf("spec.topologySpreadConstrai
 func (s Spread) Counts(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
 		!podspec.Finished(pod) &&
-		len(constraint.Conjunction(s.Selector).Clauses()) > 0 && s.Selector.Matches(pod.Labels)
+		len(constraint.Of(s.Selector).Clauses()) > 0 && s.Selector.Matches(pod.Labels)
 }
 
 // Skew returns the skew that a pod with these labels causes by joining a domain. counts holds the

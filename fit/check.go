@@ -24,7 +24,7 @@ func (c *Cluster) CheckWithin(pod *corev1.Pod, nodes selector.Selector) (r Resul
 	r.start(pod)
 	c.read(pod, func(q *query) {
 		s := q.fullSieve()
-		q.nodes.table.KeepAll(s.feasible, constraint.Conjunction(nodes), q.spare[0])
+		q.nodes.table.KeepAll(s.feasible, constraint.Of(nodes), q.spare[0])
 		s.total = s.feasible.Count()
 		s.count = s.total
 		q.sift(s)

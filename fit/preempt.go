@@ -154,7 +154,7 @@ func compileBudgets(all []policyv1.PodDisruptionBudget) budgetIndex {
 		// To the scheduler, unlike the eviction API, an empty selector matches no pod. Nor does an
 		// invalid one, which compiles to the zero Selector.
 		s, _ := selector.FromLabelSelector(all[i].Spec.Selector)
-		if pods := constraint.Conjunction(s); len(pods.Clauses()) > 0 {
+		if pods := constraint.Of(s); len(pods.Clauses()) > 0 {
 			namespace := podKey(all[i].Namespace, "").Namespace
 			index[namespace] = append(index[namespace], &budget{pods: pods, status: &all[i].Status})
 		}

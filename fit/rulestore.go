@@ -196,10 +196,10 @@ func (s *ruleStore) hold(p *podRecord) {
 func (s *ruleStore) file(t *termSet) {
 	add := func(term *heldTerm) {
 		namespace := "" // all of them; the caller tests the scope
-		if names, byLabels := term.Namespaces(); len(names) == 1 && constraint.Conjunction(byLabels).IsZero() {
+		if names, byLabels := term.Namespaces(); len(names) == 1 && constraint.Of(byLabels).IsZero() {
 			namespace = names[0]
 		}
-		t.entries = append(t.entries, s.byPods.Add(term, namespace, constraint.Conjunction(term.Selector())))
+		t.entries = append(t.entries, s.byPods.Add(term, namespace, constraint.Of(term.Selector())))
 	}
 	for _, term := range t.rules.AntiAffinity() {
 		add(&heldTerm{PodTerm: term, set: t, repels: true})

@@ -57,14 +57,14 @@ func (q *query) countSpreads(all []affinity.Spread, required bool) []*spread {
 }
 
 // countsAny is false for an empty selector, which the scheduler takes to count no pod.
-func (s *spread) countsAny() bool { return len(constraint.Conjunction(s.Selector).Clauses()) > 0 }
+func (s *spread) countsAny() bool { return len(constraint.Of(s.Selector).Clauses()) > 0 }
 
 // eachCounted visits the node of each pod that the constraint counts.
 func (q *query) eachCounted(s *spread, visit func(*nodeRecord)) {
 	if !s.countsAny() {
 		return
 	}
-	for p := range q.matching(q.namespace, constraint.Conjunction(s.Selector)) {
+	for p := range q.matching(q.namespace, constraint.Of(s.Selector)) {
 		if !p.terminating && p.node.slot != noSlot {
 			visit(p.node)
 		}

@@ -206,8 +206,8 @@ func (q *query) matching(namespace string, s constraint.Conjunction) iter.Seq[*p
 
 // selected yields the bound pods that a term selects. Loops over it must not nest.
 func (q *query) selected(term affinity.PodTerm) iter.Seq[*podRecord] {
-	pods := constraint.Conjunction(term.Selector())
-	if names, byLabels := term.Namespaces(); len(names) == 1 && names[0] != "" && constraint.Conjunction(byLabels).IsZero() {
+	pods := constraint.Of(term.Selector())
+	if names, byLabels := term.Namespaces(); len(names) == 1 && names[0] != "" && constraint.Of(byLabels).IsZero() {
 		return q.matching(names[0], pods)
 	}
 	return func(yield func(*podRecord) bool) {
@@ -231,7 +231,7 @@ func (q *query) inScope(term affinity.PodTerm, namespace string) bool {
 }
 
 func (q *query) selects(term affinity.PodTerm, p *podRecord) bool {
-	return q.cluster.pods.row(p).Matches(constraint.Conjunction(term.Selector())) && q.inScope(term, p.key().Namespace)
+	return q.cluster.pods.row(p).Matches(constraint.Of(term.Selector())) && q.inScope(term, p.key().Namespace)
 }
 
 func (q *query) selectedByAll(terms []termCounts, p *podRecord) bool {

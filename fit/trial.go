@@ -71,7 +71,7 @@ func (t *trial) change(p *podRecord, sign int) {
 	}
 	for i, s := range top.spreads {
 		// Here the scheduler asks only the selector: terminating pods and empty selectors count.
-		if s.eligible.Has(t.node.slot) && p.key().Namespace == q.namespace && q.cluster.pods.row(p).Matches(constraint.Conjunction(s.Selector)) {
+		if s.eligible.Has(t.node.slot) && p.key().Namespace == q.namespace && q.cluster.pods.row(p).Matches(constraint.Of(s.Selector)) {
 			t.spreads[i].count += sign
 		}
 	}

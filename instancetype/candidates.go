@@ -20,7 +20,7 @@ type Candidates machines.Selection
 // one of their available offerings: zone and capacity type must hold for the same one. A label that
 // a type lacks is absent, not unknown.
 func (c *Catalog) Filter(s selector.Selector, requests corev1.ResourceList) Candidates {
-	index, all := c.indexed(), constraint.Conjunction(s)
+	index, all := c.indexed(), constraint.Of(s)
 	if all.IsZero() {
 		return Candidates{}
 	}

@@ -135,7 +135,7 @@ func (s *census) addRules(c *cohort) {
 		}
 	}
 	for _, spread := range rules.Spread() {
-		if !spread.Required || len(constraint.Conjunction(spread.Selector).Clauses()) == 0 { // an empty selector counts no pod
+		if !spread.Required || len(constraint.Of(spread.Selector).Clauses()) == 0 { // an empty selector counts no pod
 			continue
 		}
 		c.spreads = true
@@ -155,8 +155,8 @@ func (s *census) audienceOf(c *cohort, a *audience, pods selector.Selector) *aud
 	names, byLabels := a.term.Namespaces()
 	var key fingerprint
 	key.text(a.key, a.spreadIn, pods.String(), byLabels.String())
-	key.flag(constraint.Conjunction(pods).IsZero())
-	key.flag(constraint.Conjunction(byLabels).IsZero())
+	key.flag(constraint.Of(pods).IsZero())
+	key.flag(constraint.Of(byLabels).IsZero())
 	key.text(names...)
 	if known := s.audiences[string(key.bytes)]; known != nil {
 		return known

@@ -43,7 +43,7 @@ func FromLabelSelector(s *metav1.LabelSelector) (Selector, error) {
 		}
 		values = values[n:]
 	}
-	return Selector(constraint.All(clauses)), nil
+	return selectorOf(constraint.All(clauses)), nil
 }
 
 // labelOperator returns zero for Gt and Lt, which a LabelSelector does not have.
@@ -124,15 +124,18 @@ func FromAPIMachinery(s labels.Selector) (Selector, error) {
 			return Selector{}, fault.Error(field.NewPath("requirements").Index(i), r.Key(), string(r.Operator()), r.ValuesUnsorted())
 		}
 	}
-	return Selector(constraint.All(clauses)), nil
+	return selectorOf(constraint.All(clauses)), nil
 }
 
 // ToAPIMachinery returns s for listers, clients and other users of package labels. The zero
 // Selector becomes a contradiction, since labels.Nothing lists everything once it is sent as text.
-// It fails on invalid keys and values, which only [FromMap] lets in.
+// It fails on invalid keys and values, which only [FromMap] lets in, and on Gte 0.
 func (s Selector) ToAPIMachinery() (labels.Selector, error) {
 	var requirements []labels.Requirement
 	for _, c := range s.clauses() {
+		if c.Operator == constraint.Gte {
+			return nil, fmt.Errorf("package labels cannot express %s", c.String())
+		}
 		r, err := labels.NewRequirement(c.Key, selectionOperators[c.Operator], c.Operands())
 		if err != nil {
 			return nil, err

@@ -17,6 +17,8 @@ const MaxLength = 1 << 20
 //
 // The empty text matches everything. A missing value, as in "key=" or "key in (a,)", is the empty
 // value. On an error the selector matches nothing.
+//
+// Parse reads one form that kubectl does not: key>=0, which is how Karpenter's "Gte 0" prints.
 func Parse(text string) (Selector, error) {
 	if len(text) > MaxLength {
 		return Selector{}, fmt.Errorf("a selector may have at most %d bytes, and this has %d", MaxLength, len(text))
@@ -34,7 +36,7 @@ func Parse(text string) (Selector, error) {
 	if p.token != "" {
 		return Selector{}, p.expected("a comma or the end")
 	}
-	return Selector(constraint.All(clauses)), nil
+	return selectorOf(constraint.All(clauses)), nil
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
@@ -77,6 +79,15 @@ func (p *parser) accept(token string) bool {
 	return true
 }
 
+func (p *parser) acceptAtLeastZero() bool {
+	ahead := *p
+	if !strings.HasPrefix(p.text[p.offset:], ">=0") || !ahead.accept(">") || !ahead.accept("=") || !ahead.accept("0") {
+		return false
+	}
+	*p = ahead
+	return true
+}
+
 func (p *parser) atWord() bool {
 	return p.token != "" && !isSymbol(p.token[0])
 }
@@ -98,6 +109,8 @@ func (p *parser) clause() (constraint.Clause, error) {
 	switch {
 	case negated:
 		operator = constraint.DoesNotExist
+	case operator == constraint.Gt && p.acceptAtLeastZero():
+		operator, values = constraint.Gte, []string{"0"}
 	case operator == 0:
 		err = p.expected("one of = == != > < in notin, or a comma")
 	case operator == constraint.In, operator == constraint.NotIn:

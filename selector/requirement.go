@@ -18,6 +18,8 @@ const (
 	DoesNotExist Operator = "DoesNotExist" // the label is absent; takes no values
 	Gt           Operator = "Gt"           // the label is an integer above the one value
 	Lt           Operator = "Lt"           // the label is an integer below the one value
+	Gte          Operator = "Gte"          // Karpenter's: the label is an integer, at least the one value
+	Lte          Operator = "Lte"          // Karpenter's: the label is an integer, at most the one value
 )
 
 // Requirement is a node selector requirement. It is declared here so that this package does not
@@ -34,19 +36,26 @@ func FromRequirements(requirements ...Requirement) (Selector, error) {
 	clauses := make([]constraint.Clause, len(requirements))
 	var errs field.ErrorList
 	for i, r := range requirements {
-		var fault constraint.Fault
-		if clauses[i], fault = constraint.Compile(r.Key, constraint.OperatorNamed(string(r.Operator)), r.Values); fault != constraint.NoFault {
+		switch clause, fault := constraint.Compile(r.Key, constraint.PoolOperatorNamed(string(r.Operator)), r.Values); fault {
+		case constraint.NoFault:
+			clause.Strict()
+			clauses[i] = clause
+		case constraint.BadOperator:
+			path := field.NewPath("requirements").Index(i).Child("operator")
+			errs = append(errs, field.NotSupported(path, string(r.Operator), []Operator{In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte, Lte}))
+		default:
 			errs = append(errs, fault.Error(field.NewPath("requirements").Index(i), r.Key, string(r.Operator), r.Values))
 		}
 	}
 	if errs != nil {
 		return Selector{}, errs.ToAggregate()
 	}
-	return Selector(constraint.All(clauses)), nil
+	return selectorOf(constraint.All(clauses)), nil
 }
 
 // Requirements returns the selector's requirements, ordered by key, with = and != as In and NotIn.
-// For the zero Selector they are two that contradict each other.
+// Gte and Lte come back as Gt and Lt, which node affinity takes too, but for Gte 0, which has no such
+// form. For the zero Selector they are two that contradict each other.
 func (s Selector) Requirements() []Requirement {
 	clauses := s.clauses()
 	requirements := make([]Requirement, len(clauses))

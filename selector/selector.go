@@ -21,16 +21,20 @@ import (
 
 // Selector is a set of requirements on labels, all of which must hold. The zero value matches
 // nothing, like a nil LabelSelector.
-type Selector constraint.Conjunction
+type Selector struct{ opaque }
+
+type opaque = constraint.Opaque
 
 // nothing is how the zero Selector prints. The grammar has no word for it, and the empty text that
 // apimachinery prints would read back as everything.
 const nothing = "nothing,!nothing"
 
-func (s Selector) form() constraint.Conjunction { return constraint.Conjunction(s) }
+func (s Selector) form() constraint.Conjunction { return constraint.Conjunction(s.opaque) }
+
+func selectorOf(c constraint.Conjunction) Selector { return Selector{opaque(c)} }
 
 // Everything returns the selector without requirements, which matches all labels.
-func Everything() Selector { return Selector(constraint.All(nil)) }
+func Everything() Selector { return selectorOf(constraint.All(nil)) }
 
 // FromMap returns the selector that needs each of the labels. Like a pod's nodeSelector, it is not
 // validated. A nil or empty map matches everything.
@@ -43,7 +47,7 @@ func FromMap(labels map[string]string) Selector {
 			Key: key, Operator: constraint.Equals, Constraint: constraint.Constraint{Values: slices.Clip(values[len(values)-1:])},
 		})
 	}
-	return Selector(constraint.All(clauses))
+	return selectorOf(constraint.All(clauses))
 }
 
 // Matches reports whether the labels meet every requirement. It does not allocate.
@@ -54,7 +58,7 @@ func (s Selector) Matches(labels map[string]string) bool { return s.form().Match
 func (s Selector) MayMatch(known map[string]string) bool { return s.form().MayMatch(known) }
 
 // And returns the selector that matches what both match.
-func (s Selector) And(t Selector) Selector { return Selector(s.form().And(t.form())) }
+func (s Selector) And(t Selector) Selector { return selectorOf(s.form().And(t.form())) }
 
 // Explain returns one reason for each requirement that the labels fail, ordered by key. It returns
 // none exactly when [Selector.Matches] is true.

@@ -24,6 +24,8 @@ const (
 	Equals
 	DoubleEquals
 	NotEquals
+	Gte
+	Lte
 )
 
 // OperatorNamed returns the operator of a node selector requirement, or zero.
@@ -45,11 +47,22 @@ func OperatorNamed(name string) Operator {
 	return 0
 }
 
-// Name returns the operator as a node selector requirement would write it.
+// PoolOperatorNamed is [OperatorNamed] with Karpenter's Gte and Lte, which a node selector lacks.
+func PoolOperatorNamed(name string) Operator {
+	switch name {
+	case "Gte":
+		return Gte
+	case "Lte":
+		return Lte
+	}
+	return OperatorNamed(name)
+}
+
+// Name returns the operator as a requirement would write it.
 func (o Operator) Name() string {
 	return [...]string{
 		In: "In", NotIn: "NotIn", Exists: "Exists", DoesNotExist: "DoesNotExist", Gt: "Gt", Lt: "Lt",
-		Equals: "In", DoubleEquals: "In", NotEquals: "NotIn",
+		Equals: "In", DoubleEquals: "In", NotEquals: "NotIn", Gte: "Gte", Lte: "Lte",
 	}[o]
 }
 
@@ -97,24 +110,50 @@ func (c *Clause) set(key string, operator Operator, values []string) Fault {
 		c.Complement = true
 	case DoesNotExist:
 		c.Absent = true
-	case Gt, Lt:
-		switch n, ok := Integer(values[0]); {
-		case !ok:
+	case Gt, Lt, Gte, Lte:
+		n, ok := Integer(values[0])
+		if !ok {
 			return NotAnInteger
-		case operator == Lt:
-			c.Constraint = Between(math.MinInt64, n-1)
-		case n == math.MaxInt64:
-			c.Constraint = Between(n, 0)
-		default:
-			c.Constraint = Between(n+1, math.MaxInt64)
 		}
+		c.Constraint = compared(operator, n)
 	}
 	return NoFault
+}
+
+func compared(operator Operator, n int64) Constraint {
+	switch {
+	case operator == Lt:
+		return Between(math.MinInt64, n-1)
+	case operator == Lte:
+		return Between(math.MinInt64, n)
+	case operator == Gte:
+		return Between(n, math.MaxInt64)
+	case n == math.MaxInt64:
+		return Between(n, 0)
+	}
+	return Between(n+1, math.MaxInt64)
+}
+
+// Strict respells Gte and Lte as Gt and Lt, which all of Kubernetes reads. Only "any integer" has
+// no such spelling, as -1 is no label value. It becomes Gte 0.
+func (c *Clause) Strict() {
+	switch {
+	case c.Operator == Gte && c.Min > 0:
+		c.Operator = Gt
+	case c.Operator == Lte && c.Max < math.MaxInt64:
+		c.Operator = Lt
+	case c.Operator == Lte:
+		c.Operator, c.Min = Gte, 0
+	}
 }
 
 // Operands returns the values that go with the operator, in a new slice.
 func (c *Clause) Operands() []string {
 	switch {
+	case c.Operator == Gte:
+		return []string{decimal(c.Min)}
+	case c.Operator == Lte:
+		return []string{decimal(c.Max)}
 	case c.Operator == Lt:
 		return []string{decimal(c.Max + 1)}
 	case c.Operator == Gt && c.Min > c.Max:
@@ -143,7 +182,7 @@ func (c *Clause) String() string {
 	case NotIn:
 		return key + " notin (" + list + ")"
 	}
-	return key + [...]string{Gt: ">", Lt: "<", Equals: "=", DoubleEquals: "==", NotEquals: "!="}[c.Operator] + list
+	return key + [...]string{Gt: ">", Lt: "<", Equals: "=", DoubleEquals: "==", NotEquals: "!=", Gte: ">=", Lte: "<="}[c.Operator] + list
 }
 
 // Label prints one label as key=value.
@@ -182,6 +221,8 @@ func Spell(key string, c Constraint) []Clause {
 		return []Clause{{Key: key, Operator: In, Constraint: c}}
 	case !c.Bounded && !c.Absent:
 		add(Exists)
+	case c.Bounded && c.Min <= 0 && c.Max == math.MaxInt64:
+		add(Gte, "0")
 	}
 	if c.Bounded && c.Min > 0 {
 		add(Gt, decimal(c.Min-1))

@@ -11,7 +11,7 @@ import (
 )
 
 // Conjunction is clauses that must all hold. It is immutable, and its zero value matches nothing.
-// A selector.Selector converts to and from it for free.
+// [Of] returns that of a selector.Selector.
 type Conjunction struct {
 	clauses []Clause // sorted by key
 	set     bool

@@ -37,7 +37,7 @@ func check(key string, operator Operator, values []string) Fault {
 		if len(values) != 0 {
 			return NeedsNoValues
 		}
-	case Gt, Lt, Equals, DoubleEquals, NotEquals:
+	case Gt, Lt, Gte, Lte, Equals, DoubleEquals, NotEquals:
 		if len(values) != 1 {
 			return NeedsOneValue
 		}
