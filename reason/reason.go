@@ -61,7 +61,12 @@ type phrase struct {
 }
 
 func phraseOf(code Code) phrase {
-	for _, phrases := range []map[Code]phrase{nodePhrases, admissionPhrases, poolPhrases} {
+	for _, phrases := range []map[Code]phrase{
+		errorPhrases,
+		nodePhrases,
+		admissionPhrases,
+		poolPhrases,
+	} {
 		if p, ok := phrases[code]; ok {
 			return p
 		}
