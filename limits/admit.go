@@ -34,7 +34,9 @@ func Admit(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
 	if d.annotation != "" {
 		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, d.annotation)
 	}
-	podspec.MergeLabelKeys(admitted)
+	if !podspec.Stored(pod) {
+		podspec.MergeLabelKeys(admitted)
+	}
 	return admitted, nil
 }
 

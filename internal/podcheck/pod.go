@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -27,7 +28,7 @@ func Pod(pod *corev1.Pod, options []taint.Option) field.ErrorList {
 		return field.ErrorList{field.Required(spec, "the pod is nil")}
 	}
 	c := new(checker)
-	if pod.UID == "" {
+	if !podspec.Stored(pod) {
 		c.merged = pod.Labels
 	}
 	c.labels(pod.Labels, field.NewPath("metadata", "labels"))
