@@ -66,6 +66,7 @@ func phraseOf(code Code) phrase {
 		nodePhrases,
 		admissionPhrases,
 		poolPhrases,
+		workloadPhrases,
 	} {
 		if p, ok := phrases[code]; ok {
 			return p
