@@ -10,8 +10,10 @@ import (
 
 	"github.com/kubematch/kubematch/internal/demand"
 	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/internal/newer"
 	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/internal/shrink"
+	"github.com/kubematch/kubematch/release"
 )
 
 // podRecord is a bound or nominated pod. Its labels are in the index's table. Only slot and
@@ -42,7 +44,7 @@ func factsOf(pod *corev1.Pod) podFacts {
 		terminating: pod.DeletionTimestamp != nil,
 		priority:    priorityOf(pod),
 		started:     math.MaxInt64,
-		demand:      demand.Running(pod),
+		demand:      demand.Running(pod, release.Release{}, newer.PodLevelStatus{}),
 		ports:       hostport.Of(&pod.Spec),
 	}
 	if pod.Status.StartTime != nil {

@@ -57,6 +57,36 @@ func ForDaemon(spec *corev1.PodSpec) []corev1.Toleration {
 	return result
 }
 
+// Merge returns a copy of both lists without the tolerations that another of them makes redundant,
+// as admission adds those of a RuntimeClass to a pod's.
+func Merge(first, second []corev1.Toleration) []corev1.Toleration {
+	all := clone(slices.Concat(first, second))
+	var merged []corev1.Toleration
+	for i, t := range all {
+		kept := slices.ContainsFunc(merged, func(other corev1.Toleration) bool { return identical(other, t) || includes(other, t) })
+		coming := slices.ContainsFunc(all[i+1:], func(other corev1.Toleration) bool { return !identical(other, t) && includes(other, t) })
+		if !kept && !coming {
+			merged = append(merged, t)
+		}
+	}
+	return merged
+}
+
+func identical(a, b corev1.Toleration) bool {
+	x, y := a.TolerationSeconds, b.TolerationSeconds
+	return withoutSeconds(a) == withoutSeconds(b) && (x == y || x != nil && y != nil && *x == *y)
+}
+
+// includes is the server's test of whether wide tolerates all that narrow does, for as long.
+func includes(wide, narrow corev1.Toleration) bool {
+	anyValue := wide.Operator == corev1.TolerationOpExists
+	sameValue := (wide.Operator == "" || wide.Operator == corev1.TolerationOpEqual) && narrow.Operator == corev1.TolerationOpEqual && wide.Value == narrow.Value
+	leavesFirst := wide.Effect == corev1.TaintEffectNoExecute && wide.TolerationSeconds != nil &&
+		(narrow.TolerationSeconds == nil || *narrow.TolerationSeconds > *wide.TolerationSeconds)
+	return (wide.Key == narrow.Key || wide.Key == "" && anyValue) && (wide.Effect == narrow.Effect || wide.Effect == "") &&
+		(anyValue || sameValue) && !leavesFirst
+}
+
 func exists(key string, effect corev1.TaintEffect) corev1.Toleration {
 	return corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
 }

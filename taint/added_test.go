@@ -45,3 +45,16 @@ func TestForDaemon(t *testing.T) {
 	twins := unreachable + fiveMinutes + unreachable + "},"
 	assert.Equal(t, tolerationsOf(t, unreachable+"},"+unreachable+"},"+notReady+"},"+pressures), taint.ForDaemon(&corev1.PodSpec{Tolerations: tolerationsOf(t, twins)}))
 }
+
+func TestMergeDropsWhatIsRedundant(t *testing.T) {
+	for lists, want := range map[[2]string]string{
+		{"{key: a}", "{key: a}, {key: b}"}:                                       "{key: a}, {key: b}",
+		{"{key: a, value: x}, {key: b}", "{key: a, operator: Exists}"}:           "{key: b}, {key: a, operator: Exists}",
+		{notReady + fiveMinutes, "{operator: Exists}"}:                           "{operator: Exists}",
+		{notReady + fiveMinutes, notReady + ", tolerationSeconds: 5}"}:           notReady + fiveMinutes,
+		{"{key: a, effect: NoSchedule}", "{key: a}"}:                             "{key: a, effect: NoSchedule}, {key: a}",
+		{"{key: a, operator: Equal, effect: NoSchedule}", "{key: a, value: ''}"}: "{key: a}",
+	} {
+		assert.Equal(t, tolerationsOf(t, want), taint.Merge(tolerationsOf(t, lists[0]), tolerationsOf(t, lists[1])), lists)
+	}
+}

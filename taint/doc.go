@@ -6,5 +6,7 @@
 //
 // Each effect has its question. [Untolerated] says whether a pod may be scheduled (NoSchedule and
 // NoExecute), [Penalty] how much the scheduler dislikes the node (PreferNoSchedule), and
-// [EvictAfter] how long a running pod may stay (NoExecute).
+// [EvictAfter] how long a running pod may stay (NoExecute). [AllUntolerated] lists taints of any effect.
+//
+// Answers are those of Kubernetes 1.34, unless [OptionFor] names another release.
 package taint

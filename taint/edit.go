@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubematch/kubematch/internal/labelcheck"
 )
 
 // Parse reads a valid taint from key[=value]:Effect, the form that [corev1.Taint.ToString] prints.
@@ -30,10 +31,10 @@ func parse(text string) (corev1.Taint, error) {
 	} else if strings.Contains(text, "=") {
 		return corev1.Taint{}, fmt.Errorf("taint %q has a value but no effect: write key=value:Effect", text)
 	}
-	if faults := validation.IsQualifiedName(t.Key); len(faults) > 0 {
+	if faults := labelcheck.Original.KeyFaults(t.Key); len(faults) > 0 {
 		return corev1.Taint{}, fmt.Errorf("taint %q: invalid key: %s", text, strings.Join(faults, "; "))
 	}
-	if faults := validation.IsValidLabelValue(t.Value); len(faults) > 0 {
+	if faults := labelcheck.Original.ValueFaults(t.Value); len(faults) > 0 {
 		return corev1.Taint{}, fmt.Errorf("taint %q: invalid value: %s", text, strings.Join(faults, "; "))
 	}
 	return t, nil

@@ -49,3 +49,17 @@ func ExampleTolerates() {
 	fmt.Println(taint.Tolerates(tolerations, sla), taint.Tolerates(tolerations, sla, taint.Numeric))
 	// Output: false true
 }
+
+func ExampleAllUntolerated() {
+	taints := []corev1.Taint{
+		{Key: "spot", Effect: corev1.TaintEffectPreferNoSchedule},
+		{Key: "gpu", Effect: corev1.TaintEffectNoSchedule},
+		{Key: "draining", Effect: corev1.TaintEffectNoExecute},
+	}
+	for t := range taint.AllUntolerated([]corev1.Toleration{{Key: "gpu"}}, taints) {
+		fmt.Println(t.ToString())
+	}
+	// Output:
+	// spot:PreferNoSchedule
+	// draining:NoExecute
+}

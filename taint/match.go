@@ -1,6 +1,7 @@
 package taint
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -10,15 +11,34 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
-// Option turns on behaviour that a cluster has only behind a feature gate. The zero value turns
-// on nothing.
+// Option turns on behaviour that Kubernetes 1.34 does not have. The zero value turns on nothing.
 type Option uint8
 
 // Numeric enables the operators Gt and Lt, as the gate TaintTolerationComparisonOperators does
 // from Kubernetes 1.35. Gt tolerates a taint whose value is greater than the toleration's.
 const Numeric Option = 1
+
+// since135 gives errors the words of Kubernetes 1.35 and later.
+const since135 Option = 2
+
+// OptionFor returns the option that gives the answers of a release.
+func OptionFor(r release.Release) Option {
+	var o Option
+	if r.Enabled(release.TaintTolerationComparisonOperators) {
+		o |= Numeric
+	}
+	if r.AtLeast(35) {
+		o |= since135
+	}
+	return o
+}
+
+func (o Option) among(options []Option) bool {
+	return slices.ContainsFunc(options, func(given Option) bool { return given&o != 0 })
+}
 
 // The API types name these only from Kubernetes 1.35.
 const (
@@ -39,6 +59,17 @@ func Untolerated(tolerations []corev1.Toleration, taints []corev1.Taint, options
 		}
 	}
 	return corev1.Taint{}, false
+}
+
+// AllUntolerated yields every taint that no toleration matches, whatever its effect, in order.
+func AllUntolerated(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) iter.Seq[corev1.Taint] {
+	return func(yield func(corev1.Taint) bool) {
+		for i := range taints {
+			if firstMatch(tolerations, &taints[i], options) == nil && !yield(taints[i]) {
+				return
+			}
+		}
+	}
 }
 
 // Explain returns a reason for each taint that keeps a pod with these tolerations from being
@@ -116,9 +147,9 @@ func acceptsValue(toleration *corev1.Toleration, value string, options []Option)
 	case corev1.TolerationOpExists:
 		return true
 	case opGreater:
-		return slices.Contains(options, Numeric) && less(toleration.Value, value)
+		return Numeric.among(options) && less(toleration.Value, value)
 	case opLess:
-		return slices.Contains(options, Numeric) && less(value, toleration.Value)
+		return Numeric.among(options) && less(value, toleration.Value)
 	}
 	return false
 }
@@ -129,18 +160,21 @@ func less(a, b string) bool {
 	return okX && okY && x < y
 }
 
-// integer reads an int64 in canonical form: no plus sign, no leading zero, no "-0". It refuses
-// all else before strconv sees it, because strconv allocates its errors.
+// isCanonical holds for a decimal integer with no plus sign and no leading zero, other than "-0".
+func isCanonical(text string) bool {
+	digits := strings.TrimPrefix(text, "-")
+	return digits != "" && strings.Trim(digits, "0123456789") == "" && (digits[0] != '0' || text == "0")
+}
+
+// integer reads an int64 in canonical form. It refuses all else before strconv sees it, because
+// strconv allocates its errors.
 func integer(text string) (int64, bool) {
 	digits, negative := strings.CutPrefix(text, "-")
 	largest := "9223372036854775807"
 	if negative {
 		largest = "9223372036854775808"
 	}
-	switch {
-	case digits == "" || strings.Trim(digits, "0123456789") != "",
-		digits[0] == '0' && text != "0",
-		len(digits) > len(largest) || len(digits) == len(largest) && digits > largest:
+	if !isCanonical(text) || len(digits) > len(largest) || len(digits) == len(largest) && digits > largest {
 		return 0, false
 	}
 	n, err := strconv.ParseInt(text, 10, 64)

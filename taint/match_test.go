@@ -107,16 +107,16 @@ func drawMeeting(r *rand.Rand) meeting {
 // The comparison with upstream's own matching is in the conformance module.
 func TestEveryQuestionFollowsFromTolerates(t *testing.T) {
 	proptest.ForAll(t, 1000, drawMeeting, func(t require.TestingT, m meeting) {
-		var hard []corev1.Taint
+		var hard, all []corev1.Taint
 		var reasons []reason.Reason
 		soft := 0
 		for _, one := range m.taints {
 			switch {
 			case taint.Tolerates(m.tolerations, one):
 			case one.Effect == corev1.TaintEffectPreferNoSchedule:
-				soft++
+				soft, all = soft+1, append(all, one)
 			default:
-				hard = append(hard, one)
+				hard, all = append(hard, one), append(all, one)
 				reasons = append(reasons, reason.Reason{Code: reason.TaintNotTolerated, Field: "spec.tolerations", Found: one.ToString()})
 			}
 		}
@@ -124,6 +124,7 @@ func TestEveryQuestionFollowsFromTolerates(t *testing.T) {
 		require.Equal(t, len(hard) > 0, found)
 		require.Equal(t, append(hard, corev1.Taint{})[0], first)
 		require.Equal(t, reasons, taint.Explain(m.tolerations, m.taints))
+		require.Equal(t, all, slices.Collect(taint.AllUntolerated(m.tolerations, m.taints)))
 		require.Equal(t, soft, taint.Penalty(m.tolerations, m.taints))
 		if slices.ContainsFunc(hard, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }) {
 			wait, evicted := taint.EvictAfter(m.tolerations, m.taints)
@@ -141,7 +142,7 @@ func TestArgumentsAreNeitherChangedNorShared(t *testing.T) {
 		taint.ValidateTolerationsUpdate(m.tolerations, m.tolerations, nil)
 		edited, _ := taint.Edit{Remove: m.taints[:len(m.taints)/2]}.Apply(m.taints)
 		clear(edited)
-		for _, result := range [][]corev1.Toleration{taint.WithDefaults(m.tolerations), taint.ForDaemon(&corev1.PodSpec{Tolerations: m.tolerations})} {
+		for _, result := range [][]corev1.Toleration{taint.Merge(m.tolerations, nil), taint.WithDefaults(m.tolerations), taint.ForDaemon(&corev1.PodSpec{Tolerations: m.tolerations})} {
 			for _, toleration := range result {
 				if toleration.TolerationSeconds != nil {
 					*toleration.TolerationSeconds++

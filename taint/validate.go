@@ -2,23 +2,31 @@ package taint
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/labelcheck"
+	"github.com/kubematch/kubematch/release"
 )
 
 // Validate makes the API server's checks of a node's taints. Errors are filed under path, which
 // may be nil.
 func Validate(taints []corev1.Taint, path *field.Path) field.ErrorList {
+	return ValidateFor(release.Release{}, taints, path)
+}
+
+// ValidateFor is [Validate] in the words of a release.
+func ValidateFor(r release.Release, taints []corev1.Taint, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
+	words := labelcheck.For(r)
 	seen := make(map[corev1.Taint]bool, len(taints))
 	for i, t := range taints {
 		at := path.Index(i)
-		errs = append(errs, metavalidation.ValidateLabelName(t.Key, at.Child("key"))...)
-		errs = append(errs, validateValue(t.Value, at.Child("value"))...)
+		errs = append(errs, words.Key(t.Key, at.Child("key"))...)
+		errs = append(errs, validateValue(words, t.Value, at.Child("value"))...)
 		if t.Effect == "" {
 			errs = append(errs, field.Required(at.Child("effect"), ""))
 		}
@@ -39,10 +47,11 @@ func Validate(taints []corev1.Taint, path *field.Path) field.ErrorList {
 // path, which may be nil.
 func ValidateTolerations(tolerations []corev1.Toleration, path *field.Path, options ...Option) field.ErrorList {
 	var errs field.ErrorList
+	words := labelcheck.Wording(since135.among(options))
 	for i, t := range tolerations {
 		at := path.Index(i)
 		if t.Key != "" {
-			errs = append(errs, metavalidation.ValidateLabelName(t.Key, at.Child("key"))...)
+			errs = append(errs, words.Key(t.Key, at.Child("key"))...)
 		} else if t.Operator != corev1.TolerationOpExists {
 			errs = append(errs, field.Invalid(at.Child("operator"), t.Operator,
 				"operator must be Exists when `key` is empty, which means \"match all values and all keys\""))
@@ -50,7 +59,7 @@ func ValidateTolerations(tolerations []corev1.Toleration, path *field.Path, opti
 		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
 			errs = append(errs, field.Invalid(at.Child("effect"), t.Effect, "effect must be 'NoExecute' when `tolerationSeconds` is set"))
 		}
-		errs = append(errs, validateOperator(t, at, slices.Contains(options, Numeric))...)
+		errs = append(errs, validateOperator(words, t, at, options)...)
 		errs = append(errs, validateEffect(t.Effect, at.Child("effect"))...)
 	}
 	return errs
@@ -70,32 +79,46 @@ func ValidateTolerationsUpdate(updated, old []corev1.Toleration, path *field.Pat
 	return ValidateTolerations(updated, path, options...)
 }
 
-func validateOperator(t corev1.Toleration, at *field.Path, numeric bool) field.ErrorList {
+func validateOperator(words labelcheck.Wording, t corev1.Toleration, at *field.Path, options []Option) field.ErrorList {
 	supported := []corev1.TolerationOperator{corev1.TolerationOpEqual, corev1.TolerationOpExists}
-	if numeric {
-		supported = append(supported, opLess, opGreater)
-	}
 	// The server files the value errors of Equal and Exists under the operator.
 	operator := at.Child("operator")
-	switch {
-	case t.Operator == "" || t.Operator == corev1.TolerationOpEqual:
-		return validateValue(t.Value, operator)
-	case !slices.Contains(supported, t.Operator):
-		return field.ErrorList{field.NotSupported(operator, t.Operator, supported)}
-	case t.Operator == corev1.TolerationOpExists:
+	switch t.Operator {
+	case "", corev1.TolerationOpEqual:
+		return validateValue(words, t.Value, operator)
+	case corev1.TolerationOpExists:
 		if t.Value != "" {
 			return field.ErrorList{field.Invalid(operator, t.Value, "value must be empty when `operator` is 'Exists'")}
 		}
-	default:
-		if _, ok := integer(t.Value); !ok {
-			return field.ErrorList{field.Invalid(at.Child("value"), t.Value, "must be a 64-bit decimal integer, without a plus sign or leading zeros")}
+		return nil
+	case opLess, opGreater:
+		if Numeric.among(options) {
+			return validateInteger(t.Value, at.Child("value"))
+		}
+		if since135.among(options) {
+			// With the gate off, the server lists the very operator that it refuses.
+			supported = append(supported, opLess, opGreater)
 		}
 	}
-	return nil
+	return field.ErrorList{field.NotSupported(operator, t.Operator, supported)}
 }
 
-func validateValue(value string, path *field.Path) field.ErrorList {
-	if faults := validation.IsValidLabelValue(value); len(faults) > 0 {
+func validateInteger(value string, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	switch {
+	case value == "":
+		errs = append(errs, field.Invalid(path, value, "must be non-empty"))
+	case !isCanonical(value):
+		errs = append(errs, field.Invalid(path, value, "must be a valid decimal integer in canonical form"))
+	}
+	if _, err := strconv.ParseInt(value, 10, 64); err != nil {
+		errs = append(errs, field.Invalid(path, value, err.Error()))
+	}
+	return errs
+}
+
+func validateValue(words labelcheck.Wording, value string, path *field.Path) field.ErrorList {
+	if faults := words.ValueFaults(value); len(faults) > 0 {
 		return field.ErrorList{field.Invalid(path, value, strings.Join(faults, ";"))}
 	}
 	return nil

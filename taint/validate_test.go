@@ -1,12 +1,15 @@
 package taint_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -54,4 +57,29 @@ func TestValidateTolerationsUpdate(t *testing.T) {
 	} {
 		assert.Equal(t, want, causes(taint.ValidateTolerationsUpdate(tolerationsOf(t, updated), old, field.NewPath("t"))), updated)
 	}
+}
+
+func TestErrorsFollowTheRelease(t *testing.T) {
+	numeric, err := release.Parse("1.35", map[string]bool{"TaintTolerationComparisonOperators": true})
+	require.NoError(t, err)
+	long := strings.Repeat("a", 64)
+	for _, c := range []struct {
+		release            release.Release
+		toleration, ending string
+	}{
+		{release.Release{}, "{key: a, operator: Gt}", `supported values: "Equal", "Exists"`},
+		{release.Newest(), "{key: a, operator: Gt}", `supported values: "Equal", "Exists", "Lt", "Gt"`},
+		{numeric, "{key: a, operator: In}", `supported values: "Equal", "Exists"`},
+		{numeric, `{key: a, operator: Gt, value: "01"}`, "must be a valid decimal integer in canonical form"},
+		{numeric, `{key: a, operator: Gt, value: "9223372036854775808"}`, "value out of range"},
+		{release.Release{}, "{key: " + long + "}", "no more than 63 characters"},
+		{release.Newest(), "{key: a, value: " + long + "}", "no more than 63 bytes"},
+	} {
+		errs := taint.ValidateTolerations(tolerationsOf(t, c.toleration), nil, taint.OptionFor(c.release))
+		require.Len(t, errs, 1, c.toleration)
+		assert.True(t, strings.HasSuffix(errs[0].Detail, c.ending), errs[0])
+	}
+	bad := []corev1.Taint{{Key: "a/b/c", Effect: corev1.TaintEffectNoSchedule}}
+	assert.Contains(t, taint.Validate(bad, nil)[0].Detail, "a qualified name must")
+	assert.Contains(t, taint.ValidateFor(release.Newest(), bad, nil)[0].Detail, "a valid label key must")
 }

@@ -57,6 +57,35 @@ func Tame(q resource.Quantity) resource.Quantity {
 	return *largest
 }
 
+// Rounded returns a tamed copy of q as the API server keeps it: rounded up to a thousandth.
+func Rounded(q resource.Quantity) resource.Quantity {
+	q = Tame(q)
+	q.RoundUp(resource.Milli)
+	return q
+}
+
+// Milli returns q in thousandths, if it is a whole number of them, not zero, and far from overflow.
+// Such a quantity needs neither taming nor rounding.
+func Milli(q resource.Quantity) (n int64, ok bool) {
+	// The size comes first: the exact conversions can take minutes on an extreme exponent.
+	size := math.Abs(q.AsApproximateFloat64())
+	if !(size > 0.0005 && size < 1<<52) {
+		return 0, false
+	}
+	exact := q.RoundUp(resource.Milli)
+	return q.MilliValue(), exact
+}
+
+// Compare takes tamed quantities by value, because Cmp may change the form of its receiver.
+func Compare(a, b resource.Quantity) int {
+	return a.Cmp(b)
+}
+
+// Text prints q without caching the text in the caller's value.
+func Text(q resource.Quantity) string {
+	return q.String()
+}
+
 // Of returns q in the scheduler's unit for the resource, rounded up: millicores for cpu, whole
 // units otherwise. Negative amounts count as 0, and those too large for an int64 saturate.
 func Of(name corev1.ResourceName, q resource.Quantity) int64 {

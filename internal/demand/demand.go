@@ -1,5 +1,5 @@
 // Package demand totals a pod's requests as integers in the scheduler's units. It gives the results
-// of limits.PodRequests, and for ordinary pods does so without allocating.
+// of resources.Totals, and for ordinary pods does so without allocating.
 package demand
 
 import (
@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/podspec"
-	"github.com/kubematch/kubematch/internal/syntax"
-	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/release"
 )
 
 // The positions of the resources that every node has.
@@ -70,20 +70,27 @@ func (d *Demand) Of(name corev1.ResourceName) int64 {
 	return 0
 }
 
-// Incoming returns the demand of a pod that is to be scheduled: that of its spec.
+// Incoming returns the demand of a pod that is to be scheduled: that of its spec, in every release.
 func Incoming(pod *corev1.Pod) Demand {
-	if d, ok := quick(&pod.Spec, nil); ok {
-		return d
+	total, ok := quick(&pod.Spec, nil, newer.PodLevelStatus{})
+	if ok {
+		return total
 	}
-	return exact(&corev1.Pod{Spec: pod.Spec}, false)
+	return exact(pod, resources.Totals{SkipStatus: true})
 }
 
 // Running returns the demand of a pod on a node, which counts a resize in progress.
-func Running(pod *corev1.Pod) Demand {
-	if d, ok := quick(&pod.Spec, &pod.Status); ok {
-		return d
+func Running(pod *corev1.Pod, r release.Release, level newer.PodLevelStatus) Demand {
+	// Before 1.37 it counts only beside spec.resources, which the quick path does not take.
+	counted := level
+	if !r.AtLeast(37) || !r.Enabled(release.InPlacePodLevelResourcesVerticalScaling) {
+		counted = newer.PodLevelStatus{}
 	}
-	return exact(pod, true)
+	total, ok := quick(&pod.Spec, &pod.Status, counted)
+	if ok {
+		return total
+	}
+	return exact(pod, resources.Totals{Release: r, PodLevelStatus: level})
 }
 
 // FromList converts a list. It leaves out the names that the scheduler ignores, and Scored.
@@ -93,7 +100,7 @@ func FromList(list corev1.ResourceList) Demand {
 		d.Standard[i] = amount.Of(StandardName(i), list[StandardName(i)])
 	}
 	for name, q := range list {
-		if q.Sign() > 0 && isScalar(string(name)) {
+		if q.Sign() > 0 && isScalar(name) {
 			d.Scalars = append(d.Scalars, Scalar{Name: name, Amount: amount.Of(name, q)})
 		}
 	}
@@ -101,68 +108,29 @@ func FromList(list corev1.ResourceList) Demand {
 	return d
 }
 
-func isScalar(name string) bool {
-	if !strings.Contains(name, "/") {
-		return strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) || strings.HasPrefix(name, corev1.ResourceAttachableVolumesPrefix)
+func isScalar(name corev1.ResourceName) bool {
+	if !resources.HasDomain(name) {
+		return resources.IsHugePages(name) || strings.HasPrefix(string(name), corev1.ResourceAttachableVolumesPrefix)
 	}
-	return strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) ||
-		!strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) && syntax.IsKey(corev1.DefaultResourceRequestsPrefix+name)
+	return resources.IsNative(name) || resources.IsHugePages(name) || resources.IsExtended(name)
 }
 
 // exact is the general path, on quantities.
-func exact(pod *corev1.Pod, running bool) Demand {
-	requests := limits.PodRequests(pod)
+func exact(pod *corev1.Pod, totals resources.Totals) Demand {
+	requests := totals.Of(pod, resources.Request)
 	d := FromList(requests)
-	assumed := corev1.ResourceList{
+	totals.Assumed = corev1.ResourceList{
 		corev1.ResourceCPU:    *amount.Quantity(corev1.ResourceCPU, assumedMillicores),
 		corev1.ResourceMemory: *amount.Quantity(corev1.ResourceMemory, assumedBytes),
 	}
-	if running && hasPodLevelRequests(&pod.Spec) {
+	if !totals.SkipStatus && resources.NamesPodLevel(resources.Request.Of(pod.Spec.Resources)) {
 		for name := range requests {
-			delete(assumed, name)
+			delete(totals.Assumed, name)
 		}
 	}
-	scored := limits.PodRequests(withAssumed(pod, assumed))
+	scored := totals.Of(pod, resources.Request)
 	for i := range d.Scored {
 		d.Scored[i] = amount.Of(StandardName(i), scored[StandardName(i)])
 	}
 	return d
-}
-
-func hasPodLevelRequests(spec *corev1.PodSpec) bool {
-	if spec.Resources == nil {
-		return false
-	}
-	for name := range spec.Resources.Requests {
-		if name == corev1.ResourceCPU || name == corev1.ResourceMemory || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
-			return true
-		}
-	}
-	return false
-}
-
-// withAssumed returns a pod without a status, whose containers request what those of pod hold, or
-// else the assumed amounts.
-func withAssumed(pod *corev1.Pod, assumed corev1.ResourceList) *corev1.Pod {
-	fill := func(containers []corev1.Container, init bool) []corev1.Container {
-		filled := make([]corev1.Container, len(containers))
-		for i := range containers {
-			alone := &corev1.Pod{Spec: corev1.PodSpec{Containers: containers[i : i+1]}}
-			if !init || podspec.IsSidecar(&containers[i]) {
-				alone.Status = pod.Status
-			}
-			held := limits.PodRequests(alone)
-			for name, q := range assumed {
-				if _, ok := held[name]; !ok {
-					held[name] = q
-				}
-			}
-			filled[i] = corev1.Container{RestartPolicy: containers[i].RestartPolicy, Resources: corev1.ResourceRequirements{Requests: held}}
-		}
-		return filled
-	}
-	return &corev1.Pod{Spec: corev1.PodSpec{
-		Containers: fill(pod.Spec.Containers, false), InitContainers: fill(pod.Spec.InitContainers, true),
-		Resources: pod.Spec.Resources, Overhead: pod.Spec.Overhead,
-	}}
 }

@@ -9,8 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/resources"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
+	"github.com/kubematch/kubematch/release"
 )
 
 func drawList(r *rand.Rand) corev1.ResourceList {
@@ -26,9 +29,13 @@ func drawPod(r *rand.Rand) *corev1.Pod {
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
 			containers[i].Resources.Requests = drawList(r)
-			status := corev1.ContainerStatus{Name: containers[i].Name, AllocatedResources: drawList(r)}
-			if proptest.Chance(r, 0.3) {
-				status.Resources = &corev1.ResourceRequirements{Requests: drawList(r)}
+			held := func() corev1.ResourceList {
+				own := containers[i].Resources.Requests
+				return proptest.Pick(r, own, own, own, own, nil, nil, drawList(r))
+			}
+			status := corev1.ContainerStatus{Name: containers[i].Name, AllocatedResources: held()}
+			if proptest.Chance(r, 0.5) {
+				status.Resources = &corev1.ResourceRequirements{Requests: held()}
 			}
 			statuses := proptest.Pick(r, &pod.Status.ContainerStatuses, &pod.Status.InitContainerStatuses)
 			*statuses = append(*statuses, status)
@@ -42,14 +49,29 @@ func drawPod(r *rand.Rand) *corev1.Pod {
 
 func TestTheQuickPathAgreesWithTheExactOne(t *testing.T) {
 	taken := 0
-	proptest.ForAll(t, 2000, drawPod, func(t require.TestingT, pod *corev1.Pod) {
-		require.Equal(t, exact(pod, true), Running(pod))
-		require.Equal(t, exact(&corev1.Pod{Spec: pod.Spec}, false), Incoming(pod))
-		if _, ok := quick(&pod.Spec, &pod.Status); ok {
+	proptest.ForAll(t, 2000, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
+		r := rand.New(rand.NewSource(seed))
+		pod, totals := drawPod(r), resources.Totals{Release: proptest.Pick(r, release.Release{}, release.Newest())}
+		if proptest.Chance(r, 0.3) {
+			totals.PodLevelStatus = newer.PodLevelStatus{Resources: &corev1.ResourceRequirements{Requests: drawList(r)}, AllocatedResources: proptest.Pick(r, nil, drawList(r))}
+		}
+		require.Equal(t, exact(pod, totals), Running(pod, totals.Release, totals.PodLevelStatus))
+		require.Equal(t, exact(pod, resources.Totals{SkipStatus: true}), Incoming(pod))
+		if _, ok := quick(&pod.Spec, &pod.Status, totals.PodLevelStatus); ok {
 			taken++
 		}
 	})
 	assert.Greater(t, taken, 500)
+}
+
+func TestAnOrdinaryPodIsTotalledWithoutAllocating(t *testing.T) {
+	requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("250m"), "memory": resource.MustParse("1Gi")}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: requests}}}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Resources: &requests, AllocatedResources: requests.Requests}}
+	assert.Zero(t, testing.AllocsPerRun(10, func() {
+		Incoming(pod)
+		Running(pod, release.Newest(), newer.PodLevelStatus{Resources: &requests, AllocatedResources: requests.Requests})
+	}))
 }
 
 func TestOnlyResourcesThatTheSchedulerCountsAreScalars(t *testing.T) {

@@ -2,17 +2,14 @@ package demand
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/resources"
 )
 
-// The quick path adds plain integers. These bounds keep it from overflowing, and its search for a
-// container's status short.
-const (
-	largestQuick   = 1 << 45 // 32Ti
-	mostContainers = 64
-)
+// mostContainers keeps the quick path's sums from overflowing, and its search for a status short.
+const mostContainers = 64
 
 // vector holds the standard resources, then the two scored ones.
 type vector [StandardCount + 2]int64
@@ -20,43 +17,45 @@ type vector [StandardCount + 2]int64
 // absent marks a resource that a list does not name.
 const absent = -1
 
-// quick totals a pod that requests only standard resources, in whole units, container by container.
-func quick(spec *corev1.PodSpec, status *corev1.PodStatus) (d Demand, ok bool) {
+// quick totals a pod that requests only standard resources, in whole units, container by container,
+// and whose containers hold no more than they request.
+func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelStatus) (d Demand, ok bool) {
 	if spec.Resources != nil || len(spec.Containers)+len(spec.InitContainers) > mostContainers || resizePending(status) {
 		return Demand{}, false
 	}
-	var total, sidecars, peak, own vector
-	for i := range spec.Containers {
-		if !own.readContainer(&spec.Containers[i], status) {
+	var total, sidecars, peak vector
+	for c, role := range resources.Containers(spec) {
+		own, ok := read(c.Resources.Requests)
+		if !ok || !own.covers(statusOf(c.Name, status)) {
 			return Demand{}, false
 		}
-		total.add(&own)
-	}
-	for i := range spec.InitContainers {
-		c, resized := &spec.InitContainers[i], status
-		if !podspec.IsSidecar(c) {
-			resized = nil
-		}
-		if !own.readContainer(c, resized) {
-			return Demand{}, false
-		}
-		if podspec.IsSidecar(c) {
+		own.fill(assumedMillicores, assumedBytes)
+		switch role {
+		case resources.App:
+			total.add(&own)
+		case resources.Sidecar:
 			total.add(&own)
 			sidecars.add(&own)
-		} else {
+		case resources.Init:
 			own.add(&sidecars)
 			peak.raise(&own)
 		}
 	}
 	total.raise(&peak)
-	if len(spec.Overhead) > 0 {
-		if own = (vector{}); !own.raiseTo(spec.Overhead) {
-			return Demand{}, false
+	if actuated := resources.Request.Of(level.Resources); actuated != nil && level.AllocatedResources != nil {
+		for _, list := range [...]corev1.ResourceList{actuated, level.AllocatedResources} {
+			held, ok := read(list)
+			if !ok {
+				return Demand{}, false
+			}
+			held.fill(0, 0)
+			total.raise(&held)
 		}
-		own[StandardCount+CPU], own[StandardCount+Memory] = own[CPU], own[Memory]
-		total.add(&own)
 	}
-	return Demand{Standard: [StandardCount]int64(total[:StandardCount]), Scored: [2]int64(total[StandardCount:])}, true
+	overhead, ok := read(spec.Overhead)
+	overhead.fill(0, 0)
+	total.add(&overhead)
+	return Demand{Standard: [StandardCount]int64(total[:StandardCount]), Scored: [2]int64(total[StandardCount:])}, ok
 }
 
 func resizePending(status *corev1.PodStatus) bool {
@@ -66,22 +65,6 @@ func resizePending(status *corev1.PodStatus) bool {
 		}
 	}
 	return false
-}
-
-func (v *vector) readContainer(c *corev1.Container, status *corev1.PodStatus) bool {
-	*v = vector{CPU: absent, Memory: absent}
-	if !v.raiseTo(c.Resources.Requests) {
-		return false
-	}
-	if s := statusOf(c.Name, status); s != nil && s.Resources != nil && (!v.raiseTo(s.Resources.Requests) || !v.raiseTo(s.AllocatedResources)) {
-		return false
-	}
-	for i, assumed := range [...]int64{CPU: assumedMillicores, Memory: assumedBytes} {
-		if v[StandardCount+i] = v[i]; v[i] == absent {
-			v[i], v[StandardCount+i] = 0, assumed
-		}
-	}
-	return true
 }
 
 func statusOf(name string, status *corev1.PodStatus) (last *corev1.ContainerStatus) {
@@ -98,36 +81,54 @@ func statusOf(name string, status *corev1.PodStatus) (last *corev1.ContainerStat
 	return last
 }
 
-// raiseTo lifts v to the list's amounts, and reports whether the quick path can hold them all.
-func (v *vector) raiseTo(list corev1.ResourceList) bool {
+// read returns the list's amounts, and whether the quick path can hold them all.
+func read(list corev1.ResourceList) (v vector, ok bool) {
+	v = vector{CPU: absent, Memory: absent, Storage: absent}
 	unread := len(list)
 	for i := 0; i < StandardCount && unread > 0; i++ {
-		if q, ok := list[StandardName(i)]; ok {
-			units, whole := wholeUnits(&q, i == CPU)
-			if !whole {
-				return false
-			}
-			v[i] = max(v[i], units)
-			unread--
+		q, named := list[StandardName(i)]
+		if !named {
+			continue
 		}
+		units, exact := amount.Milli(q)
+		if i != CPU {
+			units, exact = units/1000, exact && units%1000 == 0
+		}
+		if !exact && !q.IsZero() || units < 0 || units > 1<<52 {
+			return v, false
+		}
+		v[i] = units
+		unread--
 	}
-	return unread == 0
+	return v, unread == 0
 }
 
-func wholeUnits(q *resource.Quantity, milli bool) (units int64, whole bool) {
-	// The size comes first: the exact conversions can take minutes on an extreme exponent.
-	if size := q.AsApproximateFloat64(); !(size >= 0.0005 && size < largestQuick) {
-		return 0, q.IsZero()
+// covers reports whether the status changes no total in any release: each of its lists names the
+// resources of v, and no larger amounts.
+func (v *vector) covers(status *corev1.ContainerStatus) bool {
+	if status == nil {
+		return true
 	}
-	if milli {
-		units = q.MilliValue()
-		return units, q.Cmp(*resource.NewMilliQuantity(units, resource.DecimalSI)) == 0
+	for _, list := range [...]corev1.ResourceList{resources.Request.Of(status.Resources), status.AllocatedResources} {
+		held, ok := read(list)
+		for i := 0; i < StandardCount && list != nil; i++ {
+			if !ok || held[i] > v[i] || held[i] == absent && v[i] != absent {
+				return false
+			}
+		}
 	}
-	if units, whole = q.AsInt64(); !whole {
-		units = q.Value()
-		whole = q.CmpInt64(units) == 0
+	return true
+}
+
+// fill sets the scored amounts, which for absent requests are those given, and then makes absent zero.
+func (v *vector) fill(millicores, bytes int64) {
+	for i, assumed := range [...]int64{CPU: millicores, Memory: bytes} {
+		v[StandardCount+i] = v[i]
+		if v[i] == absent {
+			v[i], v[StandardCount+i] = 0, assumed
+		}
 	}
-	return units, whole
+	v[Storage] = max(v[Storage], 0)
 }
 
 func (v *vector) add(w *vector) {

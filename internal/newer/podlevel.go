@@ -1,0 +1,39 @@
+package newer
+
+import (
+	"errors"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// PodLevelStatus is what the kubelet reports of a pod as a whole, from Kubernetes 1.35.
+type PodLevelStatus struct {
+	// Resources are the requests and limits that are actuated.
+	Resources          *corev1.ResourceRequirements
+	AllocatedResources corev1.ResourceList
+}
+
+// The fields' places in the linked PodStatus, if it has them. Every pod of a cluster is asked, and
+// finding a field by name takes longer than all else that is done with a pod.
+var (
+	podResources, hasPodResources = reflect.TypeFor[corev1.PodStatus]().FieldByName("Resources")
+	podAllocated, hasPodAllocated = reflect.TypeFor[corev1.PodStatus]().FieldByName("AllocatedResources")
+)
+
+// PodLevelStatusOf reads a pod, typed or Unstructured. The result may share memory with it.
+func PodLevelStatusOf(object any) (s PodLevelStatus, err error) {
+	pod, typed := object.(*corev1.Pod)
+	switch {
+	case !typed:
+		var other error
+		s.Resources, err = Field[*corev1.ResourceRequirements](object, "status", "resources")
+		s.AllocatedResources, other = Field[corev1.ResourceList](object, "status", "allocatedResources")
+		return s, errors.Join(err, other)
+	case pod != nil && hasPodResources && hasPodAllocated:
+		status := reflect.ValueOf(&pod.Status).Elem()
+		s.Resources, _ = status.FieldByIndex(podResources.Index).Interface().(*corev1.ResourceRequirements)
+		s.AllocatedResources, _ = status.FieldByIndex(podAllocated.Index).Interface().(corev1.ResourceList)
+	}
+	return s, nil
+}
