@@ -7,6 +7,7 @@ package instancetype
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,19 +17,17 @@ import (
 	"github.com/kubematch/kubematch/internal/machines"
 )
 
-// Catalog is a set of types. A nil or zero Catalog is empty.
-type Catalog machines.Index
+// Catalog is a set of types. A nil or zero Catalog is empty. Its JSON is that of [Catalog.Write].
+type Catalog struct{ opaqueIndex }
 
-func (c *Catalog) indexed() *machines.Index {
-	if c == nil {
-		return new(machines.Index)
-	}
-	return (*machines.Index)(c)
-}
+type opaqueIndex = machines.OpaqueIndex
+
+func (c *Catalog) indexed() *machines.Index { return machines.IndexOf(c) }
 
 // NewCatalog indexes the types. It refuses repeated names or offerings, invalid labels, and negative
 // amounts or prices, with a [*field.Error] for the first fault. A catalog holds at most 50,000
-// types, and 1,024 each of label keys, resources, and pairs of zone and capacity type.
+// types, and 1,024 each of label keys, resources, and combinations of zone, capacity type and
+// reservation.
 func NewCatalog(types []Type) (*Catalog, error) {
 	if err := validateTypes(types); err != nil {
 		return nil, err
@@ -37,16 +36,19 @@ func NewCatalog(types []Type) (*Catalog, error) {
 	specs, offerings := make([]machines.Machine, len(types)), make([][]machines.Offering, len(types))
 	for i, t := range types {
 		specs[i] = machines.Machine{
-			Name: t.Name, Labels: maps.Clone(t.Labels),
+			Name: t.Name, Labels: maps.Clone(t.Labels), Traits: maps.Clone(t.Traits),
 			Capacity: cloneAmounts(t.Capacity, t.Allocatable), Allocatable: cloneAmounts(t.Allocatable, t.Capacity),
 		}
 		offerings[i] = storedOfferings(t.Offerings)
 	}
-	return (*Catalog)(machines.New(specs).WithOfferings(offerings)), nil
+	return machines.WrapIndex[Catalog](machines.New(specs).WithOfferings(offerings)), nil
 }
 
 // Len returns the number of types.
 func (c *Catalog) Len() int { return c.indexed().Len() }
+
+// String gives the number of types.
+func (c *Catalog) String() string { return "catalog of " + strconv.Itoa(c.Len()) + " instance types" }
 
 // Types returns a copy of every type, sorted by name.
 func (c *Catalog) Types() []Type {
@@ -82,19 +84,18 @@ func (c *Catalog) WithOfferings(offerings map[string][]Offering) (*Catalog, erro
 		if !fresh {
 			list = c.offeringsOf(i)
 		}
-		v.names[name] = true
 		if err := v.checkOfferings(list, path.Key(name)); err != nil {
 			return nil, err
 		}
 		all[i] = storedOfferings(list)
 	}
-	return (*Catalog)(index.WithOfferings(all)), nil
+	return machines.WrapIndex[Catalog](index.WithOfferings(all)), nil
 }
 
 func (c *Catalog) copyOf(i int) Type {
 	m := c.indexed().Machine(i)
 	return Type{
-		Name: m.Name, Labels: maps.Clone(m.Labels),
+		Name: m.Name, Labels: maps.Clone(m.Labels), Traits: maps.Clone(m.Traits),
 		Capacity: m.Capacity.DeepCopy(), Allocatable: m.Allocatable.DeepCopy(), Offerings: c.offeringsOf(i),
 	}
 }

@@ -27,6 +27,9 @@ func TestNewCatalogNamesTheFault(t *testing.T) {
 		"offerings[0].price: Invalid value: -1":      {Name: "a", Offerings: offerings{{Price: -1}}},
 		"offerings[0].price: Invalid value: NaN":     {Name: "a", Offerings: offerings{{Price: math.NaN()}}},
 		"offerings[0].price: Invalid value: +Inf":    {Name: "a", Offerings: offerings{{Price: math.Inf(1)}}},
+		"offerings[0].reservationID: Required":       {Name: "a", Offerings: offerings{{ReservationCapacity: 1}}},
+		"offerings[0].capacityType: Invalid value":   {Name: "a", Offerings: offerings{{ReservationID: "r"}}},
+		"offerings[0].reservationCapacity: Invalid":  {Name: "a", Offerings: offerings{{CapacityType: "reserved", ReservationID: "r", ReservationCapacity: -1}}},
 		"offerings[0].zone: Invalid value":           {Name: "a", Offerings: offerings{{Zone: "z 1"}}},
 		`offerings[1]: Duplicate value: "spot in z"`: {Name: "a", Offerings: offerings{{Zone: "z", CapacityType: "spot"}, {Zone: "z", CapacityType: "spot"}}},
 	} {

@@ -53,3 +53,17 @@ func ExampleCatalog_WithOfferings() {
 	// m5.large 0.035
 	// m5.xlarge 0.07
 }
+
+func ExampleCandidates_Explain() {
+	catalog, err := instancetype.NewCatalog([]instancetype.Type{
+		{Name: "m5.large", Offerings: []instancetype.Offering{{Zone: "a", Price: 0.096}}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(catalog.Filter(selector.FromMap(map[string]string{instancetype.ZoneLabel: "b"}), nil).Explain())
+	fmt.Println(catalog.Filter(selector.Everything(), nil).Explain())
+	// Output:
+	// [no type is left that has topology.kubernetes.io/zone=b]
+	// [every offering that would serve is sold out: m5.large (nothing in the catalog is on sale; an Offering needs Available: true)]
+}

@@ -2,6 +2,7 @@ package instancetype
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +18,14 @@ import (
 	"github.com/kubematch/kubematch/internal/amount"
 )
 
+const maxFileSize = 64 << 20
+
+// version is that of the format. The second adds traits, zone IDs and reservations.
+type version string
+
 const (
-	formatVersion = "1"
-	maxFileSize   = 64 << 20
+	version1 version = "1"
+	version2 version = "2"
 )
 
 // Read reads a catalog file of at most 64 MiB, in the format that docs/catalog-format.md describes.
@@ -30,13 +36,14 @@ func Read(r io.Reader) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := splitTypes(text)
+	v, entries, err := splitTypes(text)
 	if err != nil {
 		return nil, err
 	}
 	types := make([]Type, len(entries))
 	for i, entry := range entries {
-		if types[i], err = decodeType(entry, field.NewPath(typesField).Index(i)); err != nil {
+		types[i], err = v.decodeType(entry, field.NewPath(typesField).Index(i))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -44,12 +51,17 @@ func Read(r io.Reader) (*Catalog, error) {
 }
 
 // Write writes the catalog in the format that [Read] reads, one type to a line and sorted by name.
+// It uses the oldest version of the format that holds all of the catalog.
 func (c *Catalog) Write(w io.Writer) error {
 	if w == nil {
 		return errors.New("the writer is nil")
 	}
-	text := fmt.Appendf(nil, `{"version":%s,%q:[`, formatVersion, typesField)
-	for i, t := range c.Types() {
+	types, v := c.Types(), version1
+	if slices.ContainsFunc(types, needsVersion2) {
+		v = version2
+	}
+	text := fmt.Appendf(nil, `{"version":%s,%q:[`, v, typesField)
+	for i, t := range types {
 		line, err := json.Marshal(t)
 		if err != nil {
 			return fmt.Errorf("encoding %s: %w", t.Name, err)
@@ -61,6 +73,33 @@ func (c *Catalog) Write(w io.Writer) error {
 	}
 	_, err := w.Write(append(text, "\n]}\n"...))
 	return err
+}
+
+func needsVersion2(t Type) bool {
+	return len(t.Traits) > 0 || slices.ContainsFunc(t.Offerings, func(o Offering) bool { return o.ZoneID != "" || o.ReservationID != "" })
+}
+
+// MarshalJSON encodes what [Catalog.Write] writes.
+func (c *Catalog) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
+	err := c.Write(&text)
+	return text.Bytes(), err
+}
+
+// UnmarshalJSON decodes what [Read] reads, into a catalog that is not yet shared.
+func (c *Catalog) UnmarshalJSON(text []byte) error {
+	switch {
+	case c == nil:
+		return errors.New("cannot decode into a nil Catalog")
+	case string(text) == "null":
+		return nil
+	}
+	decoded, err := Read(bytes.NewReader(text))
+	if err != nil {
+		return err
+	}
+	*c = *decoded
+	return nil
 }
 
 func readText(r io.Reader) ([]byte, error) {
@@ -80,19 +119,23 @@ func readText(r io.Reader) ([]byte, error) {
 }
 
 // splitTypes judges the version before anything else, since a later one may change any shape.
-func splitTypes(text []byte) ([]json.RawMessage, error) {
+func splitTypes(text []byte) (version, []json.RawMessage, error) {
 	var file struct{ Version, InstanceTypes json.RawMessage }
 	if err := decode(text, &file, nil); err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	if version := bytes.Trim(file.Version, `"`); file.Version != nil && string(version) != formatVersion {
-		return nil, fmt.Errorf("version: catalog format %.40q is unknown; this release reads version %s", version, formatVersion)
+	v, path := version1, field.NewPath(typesField)
+	if file.Version != nil {
+		v = version(bytes.Trim(file.Version, `"`))
 	}
-	path := field.NewPath(typesField)
-	if file.InstanceTypes == nil {
-		return nil, field.Required(path, "this is not a kubematch catalog")
+	switch {
+	case v != version1 && v != version2:
+		return "", nil, fmt.Errorf("version: catalog format %.40q is unknown; this release reads versions %s and %s", v, version1, version2)
+	case file.InstanceTypes == nil:
+		return "", nil, field.Required(path, "this is not a kubematch catalog")
 	}
-	return decodeList(file.InstanceTypes, maxTypes, path)
+	entries, err := decodeList(file.InstanceTypes, maxTypes, path)
+	return v, entries, err
 }
 
 // decodeList stops at the limit, so that a long list of tiny items cannot fill memory.
@@ -117,27 +160,28 @@ func decodeList(text json.RawMessage, limit int, path *field.Path) ([]json.RawMe
 	return items, nil
 }
 
-func decodeType(text json.RawMessage, path *field.Path) (Type, error) {
+func (v version) decodeType(text json.RawMessage, path *field.Path) (Type, error) {
 	var entry struct {
 		Name        string                                  `json:"name"`
 		Labels      map[string]string                       `json:"labels"`
 		Capacity    map[corev1.ResourceName]json.RawMessage `json:"capacity"`
 		Allocatable map[corev1.ResourceName]json.RawMessage `json:"allocatable"`
 		Offerings   json.RawMessage                         `json:"offerings"`
+		Traits      json.RawMessage                         `json:"traits"`
 	}
 	err := decode(text, &entry, path)
 	if err != nil {
 		return Type{}, err
 	}
 	t := Type{Name: entry.Name, Labels: entry.Labels}
-	if t.Capacity, err = decodeAmounts(entry.Capacity, path.Child("capacity")); err != nil {
-		return Type{}, err
+	var errs [4]error
+	t.Capacity, errs[0] = decodeAmounts(entry.Capacity, path.Child("capacity"))
+	t.Allocatable, errs[1] = decodeAmounts(entry.Allocatable, path.Child("allocatable"))
+	t.Offerings, errs[2] = v.decodeOfferings(entry.Offerings, path.Child("offerings"))
+	if v != version1 && entry.Traits != nil {
+		errs[3] = decode(entry.Traits, &t.Traits, path.Child("traits"))
 	}
-	if t.Allocatable, err = decodeAmounts(entry.Allocatable, path.Child("allocatable")); err != nil {
-		return Type{}, err
-	}
-	t.Offerings, err = decodeOfferings(entry.Offerings, path.Child("offerings"))
-	return t, err
+	return t, cmp.Or(errs[:]...)
 }
 
 func decodeAmounts(texts map[corev1.ResourceName]json.RawMessage, path *field.Path) (corev1.ResourceList, error) {
@@ -152,16 +196,22 @@ func decodeAmounts(texts map[corev1.ResourceName]json.RawMessage, path *field.Pa
 	return list, nil
 }
 
-func decodeOfferings(text json.RawMessage, path *field.Path) ([]Offering, error) {
+func (v version) decodeOfferings(text json.RawMessage, path *field.Path) ([]Offering, error) {
 	items, err := decodeList(text, maxDistinctNames, path)
 	if err != nil {
 		return nil, err
 	}
 	offerings := make([]Offering, len(items))
 	for i, item := range items {
-		if err := decode(item, &offerings[i], path.Index(i)); err != nil {
+		var wire offeringJSON
+		err := decode(item, &wire.offeringV1, path.Index(i))
+		if err == nil && v != version1 {
+			err = decode(item, &wire.offeringV2, path.Index(i))
+		}
+		if err != nil {
 			return nil, err
 		}
+		offerings[i] = wire.offering()
 	}
 	return offerings, nil
 }
@@ -191,40 +241,10 @@ func jsonKind(t reflect.Type) string {
 		return "text in quotes"
 	case reflect.Float64:
 		return "a finite number"
+	case reflect.Int:
+		return "a whole number"
 	case reflect.Bool:
 		return "true or false"
 	}
 	return "an object"
-}
-
-type offeringJSON struct {
-	Zone         string   `json:"zone,omitempty"`
-	CapacityType string   `json:"capacityType,omitempty"`
-	Price        *float64 `json:"price,omitempty"`
-	Available    bool     `json:"available"`
-}
-
-// MarshalJSON leaves out a price that is unknown.
-func (o Offering) MarshalJSON() ([]byte, error) {
-	wire := offeringJSON{Zone: o.Zone, CapacityType: o.CapacityType, Available: o.Available}
-	if !o.PriceUnknown {
-		wire.Price = &o.Price
-	}
-	return json.Marshal(wire)
-}
-
-// UnmarshalJSON takes a missing price as unknown, and an offering as available unless it says not.
-func (o *Offering) UnmarshalJSON(text []byte) error {
-	if o == nil {
-		return errors.New("cannot decode into a nil Offering")
-	}
-	wire := offeringJSON{Available: true}
-	if err := json.Unmarshal(text, &wire); err != nil {
-		return err
-	}
-	*o = Offering{Zone: wire.Zone, CapacityType: wire.CapacityType, PriceUnknown: wire.Price == nil, Available: wire.Available}
-	if wire.Price != nil {
-		o.Price = *wire.Price
-	}
-	return nil
 }

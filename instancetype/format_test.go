@@ -56,6 +56,30 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 	assert.Equal(t, []instancetype.Offering{{Available: true}}, metal.Offerings, "a price of 0 is known")
 }
 
+// Never edit version2.json either.
+func TestVersion2AlwaysOpens(t *testing.T) {
+	text := fileText(t, "testdata/version2.json")
+	catalog := read(t, text)
+	assert.Equal(t, text, written(t, catalog))
+
+	m5, _ := catalog.Type("m5.large")
+	assert.Equal(t, map[string]string{"interfaces": "3"}, m5.Traits)
+	assert.Equal(t, instancetype.Offering{
+		Zone: "us-east-1b", ZoneID: "use1-az2", CapacityType: instancetype.Reserved, Available: true,
+		ReservationID: "cr-1", ReservationType: "default", ReservationCapacity: 3, Interruptible: true,
+	}, m5.Offerings[1])
+}
+
+func TestCatalogSurvivesJSON(t *testing.T) {
+	var got struct{ Catalog *instancetype.Catalog }
+	file := fileText(t, "testdata/version2.json")
+	require.NoError(t, json.Unmarshal([]byte(`{"Catalog": `+file+`}`), &got))
+	text, err := json.Marshal(got.Catalog)
+	require.NoError(t, err)
+	assert.JSONEq(t, file, string(text))
+	require.ErrorContains(t, json.Unmarshal([]byte(`{}`), got.Catalog), "this is not a kubematch catalog")
+}
+
 func TestTheManualsCatalogOpens(t *testing.T) {
 	sample := regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(fileText(t, "../docs/catalog-format.md"))
 	require.NotNil(t, sample)
@@ -71,7 +95,7 @@ func TestReadTakesFilesAsPeopleSaveThem(t *testing.T) {
 		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"no version, and defaults":   `{"instanceTypes": [{"name": "a", "capacity": {"cpu": 2}, "offerings": [{}]}]}`,
 		"allocatable alone":          `{"version": "1", "instanceTypes": [{"name": "a", "labels": null, "allocatable": {"cpu": "2000m"}, "offerings": [{"price": null}]}]}`,
-		"fields of a later release":  `{"region": "x", "instanceTypes": [{"name": "a", "tier": [1], "capacity": {"cpu": "2"}, "offerings": [{"zoneID": 7}]}]}`,
+		"fields of a later release":  `{"region": "x", "instanceTypes": [{"name": "a", "traits": [1], "capacity": {"cpu": "2"}, "offerings": [{"zoneID": 7}]}]}`,
 	} {
 		assert.Equal(t, clean, written(t, read(t, text)), name)
 	}
@@ -85,7 +109,7 @@ func TestReadNamesTheFault(t *testing.T) {
 		"\xff\xfe{\x00}\x00":                    "save it as UTF-8",
 		`[]`:                                    "but this is a JSON array",
 		`{"items": []}`:                         "instanceTypes: Required value: this is not a kubematch catalog",
-		`{"version": 2, "instanceTypes": {}}`:   `catalog format "2" is unknown; this release reads version 1`,
+		`{"version": 3, "instanceTypes": {}}`:   `catalog format "3" is unknown; this release reads versions 1 and 2`,
 		`{"instanceTypes": {}}`:                 "instanceTypes: must be a list",
 		`{"instanceTypes": [7]}`:                "instanceTypes[0]: must be an object, but is a JSON number",
 		`{"instanceTypes": [{}]}`:               "instanceTypes[0].name: Required value",
@@ -136,6 +160,7 @@ func TestWriteThenReadLosesNothing(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(fileText(f, "testdata/version1.json"))
+	f.Add(fileText(f, "testdata/version2.json"))
 	f.Add(`{"instanceTypes": [{"name": "a", "capacity": {"cpu": 1.5, "memory": "1e30", "pods": "9Ei"}, "offerings": [{"price": -0}]}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		catalog, err := instancetype.Read(strings.NewReader(text))

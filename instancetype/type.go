@@ -28,9 +28,12 @@ type Type struct {
 	// the two is empty, it equals the other. A resource that is not listed is 0, pods included.
 	Capacity    corev1.ResourceList `json:"capacity,omitempty"`
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
-	// Offerings holds at most one entry for each zone and capacity type. A type without an
-	// available one is never a candidate.
+	// Offerings holds at most one entry for each zone, capacity type and reservation. A type
+	// without an available one is never a candidate.
 	Offerings []Offering `json:"offerings,omitempty"`
+	// Traits are facts that a node class needs and no label gives, such as the number of network
+	// interfaces. Each provider's package writes and reads its own. Selectors do not see them.
+	Traits map[string]string `json:"traits,omitempty"`
 }
 
 // Offering is one way to buy a type. Its JSON is that of the catalog format.
@@ -42,6 +45,17 @@ type Offering struct {
 	Price float64
 	// PriceUnknown ranks the offering after every one that has a price.
 	PriceUnknown bool
-	// Available is false while the offering is sold out.
+	// Available must be true for the offering to be on sale: one that leaves it out is sold out,
+	// and [Candidates.Explain] says so.
 	Available bool
+	// Interruptible marks a reservation that its owner may take back.
+	Interruptible bool
+	// ZoneID is the name that the zone has in every AWS account, such as use1-az2. Empty is unknown.
+	ZoneID string
+	// ReservationID names the capacity reservation behind an offering whose capacity type is
+	// [Reserved]. ReservationType is its kind, such as default or capacity-block.
+	ReservationID, ReservationType string
+	// ReservationCapacity is how many more machines the reservation holds, for all pools together.
+	// At 0 it is sold out. An offering without a ReservationID has no such limit.
+	ReservationCapacity int
 }

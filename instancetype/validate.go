@@ -1,6 +1,7 @@
 package instancetype
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -12,12 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/machines"
 )
 
 // The limits on a catalog. Its index has a column for each distinct name, as long as the catalog.
 const (
 	maxTypes         = 50_000
-	maxDistinctNames = 1024 // each of: label keys, resources, pairs of zone and capacity type
+	maxDistinctNames = 1024 // each of: label keys, resources, markets
 )
 
 const typesField = "instanceTypes"
@@ -40,7 +42,8 @@ func validateTypes(types []Type) error {
 type validator struct {
 	names, keys, values map[string]bool
 	resources           map[corev1.ResourceName]bool
-	markets             map[[2]string]int // how many types had been seen when the pair last occurred
+	markets             map[machines.Offering]bool
+	listed              map[[3]string]bool // zone, capacity type and reservation, of the type at hand
 }
 
 func newValidator() validator {
@@ -49,7 +52,8 @@ func newValidator() validator {
 		keys:      map[string]bool{},
 		values:    map[string]bool{},
 		resources: map[corev1.ResourceName]bool{},
-		markets:   map[[2]string]int{},
+		markets:   map[machines.Offering]bool{},
+		listed:    map[[3]string]bool{},
 	}
 }
 
@@ -76,8 +80,8 @@ func (v validator) check(t Type, path *field.Path) *field.Error {
 	return v.checkOfferings(t.Offerings, path.Child("offerings"))
 }
 
-// checkOfferings takes those of the type whose name was seen last.
 func (v validator) checkOfferings(offerings []Offering, path *field.Path) *field.Error {
+	clear(v.listed)
 	for i, o := range offerings {
 		if err := v.checkOffering(o, path.Index(i)); err != nil {
 			return err
@@ -114,23 +118,46 @@ func (v validator) checkResources(list corev1.ResourceList, path *field.Path) *f
 }
 
 func (v validator) checkOffering(o Offering, path *field.Path) *field.Error {
-	if err := v.checkValue(o.Zone, path.Child("zone")); err != nil {
-		return err
-	}
-	if err := v.checkValue(o.CapacityType, path.Child("capacityType")); err != nil {
-		return err
-	}
 	if !o.PriceUnknown && (o.Price < 0 || math.IsNaN(o.Price) || math.IsInf(o.Price, 0)) {
 		return field.Invalid(path.Child("price"), o.Price, "must be a finite number, 0 or more")
 	}
-	market := [2]string{o.Zone, o.CapacityType}
-	if v.markets[market] == len(v.names) {
+	if err := checkReservation(o, path); err != nil {
+		return err
+	}
+	place := [3]string{o.Zone, o.CapacityType, o.ReservationID}
+	if v.listed[place] {
 		return field.Duplicate(path, o.CapacityType+" in "+o.Zone)
 	}
-	if v.markets[market] = len(v.names); len(v.markets) > maxDistinctNames {
-		return field.Forbidden(path, tooManyDistinct("pairs of zone and capacity type"))
+	v.listed[place] = true
+	return v.checkMarket((*machines.Offering)(&o).Terms(), path)
+}
+
+func checkReservation(o Offering, path *field.Path) *field.Error {
+	switch {
+	case o.ReservationID == "" && (o.ReservationCapacity != 0 || o.ReservationType != "" || o.Interruptible):
+		return field.Required(path.Child("reservationID"), "the offering describes a reservation")
+	case o.ReservationID != "" && o.CapacityType != Reserved:
+		return field.Invalid(path.Child("capacityType"), o.CapacityType, "must be "+Reserved+" for a reservation")
+	case o.ReservationCapacity < 0:
+		return field.Invalid(path.Child("reservationCapacity"), o.ReservationCapacity, "must not be negative")
 	}
 	return nil
+}
+
+func (v validator) checkMarket(terms machines.Offering, path *field.Path) *field.Error {
+	if v.markets[terms] {
+		return nil
+	}
+	v.markets[terms] = true
+	if len(v.markets) > maxDistinctNames {
+		return field.Forbidden(path, tooManyDistinct("combinations of zone, capacity type and reservation"))
+	}
+	return cmp.Or(
+		v.checkValue(terms.Zone, path.Child("zone")),
+		v.checkValue(terms.CapacityType, path.Child("capacityType")),
+		v.checkValue(terms.ZoneID, path.Child("zoneID")),
+		v.checkValue(terms.ReservationID, path.Child("reservationID")),
+		v.checkValue(terms.ReservationType, path.Child("reservationType")))
 }
 
 func (v validator) checkValue(value string, path *field.Path) *field.Error {
@@ -151,7 +178,8 @@ func checkName[Name ~string](seen map[Name]bool, name Name, path *field.Path) *f
 	if faults := validation.IsQualifiedName(string(name)); len(faults) > 0 {
 		return field.Invalid(path, string(name), strings.Join(faults, "; "))
 	}
-	if seen[name] = true; len(seen) > maxDistinctNames {
+	seen[name] = true
+	if len(seen) > maxDistinctNames {
 		return field.Forbidden(path.Key(string(name)), tooManyDistinct("names of this kind"))
 	}
 	return nil

@@ -175,7 +175,7 @@ func (c *consolidator) keepCheaper(o option, nodes []*standingNode) *reason.Reas
 		// Rather than buy again a type that it has, Karpenter keeps that node and deletes the others.
 		for _, n := range nodes {
 			name, _ := stableLabel(n.Labels, corev1.LabelInstanceTypeStable)
-			if instancetype.Candidates(s).Contains(name) {
+			if machines.Wrap[instancetype.Candidates](s).Contains(name) {
 				price = min(price, n.price)
 			}
 		}

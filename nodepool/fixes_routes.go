@@ -35,13 +35,7 @@ func (t fixTarget) compare(u fixTarget) int {
 }
 
 func offerLabel(index *machines.Index, offer *machines.Offer, key string) (label labelLookup) {
-	switch key {
-	case machines.ZoneLabel:
-		return labelLookup{offer.Zone, offer.Zone != ""}
-	case machines.CapacityTypeLabel:
-		return labelLookup{offer.CapacityType, offer.CapacityType != ""}
-	}
-	label.value, label.present = index.Label(offer.Type, key)
+	label.value, label.present = index.OfferLabel(offer.Type, &offer.Offering, key)
 	return label
 }
 
@@ -144,7 +138,7 @@ func newRouteSurvey(p *pool, reading podReading) *routeSurvey {
 	}
 	for _, r := range rules {
 		switch {
-		case machines.OfOffering(r.Key):
+		case p.index.OfOffering(r.Key):
 			s.ofMarkets = append(s.ofMarkets, r)
 		case p.index.Decides(r.Key):
 			s.ofType = append(s.ofType, r)

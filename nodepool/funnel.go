@@ -153,7 +153,7 @@ func (s *sieve) types() {
 			continue
 		}
 		before := s.left.Clone()
-		if s.left.Keep(r.Clause); machines.OfOffering(r.Key) {
+		if s.left.Keep(r.Clause); s.index.OfOffering(r.Key) {
 			s.left.KeepListed()
 		}
 		if text := s.describe(&r); s.step(text, r.field()) {

@@ -31,7 +31,7 @@ func Lint(pool *NodePool, catalog *instancetype.Catalog) []reason.Reason {
 	}
 	index := new(machines.Index)
 	if catalog != nil {
-		index = (*machines.Index)(catalog)
+		index = machines.IndexOf(catalog)
 	}
 	object := pool.DeepCopy()
 	object.Status = Status{}
@@ -130,7 +130,7 @@ func (p *pool) unknownValues(r *rule, told []reason.Reason) (warnings []reason.R
 func (p *pool) knownValues(key string) []string {
 	values := map[string]bool{}
 	for t := range p.index.Len() {
-		if !machines.OfOffering(key) {
+		if !p.index.OfOffering(key) {
 			if value, present := p.index.Label(t, key); present {
 				values[value] = true
 			}
@@ -167,7 +167,7 @@ func (s *sieve) lintFewTypes() []reason.Reason {
 	if left := s.left.Types().Count(); left > fewTypes || left == s.index.Len() || s.Spec.Replicas != nil {
 		return nil
 	}
-	warning, most := reason.Reason{Code: reason.FewTypes, Found: some(instancetype.Candidates(s.left).Names())}, 0
+	warning, most := reason.Reason{Code: reason.FewTypes, Found: some(machines.Wrap[instancetype.Candidates](s.left).Names())}, 0
 	for i := 1; i < len(s.funnel); i++ {
 		if removed := s.funnel[i-1].Left - s.funnel[i].Left; removed > most {
 			warning.Field, warning.Want, most = s.funnel[i].Field, s.funnel[i].Rule, removed

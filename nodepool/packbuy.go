@@ -195,7 +195,7 @@ func (p *purchase) describe(name string) Claim {
 	return Claim{
 		Name: name, Pool: p.pool.Name,
 		InstanceType: p.pool.index.Machine(p.offer.Type).Name, Offering: instancetype.Offering(p.offer.Offering),
-		Candidates:   instancetype.Candidates(p.selection),
+		Candidates:   machines.Wrap[instancetype.Candidates](p.selection),
 		Requirements: p.pool.requirements(p.rules),
 		Requests:     p.requests().list(),
 	}

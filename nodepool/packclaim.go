@@ -1,7 +1,6 @@
 package nodepool
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/machines"
 )
 
 // Claim is one machine to buy, and the pods that it is for.
@@ -65,7 +65,7 @@ func (p *pool) nodeFor(claim *Claim, t int) *corev1.Node {
 }
 
 func (p *pool) labelsFor(name string, t int, offering instancetype.Offering, rules []rule) map[string]string {
-	labels := p.index.Labels(t)
+	labels := p.index.NodeLabels(t, (*machines.Offering)(&offering))
 	for _, r := range slices.Concat(p.rules, rules) {
 		if p.index.Decides(r.Key) {
 			continue
@@ -75,9 +75,9 @@ func (p *pool) labelsFor(name string, t int, offering instancetype.Offering, rul
 			labels[r.Key] = value
 		}
 	}
-	chosen := map[string]string{corev1.LabelHostname: name, instancetype.ZoneLabel: offering.Zone, instancetype.CapacityTypeLabel: offering.CapacityType}
-	maps.DeleteFunc(chosen, func(_, value string) bool { return value == "" })
-	maps.Copy(labels, chosen)
+	if name != "" {
+		labels[corev1.LabelHostname] = name
+	}
 	for deprecated, stable := range stableKeys {
 		if value, present := labels[stable]; present {
 			labels[deprecated] = value

@@ -38,7 +38,7 @@ func (p *Planner) Place(pod *corev1.Pod) (Placement, error) {
 		if o.pool.keepServing(o.selection, u, o.pool.budget) {
 			return Placement{
 				Pool:         o.pool.Name,
-				Candidates:   instancetype.Candidates(o.selection),
+				Candidates:   machines.Wrap[instancetype.Candidates](o.selection),
 				Requirements: o.pool.requirements(o.rules),
 				Requests:     o.pool.leastOverhead(o.selection.Types()).add(u).list(),
 				NotChecked:   slices.Concat(uncheckedFields(&pod.Spec), uncheckedNeighbours(&pod.Spec), o.pool.uncheckedLabels(o.rules)),

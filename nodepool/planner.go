@@ -79,7 +79,7 @@ func (p *Planner) compile(object *NodePool, config *Config) (*pool, error) {
 	if catalog == nil {
 		return nil, field.Required(field.NewPath("catalog"), "neither Catalog nor CatalogFor gives this pool one")
 	}
-	return compilePool(object.DeepCopy(), (*machines.Index)(catalog), p.daemons, p.taintOption), nil
+	return compilePool(object.DeepCopy(), machines.IndexOf(catalog), p.daemons, p.taintOption), nil
 }
 
 func (p *pool) weight() int32 {
@@ -109,7 +109,7 @@ func (p *Planner) pool(name string) *pool {
 // and status. ok is false if the planner has no pool of that name.
 func (p *Planner) Allowed(pool string) (types instancetype.Candidates, ok bool) {
 	if found := p.pool(pool); found != nil {
-		return instancetype.Candidates(found.allowed), true
+		return machines.Wrap[instancetype.Candidates](found.allowed), true
 	}
 	return instancetype.Candidates{}, false
 }

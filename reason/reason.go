@@ -62,6 +62,7 @@ type phrase struct {
 
 func phraseOf(code Code) phrase {
 	for _, phrases := range []map[Code]phrase{
+		catalogPhrases,
 		errorPhrases,
 		nodePhrases,
 		admissionPhrases,

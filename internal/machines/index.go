@@ -16,15 +16,16 @@ import (
 // Machine is a type without its offerings.
 type Machine struct {
 	Name                  string
-	Labels                map[string]string
+	Labels, Traits        map[string]string
 	Capacity, Allocatable corev1.ResourceList
 }
 
-// Index is immutable, and its zero value is empty. An instancetype.Catalog converts to it for free.
+// Index is immutable, and its zero value is empty. It is what an instancetype.Catalog holds.
 type Index struct {
 	machines []Machine
 	labels   *postings.Table
 	columns  []*Column
+	provider Provider
 	offers
 }
 
@@ -37,7 +38,7 @@ type Column struct {
 
 // New indexes the machines, which it keeps and which are sorted by name. They have no offerings yet.
 func New(machines []Machine) *Index {
-	x := &Index{machines: machines, labels: &postings.Table{Ladders: true}}
+	x := &Index{machines: machines, labels: &postings.Table{Ladders: true}, provider: providerOf(machines)}
 	columns := map[corev1.ResourceName]*Column{}
 	column := func(name corev1.ResourceName) *Column {
 		if columns[name] == nil {
@@ -70,30 +71,6 @@ func (x *Index) Machine(t int) *Machine { return &x.machines[t] }
 // Find returns the number of the type with that name.
 func (x *Index) Find(name string) (t int, found bool) {
 	return slices.BinarySearchFunc(x.machines, name, func(m Machine, name string) int { return strings.Compare(m.Name, name) })
-}
-
-// Labels returns a type's labels in a new map, its name among them.
-func (x *Index) Labels(t int) map[string]string {
-	m := &x.machines[t]
-	labels := make(map[string]string, len(m.Labels)+1)
-	labels[corev1.LabelInstanceTypeStable] = m.Name
-	maps.Copy(labels, m.Labels)
-	return labels
-}
-
-// Label looks up one of the labels that [Index.Labels] returns.
-func (x *Index) Label(t int, key string) (value string, present bool) {
-	m := &x.machines[t]
-	if value, present = m.Labels[key]; !present && key == corev1.LabelInstanceTypeStable {
-		return m.Name, true
-	}
-	return value, present
-}
-
-// Decides reports whether the choice of a type and an offering settles the label: whether any type
-// has it, or it belongs to offerings.
-func (x *Index) Decides(key string) bool {
-	return OfOffering(key) || key == corev1.LabelInstanceTypeStable || x.labels != nil && x.labels.Key(key) != nil
 }
 
 // Column returns the amounts of a resource, or nil if no type lists it.

@@ -10,7 +10,7 @@ import (
 )
 
 // Selection is some of an index's types and some of its markets. The zero value is empty. Copies
-// share their sets. An instancetype.Candidates converts to and from it for free.
+// share their sets. It is what an instancetype.Candidates holds.
 type Selection struct {
 	index          *Index
 	types, markets postings.Bits
@@ -79,10 +79,11 @@ func (s Selection) Keep(clauses ...constraint.Clause) {
 	var stack [stackWords]uint64
 	spare := s.scratch(&stack)
 	for i := range clauses {
-		switch c := &clauses[i]; {
-		case OfOffering(c.Key):
+		c := &clauses[i]
+		switch read := s.index.reader(c.Key); {
+		case read != nil:
 			for m := range s.index.markets {
-				if !c.Allows(s.index.markets[m].label(c.Key)) {
+				if !c.Allows(read(&s.index.markets[m].Offering)) {
 					s.markets.Remove(m)
 				}
 			}
@@ -186,7 +187,8 @@ func (s Selection) HasValues(key string, enough int) bool {
 
 func (s Selection) values(key string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if !OfOffering(key) {
+		read := s.index.reader(key)
+		if read == nil {
 			for t := range s.types.All() {
 				if value, present := s.index.Label(t, key); present && !yield(value) {
 					return
@@ -196,7 +198,7 @@ func (s Selection) values(key string) iter.Seq[string] {
 		}
 		for m := range s.markets.All() {
 			market := &s.index.markets[m]
-			if value, present := market.label(key); present && Overlap(s.types, market.available) && !yield(value) {
+			if value, present := read(&market.Offering); present && Overlap(s.types, market.available) && !yield(value) {
 				return
 			}
 		}

@@ -1,0 +1,82 @@
+package instancetype
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// query is what [Catalog.Filter] was asked.
+type query struct {
+	selector constraint.Conjunction
+	requests corev1.ResourceList
+}
+
+// Explain says why [Catalog.Filter] found no type: which requirement or request removed the last,
+// or that those left are sold out. For any other Candidates it returns nothing.
+func (c Candidates) Explain() []reason.Reason {
+	q, index := c.unmet, c.selection().Index()
+	switch {
+	case q == nil:
+		return nil
+	case q.selector.IsZero():
+		return []reason.Reason{{Code: reason.MatchesNothing}}
+	case index.Len() == 0:
+		return []reason.Reason{{Code: reason.EmptyCatalog}}
+	}
+	if contradictions := q.selector.Contradictions(); len(contradictions) > 0 {
+		return contradictions
+	}
+	left := index.All()
+	if why := q.keepMatching(left); why != nil {
+		return why
+	}
+	if why := q.keepLargeEnough(left); why != nil {
+		return why
+	}
+	return []reason.Reason{left.SoldOut()}
+}
+
+func (q *query) keepMatching(left machines.Selection) (whyNone []reason.Reason) {
+	for _, clause := range q.selector.Clauses() {
+		before := left.Clone()
+		left.Keep(clause)
+		if left.Index().OfOffering(clause.Key) {
+			left.KeepListed()
+		}
+		if left.Empty() {
+			found := machines.Some(before.Values(clause.Key, math.MaxInt))
+			return []reason.Reason{{Code: reason.NoTypeMatches, Subject: clause.Key, Want: clause.String(), Found: found}}
+		}
+	}
+	left.KeepListed()
+	if left.Empty() {
+		return []reason.Reason{{Code: reason.NotOffered}}
+	}
+	return nil
+}
+
+func (q *query) keepLargeEnough(left machines.Selection) (whyNone []reason.Reason) {
+	for _, name := range slices.Sorted(maps.Keys(q.requests)) {
+		column, want := left.Index().Column(name), amount.Of(name, q.requests[name])
+		largest := -1
+		for t := range left.Types().All() {
+			if largest < 0 || column.AllocatableOf(t) > column.AllocatableOf(largest) {
+				largest = t
+			}
+		}
+		if has := column.AllocatableOf(largest); has < want {
+			found := left.Index().Machine(largest).Name + ", with " + amount.Quantity(name, has).String() + " allocatable"
+			return []reason.Reason{{Code: reason.NoTypeLargeEnough, Subject: string(name), Want: amount.Quantity(name, want).String(), Found: found}}
+		}
+		column.KeepAtLeast(left.Types(), want)
+	}
+	return nil
+}
