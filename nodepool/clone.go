@@ -5,9 +5,18 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/internal/amount"
 )
+
+// DeepCopyObject makes a NodePool a runtime.Object.
+func (pool *NodePool) DeepCopyObject() runtime.Object {
+	if pool == nil {
+		return nil
+	}
+	return pool.DeepCopy()
+}
 
 // DeepCopy returns a copy that shares no memory with the pool, or nil for nil. Amounts beyond 1e300,
 // which no decoded pool has, saturate.

@@ -145,9 +145,9 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 	}
 	for want, manifests := range map[string]string{
 		"at most 200000 replicas":   workload("Deployment", "d", 1<<31-1, podSpec("1")),
-		"with its aliases expanded": aliases,
+		"the aliases of a document": aliases,
 		"at most 8 MiB":             "a: " + strings.Repeat("x", 9<<20),
-		"nested at most 200 deep":   "a: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
+		"nested at most 200 deep":   "kind: Pod\na: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
 		"the exponent of quantity":  pod("p", podSpec("1e999999999")),
 		"limits[cpu]":               object("karpenter.sh/v1", "NodePool", "p", `spec: {limits: {cpu: "1e-999999999"}}`),
 	} {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/internal/podspec"
 )
 
@@ -31,7 +30,7 @@ func (r objectRef) String() string {
 
 // subject is a workload to explain: one that no other in the input owns, or a pod that waits.
 type subject struct {
-	manifest.Workload
+	Workload
 	// written is the pod as its author wrote it, alone or as a template.
 	written *corev1.Pod
 	// bound and waiting are its pods that exist already.
@@ -41,7 +40,7 @@ type subject struct {
 	owner *subject
 }
 
-func refOf(w manifest.Workload) objectRef { return objectRef{w.Kind, w.GetNamespace(), w.GetName()} }
+func refOf(w Workload) objectRef { return objectRef{w.Kind, w.GetNamespace(), w.GetName()} }
 
 func (s *subject) ref() objectRef { return refOf(s.Workload) }
 
@@ -67,7 +66,7 @@ func isStored(pod *corev1.Pod) bool {
 }
 
 // findSubjects counts each pod once, though a dump holds it with its ReplicaSet and its Deployment.
-func findSubjects(workloads []manifest.Workload) ([]*subject, error) {
+func findSubjects(workloads []Workload) ([]*subject, error) {
 	controllers := map[objectRef]*subject{}
 	all := make([]*subject, len(workloads))
 	for i, w := range workloads {
@@ -97,7 +96,7 @@ func findSubjects(workloads []manifest.Workload) ([]*subject, error) {
 }
 
 // notePod counts a pod towards its owner, and returns a subject if it waits for a node.
-func notePod(w manifest.Workload, pod *corev1.Pod, owner *subject) *subject {
+func notePod(w Workload, pod *corev1.Pod, owner *subject) *subject {
 	if podspec.Finished(pod) || pod.DeletionTimestamp != nil {
 		return nil
 	}
@@ -114,7 +113,7 @@ func notePod(w manifest.Workload, pod *corev1.Pod, owner *subject) *subject {
 }
 
 // topOwner goes by names, not UIDs, so that a manifest can stand in for the object in a dump.
-func topOwner(w manifest.Workload, controllers map[objectRef]*subject) *subject {
+func topOwner(w Workload, controllers map[objectRef]*subject) *subject {
 	ref := metav1.GetControllerOfNoCopy(w)
 	if ref == nil || rank(ref.Kind) <= rank(w.Kind) {
 		return nil
@@ -143,7 +142,7 @@ func rank(kind string) int {
 	return 1
 }
 
-func podFrom(w manifest.Workload) *corev1.Pod {
+func podFrom(w Workload) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.GetNamespace(), Name: w.GetName(), Labels: w.Template.Labels, Annotations: w.Template.Annotations},
 		Spec:       w.Template.Spec,

@@ -50,7 +50,7 @@ func newWorld(set manifest.Set, catalog *instancetype.Catalog) (w *world, err er
 		cluster: fit.NewCluster(), catalog: catalog, warnings: set.Warnings,
 		input: input{InstanceTypes: catalog.Len(), Skipped: set.Skipped},
 	}
-	if w.subjects, err = findSubjects(set.Workloads()); err != nil {
+	if w.subjects, err = findSubjects(workloadsOf(set)); err != nil {
 		return nil, err
 	}
 	w.addNamespaces(set)
@@ -71,7 +71,7 @@ func (w *world) warn(about objectRef, format string, args ...any) {
 func (w *world) addNamespaces(set manifest.Set) {
 	labels := map[string]map[string]string{}
 	for _, object := range set.Objects {
-		if name := object.GetNamespace(); name != "" && labels[name] == nil {
+		if name := object.(metav1.Object).GetNamespace(); name != "" && labels[name] == nil {
 			labels[name] = map[string]string{}
 		}
 	}

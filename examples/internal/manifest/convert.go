@@ -1,239 +1,207 @@
 package manifest
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v2"
 )
 
-// converter turns a YAML tree into the JSON that kubectl would send. sigs.k8s.io/yaml does the same,
-// but loses lines, and drops repeated keys and further documents without a word.
-type converter struct {
-	*document
-	firstLine int
-	// work counts the bytes written and the keys merged, both of which aliases can multiply.
-	work int
-}
+// YAML is read by kubectl's own parser, which settles what scalars, merges and aliases mean.
+// sigs.k8s.io/yaml would also write the JSON, but it expands aliases without bound, and drops what
+// follows a document without a word.
 
-// maxWork leaves room for the quotes and escapes that JSON adds to a piece of the largest size.
-const maxWork = 2 * maxObjectSize
+var (
+	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	repeatedKey   = regexp.MustCompile(`^line (\d+): key (.*) already set in map$`)
+	opensAsNoYAML = regexp.MustCompile("(?m)^\\s*(```|//)")
 
-type member struct {
-	key   string
-	value *yaml.Node
-}
+	errAliases = errors.New("the aliases of a document may make up at most 99% of its values, and less of a large one, as for kubectl")
+)
 
-func (c *converter) place(n *yaml.Node) position {
-	at := c.at
-	at.line = c.firstLine + n.Line - 1
-	return at
-}
-
-func (c *converter) addRoot(root *yaml.Node) error {
-	switch root.Kind {
-	case yaml.SequenceNode:
-		return c.addItems(root)
-	case yaml.MappingNode:
-	default:
-		return c.at.wrap(fmt.Errorf("this is not a Kubernetes object, but the text %.40q", root.Value))
+func (d *decoder) decodeYAML(p piece) error {
+	roots, err := parseYAML(p.text, true)
+	if errors.As(err, new(*yaml.TypeError)) {
+		if err := d.noteRepeatedKeys(p); err != nil {
+			return err
+		}
+		roots, err = parseYAML(p.text, false)
 	}
-	members, err := c.membersOf(root, 0)
 	if err != nil {
-		return err
+		return yamlFault(p, err)
 	}
-	for _, m := range members {
-		if m.key == "items" {
-			err = c.addItems(resolved(m.value))
-		} else if text, failure := c.appendValue(nil, m.value, 1); failure != nil {
-			err = failure
-		} else {
-			err = c.addMember(m.key, text)
-		}
-		if err != nil {
+	for _, root := range roots {
+		if err := d.decodeRoot(p, root); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *converter) addItems(list *yaml.Node) error {
-	if list.Kind != yaml.SequenceNode && list.ShortTag() != "!!null" {
-		return c.place(list).wrap(errItems)
-	}
-	c.isList = true
-	for _, n := range list.Content {
-		text, err := c.appendValue(nil, n, 1)
-		if err != nil {
-			return err
-		}
-		if err := c.addItem(text, c.place(n).line); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func resolved(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-func (c *converter) spend(n *yaml.Node, depth int) error {
-	switch c.work += len(n.Value) + 2; {
-	case c.work > maxWork:
-		return c.at.wrap(errObjectSize)
-	case depth > maxDepth:
-		return c.place(n).wrap(errDepth)
-	}
-	return nil
-}
-
-func (c *converter) appendValue(dst []byte, n *yaml.Node, depth int) ([]byte, error) {
-	n = resolved(n)
-	if err := c.spend(n, depth); err != nil {
-		return nil, err
-	}
-	switch n.Kind {
-	case yaml.MappingNode:
-		return c.appendMapping(dst, n, depth)
-	case yaml.SequenceNode:
-		return c.appendSequence(dst, n, depth)
-	}
-	return c.appendScalar(dst, n)
-}
-
-func (c *converter) appendSequence(dst []byte, n *yaml.Node, depth int) (_ []byte, err error) {
-	dst = append(dst, '[')
-	for i, element := range n.Content {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		if dst, err = c.appendValue(dst, element, depth+1); err != nil {
+// parseYAML reads to the end, so that nothing is lost where the parser sees more documents than the cutter did.
+func parseYAML(text []byte, strict bool) (roots []any, err error) {
+	parser := yaml.NewDecoder(bytes.NewReader(text))
+	parser.SetStrict(strict)
+	for {
+		var root any
+		err := parser.Decode(&root)
+		switch {
+		case errors.Is(err, io.EOF):
+			return roots, nil
+		case err != nil:
 			return nil, err
+		case root != nil:
+			roots = append(roots, root)
 		}
 	}
-	return append(dst, ']'), nil
 }
 
-func (c *converter) appendMapping(dst []byte, n *yaml.Node, depth int) ([]byte, error) {
-	members, err := c.membersOf(n, depth)
+func (d *decoder) noteRepeatedKeys(p piece) error {
+	// To replace a merged key is no fault, so the merges are made plain keys.
+	_, err := parseYAML(bytes.ReplaceAll(p.text, []byte("<<"), []byte("<>")), true)
+	var repeats *yaml.TypeError
+	if !errors.As(err, &repeats) {
+		return nil
+	}
+	lineOf := map[string]int{}
+	for _, message := range repeats.Errors {
+		match := repeatedKey.FindStringSubmatch(message)
+		if match == nil || match[2] == `"<>"` {
+			continue
+		}
+		line, _ := strconv.Atoi(match[1]) // It is all digits.
+		lineOf[match[2]] = p.line + line - 1
+		d.notes = append(d.notes, note{line: lineOf[match[2]], message: match[2] + " is given twice, and only the last counts"})
+	}
+	if lineOf[`"kind"`] > 0 && lineOf[`"metadata"`] > 0 {
+		return lineError{lineOf[`"kind"`], errTwoKinds}
+	}
+	return nil
+}
+
+// decodeRoot takes the items of a list one by one, as the cutter of JSON does.
+func (d *decoder) decodeRoot(p piece, root any) error {
+	items, isList := root.([]any)
+	if isList {
+		root = map[any]any{"items": items}
+	}
+	members, _ := root.(map[any]any)
+	items, isList = members["items"].([]any)
+	if isList {
+		members["items"] = nil
+	}
+	for i, item := range items {
+		line := p.line
+		if len(p.itemLines) == len(items) {
+			line = p.itemLines[i]
+		}
+		if err := d.decodeValue(piece{line: line, isItem: true}, item); err != nil {
+			return err
+		}
+	}
+	if p.continues {
+		return nil
+	}
+	return d.decodeValue(piece{line: p.line}, root)
+}
+
+func (d *decoder) decodeValue(p piece, value any) error {
+	text, err := d.appendJSON(nil, value)
+	p.err = cmp.Or(err, d.spend(len(text)))
+	if p.err == nil {
+		p.text = text
+	}
+	return d.decodeJSON(p)
+}
+
+func (d *decoder) appendJSON(text []byte, value any) (_ []byte, err error) {
+	// The factor leaves room for the quotes and escapes that JSON adds.
+	if len(text) > 2*maxObjectSize {
+		return nil, errObjectSize
+	}
+	switch value := value.(type) {
+	case map[any]any:
+		return d.appendMapping(text, value)
+	case []any:
+		text = append(text, '[')
+		for i := 0; i < len(value) && err == nil; i++ {
+			text, err = d.appendJSON(separated(text, i), value[i])
+		}
+		return append(text, ']'), err
+	}
+	scalar, err := json.Marshal(value)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%v has no JSON form; if it is text, put it in quotes", value)
 	}
-	dst = append(dst, '{')
-	for i, m := range members {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		if dst, err = c.appendValue(append(appendString(dst, m.key), ':'), m.value, depth+1); err != nil {
-			return nil, err
-		}
-	}
-	return append(dst, '}'), nil
+	return append(text, scalar...), nil
 }
 
-// membersOf applies merge keys. As in kubectl, whatever comes later replaces what came earlier.
-func (c *converter) membersOf(n *yaml.Node, depth int) ([]member, error) {
-	var members []member
-	index, written := map[string]int{}, map[string]bool{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		keyNode := resolved(pair[0])
-		added, err := c.membersOfPair(keyNode, pair[1], depth)
-		if err != nil {
-			return nil, err
-		}
-		if keyNode.ShortTag() != "!!merge" {
-			switch key := added[0].key; {
-			case !written[key]:
-				written[key] = true
-			case key == "kind" && depth == 0:
-				return nil, c.place(keyNode).wrap(errTwoKinds)
-			default:
-				c.loader.warn(c.place(keyNode), "%q is given twice, and only the last counts", key)
-			}
-		}
-		for _, m := range added {
-			if i, ok := index[m.key]; ok {
-				members[i] = m
-			} else {
-				index[m.key], members = len(members), append(members, m)
-			}
-		}
+func (d *decoder) appendMapping(text []byte, mapping map[any]any) (_ []byte, err error) {
+	type member struct {
+		key    string
+		isText bool
+		value  any
 	}
-	return members, nil
+	members := make([]member, 0, len(mapping))
+	for key, value := range mapping {
+		name, isText := key.(string)
+		if _, isWhole := key.(int); !isText {
+			name, isText = fmt.Sprint(key), isWhole
+		}
+		members = append(members, member{name, isText, value})
+	}
+	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.key, b.key) })
+	text = append(text, '{')
+	for i := 0; i < len(members) && err == nil; i++ {
+		m := members[i]
+		if !m.isText {
+			d.notes = append(d.notes, note{message: "YAML reads a key as " + m.key + "; if it is text such as on or no, put it in quotes"})
+		}
+		key, _ := json.Marshal(m.key) // A string always encodes.
+		text, err = d.appendJSON(append(append(separated(text, i), key...), ':'), m.value)
+	}
+	return append(text, '}'), err
 }
 
-func (c *converter) membersOfPair(key, value *yaml.Node, depth int) ([]member, error) {
-	if err := c.spend(key, depth); err != nil {
-		return nil, err
+func separated(text []byte, index int) []byte {
+	if index == 0 {
+		return text
+	}
+	return append(text, ',')
+}
+
+func yamlFault(p piece, err error) error {
+	line, cause := 1, err.Error()
+	if match := yamlErrorLine.FindStringSubmatch(cause); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		cause = cause[len(match[0]):]
+	}
+	if strings.HasPrefix(cause, "invalid map key") {
+		cause = "a key must be text"
 	}
 	switch {
-	case key.Kind != yaml.ScalarNode:
-		return nil, c.place(key).wrap(errors.New("a key must be text; if this is a template, render it first"))
-	case key.ShortTag() == "!!merge":
-		return c.merged(resolved(value), depth+1)
-	case isText(key):
-		return []member{{key.Value, value}}, nil
+	case strings.Contains(cause, "excessive aliasing"):
+		return errAliases
+	case strings.HasPrefix(cause, "exceeded max depth"):
+		return errDepth
+	case bytes.Contains(p.text, []byte("{{")):
+		cause += "; if this is a template, render it first"
+	case bytes.Contains(p.text, []byte("\n\t")):
+		cause += "; YAML is indented with spaces, not tabs"
+	case opensAsNoYAML.Match(p.text):
+		cause += "; remove the lines that open with ``` or //"
+	case bytes.Contains(p.text, []byte("\u00a0")):
+		cause += "; the text has non-breaking spaces, as if copied from a web page"
+	case len(p.itemLines) > 0 && strings.HasPrefix(cause, "unknown anchor"):
+		cause += fmt.Sprintf("; the items of a list over %d MiB cannot share anchors", batchSize>>20)
 	}
-	text, err := c.appendScalar(nil, key)
-	if err == nil && string(text) != key.Value {
-		c.loader.warn(c.place(key), "YAML reads the key %s as %s; put it in quotes", key.Value, text)
-	}
-	return []member{{string(text), value}}, err
-}
-
-func (c *converter) merged(n *yaml.Node, depth int) (members []member, err error) {
-	sources := []*yaml.Node{n}
-	if n.Kind == yaml.SequenceNode {
-		sources = n.Content
-	}
-	for _, source := range slices.Backward(sources) {
-		if source = resolved(source); source.Kind != yaml.MappingNode {
-			return nil, c.place(source).wrap(errors.New("<< merges only mappings"))
-		}
-		if err := c.spend(source, depth); err != nil {
-			return nil, err
-		}
-		more, err := c.membersOf(source, depth)
-		if err != nil {
-			return nil, err
-		}
-		members = append(members, more...)
-	}
-	return members, nil
-}
-
-// oldBooleans are text to the parser, which follows YAML 1.2, but not to Kubernetes.
-var oldBooleans = map[string]string{
-	"y": "true", "Y": "true", "yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",
-	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
-}
-
-func isText(n *yaml.Node) bool {
-	switch n.ShortTag() {
-	case "!!null", "!!bool", "!!int", "!!float", "!!binary":
-		return false
-	}
-	return n.Style != 0 || oldBooleans[n.Value] == ""
-}
-
-func (c *converter) appendScalar(dst []byte, n *yaml.Node) ([]byte, error) {
-	if isText(n) {
-		return appendString(dst, n.Value), nil
-	}
-	if boolean, ok := oldBooleans[n.Value]; ok {
-		return append(dst, boolean...), nil
-	}
-	var value any
-	if n.Decode(&value) == nil {
-		if text, err := json.Marshal(value); err == nil {
-			return append(dst, text...), nil
-		}
-	}
-	return nil, c.place(n).wrap(fmt.Errorf("%.40q has no JSON form; if it is text, put it in quotes", n.Value))
+	return lineError{p.line + max(line, 1) - 1, errors.New("invalid YAML: " + cause)}
 }

@@ -5,154 +5,199 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
-
-	"github.com/kubematch/kubematch/internal/amount"
 )
 
-// decode fills a typed object as the API server would, and returns the fields that it ignored.
-func decode[T any](text []byte, into T) (ignored []error, err error) {
-	if mayHoldHugeNumber(text) {
-		if err := findFault(text, reflect.TypeOf(into), nil); err != nil {
-			return nil, err
+var (
+	// errNoObject is for text that was not meant as an object, unlike one that is only faulty.
+	errNoObject = errors.New("this is not a Kubernetes object")
+	errTwoKinds = errors.New("kind is given twice; is a --- missing between two objects?")
+	errEnough   = errors.New("no more entries are needed")
+)
+
+// entry is a decoded document, or an item of its list.
+type entry struct {
+	line   int
+	isItem bool
+	err    error
+
+	objects []decoded // one, or those of a list
+	notes   []note
+	excess  int // see maxExcess
+	// untyped is the text of an item without a kind, and itemType what a list gives such items.
+	untyped  []byte
+	itemType metav1.TypeMeta
+}
+
+// note is a warning that has yet to be placed.
+type note struct {
+	line    int // 0 for that of its entry
+	message string
+	invalid bool
+	// topic, if set, lets only the first of its notes through.
+	topic string
+}
+
+// lineError is a fault on a line of its own, inside a piece.
+type lineError struct {
+	line int
+	error
+}
+
+func (e lineError) Unwrap() error { return e.error }
+
+// decoder turns pieces into entries. It shares nothing, so that several can run at once.
+type decoder struct {
+	entries []*entry
+	notes   []note // for the next entry
+	room    int    // what the current piece may still expand to
+	excess  int
+	charged int // how much of the excess is in the entries
+}
+
+// decodeAll stops at the first fault.
+func decodeAll(pieces ...piece) *decoder {
+	d := &decoder{}
+	for _, p := range pieces {
+		d.room = expansion * len(p.text)
+		decode := d.decodeJSON
+		if p.isYAML {
+			decode = d.decodeYAML
+		}
+		if err := decode(p); err != nil {
+			// An entry that failed comes before this one, and so has the say.
+			d.entries = append(d.entries, failure(p, err))
+			break
 		}
 	}
-	if ignored, err = kjson.UnmarshalStrict(text, into); err == nil {
-		return ignored, nil
-	}
-	// The decoder's errors speak of Go types, and a bad quantity's has no path.
-	if fault := findFault(text, reflect.TypeOf(into), nil); fault != nil {
-		return nil, fault
-	}
-	return nil, err
+	return d
 }
 
-// mayHoldHugeNumber looks for a word such as 1e-999999999, on which a Quantity would spend minutes.
-func mayHoldHugeNumber(text []byte) bool {
-	const longMantissa, longExponent = 100, 3
-	length, exponent, numeric := 0, -1, true
-	for _, b := range text {
-		switch {
-		case b == 'e' || b == 'E':
-			exponent = 0
-		case b >= '0' && b <= '9' || b == '.' || b == '+' || b == '-':
-			if length++; exponent >= 0 {
-				exponent++
-			}
-			if numeric && length > longMantissa {
-				return true
-			}
-		case b >= 'A' && b <= 'Z' || b >= 'a' && b <= 'z':
-			numeric = false
-		case numeric && exponent >= longExponent:
-			return true
-		default:
-			length, exponent, numeric = 0, -1, true
-		}
+func failure(p piece, err error) *entry {
+	e := &entry{line: p.line, err: err}
+	if placed := (lineError{}); errors.As(err, &placed) {
+		e.line = placed.line
 	}
-	return false
+	return e
 }
 
-// findFault returns the first value that does not suit its field, with its path.
-func findFault(text []byte, t reflect.Type, path *field.Path) error {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
+func (d *decoder) spend(size int) error {
+	d.excess, d.room = d.excess+max(size-d.room, 0), max(d.room-size, 0)
+	if d.excess > maxExcess {
+		return errExpansion
 	}
-	switch opening := text[0]; {
-	case opening == 'n':
-		return nil
-	case t == reflect.TypeFor[resource.Quantity]():
-		_, err := amount.Parse(strings.TrimSpace(strings.Trim(string(text), `"`)))
-		return under(path, err)
-	case opening == '{' && t.Kind() == reflect.Map:
-		return eachEntry(text, func(key string, _ int, value []byte) error { return findFault(value, t.Elem(), path.Key(key)) })
-	case opening == '[' && t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
-		return eachEntry(text, func(_ string, i int, value []byte) error { return findFault(value, t.Elem(), path.Index(i)) })
-	case opening == '{' && t.Kind() == reflect.Struct:
-		return eachEntry(text, func(key string, _ int, value []byte) error {
-			if fieldType, ok := fieldOf(t, key); ok {
-				return findFault(value, fieldType, path.Child(key))
-			}
-			return nil
-		})
-	}
-	err := json.Unmarshal(text, reflect.New(t).Interface())
-	if mismatch := (*json.UnmarshalTypeError)(nil); errors.As(err, &mismatch) {
-		err = describeMismatch(text, mismatch.Type)
-	}
-	return under(path, err)
+	return nil
 }
 
-func under(path *field.Path, err error) error {
-	if err == nil || path == nil {
+func (d *decoder) decodeJSON(p piece) error {
+	e := &entry{line: p.line, isItem: p.isItem, err: p.err}
+	if e.err == nil {
+		e.err = d.read(e, p)
+	}
+	if e.err != nil {
+		e.line, e.err = syntaxFault(p, e.err)
+	}
+	e.notes, e.excess = d.notes, d.excess-d.charged
+	d.entries, d.notes, d.charged = append(d.entries, e), nil, d.excess
+	return e.err
+}
+
+// syntaxFault puts a fault of syntax first, since it may be why the piece was cut wrong.
+func syntaxFault(p piece, other error) (line int, err error) {
+	var syntax *json.SyntaxError
+	switch {
+	case !errors.As(json.Unmarshal(p.text, new(json.RawMessage)), &syntax), errors.Is(other, errDepth):
+		return p.line, other
+	case !strings.HasPrefix(syntax.Error(), "unexpected end"):
+		return p.line + bytes.Count(p.text[:syntax.Offset-1], []byte("\n")), fmt.Errorf("invalid JSON: %w", syntax)
+	case p.err != nil:
+		return p.line, other
+	}
+	return p.line + bytes.Count(p.text, []byte("\n")), errors.New("the JSON ends early")
+}
+
+func (d *decoder) read(e *entry, p piece) error {
+	if !p.isItem {
+		return d.readAny(e, p.text, typeOf(p.text, metav1.TypeMeta{}), 0)
+	}
+	t := typeOf(p.text, p.itemType)
+	if t.Kind == "" {
+		e.untyped = p.text
+		_, err := headerOf(p.text)
 		return err
 	}
-	return fmt.Errorf("%s: %w", path, err)
+	return d.readAny(e, p.text, t, 1)
 }
 
-// eachEntry visits the members of an object, repeated ones too, or the elements of an array.
-func eachEntry(text []byte, visit func(key string, index int, value []byte) error) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	opening, err := decoder.Token()
-	for i := 0; err == nil && decoder.More(); i++ {
-		var key string
-		if opening == json.Delim('{') {
-			token, _ := decoder.Token() // A fault shows again in Decode.
-			key, _ = token.(string)
+// typeOf reads no further than it must. Faults show when the whole is decoded.
+func typeOf(text []byte, otherwise metav1.TypeMeta) (t metav1.TypeMeta) {
+	_ = eachEntry(text, func(key string, _ int, value []byte) error {
+		switch key {
+		case "kind":
+			_ = json.Unmarshal(value, &t.Kind)
+		case "apiVersion":
+			_ = json.Unmarshal(value, &t.APIVersion)
 		}
-		var value json.RawMessage
-		if err = decoder.Decode(&value); err == nil {
-			err = visit(key, i, value)
+		if t.Kind != "" && t.APIVersion != "" {
+			return errEnough
 		}
+		return nil
+	})
+	if t.Kind == "" {
+		return otherwise
 	}
-	return err
+	return t
 }
 
-func fieldOf(t reflect.Type, key string) (reflect.Type, bool) {
-	for i := range t.NumField() {
-		f := t.Field(i)
-		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if name == "" && f.Anonymous && f.Type.Kind() == reflect.Struct {
-			if inner, ok := fieldOf(f.Type, key); ok {
-				return inner, true
-			}
-		} else if name == key && key != "" {
-			return f.Type, true
-		}
-	}
-	return nil, false
+// header is what tells a list from an object, and either from other text.
+type header struct {
+	metav1.TypeMeta
+	Metadata json.RawMessage `json:"metadata"`
+	Items    json.RawMessage `json:"items"`
 }
 
-func describeMismatch(text []byte, want reflect.Type) error {
-	var found string
-	switch text[0] {
-	case '{':
-		found = "a mapping"
-	case '[':
-		found = "a list"
-	case '"':
-		found = fmt.Sprintf("the text %.40s", text)
-	case 't', 'f':
-		found = fmt.Sprintf("the boolean %s", text)
-	default:
-		found = fmt.Sprintf("the number %.40s", text)
+func headerOf(text []byte) (h header, err error) {
+	if len(text) > 0 && text[0] != '{' {
+		return h, fmt.Errorf("%w, but %s", errNoObject, describe(text))
 	}
-	switch kind := want.Kind(); {
-	case kind == reflect.String && text[0] != '{' && text[0] != '[':
-		return fmt.Errorf("must be text, but reads as %s; quote it", found)
-	case kind == reflect.String:
-		return fmt.Errorf("must be text, but is %s", found)
-	case kind == reflect.Bool:
-		return fmt.Errorf("must be true or false, but is %s", found)
-	case kind == reflect.Slice:
-		return fmt.Errorf("must be a list, but is %s", found)
-	case kind == reflect.Map || kind == reflect.Struct:
-		return fmt.Errorf("must be a mapping, but is %s", found)
+	return h, withPath(kjson.UnmarshalCaseSensitivePreserveInts(text, &h), text, &h)
+}
+
+// lacking is the error for text without a field that every object has.
+func lacking(field string, text []byte) error {
+	if h, _ := headerOf(text); h.Metadata == nil {
+		return fmt.Errorf("%w: it has no %s", errNoObject, field)
 	}
-	return fmt.Errorf("must be a whole number that fits an %s, but is %s", want.Kind(), found)
+	return errors.New("the object has no " + field)
+}
+
+// readAny reads an object, or a list that lies within depth others.
+func (d *decoder) readAny(e *entry, text []byte, t metav1.TypeMeta, depth int) error {
+	itemKind, mayBeList := strings.CutSuffix(t.Kind, "List")
+	if t.Kind != "" && !mayBeList {
+		return d.readObject(e, text, t)
+	}
+	h, err := headerOf(text)
+	switch {
+	case err != nil:
+		return err
+	case h.Items == nil && t.Kind == "":
+		return lacking("kind", text)
+	case h.Items == nil && t.Kind == "List":
+		return errors.New("the List has no items")
+	case h.Items == nil:
+		return d.readObject(e, text, t)
+	case depth == maxListDepth:
+		return errListDepth
+	case h.Items[0] != '[' && h.Items[0] != 'n':
+		return errors.New("items: must be a list")
+	}
+	itemType := metav1.TypeMeta{APIVersion: t.APIVersion, Kind: itemKind}
+	e.itemType = itemType
+	return eachEntry(h.Items, func(_ string, _ int, item []byte) error {
+		return d.readAny(e, item, typeOf(item, itemType), depth+1)
+	})
 }

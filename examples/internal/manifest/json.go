@@ -3,158 +3,159 @@ package manifest
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 )
 
-// jsonStream is a decoder that knows its line, and holds at most one object at a time.
-type jsonStream struct {
-	*json.Decoder
-	source   cappedReader
-	newlines lineCounter
+// jsonCutter cuts a stream into documents and the items of their lists. It heeds only brackets and
+// quotes, and leaves each fault inside a piece, for the decoder to find.
+type jsonCutter struct {
+	r    *bufio.Reader
+	line int
+	emit func(piece) error
+	text []byte // what next has read
+	err  error  // of reading; io.EOF at the end
 }
 
-type lineCounter int
-
-func (c *lineCounter) Write(p []byte) (int, error) {
-	*c += lineCounter(bytes.Count(p, []byte("\n")))
-	return len(p), nil
-}
-
-func newJSONStream(r io.Reader) *jsonStream {
-	s := &jsonStream{}
-	s.source = cappedReader{r: io.TeeReader(r, &s.newlines), left: maxObjectSize, past: errObjectSize}
-	s.Decoder = json.NewDecoder(&s.source)
-	return s
-}
-
-// trickle hands the decoder little at a time, so that looking at what it has buffered stays cheap.
-type trickle struct{ io.Reader }
-
-func (t trickle) Read(p []byte) (int, error) { return t.Reader.Read(p[:min(len(p), 4096)]) }
-
-// ahead returns the buffered text from the next value on, and the line where it begins.
-func (s *jsonStream) ahead() (text []byte, line int) {
-	s.More()
-	text, _ = io.ReadAll(s.Buffered())
-	text = bytes.TrimLeft(text, ",: \t\r\n")
-	return text, 1 + int(s.newlines) - bytes.Count(text, []byte("\n"))
-}
-
-func (s *jsonStream) value() (json.RawMessage, error) {
-	s.source.left = maxObjectSize
-	var text json.RawMessage
-	err := s.Decode(&text)
-	return text, err
-}
-
-// fault places an error of the decoder.
-func (s *jsonStream) fault(at position, err error) error {
-	text, line := s.ahead()
-	at.line = line
-	var syntax *json.SyntaxError
-	switch {
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		err = errors.New("the JSON ends early")
-	case errors.As(err, &syntax):
-		// The decoder's own offset leaves out what it read as tokens.
-		if cause := syntax.Error(); errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) && syntax.Error() == cause {
-			at.line += bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
-		}
-		err = fmt.Errorf("invalid JSON: %w", err)
-	}
-	return at.wrap(err)
-}
-
-// readJSON reads values for as long as they follow each other, and what comes after them as YAML.
-func (f *file) readJSON(r io.Reader) error {
-	s := newJSONStream(trickle{r})
+// cutJSON cuts values for as long as they follow each other, and what comes after them as YAML.
+func cutJSON(r *bufio.Reader, emit func(piece) error) error {
+	c := &jsonCutter{r: r, line: 1, emit: emit}
 	for {
-		s.source.left = maxObjectSize
-		text, line := s.ahead()
-		if f.line = line; len(text) == 0 || text[0] != '{' && text[0] != '[' {
-			return f.readYAML(bufio.NewReader(io.MultiReader(bytes.NewReader(text), r)))
+		var err error
+		switch c.peek() {
+		case '{':
+			err = c.cutObject()
+		case '[':
+			err = c.cutArray()
+		default:
+			if c.err != nil && !errors.Is(c.err, io.EOF) {
+				return emit(piece{line: c.line, err: c.err})
+			}
+			return cutYAML(r, c.line, emit)
 		}
-		if err := s.readDocument(&document{loader: f.loader, at: f.here(line)}); err != nil {
+		if err != nil {
 			return err
 		}
-		f.documents++
 	}
 }
 
-func readNested(text []byte, d *document) error {
-	return newJSONStream(trickle{bytes.NewReader(text)}).readDocument(d)
+// peek skips white space, and returns the byte after it, or 0.
+func (c *jsonCutter) peek() byte {
+	for c.err == nil {
+		var b byte
+		b, c.err = c.r.ReadByte()
+		switch b {
+		case '\n':
+			c.line++
+		case ' ', '\t', '\r':
+		default:
+			_ = c.r.UnreadByte() // It fails only after a failed read.
+			return b
+		}
+	}
+	return 0
 }
 
-func (s *jsonStream) readDocument(d *document) error {
-	opening, err := s.Token()
-	if err != nil {
-		return s.fault(d.at, err)
-	}
-	read := s.readMembers
-	if opening == json.Delim('[') {
-		read = s.readItems
-	}
-	if err := read(d); err != nil {
+func (c *jsonCutter) skip() { _, _ = c.r.Discard(1) } // The byte was peeked.
+
+func (c *jsonCutter) cutArray() error {
+	rest := piece{text: []byte(`{"items":[]}`), line: c.line}
+	if err := c.cutItems(); err != nil {
 		return err
 	}
-	return d.finish()
+	return c.emit(rest)
 }
 
-func (s *jsonStream) readMembers(d *document) error {
-	return s.untilClosed(d, func() error {
-		token, err := s.Token()
-		if err != nil {
-			return s.fault(d.at, err)
+func (c *jsonCutter) cutObject() error {
+	rest := piece{text: []byte{'{'}, line: c.line}
+	c.skip()
+	for stop := byte(','); (stop == ',' || stop == ':') && len(rest.text) <= maxObjectSize; {
+		stop = c.next()
+		rest.text = append(rest.text, c.text...)
+		if stop == ':' && string(bytes.TrimSpace(c.text)) == `"items":` && c.peek() == '[' {
+			if err := c.cutItems(); err != nil {
+				return err
+			}
+			rest.text = append(rest.text, "[]"...)
 		}
-		key, _ := token.(string)
-		if key == "items" {
-			return s.readListMember(d)
-		}
-		text, err := s.value()
-		if err != nil {
-			return s.fault(d.at, err)
-		}
-		return d.addMember(key, text)
-	})
-}
-
-func (s *jsonStream) readListMember(d *document) error {
-	switch opening, err := s.Token(); {
-	case err != nil:
-		return s.fault(d.at, err)
-	case opening == nil:
-		d.isList = true
-		return nil
-	case opening != json.Delim('['):
-		return d.at.wrap(errItems)
 	}
-	return s.readItems(d)
+	return c.send(rest)
 }
 
-func (s *jsonStream) readItems(d *document) error {
-	d.isList = true
-	return s.untilClosed(d, func() error {
-		text, err := s.value()
-		if err != nil {
-			return s.fault(d.at, err)
+func (c *jsonCutter) cutItems() error {
+	c.skip()
+	if c.peek() == ']' {
+		c.skip()
+		return nil
+	}
+	for {
+		c.peek()
+		item := piece{line: c.line, isItem: true}
+		stop := c.next()
+		item.text = bytes.Clone(c.text)
+		if (stop == ',' || stop == ']') && len(item.text) > 1 {
+			item.text = item.text[:len(item.text)-1]
 		}
-		rest, _ := io.ReadAll(s.Buffered())
-		return d.addItem(text, 1+int(s.newlines)-bytes.Count(rest, []byte("\n"))-bytes.Count(text, []byte("\n")))
-	})
-}
-
-// untilClosed calls next for each entry up to the closing bracket.
-func (s *jsonStream) untilClosed(d *document, next func() error) error {
-	for s.More() {
-		if err := next(); err != nil {
+		if err := c.send(item); err != nil || stop != ',' {
 			return err
 		}
 	}
-	if _, err := s.Token(); err != nil {
-		return s.fault(d.at, err)
+}
+
+func (c *jsonCutter) send(p piece) error {
+	switch {
+	case len(p.text) > maxObjectSize:
+		p.err = errObjectSize
+	case !errors.Is(c.err, io.EOF):
+		p.err = c.err
 	}
-	return nil
+	return c.emit(p)
+}
+
+// next reads through the first comma, colon or closing bracket outside of any value, and returns
+// it. It returns 0 if the input ends or grows too long first.
+func (c *jsonCutter) next() (stop byte) {
+	var n nesting
+	c.text = c.text[:0]
+	for stop == 0 && c.err == nil && len(c.text) <= maxObjectSize {
+		_, c.err = c.r.Peek(1)
+		buffered, _ := c.r.Peek(c.r.Buffered())
+		var length int
+		length, stop = n.scan(buffered)
+		c.text = append(c.text, buffered[:length]...)
+		_, _ = c.r.Discard(length) // They are buffered.
+	}
+	c.line += bytes.Count(c.text, []byte("\n"))
+	return stop
+}
+
+// nesting is how far inside a JSON value some text ends.
+type nesting struct {
+	depth             int
+	inString, escaped bool
+}
+
+func (n *nesting) scan(text []byte) (length int, stop byte) {
+	for i, b := range text {
+		if n.inString {
+			n.inString, n.escaped = n.escaped || b != '"', !n.escaped && b == '\\'
+			continue
+		}
+		switch b {
+		case '"':
+			n.inString = true
+		case '{', '[':
+			n.depth++
+		case '}', ']':
+			n.depth--
+			if n.depth < 0 {
+				return i + 1, b
+			}
+		case ',', ':':
+			if n.depth == 0 {
+				return i + 1, b
+			}
+		}
+	}
+	return len(text), 0
 }

@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"golang.org/x/text/encoding/unicode"
@@ -25,10 +26,15 @@ func Open(path string, stdin io.Reader) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened := &File{asUTF8(f), path, f}
-	if info, err := f.Stat(); err == nil && info.Size() > maxFileSize {
+	return newFile(path, f)
+}
+
+func newFile(name string, f fs.File) (*File, error) {
+	opened := &File{asUTF8(f), name, f}
+	info, err := f.Stat()
+	if err == nil && info.Size() > maxFileSize {
 		opened.Close()
-		return nil, position{file: path}.wrap(errFileSize)
+		return nil, position{file: name}.wrap(errFileSize)
 	}
 	return opened, nil
 }

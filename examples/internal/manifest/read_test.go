@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
@@ -16,7 +17,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kubematch/kubematch/internal/newer"
 )
 
 const (
@@ -123,14 +129,19 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{podHead, "metadata.name is missing"},
 		{"kind: List\nItems: []", "the List has no items"},
 		{"kind: List\nitems: {a: b}", "items: must be a list"},
-		{"kind: List\nitems:\n" + asItem("", podB) + "- metadata: {}", "f:7: document 1, item 2: this is not a Kubernetes object"},
-		{"{\"kind\":\"List\",\"items\":[\n" + jsonA + ",\n3]}", "f:3: document 1, item 2: must be a mapping"},
+		{"kind: List\nitems:\n" + asItem("", podB) + "- metadata: {}", "f:7: document 1, item 2: the object has no kind"},
+		{"{\"kind\":\"List\",\"items\":[\n" + jsonA + ",\n3]}", "f:3: document 1, item 2: this is not a Kubernetes object, but the number 3"},
 		{jsonA + "\n{\"spec\":{\n\n\"a\" 1}}", "f:4: document 2: invalid JSON"},
 		{jsonA + jsonB[:40], "document 2: the JSON ends early"},
 		{jsonA + "}", "document 2: invalid YAML"},
 		{"k\x00i\x00", "UTF-16 without a byte order mark"},
-		{"a: &a [*a]", "nested at most 200 deep"},
-		{"a: &a {<<: *a}", "nested at most 200 deep"},
+		{"a: &a [*a]", "contains itself"},
+		{"a: &a {<<: *a}", "contains itself"},
+		{"  " + strings.ReplaceAll(podB, "\n", "\n  ") + "\nspec: {}", "invalid YAML"},
+		{"[" + jsonA + ",]", "item 2: invalid JSON"},
+		{"[" + jsonA + "}", "item 1: invalid JSON"},
+		{`{"items":[` + jsonA, "the JSON ends early"},
+		{"apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nspec: {limits: {cpu: '1e-999999999'}}", "spec.limits.cpu: the exponent of quantity"},
 		{strings.Repeat(`{"kind":"List","items":[`, 20) + strings.Repeat("]}", 20), "lists may be nested"},
 	} {
 		_, err := read(c.text)
@@ -139,32 +150,62 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
+	const first = "f:1: document 1"
 	for text, want := range map[string]Warning{
-		podB + "spec: {nodeselector: {a: b}}":     {"f:1: document 1", `Pod b: unknown field "spec.nodeselector"`},
-		podB + "  name: c":                        {"f:5: document 1", `"name" is given twice, and only the last counts`},
-		podB + "  labels: {on: a}":                {"f:5: document 1", "YAML reads the key on as true; put it in quotes"},
-		podB + "---\n" + podB:                     {"f:6: document 2", "Pod b replaces the one at f:1: document 1"},
-		"apiVersion: apps/v1\nkind: deployment":   {"f:1: document 1", "the kind deployment is unknown and was skipped; did you mean Deployment?"},
-		"apiVersion: apps/v1\nkind: Deploymnet":   {"f:1: document 1", "the kind Deploymnet is unknown and was skipped; did you mean Deployment?"},
-		"kind: \uff30\uff4f\uff44":                {"f:1: document 1", `no kind can be named "\uff30\uff4f\uff44", so the object was skipped`},
-		"# nothing":                               {"f", "holds no objects"},
-		strings.Replace(podB, "v1", "apps/v1", 1): {"f:1: document 1", "Pod b: apiVersion apps/v1 is not served, and was read as v1"},
+		podB + "spec: {nodeselector: {a: b}}":     {first, `Pod b: unknown field "spec.nodeselector"`, true},
+		podB + "  name: c":                        {"f:5: document 1", `"name" is given twice, and only the last counts`, false},
+		podB + "  labels: {on: a}":                {first, "YAML reads a key as true; if it is text such as on or no, put it in quotes", false},
+		podB + "---\n" + podB:                     {"f:6: document 2", "Pod b replaces the one at f:1: document 1", false},
+		podB + "  namespace: Shop":                {first, `Pod b: no namespace can be named "Shop"; use at most 63 lower-case letters, digits and dashes`, true},
+		"apiVersion: apps/v1\nkind: deployment":   {first, "the kind deployment is unknown and was skipped; did you mean Deployment?", true},
+		"apiVersion: apps/v1\nkind: Deploymnet":   {first, "the kind Deploymnet is unknown and was skipped; did you mean Deployment?", true},
+		"apiVersion: apps/v1\nkind: Deploy":       {first, "apps/v1 has no kind Deploy, so the object was skipped", true},
+		"kind: \uff30\uff4f\uff44":                {first, `no kind can be named "\uff30\uff4f\uff44", so the object was skipped`, true},
+		"# nothing":                               {"f", "holds no objects", true},
+		strings.Replace(podB, "v1", "apps/v1", 1): {first, "Pod b: apiVersion apps/v1 is not served, and was read as v1", true},
+
+		// The pods of a later version's dump all have the field.
+		podB + "  uid: b\nlater: 1\n---\n" + podHead + "later: 1\nmetadata: {name: a, uid: a}": {first, `Pod b: unknown field "later"`, false},
 	} {
 		assert.Equal(t, []Warning{want}, mustRead(t, text).Warnings, text)
 	}
 }
 
-func TestUnrelatedKindsAreCounted(t *testing.T) {
-	set := mustRead(t, "kind: Service\nspec: {x: 1}\n---\nkind: Service\n---\napiVersion: longhorn.io/v1beta2\nkind: Node")
-	assert.Equal(t, map[string]int{"Service": 2, "Node.longhorn.io": 1}, set.Skipped)
-	assert.Empty(t, set.Objects)
+func TestUnrelatedKindsAreCountedAndPassedOn(t *testing.T) {
+	set := mustRead(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {key: 1}\n---\nkind: Secret\n---\napiVersion: longhorn.io/v1beta2\nkind: Node")
+	assert.Equal(t, map[string]int{"Secret": 2, "Node.longhorn.io": 1}, set.Skipped)
+	assert.Empty(t, set.Warnings)
+	assert.Equal(t, []runtime.Object{&unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "s", "namespace": "default"},
+	}}}, set.Objects)
+}
+
+func TestNewerFieldsAreKept(t *testing.T) {
+	set := mustRead(t, "apiVersion: v1\nkind: Node\nmetadata: {name: a}\nstatus: {declaredFeatures: [X], allocatable: {cpu: 2}}")
+	assert.Empty(t, set.Warnings)
+	features, err := newer.Field[[]string](set.Objects[0], "status", "declaredFeatures")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"X"}, features)
+	assert.Equal(t, "2", All[*corev1.Node](set)[0].Status.Allocatable.Cpu().String())
+	assert.Equal(t, []schema.GroupKind{{Kind: "Node"}}, set.ClusterWide)
+}
+
+func TestAManifestAfterADumpedObjectKeepsItsNulls(t *testing.T) {
+	set := mustRead(t, podB+"  uid: b\n---\n"+podB+"spec: {affinity: null}")
+	assert.Empty(t, set.Warnings)
+	require.Len(t, set.Objects, 2)
+	assert.IsType(t, &corev1.Pod{}, set.Objects[0])
+	assert.Equal(t, &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"name": "b", "namespace": "default"}, "spec": map[string]any{"affinity": nil},
+	}}, set.Objects[1])
+	assert.Len(t, All[*corev1.Pod](set), 1)
 }
 
 func TestGeneratedNamesStayApart(t *testing.T) {
 	pod := podHead + "metadata: {generateName: run-}\n---\n"
 	set := mustRead(t, pod+pod)
 	require.Len(t, set.Objects, 2)
-	assert.Equal(t, "run-2", set.Objects[1].GetName())
+	assert.Equal(t, "run-2", All[*corev1.Pod](set)[1].Name)
 }
 
 func TestLongListsAreReadInBatches(t *testing.T) {
@@ -178,7 +219,7 @@ func TestLongListsAreReadInBatches(t *testing.T) {
 		set := mustRead(t, "apiVersion: v1\nitems:\n"+list.String()+indent+"- {metadata: {name: z}, x: 1}\nkind: PodList\n")
 		assert.Len(t, set.Objects, items+1)
 		where := fmt.Sprintf("f:%d: document 1, item %d", items*linesPerItem+3, items+1)
-		assert.Equal(t, []Warning{{where, `Pod z: unknown field "x"`}}, set.Warnings)
+		assert.Equal(t, []Warning{{where, `Pod z: unknown field "x"`, true}}, set.Warnings)
 	}
 }
 
@@ -190,50 +231,60 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestOversizedInputIsRefusedEarly(t *testing.T) {
-	bomb := "a0: &a0 " + strings.Repeat("x", 100) + "\n"
-	for i := 1; i < 30; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%[2]d, *a%[2]d, *a%[2]d]\n", i, i-1)
+	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	repeated := func(size, times int) string {
+		return "kind: A\na: &a " + strings.Repeat("x", size) + "\nb: " + list("*a", times) + "\n---\n"
 	}
 	for name, r := range map[string]io.Reader{
 		"one line":   endless("x"),
 		"many lines": endless("some: text\n"),
 		"JSON":       io.MultiReader(strings.NewReader(`{"a":"`), endless("x")),
-		"aliases":    strings.NewReader(bomb),
+		"aliases":    strings.NewReader(repeated(1<<20, 20)),
 	} {
 		require.ErrorIs(t, new(Loader).Read("f", r), errObjectSize, name)
+	}
+	bomb := "a0: &a0 x\n"
+	for i := 1; i < 30; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d %s\n", i, list(fmt.Sprint("*a", i-1), 3))
+	}
+	containers := func(n int) string {
+		return jsonHead + `"metadata":{"name":"p"},"spec":{"containers":` + list("{}", n) + "}}"
+	}
+	for _, c := range []struct {
+		text string
+		want error
+	}{
+		{bomb, errAliases},
+		{strings.Repeat(repeated(100<<10, 70), 4), errExpansion},
+		{containers(maxEntries + 1), errEntries},
+		{strings.Repeat(containers(maxEntries), 3), errExpansion},
+		{jsonHead + `"x":` + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth) + "}", errDepth},
+	} {
+		_, err := read(c.text)
+		require.ErrorIs(t, err, c.want)
 	}
 	assert.ErrorIs(t, (&Loader{count: maxObjects}).Read("f", strings.NewReader(podA)), errObjects)
 }
 
 func TestReadPaths(t *testing.T) {
 	dir := t.TempDir()
-	for name, text := range map[string]string{"a.YAML": podA, "sub/b.json": jsonB, "README.md": "# x", ".git/c.yaml": "x", "none/x.txt": ""} {
+	for name, text := range map[string]string{"a.YAML": podA, "sub/b.json": jsonB, "values.yaml": "kind: Deployment\nreplicas: 2", "README.md": "# x", ".git/c.yaml": "x", "none/x.txt": ""} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	l := Loader{Namespace: "team"}
 	require.NoError(t, l.ReadPaths([]string{dir, "-"}, strings.NewReader(podB+"  namespace: other")))
 	var names []string
-	for _, object := range l.Set().Objects {
+	for _, object := range All[*corev1.Pod](l.Set()) {
 		names = append(names, object.GetNamespace()+"/"+object.GetName())
 	}
 	assert.Equal(t, []string{"other/b", "team/a", "team/b"}, names)
+	values := filepath.Join(dir, "values.yaml")
+	assert.Equal(t, []Warning{{Where: values, Message: "was skipped, as it holds no Kubernetes objects"}}, l.Set().Warnings)
+	require.ErrorIs(t, l.ReadPaths([]string{values}, nil), errNoObject, "a file that is named must be a manifest")
+	require.ErrorContains(t, l.ReadFolder("d", fstest.MapFS{"a.yaml": {Data: []byte("metadata: {name: a}")}}), "the object has no kind")
 	require.ErrorContains(t, l.ReadPaths([]string{filepath.Join(dir, "none")}, nil), "holds no .yaml")
 	require.ErrorIs(t, l.ReadPaths([]string{filepath.Join(dir, "absent")}, nil), os.ErrNotExist)
-}
-
-func TestReplicas(t *testing.T) {
-	for text, want := range map[string]int{
-		"apps/v1\nkind: Deployment":                                                             1,
-		"apps/v1\nkind: StatefulSet\nspec: {replicas: 0}":                                       0,
-		"batch/v1\nkind: Job\nspec: {parallelism: 5, completions: 9}\nstatus: {succeeded: 7}":   2,
-		"batch/v1\nkind: Job\nstatus: {conditions: [{type: Complete, status: 'True'}]}":         0,
-		"batch/v1\nkind: CronJob\nspec: {jobTemplate: {spec: {parallelism: 3}}}":                3,
-		"batch/v1\nkind: CronJob\nspec: {suspend: true, jobTemplate: {spec: {parallelism: 3}}}": 0,
-		"v1\nkind: ReplicationController\nspec: {replicas: 4}":                                  4,
-	} {
-		assert.Equal(t, want, mustRead(t, "metadata: {name: a}\napiVersion: "+text).Workloads()[0].Replicas, text)
-	}
 }
 
 func TestScalarsReadAsInKubectl(t *testing.T) {
@@ -244,9 +295,11 @@ func TestScalarsReadAsInKubectl(t *testing.T) {
 	} {
 		want, err := yaml.YAMLToJSON([]byte("value: " + value + "\n"))
 		require.NoError(t, err)
-		c := yamlCutter{file: &file{loader: &Loader{}}, piece: []byte("value: " + value + "\n")}
-		require.NoError(t, c.parse(true))
-		assert.JSONEq(t, string(want), "{"+string(c.open.members)+"}", value)
+		roots, err := parseYAML([]byte("value: "+value+"\n"), false)
+		require.NoError(t, err)
+		got, err := new(decoder).appendJSON(nil, roots[0])
+		require.NoError(t, err)
+		assert.JSONEq(t, string(want), string(got), value)
 	}
 }
 

@@ -1,10 +1,15 @@
-package manifest
+package main
 
 import (
+	"cmp"
+	"slices"
+
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/examples/internal/manifest"
 )
 
 // Workload is a pod, or an object that makes pods from a template.
@@ -21,13 +26,20 @@ type Workload struct {
 	Replicas int
 }
 
-// Workloads returns the workloads of the set, in its order.
-func (s Set) Workloads() []Workload {
-	var workloads []Workload
-	for _, object := range s.Objects {
-		if w, ok := workloadOf(object); ok {
-			workloads = append(workloads, w)
-		}
+func workloadsOf(s manifest.Set) []Workload {
+	workloads := slices.Concat(
+		ofKind[*corev1.Pod](s), ofKind[*corev1.ReplicationController](s), ofKind[*batchv1.Job](s), ofKind[*batchv1.CronJob](s),
+		ofKind[*appsv1.Deployment](s), ofKind[*appsv1.StatefulSet](s), ofKind[*appsv1.ReplicaSet](s), ofKind[*appsv1.DaemonSet](s))
+	slices.SortFunc(workloads, func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()), cmp.Compare(a.Kind, b.Kind))
+	})
+	return workloads
+}
+
+func ofKind[T metav1.Object](s manifest.Set) (workloads []Workload) {
+	for _, object := range manifest.All[T](s) {
+		w, _ := workloadOf(object)
+		workloads = append(workloads, w)
 	}
 	return workloads
 }
