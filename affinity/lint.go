@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/spelling"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
@@ -39,7 +40,7 @@ func (r NodeRules) lint() []reason.Reason {
 			continue
 		}
 		for i, clause := range t.expressions {
-			warnings = append(warnings, at(t.path().Child("matchExpressions").Index(i).String(), spelling.Check(clause.Key, clause.Values))...)
+			warnings = append(warnings, at(t.expressionField(i), spelling.Check(clause.Key, clause.Values))...)
 		}
 		if impossible == nil {
 			warnings = append(warnings, at(t.Field(), always.And(t.Labels()).Contradictions())...)
@@ -62,13 +63,10 @@ func (t *NodeTerm) nameContradiction() reason.Reason {
 }
 
 func (r PodRules) lint() []reason.Reason {
+	if r.faults != nil {
+		return constraint.Reasons(r.faults)
+	}
 	var warnings []reason.Reason
-	for _, f := range r.faults {
-		warnings = append(warnings, reason.Reason{Code: reason.InvalidTerm, Field: f.field, Want: f.why})
-	}
-	if warnings != nil {
-		return warnings
-	}
 	for _, t := range slices.Concat(r.affinity, r.antiAffinity, r.preferred) {
 		warnings = append(warnings, at(t.Field()+".topologyKey", spelling.Check(t.topologyKey, nil))...)
 		warnings = append(warnings, at(t.Field()+".labelSelector", t.pods.Contradictions())...)

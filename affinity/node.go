@@ -1,10 +1,10 @@
 package affinity
 
 import (
-	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
@@ -105,13 +105,13 @@ func (r NodeRules) Score(node *corev1.Node) int64 {
 
 // Err names the invalid terms, each of which matches no node. The API server does store some, such
 // as Gt with a bound that is no integer. An invalid preferred term also makes the scheduler's
-// scoring fail.
+// scoring fail. The error holds a *field.Error for each fault.
 func (r NodeRules) Err() error {
-	var errs []error
+	var faults field.ErrorList
 	for _, t := range slices.Concat(r.required, r.preferred) {
-		errs = append(errs, t.Err())
+		faults = append(faults, t.faults...)
 	}
-	return errors.Join(errs...)
+	return constraint.Invalid(faults)
 }
 
 // Explain says why the node does not match: each failing entry of the nodeSelector, and, if no
@@ -130,6 +130,11 @@ func (r NodeRules) Explain(node *corev1.Node) []reason.Reason {
 		}
 	}
 	return reasons
+}
+
+// ExplainLabels is [NodeRules.Explain] for bare labels.
+func (r NodeRules) ExplainLabels(labels map[string]string) []reason.Reason {
+	return r.Explain(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}})
 }
 
 func nodeSelectorField(key string) string { return "spec.nodeSelector[" + key + "]" }

@@ -15,13 +15,15 @@ import (
 // NodeTerm is one compiled term of node affinity. An empty or invalid term, and so the zero value,
 // matches no node.
 type NodeTerm struct {
-	expressions []constraint.Clause // in the order written
-	fields      []nodeterm.Field
-	faults      field.ErrorList
-	list        *field.Path // where the terms were written; nil for those of a pod
-	index       int
-	weight      int32 // 0 for a required term
-	usable      bool
+	expressions    []constraint.Clause // in the order written
+	positions      []int               // of the expressions in matchExpressions, once some were dropped
+	fields         []nodeterm.Field
+	faults         field.ErrorList
+	contradictions []reason.Reason // among the entries that were dropped
+	list           *field.Path     // where the terms were written; nil for those of a pod
+	index          int
+	weight         int32 // 0 for a required term
+	usable         bool
 }
 
 // compile fills in a term that knows its place.
@@ -55,21 +57,22 @@ func (t NodeTerm) path() *field.Path {
 	return rules.Child("requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms").Index(t.index)
 }
 
+func (t *NodeTerm) expressionField(i int) string {
+	return t.path().Child("matchExpressions").Index(t.position(i)).String()
+}
+
+func (t *NodeTerm) position(i int) int {
+	if t.positions == nil {
+		return i
+	}
+	return t.positions[i]
+}
+
 // Weight returns the weight of a preferred term, and 0 for a required one.
 func (t NodeTerm) Weight() int32 { return t.weight }
 
 // Err names what makes the term invalid, if anything.
-func (t NodeTerm) Err() error {
-	if t.faults == nil {
-		return nil
-	}
-	faults := make(field.ErrorList, len(t.faults))
-	for i, fault := range t.faults {
-		own := *fault
-		faults[i] = &own
-	}
-	return faults.ToAggregate()
-}
+func (t NodeTerm) Err() error { return constraint.Invalid(t.faults) }
 
 // Labels returns the term's matchExpressions. It leaves out matchFields: see [NodeTerm.MatchesName].
 func (t NodeTerm) Labels() selector.Selector {
@@ -124,7 +127,7 @@ func (t NodeTerm) Explain(node *corev1.Node) []reason.Reason {
 	for i, clause := range t.expressions {
 		if value, present := node.Labels[clause.Key]; !clause.Allows(value, present) {
 			refusal := clause.Refusal(value, present)
-			refusal.Field = t.path().Child("matchExpressions").Index(i).String()
+			refusal.Field = t.expressionField(i)
 			reasons = append(reasons, refusal)
 		}
 	}
@@ -140,12 +143,11 @@ func (t NodeTerm) Explain(node *corev1.Node) []reason.Reason {
 
 // defects says why the term can match no node at all.
 func (t *NodeTerm) defects() []reason.Reason {
-	if t.faults == nil {
-		return []reason.Reason{{Code: reason.MatchesNothing, Field: t.Field()}}
+	switch {
+	case t.faults != nil:
+		return constraint.Reasons(t.faults)
+	case t.contradictions != nil:
+		return slices.Clone(t.contradictions)
 	}
-	reasons := make([]reason.Reason, len(t.faults))
-	for i, fault := range t.faults {
-		reasons[i] = reason.Reason{Code: reason.InvalidTerm, Field: fault.Field, Want: fault.ErrorBody()}
-	}
-	return reasons
+	return []reason.Reason{{Code: reason.MatchesNothing, Field: t.Field()}}
 }

@@ -2,12 +2,11 @@ package affinity
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/selector"
@@ -18,11 +17,8 @@ import (
 type PodRules struct {
 	affinity, antiAffinity, preferred []PodTerm
 	spread                            []Spread
-	faults                            []fault
+	faults                            field.ErrorList // what keeps a rule from being evaluated
 }
-
-// fault is a field that keeps a rule from being evaluated.
-type fault struct{ field, why string }
 
 // CompilePod compiles the rules that relate a pod to other pods. A nil pod has none, and a pod
 // without a namespace is taken to be in "default".
@@ -78,8 +74,9 @@ func (r *PodRules) compileTerm(t PodTerm, pod *corev1.Pod, term *corev1.PodAffin
 
 func (r *PodRules) compileSelector(s *metav1.LabelSelector, parent func() string, name string) selector.Selector {
 	compiled, err := selector.FromLabelSelector(s)
-	if err != nil {
-		r.faults = append(r.faults, fault{parent() + "." + name, err.Error()})
+	for _, fault := range constraint.Fields(err) {
+		fault.Field = parent() + "." + name + "." + fault.Field
+		r.faults = append(r.faults, fault)
 	}
 	return compiled
 }
@@ -98,10 +95,5 @@ func (r PodRules) Preferred() []PodTerm { return slices.Clone(r.preferred) }
 func (r PodRules) Spread() []Spread { return slices.Clone(r.spread) }
 
 // Err names the rules that cannot be evaluated. The API server refuses such a pod.
-func (r PodRules) Err() error {
-	var errs []error
-	for _, f := range r.faults {
-		errs = append(errs, fmt.Errorf("%s: %s", f.field, f.why))
-	}
-	return errors.Join(errs...)
-}
+// The error holds a *field.Error for each fault.
+func (r PodRules) Err() error { return constraint.Invalid(r.faults) }

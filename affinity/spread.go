@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/podspec"
@@ -39,10 +40,10 @@ func (r *PodRules) compileSpread(pod *corev1.Pod, index int) Spread {
 		s.MinDomains = max(int(*c.MinDomains), 1)
 	}
 	if s.MaxSkew < 1 {
-		r.faults = append(r.faults, fault{s.Field() + ".maxSkew", "must be greater than zero"})
+		r.faults = append(r.faults, field.Invalid(field.NewPath(s.Field(), "maxSkew"), c.MaxSkew, "must be greater than zero"))
 	}
 	if !s.Required && c.WhenUnsatisfiable != corev1.ScheduleAnyway {
-		r.faults = append(r.faults, fault{s.Field() + ".whenUnsatisfiable", "must be DoNotSchedule or ScheduleAnyway"})
+		r.faults = append(r.faults, field.Invalid(field.NewPath(s.Field(), "whenUnsatisfiable"), string(c.WhenUnsatisfiable), "must be DoNotSchedule or ScheduleAnyway"))
 	}
 	// Unlike the keys of affinity terms, these are read by the scheduler too, so always.
 	s.Selector = r.compileSelector(c.LabelSelector, s.Field, "labelSelector").And(ownValues(pod.Labels, c.MatchLabelKeys, constraint.In, c.LabelSelector))
@@ -57,7 +58,7 @@ func (s Spread) Field() string { return fmt.Sprintf("spec.topologySpreadConstrai
 func (s Spread) Counts(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil &&
 		!podspec.Finished(pod) &&
-		len(constraint.Of(s.Selector).Clauses()) > 0 && s.Selector.Matches(pod.Labels)
+		!s.Selector.IsEverything() && s.Selector.Matches(pod.Labels)
 }
 
 // Skew returns the skew that a pod with these labels causes by joining a domain. counts holds the

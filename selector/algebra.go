@@ -1,6 +1,9 @@
 package selector
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/syntax"
 	"github.com/kubematch/kubematch/reason"
@@ -11,14 +14,21 @@ import (
 // Here and in the other comparisons of selectors, the answer is exact over the labels that the API
 // server accepts. So a<0 is not satisfiable, as no value starts with a minus; and a>6,a<8,a!=7 is,
 // by 07.
-func (s Selector) Satisfiable() bool { return s.MayMatch(nil) }
+func (s Selector) Satisfiable() bool { return s.form().Satisfiable() }
 
 // Contradictions names the clauses that clash, for each key that nothing can satisfy. It returns
 // none exactly when [Selector.Satisfiable] is true.
 func (s Selector) Contradictions() []reason.Reason { return s.form().Contradictions() }
 
 // Overlaps reports whether some labels match both selectors. s.And(t).Witness() gives them.
-func (s Selector) Overlaps(t Selector) bool { return s.And(t).Satisfiable() }
+func (s Selector) Overlaps(t Selector) bool {
+	for key, needed := range t.form().ByKey() {
+		if allowed := s.form().On(key); !allowed.Overlaps(&needed) {
+			return false
+		}
+	}
+	return s.Satisfiable() && t.Satisfiable()
+}
 
 // Implies reports whether t matches all labels that s matches.
 func (s Selector) Implies(t Selector) bool {
@@ -28,6 +38,53 @@ func (s Selector) Implies(t Selector) bool {
 
 // Equivalent reports whether both selectors match the same labels.
 func (s Selector) Equivalent(t Selector) bool { return s.Implies(t) && t.Implies(s) }
+
+// Equal reports whether both selectors have the same [Selector.Requirements], whatever their order
+// and repeats. So a=x equals a in (x), but not a,a=x, to which it is only equivalent.
+func (s Selector) Equal(t Selector) bool {
+	same := func(a, b constraint.Clause) bool { return compareClauses(a, b) == 0 }
+	distinct := func(clauses []constraint.Clause) []constraint.Clause {
+		return slices.CompactFunc(slices.SortedFunc(slices.Values(clauses), compareClauses), same)
+	}
+	ours, theirs := s.clauses(), t.clauses()
+	return slices.EqualFunc(ours, theirs, same) || slices.EqualFunc(distinct(ours), distinct(theirs), same)
+}
+
+func compareClauses(a, b constraint.Clause) int {
+	return cmp.Or(
+		cmp.Compare(a.Key, b.Key), cmp.Compare(a.Operator.Name(), b.Operator.Name()),
+		slices.Compare(a.Values, b.Values), cmp.Compare(a.Min, b.Min), cmp.Compare(a.Max, b.Max))
+}
+
+// IsEverything reports whether s matches all labels, as [Everything] does.
+func (s Selector) IsEverything() bool { return !s.form().IsZero() && len(s.form().Clauses()) == 0 }
+
+// Simplify returns an equivalent selector with the fewest requirements. A range of integers stays
+// a range, and is not spelt out as a list. Requirements that contradict each other become the zero
+// Selector.
+func (s Selector) Simplify() Selector {
+	switch {
+	case len(s.form().Clauses()) < 2:
+		return s
+	case !s.Satisfiable():
+		return Selector{}
+	}
+	return selectorOf(s.form().Simplify())
+}
+
+// Restrict cuts s down to the keys to keep. The result matches the labels that s would match, given
+// suitable values for the other keys. So what matches nothing still matches nothing, which filtering
+// [Selector.Requirements] would not ensure. A nil keep keeps every key.
+func (s Selector) Restrict(keep func(key string) bool) Selector {
+	if keep == nil {
+		return s
+	}
+	kept, rest := s.form().Split(keep)
+	if !rest.Satisfiable() {
+		return Selector{}
+	}
+	return selectorOf(kept)
+}
 
 // Witness returns valid labels that s matches, as few as can be, if there are any.
 func (s Selector) Witness() (labels map[string]string, ok bool) {

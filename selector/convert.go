@@ -73,7 +73,7 @@ func faultsOf(s *metav1.LabelSelector) error {
 			errs = append(errs, fault.Error(path, e.Key, string(e.Operator), e.Values))
 		}
 	}
-	return errs.ToAggregate()
+	return constraint.Invalid(errs)
 }
 
 // ToLabelSelector returns s as an API object: nil for the zero Selector. It fails on Gt and Lt,
@@ -121,7 +121,7 @@ func FromAPIMachinery(s labels.Selector) (Selector, error) {
 		operator := constraint.Operator(max(slices.Index(selectionOperators[:], r.Operator()), 0))
 		var fault constraint.Fault
 		if clauses[i], fault = constraint.Compile(r.Key(), operator, r.ValuesUnsorted()); fault != constraint.NoFault {
-			return Selector{}, fault.Error(field.NewPath("requirements").Index(i), r.Key(), string(r.Operator()), r.ValuesUnsorted())
+			return Selector{}, constraint.Invalid(field.ErrorList{fault.Error(field.NewPath("requirements").Index(i), r.Key(), string(r.Operator()), r.ValuesUnsorted())})
 		}
 	}
 	return selectorOf(constraint.All(clauses)), nil

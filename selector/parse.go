@@ -6,22 +6,47 @@ import (
 
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/syntax"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // MaxLength is the longest text, in bytes, that [Parse] reads.
 const MaxLength = 1 << 20
+
+// ParseError says where and why a text is no selector.
+type ParseError struct {
+	// Offset is the number of bytes before Token.
+	Offset int
+	// Token is the text at fault. It is empty where the text ends too soon, or is too long.
+	Token string
+	// Problem says what was expected, or which rule Token breaks.
+	Problem string
+}
+
+func (e *ParseError) Error() string { return "invalid selector: " + e.detail() }
+
+func (e *ParseError) detail() string {
+	if e.Token == "" {
+		return e.Problem
+	}
+	return fmt.Sprintf("%.80q at position %d: %s", e.Token, e.Offset+1, e.Problem)
+}
+
+// Reasons returns the error as one [reason.InvalidTerm].
+func (e *ParseError) Reasons() []reason.Reason {
+	return []reason.Reason{{Code: reason.InvalidTerm, Want: e.detail()}}
+}
 
 // Parse reads the grammar of kubectl's --selector flag: requirements joined by commas, each one of
 //
 //	key  !key  key=value  key==value  key!=value  key>1  key<9  key in (a,b)  key notin (a,b)
 //
 // The empty text matches everything. A missing value, as in "key=" or "key in (a,)", is the empty
-// value. On an error the selector matches nothing.
+// value. An error is a *[ParseError], and the selector then matches nothing.
 //
 // Parse reads one form that kubectl does not: key>=0, which is how Karpenter's "Gte 0" prints.
 func Parse(text string) (Selector, error) {
 	if len(text) > MaxLength {
-		return Selector{}, fmt.Errorf("a selector may have at most %d bytes, and this has %d", MaxLength, len(text))
+		return Selector{}, &ParseError{Offset: MaxLength, Problem: fmt.Sprintf("a selector may have at most %d bytes, and this has %d", MaxLength, len(text))}
 	}
 	p := parser{text: text}
 	p.advance()
@@ -179,11 +204,11 @@ func (p *parser) appendValue(values []string) ([]string, error) {
 
 func (p *parser) expected(what string) error {
 	if p.token == "" {
-		return fmt.Errorf("invalid selector: expected %s, but the text ends", what)
+		return p.invalid("expected " + what + ", but the text ends")
 	}
 	return p.invalid("expected " + what)
 }
 
 func (p *parser) invalid(why string) error {
-	return fmt.Errorf("invalid selector: %.80q at position %d: %s", p.token, p.offset+1, why)
+	return &ParseError{Offset: p.offset, Token: p.token, Problem: why}
 }

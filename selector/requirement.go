@@ -48,7 +48,7 @@ func FromRequirements(requirements ...Requirement) (Selector, error) {
 		}
 	}
 	if errs != nil {
-		return Selector{}, errs.ToAggregate()
+		return Selector{}, constraint.Invalid(errs)
 	}
 	return selectorOf(constraint.All(clauses)), nil
 }

@@ -8,7 +8,13 @@
 // is not given as unknown.
 //
 // To match one selector against many objects use an [Index]; for many selectors against one
-// object, a [ReverseIndex].
+// object, a [ReverseIndex]; and to follow all matches between many of both, a [Join].
+//
+// A Selector also serves as a set of requirements, like Karpenter's: see [Selector.Values] and
+// [Selector.Compatible].
+//
+// An error is a [ParseError], or holds a *field.Error for each invalid field. [reason.Of] returns
+// its reasons.
 package selector
 
 import (
@@ -37,7 +43,7 @@ func selectorOf(c constraint.Conjunction) Selector { return Selector{opaque(c)} 
 func Everything() Selector { return selectorOf(constraint.All(nil)) }
 
 // FromMap returns the selector that needs each of the labels. Like a pod's nodeSelector, it is not
-// validated. A nil or empty map matches everything.
+// validated. A nil or empty map matches everything: for a Service, use [FromServiceSelector].
 func FromMap(labels map[string]string) Selector {
 	clauses := make([]constraint.Clause, 0, len(labels))
 	values := make([]string, 0, len(labels))
@@ -48,6 +54,15 @@ func FromMap(labels map[string]string) Selector {
 		})
 	}
 	return selectorOf(constraint.All(clauses))
+}
+
+// FromServiceSelector is [FromMap] for the spec.selector of a Service, where a nil or empty map
+// selects no pod.
+func FromServiceSelector(labels map[string]string) Selector {
+	if len(labels) == 0 {
+		return Selector{}
+	}
+	return FromMap(labels)
 }
 
 // Matches reports whether the labels meet every requirement. It does not allocate.

@@ -15,8 +15,28 @@ func (c *Constraint) Empty() bool {
 	if c.Absent {
 		return false
 	}
+	if !c.Complement {
+		return !slices.ContainsFunc(c.Values, syntax.IsValue)
+	}
+	if !c.Bounded {
+		return false
+	}
 	_, found := c.Example()
 	return !found
+}
+
+// Overlaps reports whether some valid label, or absence, meets both constraints.
+func (c *Constraint) Overlaps(d *Constraint) bool {
+	switch {
+	case c.Absent && d.Absent:
+		return true
+	case !c.Complement:
+		return slices.ContainsFunc(c.Values, func(v string) bool { return d.Has(v) && syntax.IsValue(v) })
+	case !d.Complement:
+		return d.Overlaps(c)
+	}
+	both := Intersect(*c, *d)
+	return !both.Empty()
 }
 
 // Example returns the plainest valid value that the constraint has.

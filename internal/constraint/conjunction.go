@@ -15,13 +15,21 @@ import (
 type Conjunction struct {
 	clauses []Clause // sorted by key
 	set     bool
+	// A long conjunction settles at once whether it can be satisfied, which is asked for each key.
+	settled, satisfiable bool
 }
+
+const longConjunction = 32
 
 // All returns the conjunction of the clauses, which it keeps and reorders.
 func All(clauses []Clause) Conjunction {
 	if len(clauses) > shortList {
 		slices.SortStableFunc(clauses, func(a, b Clause) int { return strings.Compare(a.Key, b.Key) })
-		return Conjunction{clauses: clauses, set: true}
+		c := Conjunction{clauses: clauses, set: true}
+		if len(clauses) > longConjunction {
+			c.satisfiable, c.settled = c.MayMatch(nil), true
+		}
+		return c
 	}
 	// The library's sort would copy two clauses for each comparison.
 	for i := 1; i < len(clauses); i++ {
@@ -76,12 +84,69 @@ func (c Conjunction) MayMatch(known map[string]string) bool {
 	return c.set
 }
 
+// Satisfiable reports whether any valid labels match.
+func (c Conjunction) Satisfiable() bool { return c.satisfiable || !c.settled && c.MayMatch(nil) }
+
+// Keys yields each key, in order.
+func (c Conjunction) Keys() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for run := range c.runs() {
+			if !yield(run[0].Key) {
+				return
+			}
+		}
+	}
+}
+
+// Names reports whether some clause is on the key.
+func (c Conjunction) Names(key string) bool {
+	from := c.first(key)
+	return from < len(c.clauses) && c.clauses[from].Key == key
+}
+
+func (c Conjunction) first(key string) int {
+	return sort.Search(len(c.clauses), func(i int) bool { return c.clauses[i].Key >= key })
+}
+
+// Split returns the clauses on the keys to keep, and the others.
+func (c Conjunction) Split(keep func(key string) bool) (kept, rest Conjunction) {
+	if !c.set {
+		return c, c
+	}
+	var in, out []Clause
+	for run := range c.runs() {
+		if keep(run[0].Key) {
+			in = append(in, run...)
+		} else {
+			out = append(out, run...)
+		}
+	}
+	return All(in), All(out)
+}
+
+// Simplify returns the fewest clauses that say the same. It needs a satisfiable conjunction.
+func (c Conjunction) Simplify() Conjunction {
+	var clauses []Clause
+	for run := range c.runs() {
+		if len(run) == 1 {
+			clauses = append(clauses, run[0])
+			continue
+		}
+		all := merge(run)
+		if all.Complement {
+			all = all.Canonical()
+		}
+		clauses = append(clauses, Spell(run[0].Key, all)...)
+	}
+	return All(clauses)
+}
+
 // On returns what the clauses together allow for one key. The caller must not change its values.
 func (c Conjunction) On(key string) Constraint {
 	if !c.set {
 		return Constraint{}
 	}
-	from := sort.Search(len(c.clauses), func(i int) bool { return c.clauses[i].Key >= key })
+	from := c.first(key)
 	to := sort.Search(len(c.clauses), func(i int) bool { return c.clauses[i].Key > key })
 	if from == to {
 		return Any()
