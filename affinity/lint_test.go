@@ -36,7 +36,7 @@ func TestLint(t *testing.T) {
 		{near(web + "}, {" + db), podTerms + "[1]: nothing can satisfy app=db together with app=web"},
 		{near(web + "}, {" + never), podTerms + "[1].labelSelector: nothing can satisfy !a together with a=b"},
 		{near("labelSelector: {matchExpressions: [{key: a, operator: In}]}"), podTerms +
-			"[0].labelSelector: the term is invalid and matches nothing: matchExpressions[0].values: Required value: In needs at least one value"},
+			"[0].labelSelector.matchExpressions[0].values: the term is invalid and matches nothing: Required value: In needs at least one value"},
 		{spreading(never), "spec.topologySpreadConstraints[0].labelSelector: nothing can satisfy !a together with a=b"},
 		{strings.Replace(spreading(web), "zone", "topology.kubernetes.io/Zone", 1),
 			"spec.topologySpreadConstraints[0].topologyKey: topology.kubernetes.io/Zone is not well known; did you mean topology.kubernetes.io/zone?"},

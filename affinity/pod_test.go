@@ -123,11 +123,11 @@ func TestKindsOfTerms(t *testing.T) {
 func TestPodRulesErr(t *testing.T) {
 	const bad = "{matchExpressions: [{key: k, operator: In}]}"
 	for spec, want := range map[string]string{
-		near("labelSelector: " + bad):                                         "podAffinity." + required + "[0].labelSelector: matchExpressions[0].values",
-		near("namespaceSelector: " + bad):                                     "[0].namespaceSelector: matchExpressions[0].values",
-		spreading("labelSelector: " + bad):                                    "spec.topologySpreadConstraints[0].labelSelector: ",
-		"topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]":    "spec.topologySpreadConstraints[0].maxSkew: must be greater than zero",
-		"topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: Never}]": "[0].whenUnsatisfiable: must be DoNotSchedule or ScheduleAnyway",
+		near("labelSelector: " + bad):                                         "podAffinity." + required + "[0].labelSelector.matchExpressions[0].values",
+		near("namespaceSelector: " + bad):                                     "[0].namespaceSelector.matchExpressions[0].values",
+		spreading("labelSelector: " + bad):                                    "spec.topologySpreadConstraints[0].labelSelector.",
+		"topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]":    "spec.topologySpreadConstraints[0].maxSkew: Invalid value: 0: must be greater than zero",
+		"topologySpreadConstraints: [{maxSkew: 1, whenUnsatisfiable: Never}]": `[0].whenUnsatisfiable: Invalid value: "Never": must be DoNotSchedule`,
 	} {
 		assert.ErrorContains(t, affinity.CompilePod(podOf(t, spec)).Err(), want)
 	}

@@ -137,7 +137,7 @@ func TestLengthLimit(t *testing.T) {
 	longest := "k" + strings.Repeat(" ", selector.MaxLength-1)
 	assert.Equal(t, "k", parse(t, longest).String())
 	_, err := selector.Parse(longest + " ")
-	require.EqualError(t, err, "a selector may have at most 1048576 bytes, and this has 1048577")
+	require.EqualError(t, err, "invalid selector: a selector may have at most 1048576 bytes, and this has 1048577")
 
 	_, err = selector.Parse(strings.Repeat("k", selector.MaxLength))
 	require.Error(t, err)

@@ -78,7 +78,9 @@ func (c compiled) ask(l set) (results []any) {
 		example, _ := s.Counterexample(other)
 		written, writeErr := s.ToLabelSelector()
 		theirs, convertErr := s.ToAPIMachinery()
+		listed, _ := s.Values("a").List()
 		results = append(results,
+			listed, s.Values("a").Excluded(), s.Simplify(), s.Equal(other), s.Incompatibilities(other, nil),
 			s, s.And(other), s.Matches(l), s.MayMatch(l), s.Explain(l), s.Requirements(), s.Satisfiable(), s.Contradictions(), s.Canonical(),
 			s.Overlaps(other), s.Implies(other), s.Equivalent(other), witness, example, written, fmt.Sprint(theirs, writeErr, convertErr),
 			c.objects.Count("", s), c.objects.AppendMatches(nil, "", s))
