@@ -67,6 +67,7 @@ func phraseOf(code Code) phrase {
 		nodePhrases,
 		admissionPhrases,
 		poolPhrases,
+		volumePhrases,
 		workloadPhrases,
 	} {
 		if p, ok := phrases[code]; ok {
