@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/internal/shrink"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -204,7 +205,10 @@ func (c *Cluster) Clone() *Cluster {
 		nodes[slot] = c.nodes.export(n)
 	}
 	// What is read of these below never changes: an update makes a new record and a new row.
-	pods, rows := slices.Clone(c.pods.bySlot), c.pods.table.Rows()
+	pods, rows := slices.Clone(c.pods.bySlot), make([]postings.Row, len(c.pods.bySlot))
+	for slot := range rows {
+		rows[slot] = c.pods.table.Row(slot)
+	}
 	c.mu.RUnlock()
 
 	for _, node := range nodes {

@@ -214,7 +214,10 @@ func (x *nodeIndex) domain(n *nodeRecord, key *postings.Key) *postings.Value {
 	if n.slot == noSlot {
 		return nil
 	}
-	return x.table.Row(n.slot).Get(key)
+	if label := x.table.Row(n.slot).Get(key); label != nil {
+		return key.Value(label.Text)
+	}
+	return nil
 }
 
 func (x *nodeIndex) export(n *nodeRecord) *corev1.Node {

@@ -28,14 +28,13 @@ const fewTaints = 64
 // keepTolerated removes the nodes with a taint that blocks the pod, and reports whether there may be
 // any. It overwrites spare[0].
 func (q *query) keepTolerated(b postings.Bits) (removed bool) {
-	groups := q.nodes.taints.All()
-	if len(groups) > fewTaints {
+	if q.nodes.taints.Len() > fewTaints {
 		q.keepToleratedOfMany(b)
 		return true
 	}
-	for i := range groups {
-		if !taint.Tolerates(q.pod.Spec.Tolerations, groups[i].Key.taint(), q.cluster.options...) {
-			groups[i].Slots.RemoveFrom(b)
+	for key, slots := range q.nodes.taints.All() {
+		if !taint.Tolerates(q.pod.Spec.Tolerations, key.taint(), q.cluster.options...) {
+			slots.RemoveFrom(b)
 			removed = true
 		}
 	}

@@ -3,8 +3,8 @@ package selector
 import (
 	"sync"
 
+	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/postings"
-	"github.com/kubematch/kubematch/internal/shrink"
 )
 
 // ReverseIndex finds the selectors that match one object, such as the Services or the disruption
@@ -14,7 +14,7 @@ import (
 type ReverseIndex[K comparable] struct {
 	mu      sync.RWMutex
 	filed   postings.Reverse[K]
-	entries shrink.Map[K, *postings.Entry[K]]
+	entries cow.Map[K, *postings.Entry[K]]
 }
 
 // NewReverseIndex returns an empty ReverseIndex.

@@ -1,5 +1,8 @@
 // Package postings is the index engine: sets of numbered slots, and tables from labels and amounts
 // to such sets. Nothing in it locks; its users do.
+//
+// The stored types can be forked in constant time, under the rules of package cow: the original must
+// not be written afterwards, and a pointer into a table is valid until its next write.
 package postings
 
 import (

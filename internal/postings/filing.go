@@ -4,80 +4,80 @@ import (
 	"math"
 
 	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/shrink"
 )
 
-// mention counts a clause that requires its label.
-func (c *cabinet[K]) mention(clause *constraint.Clause) {
-	s := c.shelves.Get(clause.Key)
-	if s == nil {
-		s = &shelf[K]{key: clause.Key}
-		c.shelves.Set(clause.Key, s)
+// mention is a label that some clause requires, or its key with any value.
+type mention struct {
+	key, value string
+	anyValue   bool
+}
+
+// count adds a clause to the mentions, or with -1 takes it out.
+func (s *scope[K]) count(clause *constraint.Clause, delta int) {
+	if clause.Absent {
+		return
 	}
-	s.mentions++
+	s.add(mention{key: clause.Key, anyValue: true}, delta)
 	if clause.Complement {
 		return
 	}
 	for _, value := range clause.Values {
-		f := s.byValue.Get(value)
-		if f == nil {
-			f = &folder[K]{}
-			s.byValue.Set(value, f)
-		}
-		f.mentions++
-		if f.mentions&(f.mentions-1) == 0 {
-			c.refile(f)
+		n := s.add(mention{key: clause.Key, value: value}, delta)
+		if delta > 0 && n&(n-1) == 0 {
+			s.refile(clause.Key, value)
 		}
 	}
 }
 
-// refile lets a folder's selectors choose their clause again. A value looks rare to the first
-// selectors that name it, so they get the chance each time its mentions double. Full folders and
+func (s *scope[K]) add(m mention, delta int) int {
+	at := s.mentions.Add(m)
+	n := *s.mentions.RefAt(at) + delta
+	*s.mentions.EditAt(at) = n
+	if n == 0 {
+		s.mentions.DeleteAt(at)
+	}
+	return n
+}
+
+// refile lets a bucket's selectors choose their clause again. A value looks rare to the first
+// selectors that name it, so they get the chance each time its mentions double. Full buckets and
 // long selectors stay as they are, which keeps an update's cost in proportion to its own selector.
-func (c *cabinet[K]) refile(f *folder[K]) {
-	const fewCards, fewTerms = 32, 64
-	if len(f.cards) > fewCards {
+func (s *scope[K]) refile(key, value string) {
+	const fewSelectors, fewTerms = 32, 64
+	k := s.byKey.Ref(key)
+	if k == nil {
 		return
 	}
-	// Backwards, as a card that leaves is replaced by the last one.
-	for i := len(f.cards) - 1; i >= 0; i-- {
-		if e := f.cards[i].entry; e.terms <= fewTerms && c.rarest(e) != e.under {
-			c.unfile(e)
-			c.file(e)
-		}
-	}
-}
-
-func (c *cabinet[K]) unmention(clause *constraint.Clause) {
-	s := c.shelves.Get(clause.Key)
-	if s.mentions--; s.mentions == 0 {
-		c.shelves.Delete(clause.Key)
-	}
-	if clause.Complement {
+	b := k.byValue.Ref(value)
+	if b == nil || b.Len() > fewSelectors {
 		return
 	}
-	for _, value := range clause.Values {
-		f := s.byValue.Get(value)
-		if f.mentions--; f.mentions == 0 {
-			s.byValue.Delete(value)
+	var misfiled []*Entry[K]
+	for e := range b.All() {
+		if e.terms <= fewTerms && s.rarest(e) != s.under.Get(e) {
+			misfiled = append(misfiled, e)
 		}
+	}
+	for _, e := range misfiled {
+		s.unfile(e)
+		s.file(e)
 	}
 }
 
 // rarest returns the entry's best clause to be filed under, or -1 if none requires a label.
-func (c *cabinet[K]) rarest(e *Entry[K]) int {
+func (s *scope[K]) rarest(e *Entry[K]) int {
 	best, fewest := -1, math.MaxInt
 	clauses := e.selector.Clauses()
 	for i := range clauses {
-		if clauses[i].Absent {
+		clause, mentions := &clauses[i], 0
+		switch {
+		case clause.Absent:
 			continue
-		}
-		s, mentions := c.shelves.Get(clauses[i].Key), 0
-		if clauses[i].Complement {
-			mentions = c.entries + s.mentions // any value will do, so this is a last resort
-		} else {
-			for _, value := range clauses[i].Values {
-				mentions += s.byValue.Get(value).mentions
+		case clause.Complement: // any value will do, so this is a last resort
+			mentions = 1 + s.under.Len() + s.mentions.Get(mention{key: clause.Key, anyValue: true})
+		default:
+			for _, value := range clause.Values {
+				mentions += s.mentions.Get(mention{key: clause.Key, value: value})
 			}
 		}
 		if mentions < fewest {
@@ -87,44 +87,42 @@ func (c *cabinet[K]) rarest(e *Entry[K]) int {
 	return best
 }
 
-func (c *cabinet[K]) file(e *Entry[K]) {
-	if e.under = c.rarest(e); e.under < 0 {
-		c.loose.add(e, -1)
+func (s *scope[K]) file(e *Entry[K]) {
+	under, clauses := s.rarest(e), e.selector.Clauses()
+	s.under.Set(e, under)
+	switch {
+	case under < 0:
+		s.keyless.Set(e, candidate{clauses, -1})
+	case clauses[under].Complement:
+		s.byKey.Edit(clauses[under].Key).anyValue.Set(e, candidate{clauses, -1})
+	default:
+		for _, value := range clauses[under].Values {
+			s.byKey.Edit(clauses[under].Key).byValue.Edit(value).Set(e, candidate{clauses, under})
+		}
+	}
+}
+
+func (s *scope[K]) unfile(e *Entry[K]) {
+	under := s.under.Get(e)
+	s.under.Delete(e)
+	if under < 0 {
+		s.keyless.Delete(e)
 		return
 	}
-	clause := &e.selector.Clauses()[e.under]
-	s := c.shelves.Get(clause.Key)
-	if s.filed++; s.filed == 1 {
-		s.position = len(c.inUse)
-		c.inUse = append(c.inUse, s)
-	}
+	clause := &e.selector.Clauses()[under]
+	k := s.byKey.Edit(clause.Key)
 	if clause.Complement {
-		s.anyValue.add(e, -1)
-		return
+		k.anyValue.Delete(e)
+	} else {
+		for _, value := range clause.Values {
+			b := k.byValue.Edit(value)
+			b.Delete(e)
+			if b.Len() == 0 {
+				k.byValue.Delete(value)
+			}
+		}
 	}
-	for _, value := range clause.Values {
-		s.byValue.Get(value).add(e, e.under)
-	}
-}
-
-func (f *folder[K]) add(e *Entry[K], proven int) {
-	f.cards = append(f.cards, card[K]{entry: e, place: int32(len(e.places)), proven: int32(proven), clauses: e.selector.Clauses()})
-	e.places = append(e.places, place[K]{folder: f, card: len(f.cards) - 1})
-}
-
-func (c *cabinet[K]) unfile(e *Entry[K]) {
-	for _, p := range e.places {
-		last := p.folder.cards[len(p.folder.cards)-1]
-		last.entry.places[last.place].card = p.card
-		p.folder.cards = shrink.SwapDelete(p.folder.cards, p.card)
-	}
-	e.places = nil
-	if e.under < 0 {
-		return
-	}
-	s := c.shelves.Get(e.selector.Clauses()[e.under].Key)
-	if s.filed--; s.filed == 0 {
-		c.inUse[len(c.inUse)-1].position = s.position
-		c.inUse = shrink.SwapDelete(c.inUse, s.position)
+	if k.byValue.Len() == 0 && k.anyValue.Len() == 0 {
+		s.byKey.Delete(clause.Key)
 	}
 }

@@ -1,41 +1,40 @@
 package postings
 
-import "github.com/kubematch/kubematch/internal/shrink"
+import (
+	"iter"
+
+	"github.com/kubematch/kubematch/internal/cow"
+)
 
 // Groups holds a set of slots for each key that has any. The zero value is empty.
-type Groups[K comparable] struct {
-	all       []Group[K]
-	positions shrink.Map[K, int]
-}
+type Groups[K comparable] struct{ sets cow.Map[K, Set] }
 
-// Group is the slots of one key.
-type Group[K comparable] struct {
-	Key   K
-	Slots Set
-}
+// Fork returns a copy that shares g's storage.
+func (g *Groups[K]) Fork() Groups[K] { return Groups[K]{g.sets.Fork()} }
 
-// All returns the groups, which are valid until the next Put.
-func (g *Groups[K]) All() []Group[K] { return g.all }
+// Len returns the number of keys.
+func (g *Groups[K]) Len() int { return g.sets.Len() }
 
-// Get returns the slots of a key, valid until the next Put, or nil if it has none.
-func (g *Groups[K]) Get(key K) *Set {
-	if at, ok := g.positions.Lookup(key); ok {
-		return &g.all[at].Slots
+// All yields each key with its slots.
+func (g *Groups[K]) All() iter.Seq2[K, *Set] {
+	return func(yield func(K, *Set) bool) {
+		for i := range g.sets.Len() {
+			if !yield(g.sets.KeyAt(i), g.sets.RefAt(i)) {
+				return
+			}
+		}
 	}
-	return nil
 }
+
+// Get returns the slots of a key, or nil if it has none.
+func (g *Groups[K]) Get(key K) *Set { return g.sets.Ref(key) }
 
 // Put adds the slot to the key's group, or removes it.
 func (g *Groups[K]) Put(key K, slot int, member bool) {
-	at, ok := g.positions.Lookup(key)
-	if !ok {
-		at = len(g.all)
-		g.positions.Set(key, at)
-		g.all = append(g.all, Group[K]{Key: key})
-	}
-	if g.all[at].Slots.Put(slot, member); g.all[at].Slots.Len() == 0 {
-		g.positions.Set(g.all[len(g.all)-1].Key, at)
-		g.positions.Delete(key)
-		g.all = shrink.SwapDelete(g.all, at)
+	at := g.sets.Add(key)
+	slots := g.sets.EditAt(at)
+	slots.Put(slot, member)
+	if slots.Len() == 0 {
+		g.sets.DeleteAt(at)
 	}
 }

@@ -45,7 +45,7 @@ func (t *Table) keep(b Bits, k *Key, c *constraint.Constraint, spare Bits) {
 			k.Holders.KeepIn(b)
 		}
 		for _, text := range c.Values {
-			if v := k.values.Get(text); v != nil {
+			if v := k.values.Ref(text); v != nil {
 				v.Holders.RemoveFrom(b)
 			}
 		}
@@ -56,7 +56,7 @@ func (k *Key) keepListed(b Bits, values []string, spare Bits) {
 	var first *Value
 	several := false
 	for _, text := range values {
-		v := k.values.Get(text)
+		v := k.values.Ref(text)
 		switch {
 		case v == nil:
 			continue
@@ -81,23 +81,23 @@ func (k *Key) keepListed(b Bits, values []string, spare Bits) {
 
 func (t *Table) keepBetween(b Bits, k *Key, c *constraint.Constraint, spare Bits) {
 	// The ladder has positive amounts only, which serves all bounds that valid clauses have but "<0".
-	if k.numbers == nil || c.Max < 0 || c.Min <= 0 && c.Min != math.MinInt64 {
+	if !t.Ladders || c.Max < 0 || c.Min <= 0 && c.Min != math.MinInt64 {
 		k.unite(spare, func(v *Value) bool { return c.Has(v.Text) })
 		b.And(spare)
 		return
 	}
 	amountOf := func(slot int) int64 {
-		n, _ := t.rows[slot].Get(k).number()
+		n, _ := constraint.Integer(t.Row(slot).Get(k).Text)
 		return n
 	}
 	if c.Min > 0 {
-		k.numbers.ladder.Keep(b, c.Min, amountOf)
+		k.ladder.Keep(b, c.Min, amountOf)
 	} else {
-		k.numbers.holders.KeepIn(b)
+		k.integers.KeepIn(b)
 	}
 	if c.Max < math.MaxInt64 {
 		copy(spare, b)
-		k.numbers.ladder.Keep(spare, c.Max+1, amountOf)
+		k.ladder.Keep(spare, c.Max+1, amountOf)
 		b.AndNot(spare)
 	}
 }
@@ -105,8 +105,8 @@ func (t *Table) keepBetween(b Bits, k *Key, c *constraint.Constraint, spare Bits
 // unite makes b the holders of the wanted values.
 func (k *Key) unite(b Bits, wanted func(*Value) bool) {
 	clear(b)
-	for _, v := range k.values.All() {
-		if wanted(v) {
+	for i := range k.values.Len() {
+		if v := k.values.RefAt(i); wanted(v) {
 			v.Holders.AddTo(b)
 		}
 	}

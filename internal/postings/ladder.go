@@ -10,7 +10,21 @@ import (
 // set, and an exact comparison for the slots of one bucket. The zero Ladder is empty.
 type Ladder struct {
 	buckets []int32 // ascending
-	rungs   []*rung // one for each bucket
+	rungs   []rung  // one for each bucket
+	shared  bool    // with the ladder that this one was forked from
+}
+
+// Fork returns a copy that shares the rungs until it is written.
+func (l *Ladder) Fork() Ladder { return Ladder{buckets: l.buckets, rungs: l.rungs, shared: true} }
+
+func (l *Ladder) own() {
+	if !l.shared {
+		return
+	}
+	*l = Ladder{buckets: slices.Clone(l.buckets), rungs: slices.Clone(l.rungs)}
+	for i := range l.rungs {
+		l.rungs[i].atLeast.shared = true
+	}
 }
 
 type rung struct {
@@ -35,6 +49,7 @@ func (l *Ladder) Move(slot int, from, to int64) {
 	if from == to {
 		return
 	}
+	l.own()
 	newTop, oldTop := -1, -1
 	if to > 0 {
 		newTop = l.join(to)
@@ -48,7 +63,8 @@ func (l *Ladder) Move(slot int, from, to int64) {
 	if oldTop < 0 {
 		return
 	}
-	if l.rungs[oldTop].members--; l.rungs[oldTop].members == 0 {
+	l.rungs[oldTop].members--
+	if l.rungs[oldTop].members == 0 {
 		l.buckets = slices.Delete(l.buckets, oldTop, oldTop+1)
 		l.rungs = slices.Delete(l.rungs, oldTop, oldTop+1)
 	}
@@ -58,14 +74,14 @@ func (l *Ladder) Move(slot int, from, to int64) {
 func (l *Ladder) join(amount int64) int {
 	at, found := slices.BinarySearch(l.buckets, bucketOf(amount))
 	if !found {
-		r := &rung{low: amount, high: amount}
+		r := rung{low: amount, high: amount}
 		if at < len(l.rungs) {
 			r.atLeast = l.rungs[at].atLeast.clone()
 		}
 		l.buckets = slices.Insert(l.buckets, at, bucketOf(amount))
 		l.rungs = slices.Insert(l.rungs, at, r)
 	}
-	r := l.rungs[at]
+	r := &l.rungs[at]
 	r.members++
 	r.low, r.high = min(r.low, amount), max(r.high, amount)
 	return at

@@ -1,68 +1,64 @@
 package postings
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/shrink"
+	"github.com/kubematch/kubematch/internal/cow"
 )
 
 // Reverse finds the selectors that match one set of labels. Each selector is filed under the
 // required clause whose values the fewest selectors mention, and verified when those values turn
 // up. The zero Reverse is empty.
 type Reverse[K any] struct {
-	everywhere  cabinet[K]
-	byNamespace shrink.Map[string, *cabinet[K]]
+	everywhere  scope[K]
+	byNamespace cow.Map[string, scope[K]]
 }
 
-// Entry is a selector in a [Reverse].
+// Entry is a selector in a [Reverse], and in its forks. It never changes.
 type Entry[K any] struct {
 	key       K
 	selector  constraint.Conjunction
-	under     int // the clause it is filed under, or -1
 	terms     int // its clauses and their values
-	places    []place[K]
 	namespace string
 }
 
-// cabinet holds the selectors of one namespace.
-type cabinet[K any] struct {
-	shelves shrink.Map[string, *shelf[K]]
-	inUse   []*shelf[K] // those on which something is filed
-	loose   folder[K]   // selectors that require no label
-	entries int
+// scope holds the selectors of one namespace.
+type scope[K any] struct {
+	byKey    cow.Map[string, keyBuckets[K]]
+	keyless  bucket[K]               // selectors that require no label
+	under    cow.Map[*Entry[K], int] // the clause that each is filed under, or -1
+	mentions cow.Map[mention, int]   // by the clauses that require a label
 }
 
-// shelf holds the folders of one label key.
-type shelf[K any] struct {
-	key      string
-	byValue  shrink.Map[string, *folder[K]]
-	anyValue folder[K]
-	mentions int // clauses that require the key
-	filed    int
-	position int // in inUse
+// keyBuckets holds the selectors that are filed under one label key.
+type keyBuckets[K any] struct {
+	byValue  cow.Map[string, bucket[K]]
+	anyValue bucket[K]
 }
 
-type folder[K any] struct {
-	cards    []card[K]
-	mentions int // clauses that list the value
+type bucket[K any] struct {
+	cow.Map[*Entry[K], candidate]
 }
 
-// card and place point at each other, so that an entry leaves a folder in constant time.
-type (
-	card[K any] struct {
-		entry *Entry[K]
-		place int32
-		// These repeat the entry, which a failing selector then need not load.
-		proven  int32 // the clause that holds for all labels that lead here, or -1
-		clauses []constraint.Clause
-	}
-	place[K any] struct {
-		folder *folder[K]
-		card   int
-	}
-)
+// candidate repeats what a failing selector needs of its entry, which then need not be loaded.
+type candidate struct {
+	clauses []constraint.Clause
+	proven  int // the clause that holds for all labels that lead here, or -1
+}
+
+// Fork returns a copy that shares r's storage.
+func (r *Reverse[K]) Fork() Reverse[K] { return Reverse[K]{r.everywhere.Fork(), r.byNamespace.Fork()} }
+
+func (s *scope[K]) Fork() scope[K] {
+	return scope[K]{s.byKey.Fork(), s.keyless.Fork(), s.under.Fork(), s.mentions.Fork()}
+}
+
+func (k *keyBuckets[K]) Fork() keyBuckets[K] {
+	return keyBuckets[K]{k.byValue.Fork(), k.anyValue.Fork()}
+}
+
+func (b *bucket[K]) Fork() bucket[K] { return bucket[K]{b.Map.Fork()} }
 
 // Add files a selector for a namespace, or for all with "".
 func (r *Reverse[K]) Add(key K, namespace string, selector constraint.Conjunction) *Entry[K] {
@@ -70,20 +66,13 @@ func (r *Reverse[K]) Add(key K, namespace string, selector constraint.Conjunctio
 	if selector.IsZero() {
 		return e
 	}
-	c := r.cabinet(namespace)
-	if c == nil {
-		c = &cabinet[K]{}
-		r.byNamespace.Set(namespace, c)
-	}
-	c.entries++
+	s := r.editScope(namespace)
 	clauses := selector.Clauses()
 	for i := range clauses {
 		e.terms += 1 + len(clauses[i].Values)
-		if !clauses[i].Absent {
-			c.mention(&clauses[i])
-		}
+		s.count(&clauses[i], 1)
 	}
-	c.file(e)
+	s.file(e)
 	return e
 }
 
@@ -92,68 +81,76 @@ func (r *Reverse[K]) Remove(e *Entry[K]) {
 	if e.selector.IsZero() {
 		return
 	}
-	c := r.cabinet(e.namespace)
-	c.unfile(e)
+	s := r.editScope(e.namespace)
+	s.unfile(e)
 	clauses := e.selector.Clauses()
 	for i := range clauses {
-		if !clauses[i].Absent {
-			c.unmention(&clauses[i])
-		}
+		s.count(&clauses[i], -1)
 	}
-	if c.entries--; c.entries == 0 {
+	if s.under.Len() == 0 {
 		r.byNamespace.Delete(e.namespace)
 	}
 }
 
-func (r *Reverse[K]) cabinet(namespace string) *cabinet[K] {
+func (r *Reverse[K]) editScope(namespace string) *scope[K] {
 	if namespace == "" {
 		return &r.everywhere
 	}
-	return r.byNamespace.Get(namespace)
+	return r.byNamespace.Edit(namespace)
 }
 
 // AppendMatches appends the keys of the selectors that match an object, in an order that depends
 // only on the calls to Add and Remove so far.
 func (r *Reverse[K]) AppendMatches(dst []K, namespace string, labels map[string]string) []K {
-	if r.everywhere.entries > 0 {
+	if r.everywhere.under.Len() > 0 {
 		dst = r.everywhere.appendMatches(dst, labels)
 	}
-	if c := r.byNamespace.Get(namespace); c != nil {
-		dst = c.appendMatches(dst, labels)
+	if s := r.byNamespace.Ref(namespace); s != nil {
+		dst = s.appendMatches(dst, labels)
 	}
 	return dst
 }
 
-func (c *cabinet[K]) appendMatches(dst []K, labels map[string]string) []K {
-	// Where there are many more shelves than labels, it is quicker to look up the labels.
+func (s *scope[K]) appendMatches(dst []K, labels map[string]string) []K {
+	// Where there are many more keys than labels, it is quicker to look up the labels.
 	const onStack = 64
-	shelves := c.inUse
-	if len(shelves) > 4*len(labels) && len(labels) <= onStack {
-		shelves = make([]*shelf[K], 0, onStack)
-		for key := range labels {
-			if s := c.shelves.Get(key); s != nil && s.filed > 0 {
-				shelves = append(shelves, s)
-			}
+	if s.byKey.Len() <= 4*len(labels) || len(labels) > onStack {
+		for at := range s.byKey.Len() {
+			dst = s.appendUnderKey(dst, at, labels)
 		}
-		slices.SortFunc(shelves, func(a, b *shelf[K]) int { return cmp.Compare(a.position, b.position) })
+		return s.keyless.appendMatches(dst, labels)
 	}
-	for _, s := range shelves {
-		if value, ok := labels[s.key]; ok {
-			if f := s.byValue.Get(value); f != nil {
-				dst = f.appendMatches(dst, labels)
-			}
-			dst = s.anyValue.appendMatches(dst, labels)
+	positions := make([]int, 0, onStack)
+	for key := range labels {
+		if at, ok := s.byKey.Index(key); ok {
+			positions = append(positions, at)
 		}
 	}
-	return c.loose.appendMatches(dst, labels)
+	slices.Sort(positions)
+	for _, at := range positions {
+		dst = s.appendUnderKey(dst, at, labels)
+	}
+	return s.keyless.appendMatches(dst, labels)
 }
 
-// appendMatches verifies the folder's selectors.
-func (f *folder[K]) appendMatches(dst []K, labels map[string]string) []K {
-	for i := range f.cards {
-		c := &f.cards[i]
+func (s *scope[K]) appendUnderKey(dst []K, at int, labels map[string]string) []K {
+	value, ok := labels[s.byKey.KeyAt(at)]
+	if !ok {
+		return dst
+	}
+	k := s.byKey.RefAt(at)
+	if b := k.byValue.Ref(value); b != nil {
+		dst = b.appendMatches(dst, labels)
+	}
+	return k.anyValue.appendMatches(dst, labels)
+}
+
+// appendMatches verifies the bucket's selectors.
+func (b *bucket[K]) appendMatches(dst []K, labels map[string]string) []K {
+	for i := range b.Len() {
+		c := b.RefAt(i)
 		if constraint.Hold(c.clauses[:max(c.proven, 0)], labels) && constraint.Hold(c.clauses[c.proven+1:], labels) {
-			dst = append(dst, c.entry.key)
+			dst = append(dst, b.KeyAt(i).key)
 		}
 	}
 	return dst

@@ -59,7 +59,7 @@ func (t *Table) find(s *Search, namespace string, all constraint.Conjunction) {
 	if namespace != "" {
 		s.namespace[0] = namespace
 		s.inScope.Values = s.namespace[:]
-		if !s.add(t.namespaces, &s.inScope) {
+		if !s.add(&t.namespaces, &s.inScope) {
 			return
 		}
 	}
@@ -93,7 +93,7 @@ func (s *Search) add(k *Key, c *constraint.Constraint) bool {
 	}
 	start, listed := len(s.values), 0
 	for _, text := range c.Values {
-		if v := k.values.Get(text); v != nil {
+		if v := k.values.Ref(text); v != nil {
 			s.values = append(s.values, v)
 			listed += v.Holders.Len()
 		}
@@ -149,7 +149,7 @@ func (t *Table) filter(slots []int32, c *test) []int32 {
 	const fewValues = 4
 	if c.Bounded || len(c.values) > fewValues || c.Absent != c.Complement {
 		return slices.DeleteFunc(slots, func(slot int32) bool {
-			if v := t.rows[slot].Get(c.key); v != nil {
+			if v := t.Row(int(slot)).Get(c.key); v != nil {
 				return !c.Has(v.Text)
 			}
 			return !c.Absent

@@ -3,7 +3,7 @@ package postings
 import (
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/shrink"
+	"github.com/kubematch/kubematch/internal/cow"
 )
 
 // A set becomes a bitset when it holds one slot in denseAt, and a list again below one in
@@ -18,11 +18,23 @@ const (
 type Set struct {
 	sparse []int32
 	dense  Bits // may end in zero words, and so be longer than a working set
-	count  int
+	count  int32
+	shared bool // with the set that this one was forked from
+}
+
+// Fork returns a copy that shares the slots until it is written.
+func (s *Set) Fork() Set {
+	return Set{sparse: s.sparse, dense: s.dense, count: s.count, shared: true}
+}
+
+func (s *Set) own() {
+	if s.shared {
+		*s = s.clone()
+	}
 }
 
 // Len returns the number of slots.
-func (s *Set) Len() int { return s.count }
+func (s *Set) Len() int { return int(s.count) }
 
 // Has reports whether the slot is in the set.
 func (s *Set) Has(slot int) bool {
@@ -35,7 +47,8 @@ func (s *Set) Has(slot int) bool {
 
 // Add puts the slot in the set, and reports whether it was missing.
 func (s *Set) Add(slot int) bool {
-	if s.dense != nil && slot>>6 >= len(s.dense) && s.count < slot/sparseAt {
+	s.own()
+	if s.dense != nil && slot>>6 >= len(s.dense) && s.Len() < slot/sparseAt {
 		s.makeSparse()
 	}
 	if s.dense != nil {
@@ -58,7 +71,7 @@ func (s *Set) Add(slot int) bool {
 	}
 	s.sparse = slices.Insert(s.sparse, at, int32(slot))
 	s.count++
-	if span := int(s.sparse[s.count-1]) + 1; s.count > span/denseAt {
+	if span := int(s.sparse[s.count-1]) + 1; s.Len() > span/denseAt {
 		dense := NewBits(span)
 		s.AddTo(dense)
 		s.sparse, s.dense = nil, dense
@@ -68,9 +81,10 @@ func (s *Set) Add(slot int) bool {
 
 // Remove takes the slot out of the set, if it is there.
 func (s *Set) Remove(slot int) {
+	s.own()
 	if s.dense == nil {
 		if at, found := slices.BinarySearch(s.sparse, int32(slot)); found {
-			s.sparse = shrink.Slice(slices.Delete(s.sparse, at, at+1))
+			s.sparse = cow.Shrink(slices.Delete(s.sparse, at, at+1))
 			s.count--
 		}
 		return
@@ -82,25 +96,27 @@ func (s *Set) Remove(slot int) {
 	s.count--
 	// Trimming at every removal would walk the gap below a lone high slot each time one came and went.
 	words := len(s.dense)
-	if s.count > words*64/sparseAt {
+	if s.Len() > words*64/sparseAt {
 		return
 	}
 	for words > 0 && s.dense[words-1] == 0 {
 		words--
 	}
 	if words < len(s.dense) {
-		s.dense = shrink.Slice(s.dense[:words])
+		s.dense = cow.Shrink(s.dense[:words])
 	}
-	if s.count == 0 || s.count < words*64/sparseAt {
+	if s.count == 0 || s.Len() < words*64/sparseAt {
 		s.makeSparse()
 	}
 }
 
 // Put adds the slot or removes it.
 func (s *Set) Put(slot int, member bool) {
-	if member {
+	switch {
+	case s.shared && s.Has(slot) == member: // which spares the copy
+	case member:
 		s.Add(slot)
-	} else {
+	default:
 		s.Remove(slot)
 	}
 }

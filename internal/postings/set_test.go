@@ -128,12 +128,11 @@ func TestGroups(t *testing.T) {
 			groups.Put(key, slot, member)
 			model[key][slot] = member
 			var got [len(model)][3]bool
-			for i := range groups.All() {
-				group := &groups.All()[i]
-				require.NotZero(t, group.Slots.Len())
-				require.Same(t, &group.Slots, groups.Get(group.Key))
-				for _, slot := range group.Slots.AppendTo(nil) {
-					got[group.Key][slot] = true
+			for key, slots := range groups.All() {
+				require.NotZero(t, slots.Len())
+				require.Same(t, slots, groups.Get(key))
+				for _, slot := range slots.AppendTo(nil) {
+					got[key][slot] = true
 				}
 			}
 			require.Equal(t, model, got)

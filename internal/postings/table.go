@@ -1,10 +1,8 @@
 package postings
 
 import (
-	"slices"
-
 	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/shrink"
+	"github.com/kubematch/kubematch/internal/cow"
 )
 
 // Table holds a row of labels for each slot from 0 to Len-1, and for each label the slots that
@@ -14,227 +12,156 @@ type Table struct {
 	// machine types; on objects by the million it would slow down every update.
 	Ladders bool
 
-	keys shrink.Map[string, *Key]
+	keys cow.Map[string, Key]
 	// namespaces is a key apart, so that no label can pose as it.
-	namespaces *Key
-	rows       []Row
+	namespaces Key
+	rows       cow.Vector[Row]
 }
 
-// Key is one label key of a table.
+// Key is the slots that have one label key.
 type Key struct {
-	Holders Set
-	name    string
-	values  shrink.Map[string, *Value]
-	numbers *numbers // nil without Table.Ladders
+	Holders  Set
+	name     *string // the same pointer in each of its labels, and in every fork
+	values   cow.Map[string, Value]
+	integers Set // the holders whose value is an integer, with Table.Ladders
+	ladder   Ladder
 }
 
-// Value is one value of one key. Equal values of a key are the same pointer.
+// Value is the slots that have one label.
 type Value struct {
+	*Label
 	Holders Set
-	Text    string
-	key     *Key
 }
 
-// numbers indexes the values of a key that are integers.
-type numbers struct {
-	holders Set
-	ladder  Ladder
+// Fork returns a copy that shares t's storage.
+func (t *Table) Fork() Table {
+	return Table{Ladders: t.Ladders, keys: t.keys.Fork(), namespaces: t.namespaces.Fork(), rows: t.rows.Fork()}
 }
 
-// Row is the labels of one slot, after its namespace. It is never changed once stored.
-type Row []*Value
+// Fork returns a copy that shares k's storage.
+func (k *Key) Fork() Key {
+	return Key{Holders: k.Holders.Fork(), name: k.name, values: k.values.Fork(), integers: k.integers.Fork(), ladder: k.ladder.Fork()}
+}
+
+// Fork returns a copy that shares v's storage.
+func (v *Value) Fork() Value { return Value{v.Label, v.Holders.Fork()} }
 
 // Len returns the number of slots.
-func (t *Table) Len() int { return len(t.rows) }
+func (t *Table) Len() int { return t.rows.Len() }
 
 // Row returns the labels of a slot.
-func (t *Table) Row(slot int) Row { return t.rows[slot] }
-
-// Rows returns the rows of all slots. Their texts may be read while the table goes on changing.
-func (t *Table) Rows() []Row { return slices.Clone(t.rows) }
+func (t *Table) Row(slot int) Row { return t.rows.At(slot) }
 
 // Key returns the key of that name, or nil if no slot has it.
-func (t *Table) Key(name string) *Key { return t.keys.Get(name) }
+func (t *Table) Key(name string) *Key { return t.keys.Ref(name) }
 
 // Value returns the key's value of that text, or nil if no slot has it. A nil key has no values.
 func (k *Key) Value(text string) *Value {
 	if k == nil {
 		return nil
 	}
-	return k.values.Get(text)
+	return k.values.Ref(text)
 }
 
 // Put sets the labels of a slot. The slot Len adds a row.
 func (t *Table) Put(slot int, namespace string, labels map[string]string) {
-	if t.namespaces == nil {
-		t.namespaces = &Key{}
+	if slot == t.Len() {
+		t.rows.Append(nil)
 	}
-	if slot == len(t.rows) {
-		t.rows = append(t.rows, nil)
-	}
-	old := t.rows[slot]
+	old := t.Row(slot)
 	if old.equals(namespace, labels) {
 		return
 	}
 	row := make(Row, 1, 1+len(labels))
-	for i, v := range old {
-		switch text, ok := labels[v.key.name]; {
-		case i == 0 && v.Text == namespace:
-			row[0] = v
-		case i > 0 && ok && v.Text == text:
-			row = append(row, v)
+	for i, l := range old {
+		switch text, ok := labels[*l.key]; {
+		case i == 0 && l.Text == namespace:
+			row[0] = l
+		case i > 0 && ok && l.Text == text:
+			row = append(row, l)
 		default:
-			v.leave(slot)
-			t.freeIfUnused(v)
+			t.leave(l, slot)
 		}
 	}
 	if row[0] == nil {
-		row[0] = t.namespaces.intern(namespace)
-		row[0].enter(slot)
+		row[0] = t.enter(&t.namespaces, "", namespace, slot)
 	}
 	for name, text := range labels {
 		if len(row) == 1+len(labels) {
 			break
 		}
-		if k := t.intern(name); !k.Holders.Has(slot) {
-			v := k.intern(text)
-			v.enter(slot)
-			row = append(row, v)
+		at := t.keys.Add(name)
+		if !t.keys.RefAt(at).Holders.Has(slot) {
+			row = append(row, t.enter(t.keys.EditAt(at), name, text, slot))
 		}
 	}
-	t.rows[slot] = row
+	*t.rows.Edit(slot) = row
 }
 
 // Remove deletes a row by moving the last row into its slot. Slots so stay dense, and the caller
 // must make the same move in whatever else it keeps by slot.
 func (t *Table) Remove(slot int) {
-	for _, v := range t.rows[slot] {
-		v.leave(slot)
-		t.freeIfUnused(v)
+	for _, l := range t.Row(slot) {
+		t.leave(l, slot)
 	}
-	if last := len(t.rows) - 1; slot != last {
-		for _, v := range t.rows[last] {
-			v.enter(slot)
-			v.leave(last)
+	if last := t.Len() - 1; slot != last {
+		for _, l := range t.Row(last) {
+			k := t.editKey(l)
+			v := k.values.Edit(l.Text)
+			t.put(k, v, slot, true)
+			t.put(k, v, last, false)
 		}
 	}
-	t.rows = shrink.SwapDelete(t.rows, slot)
+	t.rows.SwapDelete(slot)
 }
 
-func (t *Table) intern(name string) *Key {
-	k := t.keys.Get(name)
-	if k == nil {
-		k = &Key{name: name}
-		if t.Ladders {
-			k.numbers = &numbers{}
-		}
-		t.keys.Set(name, k)
+func (t *Table) enter(k *Key, name, text string, slot int) *Label {
+	if k.name == nil {
+		k.name = new(string)
+		*k.name = name
 	}
-	return k
-}
-
-func (k *Key) intern(text string) *Value {
-	v := k.values.Get(text)
-	if v == nil {
-		v = &Value{Text: text, key: k}
-		k.values.Set(text, v)
+	v := k.values.Edit(text)
+	if v.Label == nil {
+		v.Label = &Label{Text: text, key: k.name}
 	}
-	return v
+	t.put(k, v, slot, true)
+	return v.Label
 }
 
-func (t *Table) freeIfUnused(v *Value) {
+func (t *Table) leave(l *Label, slot int) {
+	k := t.editKey(l)
+	v := k.values.Edit(l.Text)
+	t.put(k, v, slot, false)
 	if v.Holders.Len() == 0 {
-		v.key.values.Delete(v.Text)
+		k.values.Delete(l.Text)
 	}
-	if v.key.Holders.Len() == 0 && v.key != t.namespaces {
-		t.keys.Delete(v.key.name)
-	}
-}
-
-func (v *Value) enter(slot int) {
-	v.Holders.Add(slot)
-	v.key.Holders.Add(slot)
-	if n, ok := v.number(); ok {
-		v.key.numbers.holders.Add(slot)
-		v.key.numbers.ladder.Move(slot, 0, n)
+	if k.Holders.Len() == 0 && k != &t.namespaces {
+		t.keys.Delete(*l.key)
 	}
 }
 
-func (v *Value) leave(slot int) {
-	v.Holders.Remove(slot)
-	v.key.Holders.Remove(slot)
-	if n, ok := v.number(); ok {
-		v.key.numbers.holders.Remove(slot)
-		v.key.numbers.ladder.Move(slot, n, 0)
+func (t *Table) editKey(l *Label) *Key {
+	if l.key == t.namespaces.name {
+		return &t.namespaces
 	}
+	return t.keys.Edit(*l.key)
 }
 
-// number returns the value as an integer, if it is one and its key indexes those.
-func (v *Value) number() (int64, bool) {
-	if v.key.numbers == nil {
-		return 0, false
+// put adds the slot to all the sets of a label, or removes it.
+func (t *Table) put(k *Key, v *Value, slot int, member bool) {
+	k.Holders.Put(slot, member)
+	v.Holders.Put(slot, member)
+	if !t.Ladders {
+		return
 	}
-	return constraint.Integer(v.Text)
-}
-
-// Get returns the row's value for a key, or nil.
-func (r Row) Get(k *Key) *Value {
-	for _, v := range r {
-		if v.key == k {
-			return v
-		}
+	n, isInteger := constraint.Integer(v.Text)
+	if !isInteger {
+		return
 	}
-	return nil
-}
-
-// Namespace returns the row's namespace.
-func (r Row) Namespace() string { return r[0].Text }
-
-// Labels returns the row's labels in a new map.
-func (r Row) Labels() map[string]string {
-	labels := make(map[string]string, len(r)-1)
-	r.CopyTo(labels)
-	return labels
-}
-
-// CopyTo adds the row's labels to a map.
-func (r Row) CopyTo(labels map[string]string) {
-	for _, v := range r[1:] {
-		labels[v.key.name] = v.Text
+	k.integers.Put(slot, member)
+	if member {
+		k.ladder.Move(slot, 0, n)
+	} else {
+		k.ladder.Move(slot, n, 0)
 	}
 }
-
-// Matches reports whether the row's labels meet every clause.
-func (r Row) Matches(all constraint.Conjunction) bool {
-	clauses := all.Clauses()
-	for i := range clauses {
-		if !clauses[i].Allows(r.lookup(clauses[i].Key)) {
-			return false
-		}
-	}
-	return !all.IsZero()
-}
-
-func (r Row) lookup(name string) (text string, present bool) {
-	for _, v := range r[1:] {
-		if v.key.name == name {
-			return v.Text, true
-		}
-	}
-	return "", false
-}
-
-func (r Row) equals(namespace string, labels map[string]string) bool {
-	if len(r) != 1+len(labels) || r.Namespace() != namespace {
-		return false
-	}
-	for _, v := range r[1:] {
-		if text, ok := labels[v.key.name]; !ok || text != v.Text {
-			return false
-		}
-	}
-	return true
-}
-
-// Empty reports whether the row has no labels.
-func (r Row) Empty() bool { return len(r) == 1 }

@@ -88,10 +88,12 @@ func requireTable(t require.TestingT, r *rand.Rand, table *Table, model []object
 }
 
 func TestTableAgreesWithAScan(t *testing.T) {
-	forSeeds(t, 24, func(t require.TestingT, r *rand.Rand) {
+	forSeeds(t, 16, func(t require.TestingT, r *rand.Rand) {
 		table := Table{Ladders: proptest.Chance(r, 0.6)}
 		var model []object
 		for _, size := range []int{0, proptest.Pick(r, 5, 130, 2000), 70, 0, 300} {
+			frozen, frozenModel := table, slices.Clone(model)
+			table = frozen.Fork()
 			for len(model) != size {
 				slot := r.Intn(len(model) + 1)
 				if len(model) > size && slot < len(model) {
@@ -107,6 +109,7 @@ func TestTableAgreesWithAScan(t *testing.T) {
 				table.Put(slot, model[slot].namespace, model[slot].labels)
 			}
 			requireTable(t, r, &table, model)
+			requireTable(t, r, &frozen, frozenModel)
 		}
 	})
 }
