@@ -1,7 +1,8 @@
 # `make test` needs only Go. The other targets say what else they need.
 
 MODULES := . conformance examples/controller bench/peers bench/peers/karpenter
-BASE ?= main
+# The latest release.
+BASE ?= f26f84e
 COUNT ?= 3
 FUZZTIME ?= 1m
 NEWEST_KUBERNETES := v0.37.2
@@ -54,7 +55,7 @@ fuzz:
 # Compares the exported API with that of the commit BASE, and fails on an incompatible change.
 apidiff:
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && module=$$(go list -m) && \
-	go build -o "$$folder/apidiff" golang.org/x/exp/cmd/apidiff && \
+	go -C tools build -o "$$folder/apidiff" golang.org/x/exp/cmd/apidiff && \
 	git archive --prefix=base/ -o "$$folder/base.tar" "$(BASE)" && tar -xf "$$folder/base.tar" -C "$$folder" && \
 	(cd "$$folder/base" && ../apidiff -m -w ../base.api $$module) && \
 	"$$folder/apidiff" -m "$$folder/base.api" $$module >"$$folder/changes" && cat "$$folder/changes" && \

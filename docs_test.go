@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,7 @@ func TestEveryNameInTheManualIsDeclared(t *testing.T) {
 			sources[filepath.Dir(path)] += source
 		}
 	}
-	name := regexp.MustCompile("`" + `(affinity|fit|instancetype|limits|nodepool|reason|selector|taint)\.([A-Z]\w+)(?:\.([A-Z]\w+))?`)
+	name := regexp.MustCompile("`" + `(` + strings.Join(slices.Concat(rows...), "|") + `)\.([A-Z]\w+)(?:\.([A-Z]\w+))?`)
 	for page, text := range readAll(t, ".md") {
 		for _, m := range name.FindAllStringSubmatch(text, -1) {
 			for _, part := range m[2:] {
