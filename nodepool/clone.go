@@ -37,7 +37,8 @@ func (pool *NodePool) DeepCopy() *NodePool {
 	template.NodeClassRef = clonePointer(template.NodeClassRef)
 	template.ExpireAfter, template.TerminationGracePeriod = clonePointer(template.ExpireAfter), clonePointer(template.TerminationGracePeriod)
 
-	if spec.Disruption = clonePointer(spec.Disruption); spec.Disruption != nil {
+	spec.Disruption = clonePointer(spec.Disruption)
+	if spec.Disruption != nil {
 		budgets := slices.Clone(spec.Disruption.Budgets)
 		for i, b := range budgets {
 			budgets[i] = Budget{b.Nodes, slices.Clone(b.Reasons), clonePointer(b.Schedule), clonePointer(b.Duration)}

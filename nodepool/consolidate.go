@@ -1,15 +1,18 @@
 package nodepool
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/nodepool/internal/disruption"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -91,19 +94,35 @@ func (p *Planner) Consolidate(ctx context.Context, snapshot Snapshot, now time.T
 	if ctx == nil {
 		ctx = context.Background()
 	}
-	c := &consolidator{ctx: ctx, planner: p.orEmpty(), now: now, options: options}
-	if err := c.survey(&snapshot); err != nil {
+	p = p.orEmpty()
+	settings := make(map[string]disruption.Settings, len(p.pools))
+	for name, pool := range p.pools {
+		settings[name] = disruptionOf(pool)
+	}
+	actions, kept, err := disruption.Consolidate(ctx, &p.provisioner, disruption.Snapshot(snapshot), now, disruption.Options{Settings: settings, SpotToSpot: options.SpotToSpot})
+	if err != nil {
 		return Consolidation{}, err
 	}
-	c.replaceNodes(c.deleteNodes(c.deleteEmptyNodes(c.candidates)))
-	// A simulation that is cut short only fails, so one look at the end is enough.
-	if err := ctx.Err(); err != nil {
-		return Consolidation{}, err
+	result := Consolidation{Kept: kept}
+	for _, a := range actions {
+		moves := convert(a.Moves, func(m disruption.Move) Move { return Move(m) })
+		result.Actions = append(result.Actions, Action{a.Nodes, a.Empty, (*Replacement)(a.Replacement), moves, a.Evicted, a.Savings, a.PriceUnknown, a.NotChecked})
+		result.Savings += a.Savings
 	}
-	for _, n := range c.nodes {
-		if !n.removed {
-			c.result.Kept = append(c.result.Kept, fit.NodeReasons{Node: n.Name, Reasons: n.stays})
-		}
+	return result, nil
+}
+
+func disruptionOf(pool *NodePool) disruption.Settings {
+	d, path := cmp.Or(pool.Spec.Disruption, new(Disruption)), field.NewPath("spec", "disruption")
+	s := disruption.Settings{
+		Static: pool.Spec.Replicas != nil, Policy: string(d.ConsolidationPolicy), ConsolidateAfter: d.ConsolidateAfter,
+		Budgets: convert(d.Budgets, func(b Budget) disruption.Budget { return disruption.Budget(b) }),
 	}
-	return c.result, nil
+	if errs := validatePolicy(d.ConsolidationPolicy, path); len(errs) > 0 {
+		s.InvalidPolicy = errs[0]
+	}
+	if errs := validateBudgets(d.Budgets, path); len(errs) > 0 {
+		s.InvalidBudget = errs[0]
+	}
+	return s
 }

@@ -98,7 +98,8 @@ func outline(c nodepool.Consolidation) string {
 		for _, pod := range a.Evicted {
 			text += " " + pod.Name + ":evicted"
 		}
-		if text += fmt.Sprintf(" $%g", a.Savings); a.PriceUnknown {
+		text += fmt.Sprintf(" $%g", a.Savings)
+		if a.PriceUnknown {
 			text += "?"
 		}
 		parts = append(parts, text)
@@ -349,7 +350,8 @@ type fuse struct {
 }
 
 func (f *fuse) Err() error {
-	if f.looks--; f.looks < 0 {
+	f.looks--
+	if f.looks < 0 {
 		return context.Canceled
 	}
 	return nil

@@ -1,20 +1,13 @@
 package nodepool
 
 import (
-	"cmp"
-	"slices"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/nodepool/internal/poolfix"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
-)
-
-// The bounds of the search for fixes.
-const (
-	maxKeepingFixes  = 5
-	maxLoweringFixes = 2
-	maxRoutesTried   = 48 // for each of those two kinds
-	maxTermsSearched = 16
 )
 
 // Fixes returns up to seven changes, any one of which lets [Planner.Place] find a node for the pod.
@@ -29,81 +22,23 @@ func (p *Planner) Fixes(pod *corev1.Pod) []reason.Fix {
 	if _, err := p.Place(pod); err == nil || pod == nil {
 		return nil
 	}
-	search := fixSearch{planner: p.orEmpty(), pod: pod}
-	var keeping, lowering []*fixRoute
-	for _, route := range search.routes() {
-		if route.hurdles.besideRequests() < len(route.hurdles) {
-			lowering = append(lowering, route)
-		} else {
-			keeping = append(keeping, route)
-		}
-	}
-	var fixes []reason.Fix
-	for _, d := range slices.Concat(search.smallest(keeping, maxKeepingFixes), search.smallest(lowering, maxLoweringFixes)) {
-		// Only an object that has no JSON has no patch.
-		if fix, err := d.fix(); err == nil {
-			fixes = append(fixes, fix)
-		}
-	}
-	return fixes
+	p = p.orEmpty()
+	return poolfix.Search(&p.provisioner, writtenPools(p.pools), pod)
 }
 
-// fixSearch works back from machines: whatever stands between the pod and one offer is a fix.
-type fixSearch struct {
-	planner *Planner
-	pod     *corev1.Pod
-	found   []*fixDraft
+// writtenPools holds the planner's own copies of the pools, by name.
+type writtenPools map[string]*NodePool
+
+func (writtenPools) Valid(expressions []provision.Expression) bool {
+	return len(validateRequirements(requirementsOf(expressions), nil)) == 0
 }
 
-// smallest returns the smallest fixes along the routes.
-func (s *fixSearch) smallest(routes []*fixRoute, most int) []*fixDraft {
-	slices.SortStableFunc(routes, func(a, b *fixRoute) int {
-		return cmp.Or(a.hurdles.compare(b.hurdles), a.targets[0].compare(b.targets[0]))
-	})
-	var drafts []*fixDraft
-	tried := 0
-	for _, route := range routes {
-		if s.redundant(route.hurdles) {
-			continue
-		}
-		if d := s.follow(route); d != nil && !s.redundant(d.cleared) {
-			drafts, s.found = append(drafts, d), append(s.found, d)
-		}
-		if tried++; tried == maxRoutesTried || len(drafts) == most {
-			break
+func (w writtenPools) EmptyParents(pool string) []string {
+	spec, paths := w[pool].Spec, []string{"/spec", "/spec/template", "/spec/template/spec"}
+	for _, parent := range []reflect.Value{reflect.ValueOf(spec), reflect.ValueOf(spec.Template), reflect.ValueOf(spec.Template.Spec)} {
+		if !parent.IsZero() {
+			paths = paths[1:]
 		}
 	}
-	// A draft that had to lower minValues is larger than its route.
-	slices.SortStableFunc(drafts, func(a, b *fixDraft) int { return a.cleared.compare(b.cleared) })
-	return drafts
-}
-
-// redundant reports whether a fix would contain one that was found, or be much larger.
-func (s *fixSearch) redundant(h hurdles) bool {
-	return slices.ContainsFunc(s.found, func(d *fixDraft) bool {
-		slack := 1
-		if h.besideRequests() < len(h) && d.cleared.besideRequests() == len(d.cleared) {
-			slack = -1 // a lower request has to save another change
-		}
-		return h.include(d.cleared) || h.besideRequests() > d.cleared.besideRequests()+slack
-	})
-}
-
-// follow returns a verified fix, or nil. The nearest target can fail: an edit may bring more daemons,
-// and minValues needs more than one type. So it reaches ever further before it gives up minValues.
-func (s *fixSearch) follow(route *fixRoute) *fixDraft {
-	var fallback *fixDraft
-	for i := 0; i < len(route.targets); i = 2*i + 1 {
-		d := newFixDraft(s.planner, s.pod, route)
-		if !d.reach(route.targets[i]) {
-			continue
-		}
-		if d.verify() {
-			return d
-		}
-		if fallback == nil && d.lowerMinValues() && d.verify() {
-			fallback = d
-		}
-	}
-	return fallback
+	return paths
 }

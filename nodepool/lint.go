@@ -1,7 +1,6 @@
 package nodepool
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -14,7 +13,9 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/internal/spelling"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -29,20 +30,17 @@ func Lint(pool *NodePool, catalog *instancetype.Catalog) []reason.Reason {
 	if pool == nil {
 		return nil
 	}
-	index := new(machines.Index)
-	if catalog != nil {
-		index = machines.IndexOf(catalog)
-	}
-	object := pool.DeepCopy()
-	object.Status = Status{}
-	warnings, compiled := invalidRequirements(object), compilePool(object, index, nil, 0)
+	warnings := invalidRequirements(pool)
+	spec := specOf(pool.DeepCopy())
+	spec.Used = nil
+	compiled := linter{provision.NewPool(spec, machines.IndexOf(catalog), new(provision.Settings))}
 	valid := len(warnings) == 0
 	warnings = append(warnings, compiled.lintSpelling()...)
 	if valid {
 		warnings = append(warnings, compiled.lintTypes()...)
 	}
 	for i := range warnings {
-		warnings[i].Object = compiled.object()
+		warnings[i].Object = compiled.Object()
 	}
 	return warnings
 }
@@ -50,10 +48,10 @@ func Lint(pool *NodePool, catalog *instancetype.Catalog) []reason.Reason {
 // invalidRequirements lists those that cannot be evaluated, which leave nothing to say about types.
 func invalidRequirements(pool *NodePool) (faults []reason.Reason) {
 	for i, r := range pool.Spec.Template.Spec.Requirements {
-		if r.evaluable() {
+		if _, valid := provision.Expression(r).Compile(); valid {
 			continue
 		}
-		fault := reason.Reason{Code: reason.InvalidTerm, Field: field.NewPath(requirementsField).Index(i).String(), Subject: r.Key}
+		fault := reason.Reason{Code: reason.InvalidTerm, Field: field.NewPath(provision.RequirementsField).Index(i).String(), Subject: r.Key}
 		if errs := validateRequirements([]Requirement{r}, nil); len(errs) > 0 {
 			fault.Want = errs[0].ErrorBody()
 		}
@@ -62,20 +60,14 @@ func invalidRequirements(pool *NodePool) (faults []reason.Reason) {
 	return faults
 }
 
-// evaluable is false where clause falls back on a list of no values.
-func (r Requirement) evaluable() bool {
-	c := r.clause()
-	return c.Complement || c.Absent || len(c.Values) > 0 || c.Operator.Name() != string(corev1.NodeSelectorOpIn)
-}
+type linter struct{ *provision.Pool }
 
-func (p *pool) lintSpelling() (warnings []reason.Reason) {
+func (p linter) lintSpelling() (warnings []reason.Reason) {
 	keys, resources := p.catalogNames()
-	template := &p.Spec.Template
-	for i := range len(template.Spec.Requirements) + len(template.Metadata.Labels) {
-		r := &p.rules[i]
+	for _, r := range p.Written() {
 		found := spelling.Check(r.Key, r.Values)
 		switch {
-		case p.index.Decides(r.Key):
+		case p.Index.Decides(r.Key):
 			found = append(slices.DeleteFunc(found, func(typo reason.Reason) bool { return typo.Found == r.Key }), p.unknownValues(r, found)...)
 		case len(found) == 0:
 			if meant, near := spelling.Nearest(r.Key, keys); near {
@@ -83,26 +75,24 @@ func (p *pool) lintSpelling() (warnings []reason.Reason) {
 			}
 		}
 		for _, warning := range found {
-			warning.Field = r.field()
+			warning.Field = r.Field()
 			warnings = append(warnings, warning)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Spec.Limits)) {
+	for _, name := range slices.Sorted(maps.Keys(p.Limits)) {
 		if meant, near := spelling.Nearest(string(name), resources); near {
-			warnings = append(warnings, reason.Reason{Code: reason.UnknownResource, Field: limitField(name), Subject: string(name), Found: meant})
+			warnings = append(warnings, reason.Reason{Code: reason.UnknownResource, Field: provision.LimitField(name), Subject: string(name), Found: meant})
 		}
 	}
 	return warnings
 }
 
-func limitField(name corev1.ResourceName) string { return fmt.Sprintf("spec.limits[%s]", name) }
-
 // catalogNames returns the label keys and the resources that some type has, sorted.
-func (p *pool) catalogNames() (keys, resources []string) {
+func (p linter) catalogNames() (keys, resources []string) {
 	keySet := map[string]bool{}
 	resourceSet := map[string]bool{string(corev1.ResourceCPU): true, string(corev1.ResourceMemory): true, string(ResourceNodes): true}
-	for t := range p.index.Len() {
-		m := p.index.Machine(t)
+	for t := range p.Index.Len() {
+		m := p.Index.Machine(t)
 		for key := range m.Labels {
 			keySet[key] = true
 		}
@@ -115,7 +105,7 @@ func (p *pool) catalogNames() (keys, resources []string) {
 
 // unknownValues warns of a value that the catalog lacks only if it looks like a slip. Pools often name
 // types that one region does not sell, and those differ from its own by a single digit or letter.
-func (p *pool) unknownValues(r *rule, told []reason.Reason) (warnings []reason.Reason) {
+func (p linter) unknownValues(r provision.Requirement, told []reason.Reason) (warnings []reason.Reason) {
 	known := p.knownValues(r.Key)
 	for _, value := range r.Values {
 		meant, near := spelling.Nearest(value, known)
@@ -127,71 +117,71 @@ func (p *pool) unknownValues(r *rule, told []reason.Reason) (warnings []reason.R
 }
 
 // knownValues counts sold-out offerings too.
-func (p *pool) knownValues(key string) []string {
+func (p linter) knownValues(key string) []string {
 	values := map[string]bool{}
-	for t := range p.index.Len() {
-		if !p.index.OfOffering(key) {
-			if value, present := p.index.Label(t, key); present {
+	for t := range p.Index.Len() {
+		if !p.Index.OfOffering(key) {
+			if value, present := p.Index.Label(t, key); present {
 				values[value] = true
 			}
 			continue
 		}
-		for _, o := range p.index.Offerings(t) {
-			if label := offerLabel(p.index, &machines.Offer{Offering: o}, key); label.present {
-				values[label.value] = true
+		for _, o := range p.Index.Offerings(t) {
+			if value, present := p.Index.OfferLabel(t, &o, key); present {
+				values[value] = true
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(values))
 }
 
-func (p *pool) lintTypes() []reason.Reason {
+func (p linter) lintTypes() []reason.Reason {
 	// Limits are judged below, in words that suit a pool with no pod in question.
-	s := &sieve{pool: p, left: p.index.All()}
-	if s.labels(); len(s.reasons) > 0 || p.index.Len() == 0 {
-		return s.reasons
-	}
-	for _, stage := range []func(){s.types, s.stock, s.variety} {
-		if stage(); len(s.reasons) > 0 {
-			return s.reasons
-		}
-	}
-	warnings := s.lintFewTypes()
-	warnings = append(warnings, s.lintLimits()...)
-	s.variety() // among the types that the limits leave
-	return append(warnings, s.reasons...)
-}
-
-func (s *sieve) lintFewTypes() []reason.Reason {
-	// A static pool is meant to be narrow, and a small catalog leaves no choice.
-	if left := s.left.Types().Count(); left > fewTypes || left == s.index.Len() || s.Spec.Replicas != nil {
+	d := p.Diagnose(provision.Request{Remaining: new(provision.Remaining)})
+	if p.Index.Len() == 0 && len(d.Funnel) > 0 { // only the labels say something without a catalog
 		return nil
 	}
-	warning, most := reason.Reason{Code: reason.FewTypes, Found: some(machines.Wrap[instancetype.Candidates](s.left).Names())}, 0
-	for i := 1; i < len(s.funnel); i++ {
-		if removed := s.funnel[i-1].Left - s.funnel[i].Left; removed > most {
-			warning.Field, warning.Want, most = s.funnel[i].Field, s.funnel[i].Rule, removed
+	if len(d.Reasons) > 0 {
+		return d.Reasons
+	}
+	warnings := p.lintFewTypes(d)
+	warnings = append(warnings, p.lintLimits(d.Left.Types())...)
+	if m := p.UnmetMinValues(d.Left, nil); m != nil { // among the types that the limits leave
+		warnings = append(warnings, m.Reason(d.Left))
+	}
+	return warnings
+}
+
+func (p linter) lintFewTypes(d *provision.Diagnosis) []reason.Reason {
+	// A static pool is meant to be narrow, and a small catalog leaves no choice.
+	static := p.Skipped != nil && p.Skipped.Code == reason.PoolStatic
+	if left := d.Left.Types().Count(); left > fewTypes || left == p.Index.Len() || static {
+		return nil
+	}
+	warning, most := reason.Reason{Code: reason.FewTypes, Found: provision.Some(machines.Wrap[instancetype.Candidates](d.Left).Names())}, 0
+	for i := 1; i < len(d.Funnel); i++ {
+		if removed := d.Funnel[i-1].Left - d.Funnel[i].Left; removed > most {
+			warning.Field, warning.Want, most = d.Funnel[i].Field, d.Funnel[i].Rule, removed
 		}
 	}
 	return []reason.Reason{warning}
 }
 
-// lintLimits judges each limit among the types that the earlier ones left.
-func (s *sieve) lintLimits() (warnings []reason.Reason) {
-	types := s.left.Types()
-	for _, a := range s.pool.budget.allowances {
+// lintLimits judges each limit among the types that the earlier ones left, and removes the rest.
+func (p linter) lintLimits(types postings.Bits) (warnings []reason.Reason) {
+	for _, l := range p.Remaining.Limits {
 		least := int64(math.MaxInt64)
 		for t := range types.All() {
-			least = min(least, a.cost(t))
+			least = min(least, l.Cost(t))
 		}
-		if least <= a.left {
-			a.keepAffordable(types)
+		if least <= l.Left {
+			l.KeepAffordable(types)
 			continue
 		}
-		limit := s.Spec.Limits[a.name]
+		limit := p.Limits[l.Name]
 		warnings = append(warnings, reason.Reason{
-			Code: reason.LimitBelowEveryType, Field: limitField(a.name), Subject: string(a.name),
-			Want: limit.String(), Found: amount.Quantity(a.name, least).String(),
+			Code: reason.LimitBelowEveryType, Field: provision.LimitField(l.Name), Subject: string(l.Name),
+			Want: limit.String(), Found: amount.Quantity(l.Name, least).String(),
 		})
 	}
 	return warnings

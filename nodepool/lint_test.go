@@ -45,7 +45,7 @@ func TestLint(t *testing.T) {
 		"a contradiction": {shopPool("", "{key: team, operator: In, values: [a]}, {key: team, operator: In, values: [b]}"), []string{
 			second + "nothing can satisfy team in (b) together with team in (a)"}},
 		"a contradiction of bounds": {shopPool("", `{key: shop/cpu, operator: Gte, values: ["8"]}, {key: shop/cpu, operator: Lte, values: ["4"]}`), []string{
-			second + "nothing can satisfy shop/cpu<5 together with shop/cpu>7"}},
+			second + "nothing can satisfy shop/cpu<=4 together with shop/cpu>=8"}},
 		"no type": {shopPool("", "{key: shop/family, operator: In, values: [g]}, {key: kubernetes.io/arch, operator: In, values: [amd64]}"), []string{
 			second + "no type is left that has kubernetes.io/arch in (amd64); they have arm64"}},
 		"very few":                {shopPool("", "{key: shop/size, operator: In, values: [small]}"), []string{first + "the pool allows very few types: g.small, m.small"}},

@@ -12,7 +12,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
+
+const (
+	apiVersion = provision.Group + "/v1"
+	kind       = "NodePool"
+)
+
+// PoolLabel holds, on each node, the name of the pool that launched it.
+const PoolLabel = "karpenter.sh/nodepool"
 
 // NodePool is a karpenter.sh/v1 NodePool. It decodes from, and encodes to, that object's JSON.
 type NodePool struct {

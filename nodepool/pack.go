@@ -2,15 +2,14 @@ package nodepool
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/unchecked"
+	"github.com/kubematch/kubematch/nodepool/internal/pack"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -65,138 +64,34 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 	if ctx == nil {
 		ctx = context.Background()
 	}
-	// Few running pods repel others from a whole zone, so a pod is tied to one only once that has
-	// been seen to matter.
-	wary := map[int]bool{}
-	for round := 1; ; round++ {
-		k := &packing{Planner: p.orEmpty(), ctx: ctx, pods: pods, fates: make([]fate, len(pods)), names: map[string]bool{}, budgets: map[*pool]budget{}}
-		repelled, err := k.run(options, wary)
-		if err != nil {
-			return Plan{}, err
-		}
-		if len(repelled) == 0 || round == maxPackRounds {
-			return k.plan(), nil
-		}
-		for _, c := range repelled {
-			wary[c.members[0]] = true
-		}
-	}
-}
-
-const maxPackRounds = 3
-
-// packing is one run of Pack. It knows pods by their place in the input.
-type packing struct {
-	*Planner
-	ctx   context.Context
-	pods  []*corev1.Pod
-	fates []fate
-
-	cohorts []*cohort
-	// inhabited is set if there are nodes or pods besides those of the plan.
-	inhabited bool
-	// selectsDaemons is set if a pod's rules would count the daemons of the new nodes.
-	selectsDaemons bool
-	names          map[string]bool // of nodes and claims
-	budgets        map[*pool]budget
-	purchases      []*purchase
-	// sequence lists the pods whose order of binding matters.
-	sequence []int
-}
-
-// fate is what has become of a pod. One field is set in the end.
-type fate struct {
-	existing string
-	purchase *purchase
-	refusal  *Refusal
-}
-
-// run decides the domains of the pods that relate to others, buys machines, and tries the result. It
-// returns the cohorts for which it would help to be wary.
-func (k *packing) run(options PackOptions, wary map[int]bool) (repelled []*cohort, err error) {
-	for _, p := range k.pools {
-		k.budgets[p] = p.budget
-	}
-	r, err := k.newDryRun(options)
+	p = p.orEmpty()
+	inFlight, err := p.inFlight(options.InFlight)
 	if err != nil {
-		return nil, err
+		return Plan{}, err
 	}
-	if err := k.formCohorts(); err != nil {
-		return nil, err
+	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Cluster: options.Cluster, InFlight: inFlight})
+	if err != nil {
+		return Plan{}, err
 	}
-	k.relateCohorts(options.Cluster != nil, wary)
-	if err := k.procure(r.assign()); err != nil {
-		return nil, err
-	}
-	repelled = r.verify()
-	return repelled, k.ctx.Err()
+	return planOf(pods, results), nil
 }
 
-func (k *packing) plan() Plan {
-	var plan Plan
-	sequenced := make([]bool, len(k.pods))
-	for _, i := range k.sequence {
-		sequenced[i] = true
+func planOf(pods []*corev1.Pod, results pack.Results) Plan {
+	plan := Plan{Bindings: convert(results.Bindings, func(b pack.Binding) Binding { return Binding(b) }), NotChecked: results.NotChecked}
+	for _, claim := range results.Claims {
+		plan.Claims = append(plan.Claims, claimOf(claim))
+		plan.Price += claim.Offer.Price
+		plan.PriceUnknown = plan.PriceUnknown || claim.Offer.PriceUnknown
 	}
-	for i, f := range k.fates {
-		if f.refusal != nil {
-			plan.Unplaced, plan.Refusals = append(plan.Unplaced, k.pods[i]), append(plan.Refusals, f.refusal)
+	refusals := map[*provision.Refusal]*Refusal{} // replicas share one
+	for i, cause := range results.Refusals {
+		if cause == nil {
+			continue
 		}
-	}
-	plan.Bindings = slices.Grow(plan.Bindings, len(k.pods)-len(plan.Unplaced))
-	bind := func(i int) {
-		if f := k.fates[i]; f.purchase != nil {
-			f.purchase.claim.Pods = append(f.purchase.claim.Pods, k.pods[i])
-			plan.Bindings = append(plan.Bindings, Binding{k.pods[i], f.purchase.claim.Name, true})
-		} else if f.refusal == nil {
-			plan.Bindings = append(plan.Bindings, Binding{Pod: k.pods[i], Node: f.existing})
+		if refusals[cause] == nil {
+			refusals[cause] = &Refusal{cause: cause}
 		}
+		plan.Unplaced, plan.Refusals = append(plan.Unplaced, pods[i]), append(plan.Refusals, refusals[cause])
 	}
-	for i := range k.pods {
-		if !sequenced[i] {
-			bind(i)
-		}
-	}
-	for _, i := range k.sequence {
-		bind(i)
-	}
-	for _, bought := range k.purchases {
-		plan.Claims = append(plan.Claims, bought.claim)
-		plan.Price += bought.offer.Price
-		plan.PriceUnknown = plan.PriceUnknown || bought.offer.PriceUnknown
-	}
-	plan.NotChecked = k.notChecked()
 	return plan
-}
-
-func (k *packing) notChecked() []reason.Reason {
-	var parts unchecked.Parts
-	for _, pod := range k.pods {
-		parts |= unchecked.In(&pod.Spec)
-	}
-	reasons := omissions(parts.Reasons())
-	reasons.addIf(k.selectsDaemons && len(k.purchases) > 0, "daemons", "affinity and spread rules that select the daemons of new nodes")
-	for _, bought := range k.purchases {
-		for _, r := range bought.pool.uncheckedLabels(bought.rules) {
-			if !slices.Contains(reasons, r) {
-				reasons = append(reasons, r)
-			}
-		}
-	}
-	return reasons
-}
-
-// nameClaims gives each purchase its claim, under a name that no other node has.
-func (k *packing) nameClaims() {
-	counts := map[*pool]int{}
-	for _, bought := range k.purchases {
-		name := ""
-		for name == "" || k.names[name] {
-			counts[bought.pool]++
-			// A hostname label has at most 63 characters.
-			name = fmt.Sprintf("%s-%d", strings.TrimRight(fmt.Sprintf("%.50s", bought.pool.Name), "."), counts[bought.pool])
-		}
-		k.names[name] = true
-		bought.claim = bought.describe(name)
-	}
 }

@@ -44,7 +44,8 @@ func planSummary(plan nodepool.Plan) (lines []string) {
 		for app, n := range counts {
 			parts = append(parts, fmt.Sprint(n, " ", app))
 		}
-		if slices.Sort(parts); parts != nil {
+		slices.Sort(parts)
+		if parts != nil {
 			lines = append(lines, place+": "+strings.Join(parts, ", "))
 		}
 	}
@@ -335,7 +336,8 @@ type endingContext struct {
 }
 
 func (c *endingContext) Err() error {
-	if c.left--; c.left < 0 {
+	c.left--
+	if c.left < 0 {
 		return context.Canceled
 	}
 	return nil

@@ -118,7 +118,8 @@ func modelNodes(pool *nodepool.NodePool, t instancetype.Type) (nodes []*corev1.N
 			node.Name = "node"
 			node.Labels = map[string]string{nodepool.PoolLabel: pool.Name, corev1.LabelInstanceTypeStable: t.Name, pt.Zone: o.Zone, pt.CapacityType: o.CapacityType, "rack": rack}
 			maps.DeleteFunc(node.Labels, func(_, value string) bool { return value == "" })
-			if maps.Copy(node.Labels, t.Labels); o.Available && pt.Meets(node, spec.Requirements) {
+			maps.Copy(node.Labels, t.Labels)
+			if o.Available && pt.Meets(node, spec.Requirements) {
 				nodes = append(nodes, node)
 			}
 		}
@@ -129,7 +130,8 @@ func modelNodes(pool *nodepool.NodePool, t instancetype.Type) (nodes []*corev1.N
 func modelAffords(pool *nodepool.NodePool, t instancetype.Type) bool {
 	for name, limit := range pool.Spec.Limits {
 		used := pool.Status.Resources[name].DeepCopy()
-		if used.Add(t.Capacity[name]); used.Cmp(limit) > 0 {
+		used.Add(t.Capacity[name])
+		if used.Cmp(limit) > 0 {
 			return false
 		}
 	}
@@ -140,7 +142,8 @@ func (m placeModel) holds(node *corev1.Node, pod *corev1.Pod) bool {
 	cluster := fit.NewCluster()
 	cluster.SetNode(node)
 	for _, daemon := range m.Daemons {
-		if daemon = daemon.DeepCopy(); pt.RunsOn(daemon, node) {
+		daemon = daemon.DeepCopy()
+		if pt.RunsOn(daemon, node) {
 			daemon.Spec.NodeName = node.Name
 			cluster.SetPod(daemon)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -30,63 +31,60 @@ type Config struct {
 // Planner chooses machines for pods. It is immutable and safe to share. A nil or zero Planner has
 // no pools.
 type Planner struct {
-	pools       []*pool // in the order in which they are tried
-	daemons     []*daemon
-	taintOption taint.Option
+	provisioner provision.Provisioner
+	pools       writtenPools
 }
 
 // New compiles the pools. It refuses a nil pool or daemon, a repeated pool name, a pool without a
 // catalog, and a pool whose name, weight, labels, requirements or taints fail [Validate]. A pool
 // that is static, being deleted or not ready is never refused: it launches nothing, and refusals say so.
 func New(config Config) (*Planner, error) {
-	p := &Planner{taintOption: config.TaintOption}
+	p := &Planner{pools: writtenPools{}}
+	settings := &p.provisioner.Settings
+	settings.TaintOption = config.TaintOption
 	for i, pod := range config.Daemons {
 		if pod == nil {
 			return nil, field.Required(field.NewPath("daemons").Index(i), "the pod is nil")
 		}
-		p.daemons = append(p.daemons, compileDaemon(pod))
+		settings.Daemons = append(settings.Daemons, provision.NewDaemon(pod))
 	}
-	names := map[string]bool{}
 	for i, object := range config.Pools {
 		path := field.NewPath("pools").Index(i)
 		switch {
 		case object == nil:
 			return nil, field.Required(path, "the pool is nil")
-		case names[object.Name]:
+		case p.pools[object.Name] != nil:
 			return nil, field.Duplicate(path.Child("metadata", "name"), object.Name)
 		}
-		names[object.Name] = true
-		compiled, err := p.compile(object, &config)
+		p.pools[object.Name] = object.DeepCopy()
+		index, err := config.indexFor(object)
 		if err != nil {
 			return nil, fmt.Errorf("NodePool %q: %w", object.Name, err)
 		}
-		p.pools = append(p.pools, compiled)
+		p.provisioner.Pools = append(p.provisioner.Pools, provision.NewPool(specOf(p.pools[object.Name]), index, settings))
 	}
-	slices.SortFunc(p.pools, func(a, b *pool) int { return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(b.Name, a.Name)) })
+	slices.SortFunc(p.provisioner.Pools, func(a, b *provision.Pool) int {
+		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
+	})
 	return p, nil
 }
 
-func (p *Planner) compile(object *NodePool, config *Config) (*pool, error) {
-	catalog := config.Catalog
-	if config.CatalogFor != nil {
-		catalog = cmp.Or(config.CatalogFor(object), catalog)
+// indexFor returns the types that a pool chooses from, or why the pool is refused.
+func (c *Config) indexFor(pool *NodePool) (*machines.Index, error) {
+	catalog := c.Catalog
+	if c.CatalogFor != nil {
+		catalog = cmp.Or(c.CatalogFor(pool), catalog)
 	}
-	if whySkipped(object) != nil {
-		catalog = cmp.Or(catalog, new(instancetype.Catalog))
-	} else if errs := validateScheduling(object); len(errs) > 0 {
+	if whySkipped(pool) != nil {
+		return machines.IndexOf(catalog), nil
+	}
+	if errs := validateScheduling(pool); len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
 	if catalog == nil {
 		return nil, field.Required(field.NewPath("catalog"), "neither Catalog nor CatalogFor gives this pool one")
 	}
-	return compilePool(object.DeepCopy(), machines.IndexOf(catalog), p.daemons, p.taintOption), nil
-}
-
-func (p *pool) weight() int32 {
-	if p.Spec.Weight == nil {
-		return 0
-	}
-	return *p.Spec.Weight
+	return machines.IndexOf(catalog), nil
 }
 
 func (p *Planner) orEmpty() *Planner {
@@ -96,20 +94,11 @@ func (p *Planner) orEmpty() *Planner {
 	return p
 }
 
-func (p *Planner) pool(name string) *pool {
-	for _, candidate := range p.orEmpty().pools {
-		if candidate.Name == name {
-			return candidate
-		}
-	}
-	return nil
-}
-
 // Allowed returns the types on sale that meet a pool's requirements and labels, whatever its limits
 // and status. ok is false if the planner has no pool of that name.
 func (p *Planner) Allowed(pool string) (types instancetype.Candidates, ok bool) {
-	if found := p.pool(pool); found != nil {
-		return machines.Wrap[instancetype.Candidates](found.allowed), true
+	if found := p.orEmpty().provisioner.Pool(pool); found != nil {
+		return machines.Wrap[instancetype.Candidates](found.Allowed), true
 	}
 	return instancetype.Candidates{}, false
 }

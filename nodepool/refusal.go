@@ -3,26 +3,19 @@ package nodepool
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // Refusal says why no pool launches a node for a pod. It works that out only when asked, and is
 // safe to share.
 type Refusal struct {
-	pools  []*pool
-	wishes *wishes
-	usage  usage
-	// budgets holds what a plan left of the pools' limits.
-	budgets map[*pool]budget
-	// causes, if set, are rules about other pods. They stand in place of the pools' reasons.
-	causes []reason.Reason
+	cause *provision.Refusal
 }
 
 // PoolRefusal is why one pool does not serve a pod, even without the pod's preferences. Of several
@@ -69,16 +62,13 @@ type NearMiss struct {
 // Pools returns an entry for each pool, in the order in which they were tried. It returns none
 // when the cause lies in the pod alone, or in its rules about other pods.
 func (r *Refusal) Pools() []PoolRefusal {
-	if r == nil || r.wishes == nil || len(r.causes) > 0 || r.wishes.hopeless() {
+	if r == nil || r.cause == nil {
 		return nil
 	}
 	var refusals []PoolRefusal
-	for _, p := range r.pools {
-		b, spent := r.budgets[p]
-		if !spent {
-			b = p.budget
-		}
-		refusals = append(refusals, p.refuse(r.wishes, r.usage, b))
+	for i, d := range r.cause.Diagnoses() {
+		funnel := convert(d.Funnel, func(s provision.Step) Step { return Step(s) })
+		refusals = append(refusals, PoolRefusal{r.cause.Pools[i].Name, d.Reasons, funnel, (*NearMiss)(d.NearMiss)})
 	}
 	return refusals
 }
@@ -93,15 +83,10 @@ func (r *Refusal) Reasons() []reason.Reason {
 }
 
 func (r *Refusal) ownReasons() []reason.Reason {
-	switch {
-	case r == nil || r.wishes == nil:
+	if r == nil || r.cause == nil {
 		return []reason.Reason{{Code: reason.NoPools}}
-	case len(r.causes) > 0:
-		return slices.Clone(r.causes)
-	case len(r.pools) == 0:
-		return append(r.wishes.flaws(), reason.Reason{Code: reason.NoPools})
 	}
-	return r.wishes.flaws()
+	return r.cause.PodReasons()
 }
 
 // Error gives every reason, pool by pool.

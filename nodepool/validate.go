@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
 
 // The bounds of Karpenter's CRD.
@@ -75,7 +76,7 @@ func invalid[T string | int | int32](path *field.Path, value T, faults []string)
 func validateKey(key string, path *field.Path) field.ErrorList {
 	// The CRD tests the suffix without a dot, and on a key without a prefix too.
 	domain, _, _ := strings.Cut(key, "/")
-	if key == corev1.LabelHostname || strings.HasSuffix(domain, group) && key != instancetype.CapacityTypeLabel {
+	if key == corev1.LabelHostname || strings.HasSuffix(domain, provision.Group) && key != instancetype.CapacityTypeLabel {
 		return field.ErrorList{field.Invalid(path, key, "Karpenter reserves this label")}
 	}
 	return invalid(path, key, validation.IsQualifiedName(key))
@@ -214,15 +215,24 @@ func validateDisruption(d *Disruption, path *field.Path) (errs field.ErrorList) 
 	} else {
 		errs = durationOrNever.check(&d.ConsolidateAfter, path.Child("consolidateAfter"))
 	}
+	return slices.Concat(errs, validatePolicy(d.ConsolidationPolicy, path), validateBudgets(d.Budgets, path))
+}
+
+func validatePolicy(policy ConsolidationPolicy, parent *field.Path) field.ErrorList {
 	policies := []ConsolidationPolicy{WhenEmpty, WhenEmptyOrUnderutilized, Balanced}
-	if d.ConsolidationPolicy != "" && !slices.Contains(policies, d.ConsolidationPolicy) {
-		errs = append(errs, field.NotSupported(path.Child("consolidationPolicy"), string(d.ConsolidationPolicy), policies))
+	if policy == "" || slices.Contains(policies, policy) {
+		return nil
 	}
-	if len(d.Budgets) > maxBudgets {
-		return append(errs, field.TooMany(path.Child("budgets"), len(d.Budgets), maxBudgets))
+	return field.ErrorList{field.NotSupported(parent.Child("consolidationPolicy"), string(policy), policies)}
+}
+
+func validateBudgets(budgets []Budget, parent *field.Path) (errs field.ErrorList) {
+	path := parent.Child("budgets")
+	if len(budgets) > maxBudgets {
+		return field.ErrorList{field.TooMany(path, len(budgets), maxBudgets)}
 	}
-	for i, b := range d.Budgets {
-		errs = append(errs, validateBudget(b, path.Child("budgets").Index(i))...)
+	for i, b := range budgets {
+		errs = append(errs, validateBudget(b, path.Index(i))...)
 	}
 	return errs
 }

@@ -1,0 +1,268 @@
+package disruption
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/unchecked"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Snapshot is a cluster at one moment, with its objects as stored.
+type Snapshot struct {
+	Nodes                []*corev1.Node
+	Pods                 []*corev1.Pod
+	Namespaces           []*corev1.Namespace
+	PodDisruptionBudgets []policyv1.PodDisruptionBudget
+	LastPodEvent         map[string]time.Time
+}
+
+// Options holds the pools' settings by name, and Karpenter's own.
+type Options struct {
+	Settings   map[string]Settings
+	SpotToSpot bool
+}
+
+// Action removes some nodes, and launches at most one. Its fields are those of nodepool.Action.
+type Action struct {
+	Nodes        []string
+	Empty        bool
+	Replacement  *Replacement
+	Moves        []Move
+	Evicted      []types.NamespacedName
+	Savings      float64
+	PriceUnknown bool
+	NotChecked   []reason.Reason
+}
+
+// Move is a pod, and a node that takes it.
+type Move struct {
+	Pod      types.NamespacedName
+	From, To string
+}
+
+// Replacement is a node to launch.
+type Replacement struct {
+	Pool, InstanceType string
+	Offering           instancetype.Offering
+	Node               *corev1.Node
+}
+
+// consolidator is the state of one call of Consolidate.
+type consolidator struct {
+	ctx         context.Context
+	provisioner *provision.Provisioner
+	now         time.Time
+	options     Options
+
+	pools      map[string]*poolState
+	nodes      []*stateNode // by name
+	candidates []*stateNode // the best saving for the disruption cost first
+	simulation *simulation
+	actions    []Action
+	launched   int
+}
+
+// Consolidate returns one round of savings, and why the other nodes stay.
+func Consolidate(ctx context.Context, p *provision.Provisioner, snapshot Snapshot, now time.Time, options Options) (actions []Action, kept []fit.NodeReasons, err error) {
+	c := &consolidator{ctx: ctx, provisioner: p, now: now, options: options}
+	if err := c.readSnapshot(&snapshot); err != nil {
+		return nil, nil, err
+	}
+	c.replaceNodes(c.deleteNodes(c.deleteEmptyNodes(c.candidates)))
+	for _, n := range c.nodes {
+		if !n.removed {
+			kept = append(kept, fit.NodeReasons{Node: n.Name, Reasons: n.stays})
+		}
+	}
+	// A simulation that is cut short only fails, so one look at the end is enough.
+	return c.actions, kept, ctx.Err()
+}
+
+// maxMerged is the most nodes that one replaces.
+const maxMerged = 64
+
+// open reports whether a candidate is still one, and notes it if its pool's budget is spent.
+func (c *consolidator) open(n *stateNode, cause string) bool {
+	if len(n.stays) == 0 {
+		n.keep(n.poolState.overBudget(cause, 1))
+	}
+	return len(n.stays) == 0 && c.ctx.Err() == nil
+}
+
+// deleteEmptyNodes returns the candidates that are not empty.
+func (c *consolidator) deleteEmptyNodes(candidates []*stateNode) (rest []*stateNode) {
+	for _, n := range candidates {
+		if !n.empty() {
+			rest = append(rest, n)
+		} else if c.open(n, causeEmpty) {
+			c.commit(c.simulation.begin([]*stateNode{n}), nil)
+		}
+	}
+	return rest
+}
+
+// deleteNodes removes those whose pods fit elsewhere, and returns those that need a replacement.
+func (c *consolidator) deleteNodes(candidates []*stateNode) (rest []*stateNode) {
+	for _, n := range candidates {
+		if !c.open(n, causeUnderutilized) {
+			continue
+		}
+		// No replacement saves more than a deletion.
+		n.keep(n.poolState.notWorth(n.price, n.disruptionCost))
+		if len(n.stays) > 0 {
+			continue
+		}
+		if d := c.simulation.begin([]*stateNode{n}); d.movePods(false) {
+			c.commit(d, nil)
+		} else {
+			d.undo()
+			rest = append(rest, n)
+		}
+	}
+	return rest
+}
+
+// replaceNodes takes each candidate alone, then with 1, 3, 7 and so on of those after it, for as
+// long as merging saves more than replacing them one by one would.
+func (c *consolidator) replaceNodes(candidates []*stateNode) {
+	for i, n := range candidates {
+		if n.removed || !c.open(n, causeUnderutilized) {
+			continue
+		}
+		best := c.computeCommand([]*stateNode{n})
+		for size := 2; size <= maxMerged; size *= 2 {
+			group := mergeable(candidates[i:], size)
+			if len(group) <= size/2 {
+				break
+			}
+			merged := c.computeCommand(group)
+			if merged.refusal == nil && merged.saving > best.saving+c.savingApart(group[len(best.nodes):]) {
+				best = merged
+			} else if size > 2 { // sizes come in steps, so three or four may merge where two do not
+				break
+			}
+		}
+		if best.refusal != nil {
+			n.keep(best.refusal)
+			continue
+		}
+		// The cluster is as it was for the command, so the same moves succeed.
+		if d, ok := c.simulate(best); ok {
+			c.commit(d, best.launch)
+		}
+	}
+}
+
+// mergeable returns the first candidate and those after it, up to a number, that the budgets allow.
+func mergeable(candidates []*stateNode, size int) (group []*stateNode) {
+	taken := map[*poolState]int{}
+	for _, n := range candidates[:min(len(candidates), 2*maxMerged)] {
+		if len(group) < size && !n.removed && len(n.stays) == 0 && n.poolState.overBudget(causeUnderutilized, taken[n.poolState]+1) == nil {
+			group = append(group, n)
+			taken[n.poolState]++
+		}
+	}
+	return group
+}
+
+func (c *consolidator) savingApart(nodes []*stateNode) (saving float64) {
+	for _, n := range nodes {
+		saving += c.computeCommand([]*stateNode{n}).saving
+	}
+	return saving
+}
+
+func priceOfNodes(nodes []*stateNode) (price float64) {
+	for _, n := range nodes {
+		price += n.price
+	}
+	return price
+}
+
+// notWorth asks each Balanced pool, which is credited with its share of the saving.
+func notWorth(nodes []*stateNode, saving float64) *reason.Reason {
+	total := priceOfNodes(nodes)
+	for _, first := range nodes {
+		var price, disruptionCost float64
+		for _, n := range nodes {
+			if n.poolState == first.poolState {
+				price, disruptionCost = price+n.price, disruptionCost+n.disruptionCost
+			}
+		}
+		share := saving
+		if price < total {
+			share *= price / total
+		}
+		if why := first.poolState.notWorth(share, disruptionCost); why != nil {
+			return why
+		}
+	}
+	return nil
+}
+
+// commit makes a drain an action of the plan.
+func (c *consolidator) commit(d *drain, l *nodeLaunch) {
+	d.settle()
+	action := Action{Empty: d.nodes[0].empty(), Savings: priceOfNodes(d.nodes)}
+	for _, n := range d.nodes {
+		n.removed = true
+		n.poolState.disrupted++
+		n.poolState.headroom = n.poolState.headroomWithout([]*stateNode{n})
+		action.Nodes, action.PriceUnknown = append(action.Nodes, n.Name), action.PriceUnknown || n.unpriced != nil
+		if l != nil && len(c.provisioner.Daemons) == 0 && slices.ContainsFunc(n.pods, ofDaemonSet) {
+			action.NotChecked = append(action.NotChecked, reason.Reason{
+				Code: reason.NotChecked, Object: reason.KindNode + "/" + n.Name, Subject: "room for the node's DaemonSets, as the planner was given none",
+			})
+		}
+	}
+	slices.Sort(action.Nodes)
+	if action.Empty {
+		for _, pod := range d.nodes[0].reschedulablePods {
+			action.Evicted = append(action.Evicted, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+		}
+	}
+	for _, m := range d.moves {
+		action.Moves = append(action.Moves, Move{types.NamespacedName{Namespace: m.pod.Namespace, Name: m.pod.Name}, m.pod.Spec.NodeName, m.to})
+		action.NotChecked = append(action.NotChecked, uncheckedInMove(m.pod)...)
+	}
+	if l != nil {
+		action.Replacement, action.Savings = &l.Replacement, action.Savings-l.Offering.Price
+		for i := range l.poolState.headroom {
+			l.poolState.headroom[i].Left -= l.poolState.headroom[i].Cost(l.machine)
+		}
+		c.launched++
+	}
+	c.actions = append(c.actions, action)
+}
+
+func uncheckedInMove(pod *corev1.Pod) []reason.Reason {
+	o := unchecked.In(&pod.Spec).Reasons()
+	if metav1.GetControllerOfNoCopy(pod) == nil {
+		o = append(o, provision.NotChecked("metadata.ownerReferences", "whether anything makes the pod again, as it has no controller"))
+	}
+	if hasPreferences(&pod.Spec) {
+		o = append(o, provision.NotChecked("spec", "preferred affinity and spread, for which Karpenter may keep the node"))
+	}
+	for i := range o {
+		o[i].Object = reason.KindPod + "/" + podText(pod)
+	}
+	return o
+}
+
+func hasPreferences(spec *corev1.PodSpec) bool {
+	a := spec.Affinity
+	return slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.ScheduleAnyway }) ||
+		a != nil && (a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
+			a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
+			a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0)
+}

@@ -1,0 +1,243 @@
+package disruption
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
+)
+
+const (
+	// spotToSpotTypes is how many cheaper types Karpenter needs to replace one spot node with another.
+	spotToSpotTypes = 15
+	// maxMarketsTried bounds the search for a zone in which the rules about other pods hold.
+	maxMarketsTried = 16
+)
+
+// command is what can be done about some nodes together: nothing if it has a refusal.
+type command struct {
+	nodes   []*stateNode
+	launch  *nodeLaunch // nil for a deletion
+	saving  float64
+	refusal *reason.Reason
+}
+
+// nodeLaunch is a replacement, and the pods that need it.
+type nodeLaunch struct {
+	Replacement
+	poolState *poolState
+	machine   int
+	pods      []*corev1.Pod
+}
+
+// computeCommand leaves the cluster as it was.
+func (c *consolidator) computeCommand(nodes []*stateNode) command {
+	d := c.simulation.begin(nodes)
+	d.movePods(true)
+	d.undo()
+	p := command{nodes: nodes, saving: priceOfNodes(nodes)}
+	if len(d.stuck) > 0 {
+		p.launch, p.refusal = c.findLaunch(nodes, d.stuck)
+	}
+	if p.launch != nil {
+		p.saving -= p.launch.Offering.Price
+	}
+	if p.refusal == nil {
+		p.refusal = notWorth(nodes, p.saving)
+	}
+	if p.refusal != nil {
+		p.saving = 0
+	}
+	return p
+}
+
+// simulate makes a command's moves. All are checked anew, as a replacement can add a domain to a spread.
+func (c *consolidator) simulate(p command) (d *drain, ok bool) {
+	d = c.simulation.begin(p.nodes)
+	if l := p.launch; l != nil {
+		d.add(l.Node, l.poolState.OverheadOf(l.machine).Requests, l.pods)
+	}
+	ok = d.movePods(false)
+	if !ok {
+		d.undo()
+	}
+	return d, ok
+}
+
+func cannotMove(pod *corev1.Pod) *reason.Reason {
+	return &reason.Reason{Code: reason.PodCannotMove, Found: podText(pod)}
+}
+
+func (c *consolidator) findLaunch(nodes []*stateNode, pods []*corev1.Pod) (*nodeLaunch, *reason.Reason) {
+	o, leftOver := c.sharedOption(nodes, pods)
+	if leftOver != nil {
+		return nil, cannotMove(leftOver)
+	}
+	if why := c.keepCheaper(o, nodes); why != nil {
+		return nil, why
+	}
+	for range maxMarketsTried {
+		offer := o.Types.Cheapest()
+		if offer == nil {
+			break
+		}
+		l := &nodeLaunch{poolState: c.pools[o.Pool.Name], machine: offer.Type, pods: pods}
+		l.Replacement = Replacement{o.Pool.Name, o.Pool.Index.Machine(offer.Type).Name, instancetype.Offering(offer.Offering), o.Node(c.freeName(), offer)}
+		d, ok := c.simulate(command{nodes: nodes, launch: l})
+		if ok {
+			d.undo()
+			return l, nil
+		}
+		leftOver = d.stuck[0]
+		o.Types.Markets().Remove(offer.Market)
+	}
+	return nil, cannotMove(leftOver)
+}
+
+// sharedOption returns what the heaviest pool that can hold all the pods on one node could launch.
+// If there is none, it returns a pod that one node could not take with those before it.
+func (c *consolidator) sharedOption(nodes []*stateNode, pods []*corev1.Pod) (o provision.Option, leftOver *corev1.Pod) {
+	all, usages := make([]*provision.PodData, len(pods)), make([]provision.Resources, len(pods))
+	for i, pod := range pods {
+		next := recreated(pod)
+		all[i], usages[i] = c.provisioner.PodData(next), provision.RequestsOf(next)
+	}
+	most := 0
+	for _, p := range c.provisioner.Pools {
+		if p.Skipped != nil {
+			continue
+		}
+		o = p.NewOption()
+		b := provision.NewRemaining(c.pools[p.Name].headroomWithout(nodes), p.Allowed.Types())
+		var total provision.Resources
+		held := 0
+		for ; held < len(pods); held++ {
+			total = total.Add(usages[held])
+			if !shareOption(&o, all[held], total, b) {
+				break
+			}
+		}
+		if held == len(pods) {
+			return o, nil
+		}
+		most = max(most, held)
+	}
+	return provision.Option{}, pods[most]
+}
+
+// shareOption narrows an option for one more pod, which gives up as few preferences as it must.
+func shareOption(o *provision.Option, pod *provision.PodData, total provision.Resources, remaining provision.Remaining) bool {
+	for request := range pod.Relaxations() {
+		request.Lenient, request.Resources, request.Remaining = true, total, &remaining
+		shared := o.Clone()
+		if shared.Filter(request) {
+			// Only the labels that the pool decides need the earlier pods' requirements again.
+			o.Types = shared.Types
+			o.Requirements = slices.DeleteFunc(slices.Clone(shared.Requirements), func(r provision.Requirement) bool { return o.Pool.Index.Decides(r.Key) })
+			return true
+		}
+	}
+	return false
+}
+
+// keepCheaper leaves the types that are sure to cost less than the nodes, or says why that is too few.
+func (c *consolidator) keepCheaper(o provision.Option, nodes []*stateNode) *reason.Reason {
+	if len(nodes) == 1 && nodes[0].unpriced != nil {
+		return nodes[0].unpriced
+	}
+	s, price := o.Types, priceOfNodes(nodes)
+	spot := s.Clone()
+	spot.Keep(provision.Equals(instancetype.CapacityTypeLabel, instancetype.Spot, "").Clause)
+	isSpot := func(n *stateNode) bool { return n.Labels[instancetype.CapacityTypeLabel] == instancetype.Spot }
+	spotAllowed, cheapest := spot.Markets().Count() > 0, s.Cheapest()
+	spotToSpot := spotAllowed && !slices.ContainsFunc(nodes, func(n *stateNode) bool { return !isSpot(n) })
+	// Where spot is allowed, Karpenter asks for spot alone, lest a shortage buy a dearer node.
+	if spotToSpot || spotAllowed && !hasReserved(s) {
+		s.And(spot)
+		s.KeepAvailable()
+		cheapest = s.Cheapest()
+	}
+	worst := worstLaunchPrices(s)
+	keepUnder(s, worst, price)
+	if len(nodes) > 1 {
+		// Rather than buy again a type that it has, Karpenter keeps that node and deletes the others.
+		for _, n := range nodes {
+			name, _ := provision.StableLabel(n.Labels, corev1.LabelInstanceTypeStable)
+			if machines.Wrap[instancetype.Candidates](s).Contains(name) {
+				price = min(price, n.price)
+			}
+		}
+		keepUnder(s, worst, price)
+	}
+	count := s.Types().Count()
+	switch m := o.Pool.UnmetMinValues(s, nil); {
+	case count == 0:
+		return noCheaperNode(price, o.Pool, cheapest)
+	case spotToSpot && !c.options.SpotToSpot:
+		return &reason.Reason{Code: reason.SpotToSpot, Want: strconv.Itoa(spotToSpotTypes)}
+	case spotToSpot && len(nodes) == 1 && count < spotToSpotTypes:
+		return &reason.Reason{Code: reason.SpotToSpot, Want: strconv.Itoa(spotToSpotTypes), Found: strconv.Itoa(count)}
+	case m != nil:
+		why := m.Reason(s)
+		why.Object, why.Source = o.Pool.Object(), "counting only cheaper types"
+		return &why
+	}
+	return nil
+}
+
+func hasReserved(s machines.Selection) bool {
+	return slices.Contains(s.Values(instancetype.CapacityTypeLabel, math.MaxInt), instancetype.Reserved)
+}
+
+func noCheaperNode(price float64, p *provision.Pool, cheapest *machines.Offer) *reason.Reason {
+	text := func(price float64) string { return strconv.FormatFloat(price, 'g', 6, 64) }
+	why := &reason.Reason{Code: reason.NoCheaperNode, Object: p.Object(), Want: text(price)}
+	if cheapest != nil && !cheapest.PriceUnknown {
+		why.Found = fmt.Sprintf("%s, from %s", p.Index.Machine(cheapest.Type).Name, text(cheapest.Price))
+	}
+	return why
+}
+
+// worstLaunchPrices returns, by type, the most that a launch could cost: in the dearest zone of the
+// capacity type that is tried first.
+func worstLaunchPrices(s machines.Selection) []float64 {
+	precedence := func(capacityType string) int {
+		return slices.Index([]string{instancetype.OnDemand, instancetype.Spot, instancetype.Reserved}, capacityType) + 2
+	}
+	prices, best := make([]float64, s.Index().Len()), make([]int, s.Index().Len())
+	offers := s.Index().Offers()
+	for i := range offers { // cheapest first, so the last of a capacity type is its dearest
+		if o := &offers[i]; s.Types().Has(o.Type) && s.Markets().Has(o.Market) && precedence(o.CapacityType) >= best[o.Type] {
+			best[o.Type], prices[o.Type] = precedence(o.CapacityType), o.Price
+			if o.PriceUnknown {
+				prices[o.Type] = math.Inf(1)
+			}
+		}
+	}
+	return prices
+}
+
+func keepUnder(s machines.Selection, prices []float64, limit float64) {
+	// A sum of prices is not exact, and 0.1+0.2 must not count as more than 0.3.
+	const rounding = 1 - 1e-9
+	for t := range s.Types().All() {
+		if prices[t] >= limit*rounding {
+			s.Types().Remove(t)
+		}
+	}
+}
+
+func (c *consolidator) freeName() string {
+	name := "replacement-" + strconv.Itoa(c.launched+1)
+	for c.simulation.taken[name] {
+		name += "-new"
+	}
+	return name
+}

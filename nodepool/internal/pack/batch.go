@@ -1,0 +1,307 @@
+package pack
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+)
+
+// batch is items of one pool that make one bin-packing problem: they agree on the pool's own
+// labels, and fall into few classes.
+type batch struct {
+	pool     *provision.Pool
+	items    []*item
+	ownRules []provision.Requirement
+	classes  []itemClass
+	classOf  map[*provision.Option]int
+}
+
+// itemClass is the items that the same offerings suit.
+type itemClass struct {
+	selection machines.Selection
+	pins      []provision.Requirement
+}
+
+func (c itemClass) has(p *item) bool {
+	s := p.option.Types
+	return slices.Equal(c.selection.Types(), s.Types()) && slices.Equal(c.selection.Markets(), s.Markets()) &&
+		slices.EqualFunc(c.pins, p.pins, func(a, b provision.Requirement) bool { return a.Key == b.Key })
+}
+
+func batchesOf(owner *provision.Pool, items []*item) (batches []*batch) {
+	for _, p := range items {
+		if p.option.Pool == owner && !slices.ContainsFunc(batches, func(b *batch) bool { return b.admit(p) }) {
+			b := &batch{pool: owner, classOf: map[*provision.Option]int{}}
+			b.admit(p)
+			batches = append(batches, b)
+		}
+	}
+	return batches
+}
+
+// admit adds the item if it can. An empty batch admits any.
+func (b *batch) admit(p *item) bool {
+	if _, known := b.classOf[p.option]; !known {
+		class := slices.IndexFunc(b.classes, func(c itemClass) bool { return c.has(p) })
+		if class < 0 && len(b.classes) == binpack.MaxClasses {
+			return false
+		}
+		own := slices.Clip(b.ownRules)
+		for _, r := range p.option.Requirements {
+			if !b.pool.Index.Decides(r.Key) && r.Key != corev1.LabelHostname {
+				own = append(own, r)
+				if !b.pool.Permits(&r, own) {
+					return false
+				}
+			}
+		}
+		if class < 0 {
+			class, b.classes = len(b.classes), append(b.classes, itemClass{p.option.Types, p.pins})
+		}
+		b.classOf[p.option], b.ownRules = class, own
+	}
+	b.items = append(b.items, p)
+	return true
+}
+
+// machineLoad is a machine that the packer chose, and what goes on it.
+type machineLoad struct {
+	offer  *machines.Offer
+	shares []share
+}
+
+// problem is a batch in the packer's terms.
+type problem struct {
+	*batch
+	remaining  provision.Remaining
+	resources  provision.Resources // one dimension each
+	rows       []binpack.Item
+	itemsOfRow [][]*item // of each row
+	bins       []offerBin
+}
+
+// offerBin is an offer as a bin.
+type offerBin struct {
+	binpack.Bin
+	offer *machines.Offer
+}
+
+// scarcityWeights are what the use of an overdrawn limit is made to cost, as multiples of the bill.
+var scarcityWeights = []float64{0.5, 4, 100}
+
+// solve returns loads for all pieces. If the cheapest go over a limit, it pays more to use less of
+// it. They may still go over; those that put most pods on the limits then come first.
+func (b *batch) solve(ctx context.Context, left provision.Remaining) ([]machineLoad, error) {
+	p := &problem{batch: b, remaining: left}
+	p.listRows()
+	p.listBins()
+	loads, err := p.solveWith(ctx, p.bins)
+	scarce := map[int]bool{}
+	for _, weight := range scarcityWeights {
+		if err != nil || !p.overdrawn(loads, scarce) {
+			return loads, err
+		}
+		loads, err = p.solveWith(ctx, p.surcharged(loads, scarce, weight))
+	}
+	slices.SortStableFunc(loads, func(a, b machineLoad) int { return cmp.Compare(p.limitPerPod(a), p.limitPerPod(b)) })
+	return loads, err
+}
+
+func (p *problem) listRows() {
+	for _, item := range p.items {
+		p.resources = p.resources.Add(item.requests)
+	}
+	places := make(map[string]int, len(p.items))
+	var key fingerprint
+	for _, item := range p.items {
+		class := p.classOf[item.option]
+		key.bytes = key.bytes[:0]
+		key.number(int64(class))
+		key.usage(item.requests)
+		for _, m := range item.marks {
+			key.number(int64(m.Counter))
+			key.number(int64(m.Adds))
+			key.number(int64(m.Limit))
+		}
+		i, known := places[string(key.bytes)]
+		if !known {
+			i, places[string(key.bytes)] = len(p.rows), len(p.rows)
+			row := binpack.Item{Size: make([]int64, len(p.resources)), Class: 1 << class, Marks: item.marks}
+			for d, r := range p.resources {
+				row.Size[d] = item.requests.Of(r.Name)
+			}
+			p.rows, p.itemsOfRow = append(p.rows, row), append(p.itemsOfRow, nil)
+		}
+		p.rows[i].Count += item.pieces()
+		p.itemsOfRow[i] = append(p.itemsOfRow[i], item)
+	}
+}
+
+// leastCost stands in for a price of zero, with which the packer cannot compare bins.
+const leastCost = 1e-6
+
+// listWares leaves out each offer that takes no class beyond a cheaper one of its type.
+func (p *problem) listBins() {
+	index := p.pool.Index
+	// Whether minValues holds is asked of each load.
+	launchable := p.pool.NewOption()
+	launchable.Filter(provision.Request{Resources: provision.Resources{{Name: corev1.ResourcePods, Amount: 1}}, Remaining: &p.remaining})
+	usable := launchable.Types.Types()
+	byType, byMarket := make([]binpack.Classes, index.Len()), make([]binpack.Classes, index.Markets())
+	for i, c := range p.classes {
+		for t := range c.selection.Types().All() {
+			if usable.Has(t) {
+				byType[t] |= 1 << i
+			}
+		}
+		for m := range c.selection.Markets().All() {
+			byMarket[m] |= 1 << i
+		}
+	}
+	offers, listed, dearest := index.Offers(), make([][]int, index.Len()), 1.0
+	for i := range offers {
+		offer := &offers[i]
+		takes := byType[offer.Type] & byMarket[offer.Market]
+		if takes == 0 || slices.ContainsFunc(listed[offer.Type], func(w int) bool { return p.bins[w].Takes&takes == takes }) {
+			continue
+		}
+		w := offerBin{binpack.Bin{Cost: max(offer.Price, leastCost), Takes: takes}, offer}
+		dearest = max(dearest, offer.Price)
+		if offer.PriceUnknown {
+			w.Cost = unknownCost(index, offer.Type, dearest)
+		}
+		if earlier := listed[offer.Type]; earlier != nil {
+			w.Room = p.bins[earlier[0]].Room
+		} else {
+			w.Room = p.roomOn(offer.Type)
+		}
+		listed[offer.Type], p.bins = append(listed[offer.Type], len(p.bins)), append(p.bins, w)
+	}
+}
+
+// unknownCost is far above any known price, and grows with the machine, so that none is larger than needed.
+func unknownCost(index *machines.Index, t int, dearest float64) float64 {
+	cores := float64(index.Column(corev1.ResourceCPU).CapacityOf(t)) / 1000
+	gibibytes := float64(index.Column(corev1.ResourceMemory).CapacityOf(t)) / (1 << 30)
+	return 1000 * dearest * (1 + cores + gibibytes/4)
+}
+
+func (p *problem) roomOn(t int) []int64 {
+	room := make([]int64, len(p.resources))
+	for d, r := range p.resources {
+		room[d] = p.pool.RoomFor(t, r.Name)
+	}
+	return room
+}
+
+func (p *problem) solveWith(ctx context.Context, bins []offerBin) ([]machineLoad, error) {
+	slices.SortStableFunc(bins, func(a, b offerBin) int { return cmp.Compare(a.Cost, b.Cost) })
+	task := binpack.Problem{Items: p.rows, Bins: make([]binpack.Bin, len(bins))}
+	for i := range bins {
+		task.Bins[i] = bins[i].Bin
+	}
+	packed, err := binpack.Solve(ctx, task)
+	// The test slows the search several times, and most loads pass it anyway.
+	if len(p.pool.MinValues) > 0 {
+		task.Accepts = p.keepsMinValues()
+		if slices.ContainsFunc(packed, task.Refuses) {
+			packed, err = binpack.Solve(ctx, task)
+		}
+	}
+	// A row's pieces come from its items in turn.
+	type cursor struct{ item, taken int }
+	loads, cursors := make([]machineLoad, len(packed)), make([]cursor, len(p.rows))
+	for i, l := range packed {
+		loads[i].offer = bins[l.Bin].offer
+		for _, part := range l.Parts {
+			for at, n := &cursors[part.Item], part.Count; n > 0; {
+				from := p.itemsOfRow[part.Item][at.item]
+				s := share{from, min(n, from.pieces()-at.taken)}
+				loads[i].shares, n = append(loads[i].shares, s), n-s.pieces
+				at.taken += s.pieces
+				if at.taken == from.pieces() {
+					*at = cursor{item: at.item + 1}
+				}
+			}
+		}
+	}
+	return loads, err
+}
+
+// keepsMinValues returns a test of whether enough types hold a load.
+func (p *problem) keepsMinValues() func(binpack.Classes, []int64) bool {
+	common := map[binpack.Classes]itemClass{}
+	scratch, u := p.pool.NewOption(), slices.Clone(p.resources)
+	return func(classes binpack.Classes, total []int64) bool {
+		all, known := common[classes]
+		if !known {
+			all.selection = p.pool.Allowed.Clone()
+			for i, c := range p.classes {
+				if classes&(1<<i) != 0 {
+					all.selection.And(c.selection)
+					all.pins = append(all.pins, c.pins...)
+				}
+			}
+			common[classes] = all
+		}
+		for d := range u {
+			u[d].Amount = total[d]
+		}
+		scratch.Types.Set(all.selection)
+		return scratch.Filter(provision.Request{Resources: u, Remaining: &p.remaining, TopologyRequirements: all.pins})
+	}
+}
+
+func usedBy(a *provision.Limit, loads []machineLoad) (used float64) {
+	for _, l := range loads {
+		used += float64(a.Cost(l.offer.Type))
+	}
+	return used
+}
+
+// overdrawn reports whether the loads go over a limit, and adds the place of each such to scarce.
+func (p *problem) overdrawn(loads []machineLoad, scarce map[int]bool) (over bool) {
+	for i, a := range p.remaining.Limits {
+		if usedBy(&a, loads) > float64(a.Left) {
+			scarce[i], over = true, true
+		}
+	}
+	return over
+}
+
+// surcharged returns the bins at prices under which the loads' use of each scarce limit costs
+// weight times their bill.
+func (p *problem) surcharged(loads []machineLoad, scarce map[int]bool, weight float64) []offerBin {
+	bins, bill := slices.Clone(p.bins), 0.0
+	for _, l := range loads {
+		bill += p.bins[slices.IndexFunc(p.bins, func(w offerBin) bool { return w.offer == l.offer })].Cost
+	}
+	for i, a := range p.remaining.Limits {
+		if !scarce[i] {
+			continue
+		}
+		rate := weight * bill / max(usedBy(&a, loads), float64(a.Left), 1)
+		for j := range bins {
+			bins[j].Cost += rate * float64(a.Cost(bins[j].offer.Type))
+		}
+	}
+	return bins
+}
+
+// limitPerPod is the largest share of a limit that a load takes, over its number of pods.
+func (p *problem) limitPerPod(l machineLoad) float64 {
+	largest, pods := 0.0, 0
+	for _, a := range p.remaining.Limits {
+		largest = max(largest, float64(a.Cost(l.offer.Type))/float64(max(a.Left, 1)))
+	}
+	for _, s := range l.shares {
+		pods += s.pieces * s.item.size
+	}
+	return largest / float64(pods)
+}

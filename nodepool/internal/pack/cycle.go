@@ -1,0 +1,53 @@
+package pack
+
+// Each question to the filters takes time for every pod that the rules count, so asking once for each
+// replica would take quadratic time. But the moves of replicas soon fall into a cycle.
+
+// cycleOf returns the shortest run of moves that the later half of these repeats, or nil.
+func cycleOf(recent []move) []move {
+	for period := 1; 2*period <= len(recent); period++ {
+		first := min(len(recent)/2, len(recent)-2*period) + period
+		i := len(recent) - 1
+		for i >= first && recent[i].repeats(recent[i-period]) && (recent[i].before == nil || recent[i].placeholder == recent[i-1].placeholder) {
+			i--
+		}
+		if i < first {
+			return recent[len(recent)-period:]
+		}
+	}
+	return nil
+}
+
+func (m move) repeats(earlier move) bool {
+	if m.placeholder == nil || earlier.placeholder == nil || m.podGroup != earlier.podGroup || m.placeholder.site != earlier.placeholder.site {
+		return false
+	}
+	return m.after == nil || earlier.after != nil && m.after.size == earlier.after.size
+}
+
+// repeat carries on a cycle while there are pods for it, and asks the filters only in the last round.
+// That is enough: each count grows by the same amount in every round, so a skew is convex in the
+// number of rounds, and a conflict never goes away.
+func (r *simulation) repeat(cycle []move) {
+	start, rounds, needs := len(r.moves), len(r.pods), map[*podGroup]int{}
+	for _, m := range cycle {
+		needs[m.podGroup]++
+		rounds = min(rounds, len(m.podGroup.waiting())/needs[m.podGroup])
+	}
+	for i := 0; i < rounds*len(cycle) && r.ctx.Err() == nil; i++ {
+		m := cycle[i%len(cycle)]
+		m.inferred = i/len(cycle) < rounds-1
+		switch {
+		case m.before != nil:
+			m.placeholder = r.moves[len(r.moves)-1].placeholder
+		case m.after != nil:
+			m.placeholder = r.openShared(m.placeholder)
+		}
+		refused := !m.inferred && !r.accepts(m.podGroup, m.placeholder.name)
+		r.bind(m)
+		if refused {
+			r.undo(start)
+			return
+		}
+	}
+}

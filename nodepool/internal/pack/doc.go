@@ -1,0 +1,2 @@
+// Package pack plans the machines for many pods.
+package pack

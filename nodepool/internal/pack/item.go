@@ -1,0 +1,131 @@
+package pack
+
+import (
+	"slices"
+
+	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// item is pods that wait for new nodes, in equal pieces. A piece is one pod, or several that must
+// share a node.
+type item struct {
+	// groups lists those of the pods in a piece, each once.
+	groups []*podGroup
+	// pins hold the pieces to the domains that the simulation gave them.
+	pins []provision.Requirement
+	// usage and marks are those of one piece, and size is its number of pods.
+	requests provision.Resources
+	marks    []binpack.Mark
+	size     int
+	pods     []int
+	// option is where the pieces go, as far as is known.
+	option *provision.Option
+}
+
+func itemOf(c *podGroup, pins []provision.Requirement) *item {
+	return &item{groups: []*podGroup{c}, pins: pins, requests: c.requests, marks: c.marks, size: 1}
+}
+
+func (p *item) clone() *item {
+	clone := *p
+	return &clone
+}
+
+func (p *item) pieces() int { return len(p.pods) / p.size }
+
+// joinedBy returns an empty item whose piece has one more pod, or nil if marks forbid that.
+func (p *item) joinedBy(c *podGroup) *item {
+	joined := &item{groups: p.groups, pins: p.pins, requests: slices.Clone(p.requests).Add(c.requests), marks: slices.Clone(p.marks), size: p.size + 1}
+	if !slices.Contains(p.groups, c) {
+		joined.groups = append(slices.Clip(p.groups), c)
+	}
+	for _, m := range c.marks {
+		joined.marks = addMark(joined.marks, m)
+	}
+	if slices.ContainsFunc(joined.marks, func(m binpack.Mark) bool { return m.Adds > m.Limit }) {
+		return nil
+	}
+	return joined
+}
+
+// route sets the item's option to the first that serves a piece under the budgets, or to nil.
+func (k *packing) route(p *item) bool {
+	for _, o := range p.groups[0].options {
+		p.option = k.routeFrom(with(o, p.pins), p, p.groups[1:])
+		if p.option != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// routeFrom narrows an option until it suits the other groups too.
+func (k *packing) routeFrom(o *provision.Option, p *item, others []*podGroup) *provision.Option {
+	if o == nil || !k.serves(o, p) {
+		return nil
+	}
+	if len(others) == 0 {
+		return o
+	}
+	for _, theirs := range others[0].options {
+		if theirs.Pool == o.Pool {
+			if both := k.routeFrom(meet(o, theirs), p, others[1:]); both != nil {
+				return both
+			}
+		}
+	}
+	return nil
+}
+
+func (k *packing) serves(o *provision.Option, p *item) bool {
+	_, served := k.sizedFor(o, p)
+	return served
+}
+
+// sizedFor returns what is left of an option for one piece of the item.
+func (k *packing) sizedFor(o *provision.Option, p *item) (sized provision.Option, served bool) {
+	sized, remaining := o.Clone(), k.remaining[o.Pool]
+	return sized, sized.Filter(provision.Request{Resources: p.requests, Remaining: &remaining, TopologyRequirements: p.pins})
+}
+
+// with returns the option under more requirements, or nil if they leave nothing.
+func with(o *provision.Option, more []provision.Requirement) *provision.Option {
+	if len(more) == 0 {
+		return o
+	}
+	return meet(o, &provision.Option{Requirements: more, Types: o.Types})
+}
+
+// meet returns what two options of one pool have in common, or nil.
+func meet(a, b *provision.Option) *provision.Option {
+	both := a.Clone()
+	both.Types.And(b.Types)
+	if !both.Filter(provision.Request{Requirements: b.Requirements}) {
+		return nil
+	}
+	return &both
+}
+
+// refuse gives the item's pods the reasons why no pool serves a piece.
+func (k *packing) refuse(p *item) {
+	w := *p.groups[0].data
+	w.Always.Requirements = slices.Concat(w.Always.Requirements, p.pins)
+	refusal := &provision.Refusal{Pools: k.Pools, Pod: &w, Requests: p.requests, Remaining: k.remaining}
+	// A pool that would serve the first group's rules is stopped by those of the others.
+	if len(p.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), func(r *provision.Diagnosis) bool { return len(r.Reasons) == 0 }) {
+		refusal.Causes = []reason.Reason{noRoomBesideAffinity()}
+	}
+	k.refuseAll(p.pods, refusal)
+}
+
+func noRoomBesideAffinity() reason.Reason {
+	return reason.Reason{Code: reason.NoRoomBesideAffinity, Field: provision.PodAffinityField}
+}
+
+func (k *packing) refuseAll(pods []int, refusal *provision.Refusal) {
+	for _, i := range pods {
+		k.outcomes[i] = outcome{refusal: refusal}
+	}
+}

@@ -1,0 +1,224 @@
+package poolfix
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/patch"
+	"github.com/kubematch/kubematch/internal/podedit"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// fixDraft is a fix in the making: copies of the pod and of one pool, changed a step at a time.
+type fixDraft struct {
+	search  *search
+	route   *fixRoute
+	cleared blockers
+	pod     revisions[*corev1.Pod]
+	pool    revisions[*document]
+	outcome reason.Outcome
+}
+
+// revisions is an object as given, then after each step. A patch is made step by step, since a diff
+// of the ends could mistake one list item for another and carry over fields that we do not know.
+type revisions[T any] struct {
+	versions []T
+	steps    []string
+	clone    func(T) T
+}
+
+func (r *revisions[T]) latest() T { return r.versions[len(r.versions)-1] }
+
+// revise changes a new copy. The change returns what it did, or nothing to be discarded.
+func (r *revisions[T]) revise(change func(T) string) {
+	next := r.clone(r.latest())
+	if step := change(next); step != "" {
+		r.versions, r.steps = append(r.versions, next), append(r.steps, step)
+	}
+}
+
+func (r *revisions[T]) patch() (all []reason.Operation, err error) {
+	for i := range r.steps {
+		operations, err := patch.Diff(r.versions[i], r.versions[i+1])
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, operations...)
+	}
+	return all, nil
+}
+
+func (r *revisions[T]) summary() string {
+	var steps []string
+	for _, step := range r.steps {
+		if !slices.Contains(steps, step) { // several rules on a key may need the same change
+			steps = append(steps, step)
+		}
+	}
+	last := len(steps) - 1
+	if last == 0 {
+		return steps[0]
+	}
+	return strings.Join(steps[:last], ", ") + " and " + steps[last]
+}
+
+func newFixDraft(s *search, route *fixRoute) *fixDraft {
+	return &fixDraft{
+		search: s, route: route, cleared: slices.Clone(route.blockers),
+		pod:  revisions[*corev1.Pod]{versions: []*corev1.Pod{s.pod}, clone: (*corev1.Pod).DeepCopy},
+		pool: revisions[*document]{versions: []*document{documentOf(route.pool)}, clone: (*document).clone},
+	}
+}
+
+// reach clears the route's blockers for one target, and reports whether that made a difference to each.
+func (d *fixDraft) reach(target fixTarget) bool {
+	// Rules are dropped from the back, so that the others keep their index. Requests come last, when
+	// the daemons are known.
+	position := func(h blocker) int {
+		if h.requirement == nil {
+			return 0
+		}
+		return h.requirement.Index
+	}
+	slices.SortStableFunc(d.cleared, func(a, b blocker) int {
+		return cmp.Or(cmp.Compare(a.change, b.change), cmp.Compare(position(b), position(a)))
+	})
+	for _, h := range d.cleared {
+		d.clear(h, target)
+	}
+	return len(d.pod.steps)+len(d.pool.steps) == len(d.cleared)
+}
+
+func (d *fixDraft) clear(h blocker, target fixTarget) {
+	key := h.subject
+	if h.requirement != nil {
+		key = h.requirement.Key
+	}
+	label, settled := d.route.labels[key]
+	if !settled {
+		label = offerLabel(d.route.pool.Index, target.Offer, key)
+	}
+	name := corev1.ResourceName(h.subject)
+	switch {
+	case h.change == raisePoolLimit:
+		d.pool.revise(func(pool *document) string { return raiseLimitFor(pool, d.route.pool, target.Type, name) })
+	case h.change == addPoolRule:
+		d.pool.revise(func(pool *document) string { return addRequirement(pool, key, label.value) })
+	case h.pool != "":
+		d.pool.revise(func(pool *document) string { return loosenRequirement(pool, h, label.value) })
+	case h.change == tolerateTaint:
+		i := slices.IndexFunc(d.route.pool.Taints, func(t corev1.Taint) bool { return t.ToString() == h.subject })
+		d.pod.revise(func(pod *corev1.Pod) string { return podedit.Tolerate(&pod.Spec, d.route.pool.Taints[i]) })
+	case h.change == lowerPodRequest:
+		d.pod.revise(func(pod *corev1.Pod) string {
+			room := d.compiled().RoomFor(target.Type, name)
+			if room <= 0 {
+				return ""
+			}
+			return strings.Join(podedit.LowerRequest(&pod.Spec, name, room), ", ")
+		})
+	case h.requirement.List == provision.NodeSelectorField:
+		d.pod.revise(func(pod *corev1.Pod) string { return loosenNodeSelector(&pod.Spec, h, label.value) })
+	default:
+		d.pod.revise(func(pod *corev1.Pod) string { return loosenExpression(&pod.Spec, d.route.term, h, label.value) })
+	}
+}
+
+func (d *fixDraft) compiled() *provision.Pool {
+	if len(d.pool.steps) == 0 {
+		return d.route.pool
+	}
+	p, edited := d.route.pool, d.pool.latest()
+	spec := p.Spec
+	spec.Expressions, spec.Limits = *edited.requirements(), edited.Spec.Limits
+	return provision.NewPool(spec, p.Index, p.Settings)
+}
+
+// provisionerWith returns a provisioner that has only the pools given.
+func (d *fixDraft) provisionerWith(pools ...*provision.Pool) *provision.Provisioner {
+	edited := *d.search.provisioner
+	edited.Pools = pools
+	return &edited
+}
+
+// verify places the pod again, and records where it lands.
+func (d *fixDraft) verify() bool {
+	if !d.search.pools.Valid(*d.pool.latest().requirements()) {
+		return false
+	}
+	pools := slices.Clone(d.search.provisioner.Pools)
+	pools[slices.Index(pools, d.route.pool)] = d.compiled()
+	edited, pod := d.provisionerWith(pools...), d.pod.latest()
+	o, placed := edited.Place(edited.PodData(pod), provision.RequestsOf(pod))
+	if placed {
+		offer := o.Types.Cheapest()
+		d.outcome = reason.Outcome{Pool: o.Pool.Name, InstanceType: o.Pool.Index.Machine(offer.Type).Name, Price: offer.Price, PriceUnknown: offer.PriceUnknown}
+	}
+	return placed
+}
+
+// lowerMinValues asks for no more variety than the pod can have, and reports whether that is less.
+func (d *fixDraft) lowerMinValues() bool {
+	p, pod := d.compiled(), d.pod.latest()
+	u, before := provision.RequestsOf(pod), len(d.cleared)
+	for o := range d.provisionerWith(p).Options(d.search.provisioner.PodData(pod)) {
+		o.Filter(provision.Request{Resources: u, Remaining: &p.Remaining})
+		if o.Types.Empty() {
+			continue
+		}
+		for _, m := range p.MinValues {
+			if found := len(o.Types.Values(m.Key, m.Count)); found > 0 && found < m.Count {
+				d.cleared = append(d.cleared, blocker{change: reduceMinValues, pool: p.Name, subject: m.Key})
+				d.pool.revise(func(pool *document) string {
+					r := &(*pool.requirements())[m.Index]
+					r.MinValues = &found
+					return fmt.Sprintf("lower minValues of %s from %d to %d", r.Key, m.Count, found)
+				})
+			}
+		}
+		break
+	}
+	return len(d.cleared) > before
+}
+
+func (d *fixDraft) fix() (reason.Fix, error) {
+	fix := reason.Fix{Outcome: d.outcome}
+	if len(d.pool.steps) > 0 {
+		operations, err := d.pool.patch()
+		if err != nil {
+			return reason.Fix{}, err
+		}
+		name := d.route.pool.Name
+		fix.Edits = append(fix.Edits, reason.Edit{
+			Kind: reason.KindNodePool, Name: name, Summary: fmt.Sprintf("in NodePool %q, %s", name, d.pool.summary()),
+			Patch: append(d.missingParents(operations), operations...),
+		})
+	}
+	if len(d.pod.steps) > 0 {
+		operations, err := d.pod.patch()
+		if err != nil {
+			return reason.Fix{}, err
+		}
+		pod := d.pod.latest()
+		fix.Edits = append(fix.Edits, reason.Edit{
+			Kind: reason.KindPod, Namespace: pod.Namespace, Name: pod.Name, Summary: "in the pod, " + d.pod.summary(), Patch: operations,
+		})
+	}
+	return fix, nil
+}
+
+// missingParents creates the empty parents of a first requirement. Go writes them; a document may not.
+func (d *fixDraft) missingParents(operations []reason.Operation) (parents []reason.Operation) {
+	if !slices.ContainsFunc(operations, func(o reason.Operation) bool { return o.Path == "/spec/template/spec/requirements" }) {
+		return nil
+	}
+	for _, path := range d.search.pools.EmptyParents(d.route.pool.Name) {
+		parents = append(parents, reason.Operation{Op: "add", Path: path, Value: []byte("{}")})
+	}
+	return parents
+}

@@ -1,0 +1,160 @@
+package poolfix
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/nodeterm"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+)
+
+// document is the part of a NodePool that a fix may edit, in the shape of its JSON.
+type document struct {
+	Spec struct {
+		Template struct {
+			Spec struct {
+				Requirements []provision.Expression `json:"requirements"`
+			} `json:"spec"`
+		} `json:"template"`
+		Limits corev1.ResourceList `json:"limits,omitempty"`
+	} `json:"spec"`
+}
+
+// documentOf shares the pool's memory, so it must be cloned before an edit.
+func documentOf(p *provision.Pool) *document {
+	d := new(document)
+	*d.requirements(), d.Spec.Limits = p.Expressions, p.Limits
+	return d
+}
+
+func (d *document) requirements() *[]provision.Expression { return &d.Spec.Template.Spec.Requirements }
+
+func (d *document) clone() *document {
+	clone, requirements := new(document), slices.Clone(*d.requirements())
+	for i := range requirements {
+		requirements[i].Values = slices.Clone(requirements[i].Values)
+	}
+	*clone.requirements(), clone.Spec.Limits = requirements, maps.Clone(d.Spec.Limits)
+	return clone
+}
+
+// Each function below makes one change to an object that it may edit, and returns it as an instruction.
+
+func spellRequirement(key string, operator corev1.NodeSelectorOperator, values []string) string {
+	if len(values) == 0 {
+		return fmt.Sprintf("%s %s", key, operator)
+	}
+	return fmt.Sprintf("%s %s [%s]", key, operator, provision.Some(values))
+}
+
+// admitValue changes the values of a requirement or an expression so that it accepts one more.
+func admitValue(h blocker, key string, operator corev1.NodeSelectorOperator, values *[]string, value string) string {
+	shown := cmp.Or(value, `""`)
+	switch {
+	case h.change == correctValue:
+		typo := newEditable(h.requirement, h.pool).typos[value]
+		(*values)[slices.Index(*values, typo)] = value
+		return fmt.Sprintf("correct %s to %s for %s", typo, shown, key)
+	case operator == corev1.NodeSelectorOpIn:
+		*values = append(*values, value)
+		return fmt.Sprintf("add %s to the values of %s", shown, key)
+	case operator == corev1.NodeSelectorOpNotIn:
+		*values = slices.DeleteFunc(*values, func(v string) bool { return v == value })
+		return fmt.Sprintf("stop excluding %s from %s", shown, key)
+	}
+	bound, _ := constraint.Integer(value)
+	switch operator {
+	case corev1.NodeSelectorOpGt:
+		bound--
+	case corev1.NodeSelectorOpLt:
+		bound = amount.Add(bound, 1)
+	}
+	was := (*values)[0]
+	(*values)[0] = strconv.FormatInt(bound, 10)
+	return fmt.Sprintf("change %s %s %s to %[2]s %[4]d", key, operator, was, bound)
+}
+
+func loosenRequirement(pool *document, h blocker, value string) string {
+	requirements, i := pool.requirements(), h.requirement.Index
+	r := &(*requirements)[i]
+	if h.change != dropPoolRule {
+		return admitValue(h, r.Key, r.Operator, &r.Values, value)
+	}
+	step := "remove the requirement " + spellRequirement(r.Key, r.Operator, r.Values)
+	*requirements = slices.Delete(*requirements, i, i+1)
+	return step
+}
+
+// addRequirement gives a pool's nodes a label, as a template label would.
+func addRequirement(pool *document, key, value string) string {
+	r := provision.Expression{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}}
+	*pool.requirements() = append(*pool.requirements(), r)
+	return "add the requirement " + spellRequirement(r.Key, r.Operator, r.Values)
+}
+
+// raiseLimitFor makes room for one more node of a type.
+func raiseLimitFor(pool *document, p *provision.Pool, t int, name corev1.ResourceName) string {
+	limit := p.Remaining.Limits[slices.IndexFunc(p.Remaining.Limits, func(l provision.Limit) bool { return l.Name == name })]
+	needed := amount.Add(p.Used.Of(name), limit.Cost(t))
+	const gibibyte = 1 << 30
+	if amount.InBytes(name) && needed > gibibyte {
+		needed = amount.Add(needed, gibibyte-1) / gibibyte * gibibyte
+	}
+	was, now := pool.Spec.Limits[name], amount.Quantity(name, needed)
+	pool.Spec.Limits[name] = *now
+	return fmt.Sprintf("raise the %s limit from %s to %s", name, &was, now)
+}
+
+func loosenNodeSelector(spec *corev1.PodSpec, h blocker, value string) string {
+	key := h.requirement.Name
+	was := spec.NodeSelector[key]
+	switch h.change {
+	case correctKey:
+		if _, taken := spec.NodeSelector[h.requirement.Key]; taken {
+			return ""
+		}
+		delete(spec.NodeSelector, key)
+		spec.NodeSelector[h.requirement.Key] = was
+		return fmt.Sprintf("correct %s to %s in the nodeSelector", key, h.requirement.Key)
+	case dropPodRule:
+		delete(spec.NodeSelector, key)
+		return fmt.Sprintf("remove %s from the nodeSelector", constraint.Label(key, was))
+	}
+	spec.NodeSelector[key] = value
+	return fmt.Sprintf("change the nodeSelector's %s from %s to %s", key, cmp.Or(was, `""`), cmp.Or(value, `""`))
+}
+
+func loosenExpression(spec *corev1.PodSpec, term int, h blocker, value string) string {
+	terms, where := nodeterm.Required(spec).NodeSelectorTerms, "the node affinity"
+	if len(terms) > 1 {
+		where = fmt.Sprintf("nodeSelectorTerms[%d]", term)
+	}
+	t, i := &terms[term], h.requirement.Index
+	e := &t.MatchExpressions[i]
+	switch h.change {
+	case correctKey:
+		was := e.Key
+		e.Key = h.requirement.Key
+		return fmt.Sprintf("correct %s to %s in %s", was, e.Key, where)
+	case dropPodRule:
+		step := fmt.Sprintf("remove %s from %s", spellRequirement(e.Key, e.Operator, e.Values), where)
+		t.MatchExpressions = slices.Delete(t.MatchExpressions, i, i+1)
+		if len(t.MatchExpressions)+len(t.MatchFields) > 0 {
+			return step
+		}
+		// An empty term would match nothing. One that always holds makes the other terms moot.
+		spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+		if len(terms) > 1 {
+			step += " (which leaves no required node affinity)"
+		}
+		return step
+	}
+	return admitValue(h, e.Key, e.Operator, &e.Values, value) + " in " + where
+}

@@ -1,0 +1,111 @@
+package poolfix
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// The bounds of the search for fixes.
+const (
+	maxKeepingFixes  = 5
+	maxLoweringFixes = 2
+	maxRoutesTried   = 48 // for each of those two kinds
+	maxTermsSearched = 16
+)
+
+// Pools tells the search about the NodePools as they were written.
+type Pools interface {
+	// Valid reports whether a pool may have these requirements.
+	Valid(requirements []provision.Expression) bool
+	// EmptyParents returns the JSON pointers, outermost first, of those objects above a pool's
+	// requirements that its document may leave out.
+	EmptyParents(pool string) []string
+}
+
+// Search returns the fixes for a pod that has no place.
+func Search(p *provision.Provisioner, pools Pools, pod *corev1.Pod) []reason.Fix {
+	s := search{provisioner: p, pools: pools, pod: pod}
+	var keeping, lowering []*fixRoute
+	for _, route := range s.routes() {
+		if route.blockers.besideRequests() < len(route.blockers) {
+			lowering = append(lowering, route)
+		} else {
+			keeping = append(keeping, route)
+		}
+	}
+	var fixes []reason.Fix
+	for _, d := range slices.Concat(s.smallest(keeping, maxKeepingFixes), s.smallest(lowering, maxLoweringFixes)) {
+		// Only an object that has no JSON has no patch.
+		if fix, err := d.fix(); err == nil {
+			fixes = append(fixes, fix)
+		}
+	}
+	return fixes
+}
+
+// search works back from machines: whatever stands between the pod and one offer is a fix.
+type search struct {
+	provisioner *provision.Provisioner
+	pools       Pools
+	pod         *corev1.Pod
+	found       []*fixDraft
+}
+
+// smallest returns the smallest fixes along the routes.
+func (s *search) smallest(routes []*fixRoute, most int) []*fixDraft {
+	slices.SortStableFunc(routes, func(a, b *fixRoute) int {
+		return cmp.Or(a.blockers.compare(b.blockers), a.targets[0].compare(b.targets[0]))
+	})
+	var drafts []*fixDraft
+	tried := 0
+	for _, route := range routes {
+		if s.redundant(route.blockers) {
+			continue
+		}
+		if d := s.follow(route); d != nil && !s.redundant(d.cleared) {
+			drafts, s.found = append(drafts, d), append(s.found, d)
+		}
+		tried++
+		if tried == maxRoutesTried || len(drafts) == most {
+			break
+		}
+	}
+	// A draft that had to lower minValues is larger than its route.
+	slices.SortStableFunc(drafts, func(a, b *fixDraft) int { return a.cleared.compare(b.cleared) })
+	return drafts
+}
+
+// redundant reports whether a fix would contain one that was found, or be much larger.
+func (s *search) redundant(h blockers) bool {
+	return slices.ContainsFunc(s.found, func(d *fixDraft) bool {
+		slack := 1
+		if h.besideRequests() < len(h) && d.cleared.besideRequests() == len(d.cleared) {
+			slack = -1 // a lower request has to save another change
+		}
+		return h.include(d.cleared) || h.besideRequests() > d.cleared.besideRequests()+slack
+	})
+}
+
+// follow returns a verified fix, or nil. The nearest target can fail: an edit may bring more daemons,
+// and minValues needs more than one type. So it reaches ever further before it gives up minValues.
+func (s *search) follow(route *fixRoute) *fixDraft {
+	var fallback *fixDraft
+	for i := 0; i < len(route.targets); i = 2*i + 1 {
+		d := newFixDraft(s, route)
+		if !d.reach(route.targets[i]) {
+			continue
+		}
+		if d.verify() {
+			return d
+		}
+		if fallback == nil && d.lowerMinValues() && d.verify() {
+			fallback = d
+		}
+	}
+	return fallback
+}

@@ -1,0 +1,117 @@
+package provision
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Diagnosis is how far a catalog came through the filters.
+type Diagnosis struct {
+	// Reasons is empty if the request is served, by the types that are Left.
+	Reasons  []reason.Reason
+	Left     machines.Selection
+	Funnel   []Step
+	NearMiss *NearMiss
+	passed   int
+}
+
+// Step is one rule, and the number of types that were left after it.
+type Step struct {
+	Rule, Field string
+	Left        int
+}
+
+// step records a rule if it removed types, and reports whether it removed the last.
+func (d *Diagnosis) step(rule, field string) (emptied bool) {
+	left := d.Left.Types().Count()
+	if len(d.Funnel) == 0 || left < d.Funnel[len(d.Funnel)-1].Left {
+		d.Funnel = append(d.Funnel, Step{rule, field, left})
+	}
+	return left == 0
+}
+
+// fail adds a reason, and returns the verdict of a filter that has one.
+func (d *Diagnosis) fail(r reason.Reason) bool {
+	d.Reasons = append(d.Reasons, r)
+	return false
+}
+
+// Refusal is all that is needed to say why no pool launches a node for a pod.
+type Refusal struct {
+	Pools    []*Pool
+	Pod      *PodData
+	Requests Resources
+	// Remaining holds what a plan left of the pools' limits, if there is a plan.
+	Remaining map[*Pool]Remaining
+	// Causes, if set, are rules about other pods. They stand in place of the pools' reasons.
+	Causes []reason.Reason
+}
+
+// PodReasons returns those that belong to no pool.
+func (r *Refusal) PodReasons() []reason.Reason {
+	if len(r.Causes) > 0 {
+		return slices.Clone(r.Causes)
+	}
+	_, reasons := r.Pod.Alternatives()
+	if len(r.Pools) == 0 {
+		reasons = append(reasons, reason.Reason{Code: reason.NoPools})
+	}
+	return reasons
+}
+
+// Diagnoses returns one for each pool, of the pod's alternative that came nearest. It returns none
+// when the cause lies in the pod alone, or in its rules about other pods.
+func (r *Refusal) Diagnoses() (diagnoses []*Diagnosis) {
+	alternatives, _ := r.Pod.Alternatives()
+	if len(r.Causes) > 0 || len(alternatives) == 0 {
+		return nil
+	}
+	for _, p := range r.Pools {
+		d := r.diagnose(p, alternatives)
+		for i := range d.Reasons {
+			d.Reasons[i].Object = cmp.Or(d.Reasons[i].Object, p.Object())
+		}
+		diagnoses = append(diagnoses, d)
+	}
+	return diagnoses
+}
+
+func (r *Refusal) diagnose(p *Pool, alternatives [][]Requirement) (nearest *Diagnosis) {
+	if p.Skipped != nil {
+		return &Diagnosis{Reasons: []reason.Reason{*p.Skipped}}
+	}
+	remaining, planned := r.Remaining[p]
+	if !planned {
+		remaining = p.Remaining
+	}
+	for _, requirements := range alternatives {
+		d := p.Diagnose(Request{Pod: r.Pod, Requirements: requirements, Resources: r.Requests, Remaining: &remaining})
+		if nearest == nil || d.passed > nearest.passed {
+			nearest = d
+		}
+	}
+	if nearest.passed == len(filters) {
+		nearest.Funnel = nil
+	}
+	return nearest
+}
+
+// Examples is how many names or values a reason lists.
+const Examples = 5
+
+// Some lists the first few texts, and counts the rest.
+func Some(texts []string) string {
+	shown := slices.Clone(texts[:min(len(texts), Examples)])
+	for i, text := range shown {
+		shown[i] = cmp.Or(text, `""`)
+	}
+	if more := len(texts) - len(shown); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
+	}
+	return strings.Join(shown, ", ")
+}

@@ -1,0 +1,130 @@
+package provision
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// ownLabels judges the labels that the pool gives, whatever the catalog holds.
+func (f filter) ownLabels() bool {
+	p, all := f.pool, f.option.Requirements
+	var unmet []*Requirement
+	for i := range f.Requirements {
+		if r := &f.Requirements[i]; !p.Index.Decides(r.Key) && !p.Permits(r, all) {
+			unmet = append(unmet, r)
+		}
+	}
+	if f.diagnosis == nil {
+		return len(unmet) == 0
+	}
+	reasons := p.explainOwnLabels(unmet, all)
+	f.diagnosis.Reasons = append(f.diagnosis.Reasons, reasons...)
+	return len(reasons) == 0
+}
+
+// explainOwnLabels also finds the contradictions on other labels, which no catalog could meet.
+func (p *Pool) explainOwnLabels(unmet []*Requirement, all []Requirement) []reason.Reason {
+	reasons := contradictions(slices.Concat(p.Requirements, all))
+	for _, r := range unmet {
+		why := reason.Reason{Code: reason.LabelNotInPool, Field: r.Field(), Subject: r.Key, Want: r.String()}
+		switch {
+		case slices.ContainsFunc(reasons, func(told reason.Reason) bool { return told.Subject == r.Key }):
+			continue
+		case r.Key == corev1.LabelHostname:
+			why.Code, why.Found = reason.NodeNameMismatch, "a new one"
+		case p.mentions(r.Key): // one of CommonLabels, which the pod wants absent
+			why.Code, why.Found = reason.Contradiction, r.Key
+		case r.Absent:
+			continue
+		}
+		reasons = append(reasons, why)
+	}
+	for _, key := range CommonLabels {
+		if c, mentioned := p.own[key]; mentioned && c.Empty() && len(reasons) == 0 {
+			reasons = append(reasons, reason.Reason{Code: reason.Contradiction, Field: RequirementsField, Subject: key, Want: "!" + key, Found: key})
+		}
+	}
+	return reasons
+}
+
+func (p *Pool) mentions(key string) bool {
+	_, mentioned := p.own[key]
+	return mentioned
+}
+
+// OwnLabel returns what a label that the catalog does not decide may be, under more requirements.
+func (p *Pool) OwnLabel(key string, more []Requirement) constraint.Constraint {
+	all, mentioned := p.own[key]
+	if !mentioned {
+		all = constraint.Constraint{Absent: true}
+	}
+	for i := range more {
+		if more[i].Key == key {
+			all = constraint.Intersect(all, more[i].Constraint)
+		}
+	}
+	return all
+}
+
+// Permits reports whether the pool can label a node so that one of the requirements holds with the others.
+func (p *Pool) Permits(r *Requirement, all []Requirement) bool {
+	if r.Key == corev1.LabelHostname { // a new node has one, unlike any that a pod could name
+		return r.Complement && !r.Bounded
+	}
+	c := p.OwnLabel(r.Key, all)
+	return !c.Empty()
+}
+
+// typeLabels judges the labels that a type and its offering give.
+func (f filter) typeLabels() bool {
+	if f.diagnosis != nil {
+		return f.diagnosis.typeLabels(slices.Concat(f.pool.Requirements, f.Requirements))
+	}
+	for i := range f.Requirements {
+		if r := &f.Requirements[i]; f.pool.Index.Decides(r.Key) {
+			f.option.Types.Keep(r.Clause)
+		}
+	}
+	return !f.option.Types.Empty()
+}
+
+// typeLabels keeps the types that are sold out, so that a later step can name them.
+func (d *Diagnosis) typeLabels(requirements []Requirement) bool {
+	index := d.Left.Index()
+	d.step("catalog", "")
+	for _, r := range requirements {
+		if !index.Decides(r.Key) || d.Left.Empty() {
+			continue
+		}
+		before := d.Left.Clone()
+		d.Left.Keep(r.Clause)
+		if index.OfOffering(r.Key) {
+			d.Left.KeepListed()
+		}
+		if d.step(r.String(), r.Field()) {
+			return d.fail(reason.Reason{Code: reason.NoTypeMatches, Field: r.Field(), Subject: r.Key, Want: r.String(), Found: Some(before.Values(r.Key, math.MaxInt))})
+		}
+	}
+	d.Left.KeepListed()
+	return !d.step("offered", "") || d.fail(reason.Reason{Code: reason.NotOffered})
+}
+
+// available keeps the types that have an offering on sale in a market that is left.
+func (f filter) available() bool {
+	d := f.diagnosis
+	if d == nil {
+		f.option.Types.KeepAvailable()
+		return !f.option.Types.Empty()
+	}
+	var names []string
+	for t := range d.Left.Types().All() {
+		names = append(names, f.pool.Index.Machine(t).Name)
+	}
+	d.Left.KeepAvailable()
+	return !d.step("available", "") || d.fail(reason.Reason{Code: reason.SoldOut, Found: Some(names)})
+}

@@ -1,0 +1,107 @@
+package provision
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// ResourceNodes is the name under which limits count a pool's nodes.
+const ResourceNodes corev1.ResourceName = "nodes"
+
+// limits removes the types of which one more node would go over a limit of the pool.
+func (f filter) limits() bool {
+	d := f.diagnosis
+	if f.Remaining == nil || len(f.Remaining.Limits) == 0 {
+		return true
+	}
+	if d == nil {
+		f.option.Types.Types().And(f.Remaining.affordable)
+		return !f.option.Types.Empty()
+	}
+	for _, l := range f.Remaining.Limits {
+		limit := f.pool.Limits[l.Name]
+		l.KeepAffordable(d.Left.Types())
+		if d.step(fmt.Sprintf("%s limit %s", l.Name, &limit), LimitField(l.Name)) {
+			left := amount.Quantity(l.Name, max(0, l.Left))
+			return d.fail(reason.Reason{Code: reason.OverPoolLimit, Field: LimitField(l.Name), Subject: string(l.Name), Want: limit.String(), Found: left.String()})
+		}
+	}
+	return true
+}
+
+// LimitField returns the path of a limit in a NodePool.
+func LimitField(name corev1.ResourceName) string { return fmt.Sprintf("spec.limits[%s]", name) }
+
+// Limit is what is left of one limit. It is negative once the limit is overdrawn.
+type Limit struct {
+	Name   corev1.ResourceName
+	Left   int64
+	column *machines.Column
+}
+
+// Cost returns how much of the limit one node of the type uses.
+func (l *Limit) Cost(t int) int64 {
+	if l.Name == ResourceNodes {
+		return 1
+	}
+	return l.column.CapacityOf(t)
+}
+
+// KeepAffordable removes the types that cost more than is left.
+func (l *Limit) KeepAffordable(types postings.Bits) {
+	for t := range types.All() {
+		if l.Cost(t) > l.Left {
+			types.Remove(t)
+		}
+	}
+}
+
+// Remaining is what is left under a pool's limits. It is immutable, and its zero value has none.
+type Remaining struct {
+	Limits []Limit
+	// affordable is the types of which one more node stays within all of them.
+	affordable postings.Bits
+}
+
+// NewRemaining keeps the limits, which are for these types.
+func NewRemaining(limits []Limit, types postings.Bits) Remaining {
+	r := Remaining{limits, slices.Clone(types)}
+	for i := range limits {
+		limits[i].KeepAffordable(r.affordable)
+	}
+	return r
+}
+
+// RemainingAfter returns what the pool's limits leave if its nodes have that capacity.
+func (p *Pool) RemainingAfter(used Resources) Remaining {
+	var limits []Limit
+	for _, name := range slices.Sorted(maps.Keys(p.Limits)) {
+		limit := p.Limits[name]
+		l := Limit{name, amount.Of(name, limit) - used.Of(name), p.Index.Column(name)}
+		if limit.Sign() < 0 {
+			l.Left = -1
+		}
+		limits = append(limits, l)
+	}
+	return NewRemaining(limits, p.Allowed.Types())
+}
+
+// Less returns what is left after buying a node of the type.
+func (r Remaining) Less(t int) Remaining {
+	if len(r.Limits) == 0 {
+		return r
+	}
+	limits := slices.Clone(r.Limits)
+	for i := range limits {
+		limits[i].Left = max(-1, max(-1, limits[i].Left)-limits[i].Cost(t))
+	}
+	return NewRemaining(limits, r.affordable)
+}

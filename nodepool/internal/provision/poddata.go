@@ -1,0 +1,186 @@
+package provision
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/internal/nodeterm"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// The fields of a pod that requirements come from.
+const (
+	NodeSelectorField    = "spec.nodeSelector"
+	RequiredTermsField   = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+	PodAffinityField     = "spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+	preferredTermsField  = "spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution"
+	podAntiAffinityField = "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+	spreadField          = "spec.topologySpreadConstraints"
+)
+
+// PodData is what a pod asks of a node, apart from room. It shares no memory with the pod.
+type PodData struct {
+	// Always holds the nodeSelector, and the labels by which required topology rules group nodes.
+	Always Term
+	// Required has at least one term, of which one must hold. preferred has the heaviest first.
+	Required, preferred []Term
+	Tolerations         []corev1.Toleration
+	Ports               []hostport.Port
+}
+
+// Term is one node selector term. If it has a flaw, no new node matches it.
+type Term struct {
+	// Requirements are its valid expressions, and Invalid says where the others are.
+	Requirements, Invalid []Requirement
+	Flaw                  *reason.Reason
+}
+
+// PodData reads a pod.
+func (p *Provisioner) PodData(pod *corev1.Pod) *PodData { return newPodData(&pod.Spec) }
+
+func newPodData(spec *corev1.PodSpec) *PodData {
+	d := &PodData{Ports: hostport.Of(spec), Tolerations: slices.Clone(spec.Tolerations), Required: requiredTerms(nodeterm.Required(spec))}
+	for i := range d.Tolerations {
+		d.Tolerations[i].TolerationSeconds = nil
+	}
+	d.Always.Requirements = append(labelRequirements(spec.NodeSelector, NodeSelectorField), topologyKeys(spec)...)
+	if spec.NodeName != "" {
+		d.Always.Flaw = namedNode("spec.nodeName", spec.NodeName)
+	}
+	preferred := slices.Clone(nodeterm.Preferred(spec))
+	slices.SortStableFunc(preferred, func(a, b corev1.PreferredSchedulingTerm) int { return cmp.Compare(b.Weight, a.Weight) })
+	for i := range preferred {
+		d.preferred = append(d.preferred, compileTerm(&preferred[i].Preference, preferredTermsField))
+	}
+	return d
+}
+
+func namedNode(field, name string) *reason.Reason {
+	return &reason.Reason{Code: reason.NodeNameMismatch, Field: field, Want: constraint.Label(metav1.ObjectNameField, name), Found: "a new one"}
+}
+
+func requiredTerms(selector *corev1.NodeSelector) []Term {
+	if selector == nil {
+		return []Term{{}}
+	}
+	if len(selector.NodeSelectorTerms) == 0 {
+		return []Term{{Flaw: &reason.Reason{Code: reason.MatchesNothing, Field: RequiredTermsField}}}
+	}
+	terms := make([]Term, len(selector.NodeSelectorTerms))
+	for i := range terms {
+		t, path := &selector.NodeSelectorTerms[i], field.NewPath(RequiredTermsField).Index(i).String()
+		terms[i] = compileTerm(t, path)
+		if nodeterm.Empty(t) {
+			terms[i].Flaw = &reason.Reason{Code: reason.MatchesNothing, Field: path}
+		}
+	}
+	return terms
+}
+
+func compileTerm(t *corev1.NodeSelectorTerm, path string) Term {
+	term, list := Term{Requirements: make([]Requirement, 0, len(t.MatchExpressions))}, path+".matchExpressions"
+	for i := range t.MatchExpressions {
+		clause, valid := nodeterm.Compile(&t.MatchExpressions[i])
+		clause.Key = StableKey(clause.Key)
+		if r := (Requirement{Clause: clause, List: list, Index: i}); valid {
+			term.Requirements = append(term.Requirements, r)
+		} else {
+			term.Invalid = append(term.Invalid, r)
+		}
+	}
+	invalid := len(term.Invalid) > 0
+	for i := range t.MatchFields {
+		f, valid := nodeterm.ReadField(&t.MatchFields[i])
+		invalid = invalid || !valid
+		if valid && !f.Passes(unknownName) && term.Flaw == nil {
+			term.Flaw = namedNode(field.NewPath(path, "matchFields").Index(i).String(), f.Value)
+		}
+	}
+	if invalid {
+		err := nodeterm.Errors(t, field.NewPath(path))[0]
+		term.Flaw = &reason.Reason{Code: reason.InvalidTerm, Field: err.Field, Want: err.ErrorBody()}
+	}
+	return term
+}
+
+// unknownName stands for the name of a new node, which no pod can know.
+const unknownName = "?"
+
+// topologyKeys asks for the labels without which a node fails required spread or pod affinity.
+func topologyKeys(spec *corev1.PodSpec) (requirements []Requirement) {
+	exists := func(key, list string, index int) {
+		clause := constraint.Clause{Key: StableKey(key), Operator: constraint.Exists, Constraint: constraint.Constraint{Complement: true}}
+		requirements = append(requirements, Requirement{Clause: clause, List: list, Index: index})
+	}
+	for i := range spec.TopologySpreadConstraints {
+		if c := &spec.TopologySpreadConstraints[i]; c.WhenUnsatisfiable == corev1.DoNotSchedule {
+			exists(c.TopologyKey, spreadField, i)
+		}
+	}
+	if spec.Affinity != nil && spec.Affinity.PodAffinity != nil {
+		for i, t := range spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			exists(t.TopologyKey, PodAffinityField, i)
+		}
+	}
+	return requirements
+}
+
+// Alternatives returns the ways to meet what the pod requires, and why no node of any pool could
+// meet its other terms.
+func (d *PodData) Alternatives() (alternatives [][]Requirement, flaws []reason.Reason) {
+	seen := map[reason.Reason]bool{}
+	for _, t := range d.Required {
+		requirements := slices.Concat(d.Always.Requirements, t.Requirements)
+		found := contradictions(requirements)
+		if flaw := cmp.Or(d.Always.Flaw, t.Flaw); flaw != nil {
+			found = []reason.Reason{*flaw}
+		}
+		if len(found) == 0 {
+			alternatives = append(alternatives, requirements)
+		}
+		for _, flaw := range found {
+			if !seen[flaw] {
+				seen[flaw], flaws = true, append(flaws, flaw)
+			}
+		}
+	}
+	return alternatives, flaws
+}
+
+// Relaxations yields Karpenter's attempts in its order: it gives up required terms but the last, then
+// preferences, then PreferNoSchedule taints. After those come the earlier required terms on their
+// own, which Karpenter never goes back to, though Kubernetes would accept them.
+func (d *PodData) Relaxations() iter.Seq[Request] {
+	return func(yield func(Request) bool) {
+		done := d.Always.Flaw != nil
+		try := func(required, preferred []Term, lenient bool) {
+			for i := 0; i < len(required) && !done; i++ {
+				for j := 0; j < len(preferred) && !done; j++ {
+					if required[i].Flaw == nil && preferred[j].Flaw == nil {
+						requirements := slices.Concat(d.Always.Requirements, required[i].Requirements, preferred[j].Requirements)
+						done = !yield(Request{Pod: d, Requirements: requirements, Lenient: lenient})
+					}
+				}
+			}
+		}
+		earlier, last, none := d.Required[:len(d.Required)-1], d.Required[len(d.Required)-1:], []Term{{}}
+		if len(d.preferred) == 0 {
+			try(d.Required, none, false)
+			try(last, none, true)
+		} else {
+			try(earlier, d.preferred[:1], false)
+			try(last, d.preferred, false)
+			try(last, none, false)
+			try(last, none, true)
+			try(earlier, none, false)
+		}
+		try(earlier, none, true)
+	}
+}

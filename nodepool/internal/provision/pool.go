@@ -1,0 +1,140 @@
+package provision
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// RequirementsField is the list of a pool's requirements.
+const RequirementsField = "spec.template.spec.requirements"
+
+// Spec is what provisioning reads of a NodePool. A pool keeps it, and nothing changes it.
+type Spec struct {
+	Name   string
+	Weight int32
+	// Skipped says why the pool launches nothing, if that is so.
+	Skipped     *reason.Reason
+	Expressions []Expression
+	Labels      map[string]string
+	NodeClass   *NodeClassRef
+	Taints      []corev1.Taint
+	// Used is the capacity of the pool's nodes, which counts against Limits.
+	Limits corev1.ResourceList
+	Used   Resources
+	// NotChecked lists what every answer about the pool leaves out.
+	NotChecked []reason.Reason
+}
+
+// NodeClassRef names the cloud provider's settings for a pool.
+type NodeClassRef struct{ Group, Kind, Name string }
+
+// Pool is a NodePool, compiled against its catalog and the daemons. It is immutable.
+type Pool struct {
+	Spec
+	*Settings
+	Index *machines.Index
+	// Requirements are its Expressions, then its Labels, then the labels that Karpenter adds.
+	Requirements []Requirement
+	MinValues    []MinValues
+	// Allowed is what Requirements leave of the types on sale, and Remaining what its limits leave.
+	Allowed   machines.Selection
+	Remaining Remaining
+
+	// own says what the labels may be that the catalog does not decide. Nodes have no others.
+	own map[string]constraint.Constraint
+	// overheads divide the types by the daemons that they run.
+	overheads []Overhead
+}
+
+// NewPool compiles a pool. An invalid requirement allows nothing.
+func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
+	p := &Pool{Spec: spec, Settings: settings, Index: index, Allowed: index.All(), own: map[string]constraint.Constraint{}}
+	p.compileRequirements()
+	for _, key := range CommonLabels {
+		if !index.Decides(key) {
+			p.own[key] = constraint.Constraint{Complement: true}
+		}
+	}
+	for i := range p.Requirements {
+		switch r := &p.Requirements[i]; {
+		case index.Decides(r.Key):
+			p.Allowed.Keep(r.Clause)
+		case p.mentions(r.Key):
+			p.own[r.Key] = constraint.Intersect(p.own[r.Key], r.Constraint)
+		default:
+			p.own[r.Key] = r.Constraint
+		}
+	}
+	for _, c := range p.own {
+		if c.Empty() {
+			clear(p.Allowed.Types())
+		}
+	}
+	p.Allowed.KeepAvailable()
+	p.addDaemons()
+	p.Remaining = p.RemainingAfter(spec.Used)
+	return p
+}
+
+func (p *Pool) compileRequirements() {
+	added := map[string]string{PoolLabel: p.Name, RegisteredLabel: "true", InitializedLabel: "true"}
+	if ref := p.NodeClass; ref != nil {
+		added[ref.Group+"/"+strings.ToLower(ref.Kind)] = ref.Name
+	}
+	p.Requirements = append(Compile(p.Expressions, RequirementsField), labelRequirements(p.Labels, "spec.template.metadata.labels")...)
+	for _, r := range labelRequirements(added, "metadata.name") {
+		r.Name = ""
+		p.Requirements = append(p.Requirements, r)
+	}
+	for i, e := range p.Expressions {
+		if e.MinValues != nil {
+			p.MinValues = append(p.MinValues, MinValues{&p.Requirements[i], *e.MinValues})
+		}
+	}
+}
+
+// Written returns the requirements that stand in the NodePool: its expressions, then its labels.
+func (p *Pool) Written() []Requirement { return p.Requirements[:len(p.Expressions)+len(p.Labels)] }
+
+// Object names the pool as a reason does.
+func (p *Pool) Object() string { return reason.KindNodePool + "/" + p.Name }
+
+// Node returns the node that a type and an offering become under more requirements, before any pod
+// or daemon runs on it. Where one of the pool's own labels is left open, it takes the first value.
+func (p *Pool) Node(name string, t int, offering *machines.Offering, more []Requirement) *corev1.Node {
+	labels := p.Index.NodeLabels(t, offering)
+	for _, r := range slices.Concat(p.Requirements, more) {
+		if p.Index.Decides(r.Key) {
+			continue
+		}
+		c := p.OwnLabel(r.Key, more)
+		if value, found := c.Example(); found && !c.Absent {
+			labels[r.Key] = value
+		}
+	}
+	if name != "" {
+		labels[corev1.LabelHostname] = name
+	}
+	for deprecated, stable := range stableKeys {
+		if value, present := labels[stable]; present {
+			labels[deprecated] = value
+		}
+	}
+	machine := p.Index.Machine(t)
+	shared := corev1.Node{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.NodeSpec{Taints: p.Taints},
+		Status:     corev1.NodeStatus{Capacity: machine.Capacity, Allocatable: machine.Allocatable},
+	}
+	node := shared.DeepCopy()
+	node.Labels = labels
+	return node
+}

@@ -1,0 +1,65 @@
+package provision
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/demand"
+)
+
+// Resources is amounts of resources, in the scheduler's units. It is sorted by name and holds no zeros.
+type Resources []Resource
+
+// Resource is an amount of one resource.
+type Resource struct {
+	Name   corev1.ResourceName
+	Amount int64
+}
+
+// RequestsOf returns a pod's requests, with the one of pods that it takes.
+func RequestsOf(pod *corev1.Pod) Resources {
+	d := demand.Incoming(pod)
+	r := append(make(Resources, 0, d.Len()+1), Resource{corev1.ResourcePods, 1})
+	for i := range d.Len() {
+		if name, n := d.At(i); n > 0 {
+			r = r.Add(Resources{{name, n}})
+		}
+	}
+	return r
+}
+
+// Of returns the amount of one resource.
+func (r Resources) Of(name corev1.ResourceName) int64 {
+	for _, p := range r {
+		if p.Name == name {
+			return p.Amount
+		}
+	}
+	return 0
+}
+
+// Add adds other amounts, in place where there is room, as append does.
+func (r Resources) Add(other Resources) Resources {
+	for _, p := range other {
+		i := 0
+		for i < len(r) && r[i].Name < p.Name {
+			i++
+		}
+		if i == len(r) || r[i].Name != p.Name {
+			r = slices.Insert(r, i, Resource{Name: p.Name})
+		}
+		r[i].Amount = amount.Add(r[i].Amount, p.Amount)
+	}
+	return r
+}
+
+// List returns the amounts as quantities.
+func (r Resources) List() corev1.ResourceList {
+	list := make(corev1.ResourceList, len(r))
+	for _, p := range r {
+		list[p.Name] = *amount.Quantity(p.Name, p.Amount)
+	}
+	return list
+}

@@ -1,0 +1,41 @@
+package provision
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/reason"
+)
+
+// NotChecked returns the reason for something that an answer leaves out.
+func NotChecked(field, subject string) reason.Reason {
+	return reason.Reason{Code: reason.NotChecked, Field: field, Subject: subject}
+}
+
+// UncheckedTopology lists the rules about other pods, which need a cluster.
+func UncheckedTopology(spec *corev1.PodSpec) (reasons []reason.Reason) {
+	if slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.DoNotSchedule }) {
+		reasons = append(reasons, NotChecked(spreadField, "topology spread"))
+	}
+	a := spec.Affinity
+	if a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+		reasons = append(reasons, NotChecked(PodAffinityField, "pod affinity"))
+	}
+	if a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+		reasons = append(reasons, NotChecked(podAntiAffinityField, "pod anti-affinity"))
+	}
+	return reasons
+}
+
+// Unchecked lists what the pool's answer to a pod's requirements leaves out, such as a label that
+// every node has, but the catalog does not know.
+func (p *Pool) Unchecked(requirements []Requirement) []reason.Reason {
+	reasons := slices.Clone(p.NotChecked)
+	for i := range requirements {
+		if r := &requirements[i]; slices.Contains(CommonLabels, r.Key) && p.own[r.Key].Complement {
+			reasons = append(reasons, NotChecked(r.Field(), "the label "+r.Key+", which the catalog lacks"))
+		}
+	}
+	return reasons
+}
