@@ -3,8 +3,8 @@ package selector
 import (
 	"sync"
 
+	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/postings"
-	"github.com/kubematch/kubematch/internal/shrink"
 )
 
 // Index finds the objects that one selector matches, without looking at the others. K identifies an
@@ -13,9 +13,8 @@ import (
 type Index[K comparable] struct {
 	mu       sync.RWMutex
 	table    postings.Table
-	keys     []K // by slot
-	slots    shrink.Map[K, int32]
-	searches *sync.Pool // a pointer, as the runtime's list of pools would keep the whole Index alive
+	keys     cow.Map[K, struct{}] // a key's position is its slot
+	searches *sync.Pool           // a pointer, as the runtime's list of pools would keep the whole Index alive
 }
 
 // NewIndex returns an empty Index.
@@ -32,13 +31,7 @@ func (x *Index[K]) Set(key K, namespace string, labels map[string]string) {
 	if x.searches == nil {
 		x.searches = &sync.Pool{New: func() any { return new(postings.Search) }}
 	}
-	slot, known := x.slots.Lookup(key)
-	if !known {
-		slot = int32(len(x.keys))
-		x.slots.Set(key, slot)
-		x.keys = append(x.keys, key)
-	}
-	x.table.Put(int(slot), namespace, labels)
+	x.table.Put(x.keys.Add(key), namespace, labels)
 }
 
 // Delete removes an object, if it is there.
@@ -48,14 +41,12 @@ func (x *Index[K]) Delete(key K) {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	slot, known := x.slots.Lookup(key)
+	slot, known := x.keys.Index(key)
 	if !known {
 		return
 	}
-	x.table.Remove(int(slot))
-	x.slots.Set(x.keys[len(x.keys)-1], slot)
-	x.slots.Delete(key)
-	x.keys = shrink.SwapDelete(x.keys, int(slot))
+	x.table.Remove(slot)
+	x.keys.DeleteAt(slot)
 }
 
 // Len returns the number of objects.
@@ -65,7 +56,7 @@ func (x *Index[K]) Len() int {
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return len(x.keys)
+	return x.keys.Len()
 }
 
 // Count returns the number of objects in the namespace that s matches. The namespace "" means all.
@@ -78,7 +69,7 @@ func (x *Index[K]) Count(namespace string, s Selector) (n int) {
 // means all. The order depends only on the updates made so far. With room in dst it does not
 // allocate.
 func (x *Index[K]) AppendMatches(dst []K, namespace string, s Selector) []K {
-	x.find(namespace, s, func(found *postings.Search) { dst = postings.AppendFound(dst, found, x.keys) })
+	x.find(namespace, s, func(found *postings.Search) { dst = postings.AppendFound(dst, found, &x.keys) })
 	return dst
 }
 
@@ -88,7 +79,7 @@ func (x *Index[K]) find(namespace string, s Selector, use func(*postings.Search)
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if len(x.keys) == 0 {
+	if x.keys.Len() == 0 {
 		return
 	}
 	search := x.searches.Get().(*postings.Search)

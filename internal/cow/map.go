@@ -6,7 +6,7 @@ import (
 	"math/bits"
 )
 
-// Up to this many entries, comparing every key is quicker than hashing one.
+// Up to this many entries, comparing every key is quicker than hashing one. They fit one page.
 const maxUnindexed = 8
 
 // Map is a hash map whose entries also have positions, from 0 to Len-1. A new key goes to the end,
@@ -47,8 +47,8 @@ func (m *Map[K, V]) Len() int { return m.entries.Len() }
 // Index returns the key's position, and whether it has one.
 func (m *Map[K, V]) Index(key K) (int, bool) {
 	if len(m.index.tail) == 0 {
-		for i := range m.entries.Len() {
-			if m.entries.Ref(i).key == key {
+		for i := range m.entries.tail {
+			if m.entries.tail[i].key == key {
 				return i, true
 			}
 		}
@@ -68,6 +68,23 @@ func (m *Map[K, V]) Index(key K) (int, bool) {
 
 // KeyAt returns the key at a position.
 func (m *Map[K, V]) KeyAt(i int) K { return m.entries.Ref(i).key }
+
+// AppendKeys appends the keys at the positions that are set in a bitset, in their order.
+func (m *Map[K, V]) AppendKeys(dst []K, positions []uint64) []K {
+	var page []entry[K, V]
+	start := 0
+	for i, word := range positions {
+		for ; word != 0; word &= word - 1 {
+			at := i<<6 + bits.TrailingZeros64(word) - start
+			if uint(at) >= uint(len(page)) {
+				start += at
+				page, at = m.entries.from(start), 0
+			}
+			dst = append(dst, page[at].key)
+		}
+	}
+	return dst
+}
 
 // RefAt returns the value at a position, for reading.
 func (m *Map[K, V]) RefAt(i int) *V { return &m.entries.Ref(i).value }

@@ -29,7 +29,7 @@ type Vector[T any] struct {
 	ownsTail bool
 }
 
-// pageShift returns the logarithm of a page's length. The compiler reduces it to a constant.
+// pageShift returns the logarithm of a page's length, which is at least 8. The compiler reduces it to a constant.
 func pageShift[T any]() int {
 	return bits.Len(uint(pageBytes/2/max(unsafe.Sizeof(*new(T)), 1)) | 4)
 }
@@ -50,6 +50,15 @@ func (v *Vector[T]) Ref(i int) *T {
 		return &v.pages[page][i&(1<<shift-1)]
 	}
 	return &v.tail[i-len(v.pages)<<shift]
+}
+
+// from returns the rest of the page that has position i.
+func (v *Vector[T]) from(i int) []T {
+	shift := pageShift[T]()
+	if page := i >> shift; page < len(v.pages) {
+		return v.pages[page][i&(1<<shift-1):]
+	}
+	return v.tail[i-len(v.pages)<<shift:]
 }
 
 // Edit returns an element for writing.

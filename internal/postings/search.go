@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/cow"
 )
 
 // Search is the working memory of [Table.Find], and its result. One that is used again allocates
@@ -212,19 +213,13 @@ func (s *Search) All(yield func(slot int) bool) {
 	}
 }
 
-// AppendFound appends bySlot[slot] for each slot found, in ascending order.
-func AppendFound[T any](dst []T, s *Search, bySlot []T) []T {
+// AppendFound appends the key at the position of each slot found, in ascending order.
+func AppendFound[K comparable, V any](dst []K, s *Search, bySlot *cow.Map[K, V]) []K {
 	if len(dst) == cap(dst) {
 		dst = slices.Grow(dst, s.Count())
 	}
 	for _, slot := range s.slots {
-		dst = append(dst, bySlot[slot])
+		dst = append(dst, bySlot.KeyAt(int(slot)))
 	}
-	// Not Bits.All: in a generic function its closure is not inlined, and allocates.
-	for i, word := range s.bits {
-		for ; word != 0; word &= word - 1 {
-			dst = append(dst, bySlot[i<<6+bits.TrailingZeros64(word)])
-		}
-	}
-	return dst
+	return bySlot.AppendKeys(dst, s.bits)
 }
