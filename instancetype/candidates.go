@@ -40,7 +40,7 @@ func (c *Catalog) Filter(s selector.Selector, requests corev1.ResourceList) Cand
 	}
 	candidates := Candidates{opaqueSelection: found.Opaque()}
 	if found.Empty() {
-		candidates.unmet = &query{all, cloneAmounts(requests, nil)}
+		candidates.unmet = &query{all, cloneAmounts(requests)}
 	}
 	return candidates
 }

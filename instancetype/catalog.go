@@ -37,7 +37,7 @@ func NewCatalog(types []Type) (*Catalog, error) {
 	for i, t := range types {
 		specs[i] = machines.Machine{
 			Name: t.Name, Labels: maps.Clone(t.Labels), Traits: maps.Clone(t.Traits),
-			Capacity: cloneAmounts(t.Capacity, t.Allocatable), Allocatable: cloneAmounts(t.Allocatable, t.Capacity),
+			Capacity: cloneAmounts(orElse(t.Capacity, t.Allocatable)), Allocatable: cloneAmounts(orElse(t.Allocatable, t.Capacity)),
 		}
 		offerings[i] = storedOfferings(t.Offerings)
 	}
@@ -118,10 +118,14 @@ func storedOfferings(offerings []Offering) []machines.Offering {
 	return stored
 }
 
-func cloneAmounts(list, fallback corev1.ResourceList) corev1.ResourceList {
+func orElse(list, fallback corev1.ResourceList) corev1.ResourceList {
 	if len(list) == 0 {
-		list = fallback
+		return fallback
 	}
+	return list
+}
+
+func cloneAmounts(list corev1.ResourceList) corev1.ResourceList {
 	if len(list) == 0 {
 		return nil
 	}

@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/instancetype"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
@@ -32,28 +34,31 @@ func ExampleFromNodes() {
 	// Output: 7Gi spot true [rack-1]
 }
 
-func TestFromNodesKeepsWhatAllNodesOfATypeHave(t *testing.T) {
+func TestFromNodesKeepsWhatNoNodeContradicts(t *testing.T) {
 	a := runningNode("a", "7Gi", map[string]string{
 		corev1.LabelInstanceTypeStable: "m5.large", corev1.LabelArchStable: "amd64", corev1.LabelTopologyZone: "b", corev1.LabelOSStable: "linux",
 		"karpenter.k8s.aws/instance-cpu": "2", "karpenter.sh/nodepool": "web", "team": "x", "eks.amazonaws.com/capacityType": "SPOT",
 	})
-	a.Status.Allocatable["example.com/dongle"] = resource.MustParse("1")
+	a.Labels["kubernetes.azure.com/sku-cpu"], a.Labels["topology.k8s.aws/zone-id"] = "2", "use1-az2"
+	a.Status.Allocatable["example.com/dongle"], a.Status.Allocatable["example.com/gpu"] = resource.MustParse("1"), resource.MustParse("1")
 	b := runningNode("b", "6Gi", map[string]string{
 		corev1.LabelInstanceType: "m5.large", corev1.LabelArchStable: "amd64", corev1.LabelFailureDomainBetaZone: "a", corev1.LabelOSStable: "windows",
 		"karpenter.k8s.aws/instance-cpu": "2", "karpenter.sh/nodepool": "web", "team": "x",
 	})
-	starting := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "starting", Labels: a.Labels}}
+	b.Labels["karpenter.sh/initialized"], b.Status.Allocatable["example.com/dongle"] = "true", resource.Quantity{}
+	empty := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "empty", Labels: a.Labels}}
+	starting := a.DeepCopy()
+	starting.Status.Allocatable["example.com/gpu"] = resource.Quantity{}
 
-	catalog, unused, err := instancetype.FromNodes([]*corev1.Node{a, nil, b, starting, a})
+	catalog, unused, err := instancetype.FromNodes([]*corev1.Node{a, nil, b, empty, starting, a})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"starting"}, unused)
+	assert.Equal(t, []string{"empty"}, unused)
 	got, _ := catalog.Type("m5.large")
-	assert.Equal(t, map[string]string{corev1.LabelInstanceTypeStable: "m5.large", corev1.LabelArchStable: "amd64", "karpenter.k8s.aws/instance-cpu": "2"}, got.Labels)
-	assert.Len(t, got.Allocatable, 2)
-	assert.Equal(t, "6Gi", got.Allocatable.Memory().String())
+	assert.Equal(t, map[string]string{corev1.LabelInstanceTypeStable: "m5.large", corev1.LabelArchStable: "amd64", "karpenter.k8s.aws/instance-cpu": "2", "kubernetes.azure.com/sku-cpu": "2"}, got.Labels)
+	assert.True(t, equality.Semantic.DeepEqual(pt.Amounts("cpu=2 memory=6Gi example.com/gpu=1"), got.Allocatable), got.Allocatable)
 	assert.ElementsMatch(t, []instancetype.Offering{
 		{Zone: "a", CapacityType: instancetype.OnDemand, PriceUnknown: true, Available: true},
-		{Zone: "b", CapacityType: instancetype.Spot, PriceUnknown: true, Available: true},
+		{Zone: "b", ZoneID: "use1-az2", CapacityType: instancetype.Spot, PriceUnknown: true, Available: true},
 	}, got.Offerings)
 }
 

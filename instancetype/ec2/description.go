@@ -9,22 +9,27 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/machines"
 )
 
 // description is the part of an item of describe-instance-types that Karpenter uses.
 type description struct {
 	InstanceType          string
 	Hypervisor            string
+	NitroEnclavesSupport  string
 	SupportedUsageClasses []string
 	VCpuInfo              struct{ DefaultVCpus int32 }
 	MemoryInfo            memoryInfo
 	ProcessorInfo         struct {
 		SupportedArchitectures   []string
+		SupportedFeatures        []string
 		Manufacturer             string
 		SustainedClockSpeedInGhz float64
 	}
 	NetworkInfo struct {
 		networkCard
+		EnaSupport                   string
 		NetworkCards                 []networkCard
 		DefaultNetworkCardIndex      int32
 		Ipv4AddressesPerInterface    int32
@@ -91,30 +96,33 @@ func (d *description) defaultCard() networkCard {
 // categoryAndGeneration splits a family. The size of memory in u-6tb1 is neither.
 var categoryAndGeneration = regexp.MustCompile(`^([a-z]+)(?:-\d+tb)?(\d+)`)
 
-// traits holds Karpenter's labels, without their common prefix.
-type traits map[string]string
+const labelPrefix = machines.AWSDomain + "/instance-"
 
-func (t traits) text(key, value string) {
+// facts are labels or traits. An empty text or a zero is left out.
+type facts map[string]string
+
+func (t facts) text(key, value string) {
 	if value != "" {
 		t[key] = strings.ReplaceAll(strings.ToLower(value), " ", "-")
 	}
 }
 
-func (t traits) number(key string, value float64) {
+func (t facts) number(key string, value float64) {
 	if value > 0 {
 		t[key] = strconv.FormatFloat(value, 'f', 0, 64)
 	}
 }
 
-func (t traits) device(kind string, d device) {
+func (t facts) device(kind string, d device) {
 	t.text(kind+"-name", d.Name)
 	t.text(kind+"-manufacturer", d.Manufacturer)
 	t[kind+"-count"] = strconv.Itoa(int(d.Count)) // A share of a GPU counts as 0.
 }
 
-func (d *description) traits() traits {
+// instanceLabels returns Karpenter's labels, without their common prefix.
+func (d *description) instanceLabels() facts {
 	family, size, _ := strings.Cut(d.InstanceType, ".")
-	t := traits{"hypervisor": d.Hypervisor, "capability-flex": strconv.FormatBool(strings.Contains(family, "-flex"))}
+	t := facts{"hypervisor": d.Hypervisor, "capability-flex": strconv.FormatBool(strings.Contains(family, "-flex"))}
 	t.text("family", family)
 	t.text("size", size)
 	if parts := categoryAndGeneration.FindStringSubmatch(family); parts != nil {
@@ -159,8 +167,8 @@ func (d *description) labels(region string) map[string]string {
 	if region != "" {
 		labels[corev1.LabelTopologyRegion] = region
 	}
-	for key, value := range d.traits() {
-		labels["karpenter.k8s.aws/instance-"+key] = value
+	for key, value := range d.instanceLabels() {
+		labels[labelPrefix+key] = value
 	}
 	return labels
 }

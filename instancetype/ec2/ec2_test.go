@@ -25,7 +25,7 @@ const m5Large = `{"InstanceTypes": [{
   "InstanceType": "m5.large", "Hypervisor": "nitro", "SupportedUsageClasses": ["on-demand", "spot"],
   "VCpuInfo": {"DefaultVCpus": 2}, "MemoryInfo": {"SizeInMiB": 8192},
   "ProcessorInfo": {"SupportedArchitectures": ["x86_64"]},
-  "NetworkInfo": {"MaximumNetworkInterfaces": 3, "Ipv4AddressesPerInterface": 10}}], "NextToken": "x"}`
+  "NetworkInfo": {"MaximumNetworkInterfaces": 3, "Ipv4AddressesPerInterface": 10}}]}`
 
 // everything is an invented type with every trait.
 const everything = `{"InstanceTypes": [{
@@ -83,7 +83,8 @@ func texts(list corev1.ResourceList) map[string]string {
 func prices(t instancetype.Type) map[string]float64 {
 	all := map[string]float64{}
 	for _, o := range t.Offerings {
-		if all[o.Zone+" "+o.CapacityType] = o.Price; o.PriceUnknown {
+		all[o.Zone+" "+o.CapacityType] = o.Price
+		if o.PriceUnknown {
 			all[o.Zone+" "+o.CapacityType] = unknown
 		}
 	}
@@ -129,12 +130,15 @@ func TestOverheadOptions(t *testing.T) {
 		options ec2.Options
 		want    string
 	}{
-		{ec2.Options{MaxPods: 110}, "6012Mi 110 17Gi"},
-		{ec2.Options{PodsPerCore: 5}, "7112Mi 10 17Gi"},
-		{ec2.Options{ReservedENIs: 1}, "7002Mi 20 17Gi"},
-		{ec2.Options{ReservedENIs: 3}, "7222Mi 0 17Gi"},
+		{ec2.Options{MaxPods: 110}, "6903Mi 110 17Gi"},
+		{ec2.Options{PodsPerCore: 5}, "6903Mi 10 17Gi"},
+		{ec2.Options{ReservedENIs: 1}, "6903Mi 20 17Gi"},
+		{ec2.Options{ReservedENIs: 3}, "6903Mi 0 17Gi"},
 		{ec2.Options{VMMemoryOverhead: new(float64), RootVolume: resource.MustParse("100Gi")}, "7518Mi 29 89Gi"},
 		{ec2.Options{KubeReserved: memory("1000Mi"), SystemReserved: memory("77Mi"), EvictionHard: memory("500Mi")}, "6000Mi 29 17Gi"},
+		{ec2.Options{EvictionHard: corev1.ResourceList{"memory.available": resource.MustParse("200Mi"), "nodefs.available": resource.MustParse("4Gi")}}, "6803Mi 29 15Gi"},
+		{ec2.Options{EvictionHardPercent: map[corev1.ResourceName]float64{"memory": 100, "nodefs.available": 25}}, "7003Mi 29 14Gi"},
+		{ec2.Options{InstanceStoreRAID0: true}, "6903Mi 29 17Gi"},
 		{ec2.Options{SystemReserved: memory("1e999999999")}, "0 29 17Gi"},
 	} {
 		left := readType(t, c.options, m5Large).Allocatable
@@ -167,6 +171,48 @@ func TestWithoutZones(t *testing.T) {
 	_, err := read(ec2.Options{}, replies...)
 	require.ErrorContains(t, err, "m5.large: the on-demand price is both 0.096 and 0.107")
 	assert.Empty(t, readType(t, ec2.Options{}, everything, offered("us-east-1a")).Offerings, "the offerings do not list it")
+}
+
+func onSale(t instancetype.Type) (offerings []string) {
+	for _, o := range t.Offerings {
+		if o.Available {
+			offerings = append(offerings, strings.TrimSpace(o.Zone+" "+o.CapacityType+" "+o.ReservationID))
+		}
+	}
+	return offerings
+}
+
+func TestUnpricedIsUnavailableOnceSuchPricesAreRead(t *testing.T) {
+	replies := []string{m5Large, offered("a"), offered("b")}
+	assert.Len(t, onSale(readType(t, ec2.Options{}, replies...)), 4)
+	replies = append(replies, spot("a", "Linux/UNIX", "0.04", 1))
+	assert.Equal(t, []string{"a on-demand", "a spot", "b on-demand"}, onSale(readType(t, ec2.Options{}, replies...)))
+	replies = append(replies, listed("b", "0.1", ""))
+	assert.Equal(t, []string{"a spot", "b on-demand"}, onSale(readType(t, ec2.Options{}, replies...)))
+}
+
+func TestOnePageOfSeveralIsRefused(t *testing.T) {
+	first := func(page string) string { return strings.Replace(page, "{", `{"NextToken": "x", `, 1) }
+	_, err := read(ec2.Options{}, first(m5Large), offered("a"))
+	require.ErrorContains(t, err, "InstanceTypes has a NextToken, so it is one page of several")
+	_, err = read(ec2.Options{}, m5Large, first(offered("a")), first(offered("b")))
+	require.ErrorContains(t, err, "InstanceTypeOfferings has a NextToken")
+	assert.Len(t, readType(t, ec2.Options{}, m5Large, offered("b"), first(offered("a"))).Offerings, 4)
+}
+
+const reservations = `{"AvailabilityZones": [{"ZoneName": "a", "ZoneId": "use1-az6"}]}
+{"CapacityReservations": [
+  {"CapacityReservationId": "cr-1", "InstanceType": "m5.large", "AvailabilityZone": "a", "State": "active", "AvailableInstanceCount": 2},
+  {"CapacityReservationId": "cr-2", "InstanceType": "m5.large", "AvailabilityZone": "a", "State": "active", "AvailableInstanceCount": 1},
+  {"CapacityReservationId": "cr-3", "InstanceType": "m5.large", "AvailabilityZone": "a", "State": "cancelled"}]}`
+
+func TestZoneIDsAndReservations(t *testing.T) {
+	got := readType(t, ec2.Options{}, m5Large, offered("a"), listed("a", "0.5", ""), reservations)
+	assert.Equal(t, []string{"a on-demand", "a spot", "a reserved cr-1", "a reserved cr-2"}, onSale(got))
+	assert.Equal(t, instancetype.Offering{
+		Zone: "a", ZoneID: "use1-az6", CapacityType: instancetype.Reserved, Price: 5e-8, Available: true,
+		ReservationID: "cr-1", ReservationType: "default", ReservationCapacity: 2,
+	}, got.Offerings[2])
 }
 
 func TestMacsAreLeftOut(t *testing.T) {
@@ -239,7 +285,7 @@ func TestRealRepliesAgreeWithKarpenter(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(everything + m5Large + offered("a") + spot("a", "Linux/UNIX", "1", 1) + listed("a", "2", ""))
+	f.Add(everything + m5Large + offered("a") + spot("a", "Linux/UNIX", "1", 1) + listed("a", "2", "") + reservations)
 	f.Fuzz(func(t *testing.T, text string) {
 		catalog, err := read(ec2.Options{}, text)
 		if err != nil {
@@ -250,7 +296,7 @@ func FuzzRead(f *testing.F) {
 				assert.LessOrEqual(t, left.Cmp(got.Capacity[name]), 0)
 			}
 			for _, o := range got.Offerings {
-				assert.True(t, o.PriceUnknown || o.Price > 0)
+				assert.True(t, o.PriceUnknown || o.Price > 0 || o.ReservationID != "")
 			}
 		}
 	})

@@ -15,8 +15,10 @@ func (r *replies) offerings(d *description) ([]instancetype.Offering, error) {
 		return len(d.SupportedUsageClasses) == 0 || slices.Contains(d.SupportedUsageClasses, class)
 	}
 	var offerings []instancetype.Offering
-	add := func(zone, capacityType string, price float64) {
-		offerings = append(offerings, instancetype.Offering{Zone: zone, CapacityType: capacityType, Price: price, PriceUnknown: price == 0, Available: true})
+	add := func(zone, capacityType string, price float64, pricesRead bool) {
+		offerings = append(offerings, instancetype.Offering{
+			Zone: zone, ZoneID: r.zoneIDs[zone], CapacityType: capacityType, Price: price, PriceUnknown: price == 0, Available: price > 0 || !pricesRead,
+		})
 	}
 	for _, zone := range r.zonesOf(d.InstanceType) {
 		if sold(instancetype.OnDemand) {
@@ -24,11 +26,15 @@ func (r *replies) offerings(d *description) ([]instancetype.Offering, error) {
 			if err != nil {
 				return nil, err
 			}
-			add(zone, instancetype.OnDemand, price)
+			add(zone, instancetype.OnDemand, price, len(r.onDemand) > 0)
 		}
 		if sold(instancetype.Spot) {
-			add(zone, instancetype.Spot, r.spot[d.InstanceType][zone].price)
+			add(zone, instancetype.Spot, r.spot[d.InstanceType][zone].price, len(r.spot) > 0)
 		}
+	}
+	reservations := r.reservations[d.InstanceType]
+	for _, id := range slices.Sorted(maps.Keys(reservations)) {
+		offerings = append(offerings, reservations[id].offering(offerings))
 	}
 	return offerings, nil
 }

@@ -16,10 +16,13 @@ import (
 // replies gathers what the pages say, by instance type.
 type replies struct {
 	region       string
+	pages        jsonfile.Pages
+	zoneIDs      map[string]string // by zone
 	descriptions map[string]*description
 	zones        table[string, bool]
 	spot         table[string, quote] // by zone
 	onDemand     table[listing, bool]
+	reservations table[string, reservation] // by ID
 }
 
 type table[K comparable, V any] map[string]map[K]V
@@ -44,25 +47,41 @@ type listing struct {
 }
 
 func newReplies(region string) *replies {
-	return &replies{region, map[string]*description{}, table[string, bool]{}, table[string, quote]{}, table[listing, bool]{}}
+	return &replies{
+		region: region, pages: jsonfile.Pages{}, zoneIDs: map[string]string{}, descriptions: map[string]*description{},
+		zones: table[string, bool]{}, spot: table[string, quote]{}, onDemand: table[listing, bool]{}, reservations: table[string, reservation]{},
+	}
 }
 
 func (r *replies) addPage(text json.RawMessage) error {
-	var page struct{ InstanceTypes, InstanceTypeOfferings, SpotPriceHistory, PriceList, Product json.RawMessage }
-	switch isObject := json.Unmarshal(text, &page) == nil; {
+	var page struct {
+		InstanceTypes, InstanceTypeOfferings, AvailabilityZones, CapacityReservations, SpotPriceHistory, PriceList, Product json.RawMessage
+		NextToken                                                                                                           string
+	}
+	isObject := json.Unmarshal(text, &page) == nil
+	pageOf := func(kind string) string {
+		r.pages.Add(kind, page.NextToken)
+		return kind
+	}
+	switch {
 	case !isObject:
 	case page.InstanceTypes != nil:
-		return jsonfile.Items("InstanceTypes", page.InstanceTypes, r.addDescription)
+		return jsonfile.Items(pageOf("InstanceTypes"), page.InstanceTypes, r.addDescription)
 	case page.InstanceTypeOfferings != nil:
-		return jsonfile.Items("InstanceTypeOfferings", page.InstanceTypeOfferings, r.addLocation)
+		return jsonfile.Items(pageOf("InstanceTypeOfferings"), page.InstanceTypeOfferings, r.addLocation)
+	case page.AvailabilityZones != nil:
+		return jsonfile.Items(pageOf("AvailabilityZones"), page.AvailabilityZones, r.addZone)
+	case page.CapacityReservations != nil:
+		return jsonfile.Items(pageOf("CapacityReservations"), page.CapacityReservations, r.addReservation)
 	case page.SpotPriceHistory != nil:
-		return jsonfile.Items("SpotPriceHistory", page.SpotPriceHistory, r.addSpotPrice)
+		return jsonfile.Items(pageOf("SpotPriceHistory"), page.SpotPriceHistory, r.addSpotPrice)
 	case page.PriceList != nil:
-		return jsonfile.Items("PriceList", page.PriceList, r.addQuotedProduct)
+		return jsonfile.Items(pageOf("PriceList"), page.PriceList, r.addQuotedProduct)
 	case page.Product != nil:
 		return jsonfile.Item(text, r.addProduct)
 	}
-	return errors.New("this is no reply with InstanceTypes, InstanceTypeOfferings, SpotPriceHistory or PriceList; save it with --output json and without --query")
+	return errors.New("this is no reply with InstanceTypes, InstanceTypeOfferings, AvailabilityZones, CapacityReservations, SpotPriceHistory or PriceList; " +
+		"save it with --output json and without --query")
 }
 
 func (r *replies) addDescription(d description) error {
@@ -77,6 +96,16 @@ func (r *replies) addLocation(l location) error {
 		return fmt.Errorf("needs an InstanceType and its zone, but has the %.40q %.40q; ask with --location-type availability-zone", l.LocationType, l.Location)
 	}
 	r.zones.set(l.InstanceType, l.Location, true)
+	return nil
+}
+
+type zone struct{ ZoneName, ZoneID string }
+
+func (r *replies) addZone(z zone) error {
+	if z.ZoneName == "" || z.ZoneID == "" {
+		return errors.New("needs ZoneName and ZoneId")
+	}
+	r.zoneIDs[z.ZoneName] = z.ZoneID
 	return nil
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
+	"github.com/kubematch/kubematch/instancetype/internal/resources"
 	"github.com/kubematch/kubematch/internal/amount"
 )
 
@@ -33,24 +34,29 @@ type entry struct {
 	OperatingSystems []string
 	Resources        map[corev1.ResourceName]json.RawMessage
 	Offerings        []struct {
-		Price        *float64
-		Requirements []corev1.NodeSelectorRequirement
+		Price              *float64
+		Zone, CapacityType string
+		Requirements       []corev1.NodeSelectorRequirement
 	}
 }
 
 // Read reads a file of at most 256 MiB of UTF-8.
 //
-// An entry with several operating systems becomes a type for each. The first keeps the entry's
-// name, and the others are named NAME-OS; all have the entry's name as their instance-type label.
+// An entry with several operating systems becomes a type for each, and entries may share a name.
+// The first such type keeps the name, and the others are named NAME-OS or, if that is taken,
+// NAME-OS-ARCHITECTURE. All have the entry's name as their instance-type label.
+//
 // Every offering is available, as it is in the provider. Of an offering's requirements only zone and
-// capacity type can be kept, so any other is an error.
+// capacity type can be kept, so any other is an error. Where they are silent, the offering's fields
+// zone and capacityType count, which the provider's own example has.
 func Read(r io.Reader) (*instancetype.Catalog, error) {
 	var types []instancetype.Type
+	taken := map[string]bool{}
 	add := func(e entry) error {
 		if len(types)+len(e.OperatingSystems) > maxTypes {
 			return fmt.Errorf("a catalog may have at most %d types", maxTypes)
 		}
-		more, err := e.types()
+		more, err := e.types(taken)
 		types = append(types, more...)
 		return err
 	}
@@ -60,7 +66,7 @@ func Read(r io.Reader) (*instancetype.Catalog, error) {
 	return instancetype.NewCatalog(types)
 }
 
-func (e entry) types() ([]instancetype.Type, error) {
+func (e entry) types(taken map[string]bool) ([]instancetype.Type, error) {
 	if e.Name == "" || len(e.OperatingSystems) == 0 || len(e.Resources) == 0 {
 		return nil, errors.New("needs name, operatingSystems and resources")
 	}
@@ -72,13 +78,17 @@ func (e entry) types() ([]instancetype.Type, error) {
 	if err != nil {
 		return nil, err
 	}
+	allocatable := resources.Of(capacity).Less(resources.Amounts{corev1.ResourceCPU: 100, corev1.ResourceMemory: 10 << 20}).List()
 	var types []instancetype.Type
-	for i, system := range e.OperatingSystems {
-		t := instancetype.Type{Name: e.Name, Labels: e.labels(capacity, system), Capacity: capacity, Allocatable: allocatable(capacity), Offerings: offerings}
-		if i > 0 {
-			t.Name += "-" + system
+	for _, system := range e.OperatingSystems {
+		name := e.Name
+		for _, suffix := range []string{system, e.Architecture} {
+			if taken[name] {
+				name += "-" + suffix
+			}
 		}
-		types = append(types, t)
+		taken[name] = true
+		types = append(types, instancetype.Type{Name: name, Labels: e.labels(capacity, system), Capacity: capacity, Allocatable: allocatable, Offerings: offerings})
 	}
 	return types, nil
 }
@@ -93,16 +103,6 @@ func (e entry) capacity() (corev1.ResourceList, error) {
 		capacity[name] = q
 	}
 	return capacity, nil
-}
-
-func allocatable(capacity corev1.ResourceList) corev1.ResourceList {
-	left := capacity.DeepCopy()
-	for name, reserve := range map[corev1.ResourceName]int64{corev1.ResourceCPU: 100, corev1.ResourceMemory: 10 << 20} {
-		if q, ok := capacity[name]; ok {
-			left[name] = *amount.Quantity(name, max(0, amount.Of(name, q)-reserve))
-		}
-	}
-	return left
 }
 
 var ec2Name = regexp.MustCompile(`^\w+\.(\d*xlarge|large|medium|metal|micro|nano|small)$`)
@@ -143,7 +143,8 @@ func (e entry) offerings() ([]instancetype.Offering, error) {
 					return nil, fmt.Errorf("a type may have at most %d offerings", maxOfferings)
 				}
 				offerings = append(offerings, instancetype.Offering{
-					Zone: zone, CapacityType: capacityType, Price: *cmp.Or(o.Price, new(float64)), PriceUnknown: o.Price == nil, Available: true,
+					Zone: cmp.Or(zone, o.Zone), CapacityType: cmp.Or(capacityType, o.CapacityType),
+					Price: *cmp.Or(o.Price, new(float64)), PriceUnknown: o.Price == nil, Available: true,
 				})
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/kwok"
+	"github.com/kubematch/kubematch/selector"
 )
 
 const file = `[{
@@ -51,6 +52,20 @@ func TestLabelsAndOfferings(t *testing.T) {
 		{Zone: "b", CapacityType: "on-demand", Price: 0.2, Available: true},
 		{CapacityType: "spot", PriceUnknown: true, Available: true},
 	}, windows.Offerings)
+}
+
+func TestRepeatedNamesAndFlatOfferings(t *testing.T) {
+	entry := func(architecture, system string) string {
+		return fmt.Sprintf(`{"name": "t2.small", "architecture": %q, "operatingSystems": [%q], "resources": {"cpu": "1"}, "offerings": [
+			{"zone": "a", "capacityType": "spot", "price": 1}, {"zone": "b", "capacityType": "spot", "price": 2}]}`, architecture, system)
+	}
+	entries := []string{entry("x86_64", "linux"), entry("x86_64", "windows"), entry("i386", "linux"), entry("i386", "windows")}
+	catalog, err := kwok.Read(strings.NewReader("[" + strings.Join(entries, ",") + "]"))
+	require.NoError(t, err)
+	inZoneB := catalog.Filter(selector.FromMap(map[string]string{instancetype.ZoneLabel: "b", "node.kubernetes.io/instance-type": "t2.small"}), nil)
+	assert.Equal(t, []string{"t2.small", "t2.small-linux", "t2.small-windows", "t2.small-windows-i386"}, inZoneB.Names())
+	_, offering, _ := inZoneB.Cheapest()
+	assert.Equal(t, instancetype.Offering{Zone: "b", CapacityType: "spot", Price: 2, Available: true}, offering)
 }
 
 func TestErrors(t *testing.T) {

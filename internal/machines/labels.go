@@ -81,6 +81,9 @@ func (x *Index) ofProvider(key string) bool {
 // Unknown reports whether a clause is on a label that the provider gives and the catalog lacks.
 // The index takes such a label as absent, which real nodes may contradict.
 func (x *Index) Unknown(c *constraint.Clause) bool {
+	if c.Key == HyperVLabel && c.Has("1") && !c.Has("2") {
+		return x.provider == Azure
+	}
 	if c.Key != ZoneIDLabel {
 		return x.ofProvider(c.Key) && !x.onTypes(c.Key)
 	}
@@ -92,4 +95,21 @@ func (x *Index) Unknown(c *constraint.Clause) bool {
 	}
 	// A zone without an ID cannot have that of another, so a list of known IDs leaves no doubt.
 	return c.Bounded || len(c.Values) == 0 || slices.ContainsFunc(c.Values, func(id string) bool { return !inZone(id) })
+}
+
+// ZoneIDs returns the IDs of the zones in which the nodes run, by the zones' names. Nodes of several
+// accounts may differ on one, which is then empty.
+func ZoneIDs(nodes []*corev1.Node) map[string]string {
+	ids := map[string]string{}
+	for _, node := range nodes {
+		if node == nil || node.Labels[ZoneLabel] == "" || node.Labels[ZoneIDLabel] == "" {
+			continue
+		}
+		zone, id := node.Labels[ZoneLabel], node.Labels[ZoneIDLabel]
+		if earlier, seen := ids[zone]; seen && earlier != id {
+			id = ""
+		}
+		ids[zone] = id
+	}
+	return ids
 }

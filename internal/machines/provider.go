@@ -36,6 +36,9 @@ const (
 // TenancyLabel is named like a trait of a type, but every type can have either of its values.
 const TenancyLabel = AWSDomain + "/instance-tenancy"
 
+// HyperVLabel has the later generation on a type that can run both.
+const HyperVLabel = AzureDomain + "/sku-hyperv-generation"
+
 // RegionalZone is Azure's zone of a machine that is in none.
 const RegionalZone = "0"
 

@@ -1,0 +1,77 @@
+package jsonfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Each is [Values] for several readers. An error names the reader by its Name method, which a file
+// has, or else by its place in the list.
+func Each(readers []io.Reader, visit func(json.RawMessage) error) error {
+	for i, r := range readers {
+		if err := Values(r, visit); err != nil {
+			return fmt.Errorf("%s: %w", cmp.Or(nameOf(r), fmt.Sprintf("reply %d", i+1)), err)
+		}
+	}
+	return nil
+}
+
+func nameOf(r io.Reader) string {
+	// A failed os.Open returns a nil file, whose Name panics.
+	if file, ok := r.(interface{ Name() string }); ok && r != io.Reader((*os.File)(nil)) {
+		return file.Name()
+	}
+	return ""
+}
+
+// Pages remembers, for each kind of reply, whether its last page was seen.
+type Pages map[string]bool
+
+// Add notes a page, and what it gives to ask for the next.
+func (p Pages) Add(kind, next string) { p[kind] = p[kind] || next == "" }
+
+// Unfinished returns the first kind of which every page points to another.
+func (p Pages) Unfinished() (kind string, found bool) {
+	for _, kind := range slices.Sorted(maps.Keys(p)) {
+		if !p[kind] {
+			return kind, true
+		}
+	}
+	return "", false
+}
+
+// Object decodes the fields that the caller needs from an object, typed or Unstructured.
+func Object[T any](object runtime.Object, into *T) error {
+	text, err := json.Marshal(object)
+	switch {
+	case err != nil:
+		return fmt.Errorf("encoding the %T: %w", object, err)
+	case string(text) == "null":
+		return errors.New("the object is nil")
+	}
+	return Item(text, func(item T) error {
+		*into = item
+		return nil
+	})
+}
+
+// Scalar is a text or a number, as people write quantities with and without quotes.
+type Scalar string
+
+// UnmarshalJSON leaves the Scalar empty for null.
+func (s *Scalar) UnmarshalJSON(text []byte) error {
+	var number json.Number
+	if json.Unmarshal(text, &number) == nil {
+		*s = Scalar(number)
+		return nil
+	}
+	return json.Unmarshal(text, (*string)(s))
+}
