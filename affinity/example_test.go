@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubematch/kubematch/affinity"
 )
@@ -93,4 +94,38 @@ func ExampleLint() {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{"karpenter.sh/capacity-type": "on_demand"}}}
 	fmt.Println(affinity.Lint(pod))
 	// Output: [on_demand is not well known; did you mean on-demand?]
+}
+
+// Kueue gives a workload the first flavor that suits it. Only the keys that the flavors set count:
+// the pod's other rules are left to the scheduler.
+func ExampleNodeRules_Restrict() {
+	flavors := []struct {
+		name   string
+		labels map[string]string
+	}{
+		{"spot", map[string]string{"capacity": "spot"}},
+		{"reserved", map[string]string{"capacity": "reserved"}},
+	}
+	spec := &corev1.PodSpec{NodeSelector: map[string]string{"capacity": "reserved", "disk": "ssd"}}
+
+	rules := affinity.CompileNode(spec).Restrict(sets.New("capacity").Has)
+	for _, flavor := range flavors {
+		if rules.MatchesLabels(flavor.labels) {
+			fmt.Println("use", flavor.name)
+			break
+		}
+		fmt.Println("not", flavor.name, rules.ExplainLabels(flavor.labels))
+	}
+	// Output:
+	// not spot [needs capacity=reserved, but found capacity=spot]
+	// use reserved
+}
+
+func ExampleCompileNodeSelector() {
+	rules := affinity.CompileNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
+		{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "zone", Operator: "In", Values: []string{"a"}}}},
+		{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "regional", Operator: "Exists"}}},
+	}}, nil)
+	fmt.Println(rules, rules.MatchesLabels(map[string]string{"zone": "a"}))
+	// Output: zone in (a) or regional true
 }

@@ -2,9 +2,11 @@ package bench_test
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/bench/internal/objects"
@@ -45,6 +47,12 @@ func BenchmarkSelector(b *testing.B) {
 	timeCall(b, "Implies", func() { s.Implies(wider) })
 	timeCall(b, "Overlaps", func() { s.Overlaps(wider) })
 	timeCall(b, "Canonical", func() { s.Canonical() })
+	timeCall(b, "Values", func() { s.Values("tier").Has("web") })
+	timeCall(b, "Compatible", func() { s.Compatible(wider, nil) })
+	timeCall(b, "Equal", func() { s.Equal(s) })
+	both := s.And(wider)
+	timeCall(b, "Simplify", func() { both.Simplify() })
+	timeCall(b, "Restrict", func() { s.Restrict(func(key string) bool { return key == "tier" }) })
 }
 
 func BenchmarkNodeRules(b *testing.B) {
@@ -56,4 +64,27 @@ func BenchmarkNodeRules(b *testing.B) {
 	miss := slices.DeleteFunc(nodes, rules.Matches)[0]
 	timeCall(b, "Matches/hit", func() { rules.Matches(hit) })
 	timeCall(b, "Matches/miss", func() { rules.Matches(miss) })
+	timeCall(b, "MatchesLabels", func() { rules.MatchesLabels(hit.Labels) })
+	timeCall(b, "Restrict", func() { rules.Restrict(func(key string) bool { return key == corev1.LabelTopologyZone }) })
+}
+
+// Each call changes the matches of one pod, or of one namespace of 100 pods, whatever the total.
+func BenchmarkJoin(b *testing.B) {
+	for _, n := range []int{10_000, 100_000} {
+		join, pods := selector.NewJoin[int, int](), objects.New(n)
+		web, live := parseSelector(b, "tier=web"), map[string]string{"stage": "live"}
+		for i := range n / 100 {
+			name := "ns-" + strconv.Itoa(i)
+			join.SetNamespace(name, live)
+			join.SetSelector(i, parseSelector(b, "stage=live,kubernetes.io/metadata.name="+name), web)
+		}
+		for i := range pods {
+			join.SetObject(i, "ns-"+strconv.Itoa(i/100), pods[i].Labels)
+		}
+		turn := 0
+		tiers := []map[string]string{{"tier": "web"}, {"tier": "api"}}
+		timeCall(b, strconv.Itoa(n)+"/SetObject", func() { turn ^= 1; join.SetObject(0, "ns-0", tiers[turn]) })
+		stages := []map[string]string{live, nil}
+		timeCall(b, strconv.Itoa(n)+"/SetNamespace", func() { turn ^= 1; join.SetNamespace("ns-1", stages[turn]) })
+	}
 }

@@ -2,9 +2,11 @@ package selector_test
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubematch/kubematch/selector"
 )
@@ -133,8 +135,8 @@ func ExampleIndex() {
 
 func ExampleReverseIndex() {
 	services := selector.NewReverseIndex[string]()
-	services.Set("web", "shop", selector.FromMap(map[string]string{"app": "web"}))
-	services.Set("db", "shop", selector.FromMap(map[string]string{"app": "db"}))
+	services.Set("web", "shop", selector.FromServiceSelector(map[string]string{"app": "web"}))
+	services.Set("db", "shop", selector.FromServiceSelector(map[string]string{"app": "db"}))
 
 	fmt.Println(services.AppendMatches(nil, "shop", map[string]string{"app": "web", "rev": "7"}))
 	// Output: [web]
@@ -148,4 +150,90 @@ func ExampleLint() {
 	})
 	fmt.Println(warnings[0])
 	// Output: [the selector app=web overlaps that of Deployment/shop/canary: both match app=web,track=canary]
+}
+
+func ExampleSelector_Values() {
+	pool, _ := selector.FromRequirements(
+		selector.Requirement{Key: "zone", Operator: selector.In, Values: []string{"a", "b", "c"}},
+		selector.Requirement{Key: "zone", Operator: selector.NotIn, Values: []string{"b"}},
+		selector.Requirement{Key: "cpu", Operator: selector.Gte, Values: []string{"4"}},
+		selector.Requirement{Key: "cpu", Operator: selector.Lte, Values: []string{"16"}},
+	)
+	fmt.Println(slices.Collect(pool.Keys()))
+	fmt.Println(pool.Values("zone").List())
+	fmt.Println(pool.Values("cpu").Bounds())
+	fmt.Println(pool.Simplify())
+	// Output:
+	// [cpu zone]
+	// [a c] true
+	// 4 16 true
+	// cpu>3,cpu<17,zone in (a,c)
+}
+
+func ExampleSelector_Compatible() {
+	wellKnown := sets.New("kubernetes.io/arch").Has
+	pool, _ := selector.Parse("team=shop")
+	onARM, _ := selector.Parse("kubernetes.io/arch=arm64")
+	onSSD, _ := selector.Parse("disk=ssd")
+	fmt.Println(pool.Compatible(onARM, wellKnown), pool.Compatible(onSSD, wellKnown), pool.Overlaps(onSSD))
+	fmt.Println(pool.Incompatibilities(onSSD, wellKnown))
+	// Output:
+	// true false true
+	// [needs disk=ssd, but the label is absent]
+}
+
+func ExampleSelector_Restrict() {
+	possible, _ := selector.Parse("zone=a,disk=ssd")
+	impossible, _ := selector.Parse("zone=a,disk=ssd,!disk")
+	onZone := sets.New("zone").Has
+	fmt.Println(possible.Restrict(onZone), impossible.Restrict(onZone).Satisfiable())
+	// Output: zone=a false
+}
+
+// A NetworkPolicy controller calls the Join from its informers' handlers, and programs only the
+// difference.
+func ExampleJoin() {
+	peers := selector.NewJoin[string, string]()
+	program := func(changes selector.Changes[string, string]) {
+		for _, match := range changes.Added {
+			fmt.Println(match.Selector, "allows", match.Object)
+		}
+		for _, match := range changes.Removed {
+			fmt.Println(match.Selector, "no longer allows", match.Object)
+		}
+	}
+	namespaces, _ := selector.FromLabelSelector(&metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}})
+	pods, _ := selector.FromLabelSelector(&metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}})
+
+	program(peers.SetSelector("db/ingress", namespaces, pods))
+	program(peers.SetNamespace("shop", map[string]string{"env": "prod"}))
+	program(peers.SetObject("shop/web-1", "shop", map[string]string{"app": "web"}))
+	program(peers.SetObject("shop/batch-1", "shop", map[string]string{"app": "batch"}))
+	program(peers.SetNamespace("shop", map[string]string{"env": "dev"}))
+	// Output:
+	// db/ingress allows shop/web-1
+	// db/ingress no longer allows shop/web-1
+}
+
+// A lister that does not scan. An informer's handlers keep the index, whose keys are those of the
+// informer's store.
+func ExampleIndex_lister() {
+	store, index := map[string]*metav1.ObjectMeta{}, selector.NewIndex[string]()
+	onAddOrUpdate := func(o *metav1.ObjectMeta) {
+		store[o.Namespace+"/"+o.Name] = o
+		index.Set(o.Namespace+"/"+o.Name, o.Namespace, o.Labels)
+	}
+	list := func(namespace string, theirs labels.Selector) (found []*metav1.ObjectMeta, err error) {
+		ours, err := selector.FromAPIMachinery(theirs)
+		for _, key := range index.AppendMatches(nil, namespace, ours) {
+			found = append(found, store[key])
+		}
+		return found, err
+	}
+
+	onAddOrUpdate(&metav1.ObjectMeta{Namespace: "shop", Name: "web-1", Labels: map[string]string{"app": "web"}})
+	onAddOrUpdate(&metav1.ObjectMeta{Namespace: "shop", Name: "db-1", Labels: map[string]string{"app": "db"}})
+	found, err := list("shop", labels.SelectorFromSet(labels.Set{"app": "web"}))
+	fmt.Println(len(found), found[0].Name, err)
+	// Output: 1 web-1 <nil>
 }

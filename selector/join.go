@@ -1,0 +1,223 @@
+package selector
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/kubematch/kubematch/internal/cow"
+	"github.com/kubematch/kubematch/internal/postings"
+)
+
+// Join keeps every match between selectors and objects, as NetworkPolicies and webhooks select: by
+// the labels of an object, and by those of its namespace. S identifies a selector, and O an object.
+//
+// Each change returns the matches that it added and removed, in an order that depends only on the
+// changes made so far. It costs in proportion to what it touches, except that a selector that
+// requires no label, like tier!=web, is tested against every change of an object that it could reach.
+//
+// An object in a namespace that was not set matches nothing. For objects without one, set the
+// namespace "". A Join is safe for concurrent use. Its zero value is empty and ready to use; a nil
+// Join stays empty.
+type Join[S, O comparable] struct {
+	mu         sync.RWMutex
+	members    cow.Map[S, *member[S]]
+	lastID     uint64
+	router     router[S]
+	namespaces namespaces[S]
+	// An object's position in objects is its slot in labels. Its matches are sorted by id.
+	objects cow.Map[O, []*member[S]]
+	labels  postings.Table
+
+	// Working memory of the writer.
+	search postings.Search
+	slots  []int
+	found  []*member[S]
+}
+
+// Pair is a match.
+type Pair[S, O comparable] struct {
+	Selector S `json:"selector"`
+	Object   O `json:"object"`
+}
+
+// Changes is the difference that one change made to the matches of a [Join].
+type Changes[S, O comparable] struct {
+	Added   []Pair[S, O] `json:"added,omitempty"`
+	Removed []Pair[S, O] `json:"removed,omitempty"`
+}
+
+// member is a selector in a Join.
+type member[S comparable] struct {
+	key     S
+	id      uint64
+	objects Selector
+	scope   *scope[S]
+	routes  []route[S]
+}
+
+func byID[S comparable](a, b *member[S]) int { return cmp.Compare(a.id, b.id) }
+
+// NewJoin returns an empty Join.
+func NewJoin[S, O comparable]() *Join[S, O] { return &Join[S, O]{} }
+
+// SetSelector adds a selector, or replaces it. It matches the objects that objects matches, in the
+// namespaces that namespaces matches.
+func (j *Join[S, O]) SetSelector(key S, namespaces, objects Selector) (changes Changes[S, O]) {
+	if j == nil {
+		return changes
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	m := j.members.Get(key)
+	switch {
+	case m == nil:
+		j.lastID++
+		m = &member[S]{key: key, id: j.lastID}
+		j.members.Set(key, m)
+	case m.objects.Equal(objects) && m.scope.selector.Equal(namespaces):
+		return changes
+	default:
+		j.withdraw(m, namespaces, objects, &changes)
+	}
+	m.objects = objects
+	j.namespaces.enter(m, namespaces)
+	j.router.add(m)
+	j.slots = j.appendSlots(j.slots[:0], &j.search, m)
+	j.link(m, j.slots, &changes)
+	return changes
+}
+
+// DeleteSelector removes a selector, if it is there.
+func (j *Join[S, O]) DeleteSelector(key S) (changes Changes[S, O]) {
+	if j == nil {
+		return changes
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if m := j.members.Get(key); m != nil {
+		j.withdraw(m, Selector{}, Selector{}, &changes)
+		j.members.Delete(key)
+	}
+	return changes
+}
+
+// withdraw takes a member out of the indexes, and ends the matches that its successor lacks.
+func (j *Join[S, O]) withdraw(m *member[S], namespaces, objects Selector, changes *Changes[S, O]) {
+	j.slots = slices.DeleteFunc(j.appendSlots(j.slots[:0], &j.search, m), func(slot int) bool {
+		return j.labels.Row(slot).Matches(objects.form()) && j.inScope(slot, namespaces)
+	})
+	j.unlink(m, j.slots, changes)
+	j.router.remove(m)
+	j.namespaces.leave(m)
+}
+
+// SetObject adds an object, or replaces its namespace and labels.
+func (j *Join[S, O]) SetObject(key O, namespace string, labels map[string]string) (changes Changes[S, O]) {
+	if j == nil {
+		return changes
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	slot, known := j.objects.Index(key)
+	if !known {
+		slot = j.objects.Len()
+		j.objects.Set(key, nil)
+	}
+	j.labels.Put(slot, namespace, labels)
+	j.rematch(slot, j.namespaces.byName.Ref(namespace), labels, &changes)
+	return changes
+}
+
+// DeleteObject removes an object, if it is there.
+func (j *Join[S, O]) DeleteObject(key O) (changes Changes[S, O]) {
+	if j == nil {
+		return changes
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if slot, known := j.objects.Index(key); known {
+		j.rematch(slot, nil, nil, &changes)
+		j.labels.Remove(slot)
+		j.objects.Delete(key)
+	}
+	return changes
+}
+
+// SetNamespace adds a namespace, or replaces its labels. As on the API server, its label
+// kubernetes.io/metadata.name is always its name.
+func (j *Join[S, O]) SetNamespace(name string, labels map[string]string) (changes Changes[S, O]) {
+	if j == nil {
+		return changes
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	before := j.namespaces.set(name, labels)
+	if before == nil {
+		j.rematchAll(name, &changes)
+		return changes
+	}
+	entered, left := j.namespaces.flipped(before, j.namespaces.byName.Ref(name).labels)
+	affected := 0
+	for _, s := range slices.Concat(entered, left) {
+		affected += s.members.Len()
+	}
+	if affected == 0 {
+		return changes
+	}
+	// Start from the side that has fewer.
+	j.labels.Find(&j.search, name, Everything().form())
+	if affected > j.search.Count() {
+		j.rematchAll(name, &changes)
+		return changes
+	}
+	for m := range membersOf(left) {
+		j.unlink(m, j.slotsIn(name, m.objects), &changes)
+	}
+	for m := range membersOf(entered) {
+		j.link(m, j.slotsIn(name, m.objects), &changes)
+	}
+	return changes
+}
+
+// DeleteNamespace removes a namespace, if it is there. Its objects stay, and match nothing until it
+// is set again.
+func (j *Join[S, O]) DeleteNamespace(name string) (changes Changes[S, O]) {
+	if j == nil {
+		return changes
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.namespaces.delete(name) {
+		j.rematchAll(name, &changes)
+	}
+	return changes
+}
+
+// AppendObjects appends the objects that a selector matches.
+func (j *Join[S, O]) AppendObjects(dst []O, selector S) []O {
+	if j == nil {
+		return dst
+	}
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	if m := j.members.Get(selector); m != nil {
+		for _, slot := range j.appendSlots(nil, new(postings.Search), m) {
+			dst = append(dst, j.objects.KeyAt(slot))
+		}
+	}
+	return dst
+}
+
+// AppendSelectors appends the selectors that match an object, in the order in which they were added.
+func (j *Join[S, O]) AppendSelectors(dst []S, object O) []S {
+	if j == nil {
+		return dst
+	}
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	for _, m := range j.objects.Get(object) {
+		dst = append(dst, m.key)
+	}
+	return dst
+}
