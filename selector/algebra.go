@@ -42,13 +42,20 @@ func (s Selector) Equivalent(t Selector) bool { return s.Implies(t) && t.Implies
 // Equal reports whether both selectors have the same [Selector.Requirements], whatever their order
 // and repeats. So a=x equals a in (x), but not a,a=x, to which it is only equivalent.
 func (s Selector) Equal(t Selector) bool {
-	same := func(a, b constraint.Clause) bool { return compareClauses(a, b) == 0 }
-	distinct := func(clauses []constraint.Clause) []constraint.Clause {
-		return slices.CompactFunc(slices.SortedFunc(slices.Values(clauses), compareClauses), same)
-	}
-	ours, theirs := s.clauses(), t.clauses()
-	return slices.EqualFunc(ours, theirs, same) || slices.EqualFunc(distinct(ours), distinct(theirs), same)
+	return slices.EqualFunc(distinct(s.clauses()), distinct(t.clauses()), sameClause)
 }
+
+// distinct returns the clauses in one fixed order, without repeats.
+func distinct(clauses []constraint.Clause) []constraint.Clause {
+	for i := 1; i < len(clauses); i++ {
+		if clauses[i].Key == clauses[i-1].Key {
+			return slices.CompactFunc(slices.SortedFunc(slices.Values(clauses), compareClauses), sameClause)
+		}
+	}
+	return clauses
+}
+
+func sameClause(a, b constraint.Clause) bool { return compareClauses(a, b) == 0 }
 
 func compareClauses(a, b constraint.Clause) int {
 	return cmp.Or(
