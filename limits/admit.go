@@ -3,9 +3,9 @@ package limits
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/resources"
 )
 
 // rangerAnnotation is where the server notes the defaults that it took from a range.
@@ -14,25 +14,29 @@ const rangerAnnotation = "kubernetes.io/limit-ranger"
 // Admit returns a copy of a submitted pod as the server would store it, or nil and a [*Refusal].
 //
 // The copy has the defaults that bear on placement: requests and limits, with the annotation
-// kubernetes.io/limit-ranger; host ports under hostNetwork; and, unless the pod has a UID and so is
-// stored already, matchLabelKeys and mismatchLabelKeys merged into their selectors. Only resources
-// are validated. A nil pod is a bad request.
-func Admit(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
-	if pod == nil {
-		return nil, errNil("pod")
+// kubernetes.io/limit-ranger; host ports under hostNetwork; and, unless the pod has a UID or a QoS
+// class and so is stored already, matchLabelKeys and mismatchLabelKeys merged into their selectors.
+// Only resources are validated. A nil pod is a bad request.
+func (r Ranges) Admit(pod *corev1.Pod) (*corev1.Pod, error) {
+	d, err := r.draftOf(pod)
+	if err == nil {
+		err = d.verdict(nameOf(&pod.ObjectMeta))
 	}
-	admitted := pod.DeepCopy()
-	d := newDraft(&admitted.Spec, prepare(pod.Namespace, ranges))
-	if err := d.verdict(nameOf(&pod.ObjectMeta)); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	// The class is settled before the last defaults, which can only matter beside pod-level zeros.
-	class := QOS(admitted)
-	if d.store(); QOS(admitted) != class {
-		admitted.Status.QOSClass = class
+	admitted := pod.DeepCopy()
+	d.writeTo(&admitted.Spec)
+	if pod.Spec.Resources != nil {
+		// The class is settled before the last defaults, and by the release's own rule.
+		class := resources.QOS(admitted, r.release)
+		d.store().writeTo(&admitted.Spec)
+		if QOS(admitted) != class {
+			admitted.Status.QOSClass = class
+		}
 	}
-	if d.annotation != "" {
-		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, d.annotation)
+	if note := d.annotation(); note != "" {
+		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, note)
 	}
 	if !podspec.Stored(pod) {
 		podspec.MergeLabelKeys(admitted)
@@ -40,13 +44,35 @@ func Admit(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
 	return admitted, nil
 }
 
+// Admit is [Ranges.Admit] for one use of the ranges.
+func Admit(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
+	return compileFor(namespaceOf(pod), ranges).Admit(pod)
+}
+
+func (r Ranges) draftOf(pod *corev1.Pod) (draft, error) {
+	if pod == nil {
+		return draft{}, errNil("pod")
+	}
+	set, err := r.in(pod.Namespace)
+	return newDraft(&pod.Spec, set, r.release), err
+}
+
+func namespaceOf(pod *corev1.Pod) string {
+	if pod == nil {
+		return ""
+	}
+	return pod.Namespace
+}
+
 // Default returns a copy of a spec, such as a template's, with the requests, limits and host ports
-// that its pods get, whether or not they are then admitted. It returns nil for nil.
+// that its pods get, whether or not they are then admitted. It returns nil for nil. If the ranges
+// come from several namespaces, it takes defaults from none of those, and [Check] gives the error.
 func Default(spec *corev1.PodSpec, ranges []corev1.LimitRange) *corev1.PodSpec {
 	if spec == nil {
 		return nil
 	}
-	return newDraft(spec.DeepCopy(), prepare("", ranges)).store().spec
+	d, _ := compileFor("", ranges).draftOf(&corev1.Pod{Spec: *spec})
+	return d.store().writeTo(spec.DeepCopy())
 }
 
 // Check returns the error that [Admit] would give for a pod made from the spec. It applies the
@@ -55,50 +81,9 @@ func Check(spec *corev1.PodSpec, ranges []corev1.LimitRange) error {
 	if spec == nil {
 		return errNil("spec")
 	}
-	return newDraft(spec.DeepCopy(), prepare("", ranges)).verdict("")
-}
-
-func (d *draft) verdict(podName string) error {
-	if err := d.validate().refusal("Pod", podName); err != nil {
+	d, err := compileFor("", ranges).draftOf(&corev1.Pod{Spec: *spec})
+	if err != nil {
 		return err
 	}
-	return d.checkBounds().refusal(corev1.ResourcePods, podName)
-}
-
-// AdmitClaim returns a [*Refusal] if the claim requests no storage, or if its requests break the min
-// or max of a PersistentVolumeClaim item. A nil claim is a bad request.
-func AdmitClaim(claim *corev1.PersistentVolumeClaim, ranges []corev1.LimitRange) error {
-	if claim == nil {
-		return errNil("claim")
-	}
-	name, requests := nameOf(&claim.ObjectMeta), claim.Spec.Resources.Requests.DeepCopy()
-	roundAll(requests)
-	if err := validateStorage(requests).refusal("PersistentVolumeClaim", name); err != nil {
-		return err
-	}
-	var found objections
-	for _, r := range prepare(claim.Namespace, ranges) {
-		for _, b := range r.bounds {
-			if b.of != corev1.LimitTypePersistentVolumeClaim || b.column == ratioColumn {
-				continue
-			}
-			if broken, ok := b.judge(corev1.ResourceRequirements{Requests: requests}); ok {
-				at := field.NewPath("spec", "resources", "requests").Key(string(b.name))
-				found.add(b.clause(broken), b.violation(broken, at.String(), ""))
-			}
-		}
-		found.endPolicy()
-	}
-	return found.refusal(corev1.ResourcePersistentVolumeClaims, name)
-}
-
-func validateStorage(requests corev1.ResourceList) *faults {
-	found, at := new(faults), field.NewPath("spec", "resources").Key(string(corev1.ResourceStorage))
-	switch storage, ok := requests[corev1.ResourceStorage]; {
-	case !ok:
-		found.addInvalid(corev1.ResourceStorage, "", field.Required(at, ""))
-	case storage.Sign() <= 0:
-		found.addInvalid(corev1.ResourceStorage, "", field.Invalid(at, text(storage), "must be greater than zero"))
-	}
-	return found
+	return d.verdict("")
 }

@@ -7,9 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 func TestAdmitAppliesDefaults(t *testing.T) {
@@ -139,6 +141,58 @@ func TestRangesOfOtherNamespacesAreSkipped(t *testing.T) {
 		pod.Namespace, ranges[0].Namespace = namespaces[0], namespaces[1]
 		_, err := limits.Admit(pod, ranges)
 		assert.Equal(t, applies, err != nil, namespaces)
+	}
+}
+
+func TestAnObjectWithoutANamespaceGetsNoTenantsPolicies(t *testing.T) {
+	pod, ranges := podOf(""), rangesOf(t, "{type: Container, max: {cpu: 2}}", "{type: Container, max: {memory: 1Gi}}")
+	quotas := make([]corev1.ResourceQuota, 2)
+	for i, namespace := range []string{"shop", "bank"} {
+		ranges[i].Namespace, quotas[i].Namespace = namespace, namespace
+	}
+	errorOf := func(_ any, err error) error { return err }
+	for _, err := range []error{
+		errorOf(limits.Admit(pod, ranges)), errorOf(limits.Repair(pod, ranges)), errorOf(limits.Fix(pod, ranges)), limits.Check(&pod.Spec, ranges),
+		errorOf(compile(ranges).Resize(pod, nil)), errorOf(compile(ranges).Bounds(corev1.LimitTypePod)),
+		limits.AdmitClaim(&corev1.PersistentVolumeClaim{}, ranges), limits.CheckQuota(pod, quotas),
+	} {
+		require.ErrorContains(t, err, "come from several, such as bank and shop")
+		assert.Equal(t, reason.NamespaceAmbiguous, reason.Of(err)[0].Code)
+	}
+	assert.Empty(t, limits.Trace(pod, ranges))
+	requireResources(t, "", limits.Default(&pod.Spec, ranges))
+
+	pod.Namespace = "shop"
+	admitted, err := compile(ranges).Admit(pod)
+	require.NoError(t, err)
+	requireResources(t, "cpu=2/2", &admitted.Spec)
+}
+
+func TestARefusalHoldsItsFieldErrors(t *testing.T) {
+	_, err := limits.Admit(podOf("cpu=2/1"), nil)
+	var invalid *field.Error
+	require.ErrorAs(t, err, &invalid)
+	assert.Equal(t, "spec.containers[0].resources.requests", invalid.Field)
+	assert.Equal(t, violationsOf(t, err), reason.Of(err))
+}
+
+func TestPodLevelDefaultsFollowTheRelease(t *testing.T) {
+	ranges := compile(rangesOf(t, "{type: Container, default: {memory: 1Gi}}"))
+	for _, c := range []struct {
+		pod, oldest, newest string
+		classes             [2]corev1.PodQOSClass
+	}{
+		{"cpu=1/2; pod cpu=1", "cpu=1/2 memory=1Gi/1Gi; pod cpu=1", "cpu=1/2 memory=1Gi/1Gi; pod cpu=1/2 memory=1Gi/1Gi", [2]corev1.PodQOSClass{"Burstable", "Burstable"}},
+		{"cpu=/1; pod cpu=3", "cpu=1/1 memory=1Gi/1Gi; pod cpu=3", "cpu=1/1 memory=1Gi/1Gi; pod cpu=3/3 memory=1Gi/1Gi", [2]corev1.PodQOSClass{"Burstable", "Guaranteed"}},
+		{"; pod memory=/2Gi", "memory=1Gi/1Gi; pod memory=2Gi/2Gi", "memory=1Gi/1Gi; pod memory=1Gi/2Gi", [2]corev1.PodQOSClass{"Burstable", "Burstable"}},
+		{"cpu=/1; pod", "cpu=1/1 memory=1Gi/1Gi; pod", "cpu=1/1 memory=1Gi/1Gi; pod", [2]corev1.PodQOSClass{"BestEffort", "Guaranteed"}},
+	} {
+		for i, r := range []release.Release{{}, release.Newest()} {
+			admitted, err := ranges.For(r).Admit(podOf(c.pod))
+			require.NoError(t, err)
+			requireResources(t, []string{c.oldest, c.newest}[i], &admitted.Spec)
+			assert.Equal(t, c.classes[i], limits.QOS(admitted), c.pod)
+		}
 	}
 }
 

@@ -1,17 +1,94 @@
 package limits
 
 import (
+	"errors"
 	"fmt"
-	"math/big"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/limits/internal/bound"
 	"github.com/kubematch/kubematch/reason"
 )
 
-// breach is how a pair of request and limit breaks a bound.
+// withinBounds is the quick form of checkBounds, on the merged bounds.
+func (d *draft) withinBounds() bool {
+	spans := d.spans[corev1.LimitTypeContainer]
+	for i := range d.containers() {
+		for j := range spans {
+			if e := d.holders[i].entry(spans[j].Name); !spans[j].Allows(e.request.milli, e.limit.milli) {
+				return false
+			}
+		}
+	}
+	for _, s := range d.spans[corev1.LimitTypePod] {
+		if total := d.podEntry(s.Name); !s.Allows(total.request.milli, total.limit.milli) {
+			return false
+		}
+	}
+	return true
+}
+
+// podEntry is what a Pod item reads. It leaves out overhead, and takes only cpu and memory from
+// pod-level resources.
+func (d *draft) podEntry(name corev1.ResourceName) entry {
+	total := entry{name: name}
+	if resources.IsCompute(name) {
+		total = *d.pod().entry(name)
+	}
+	for _, side := range bothSides {
+		if !total.on(side).present() {
+			*total.on(side) = d.total(side, name)
+		}
+	}
+	return total
+}
+
+// checkBounds holds the draft against each bound of each range.
+func (d *draft) checkBounds() *objections {
+	found := new(objections)
+	for _, r := range d.ranges {
+		for i := range r.bounds {
+			switch b := &r.bounds[i]; b.Type {
+			case corev1.LimitTypeContainer:
+				d.checkContainers(b, found)
+			case corev1.LimitTypePod:
+				d.checkTotals(b, found)
+			}
+		}
+		found.endRange()
+	}
+	return found
+}
+
+func (d *draft) checkContainers(b *bound.Bound, found *objections) {
+	for i, c := range d.containers() {
+		if broken, ok := judge(b, c.entry(b.Name)); ok {
+			found.add(broken, c.pathOf(broken.side, b.Name).String(), provenance(d.holders[i:i+1], b.Name, broken.sides()...))
+		}
+	}
+}
+
+func (d *draft) checkTotals(b *bound.Bound, found *objections) {
+	total := d.podEntry(b.Name)
+	broken, ok := judge(b, &total)
+	if !ok {
+		return
+	}
+	field, holders := "spec.containers", d.containers()
+	if pod := d.pod(); resources.IsCompute(b.Name) && pod.entry(b.Name).on(broken.side).present() {
+		field, holders = pod.pathOf(broken.side, b.Name).String(), []holder{*pod}
+	}
+	found.add(broken, field, provenance(holders, b.Name, broken.sides()...))
+}
+
+// breach is how a request and a limit break a bound.
 type breach struct {
+	*bound.Bound
 	code  reason.Code
 	side  Side
 	found string
@@ -19,157 +96,78 @@ type breach struct {
 	ending string
 }
 
-// brokenBy returns the first thing wrong with a request and a limit, or no code. Its arguments are
-// in thousandths, and nil when absent.
-func (b *bound) brokenBy(request, limit *big.Int) (reason.Code, Side) {
-	if b.column == ratioColumn {
-		return b.ratioBrokenBy(orZero(request), orZero(limit))
-	}
-	hasRequest, hasLimit := request != nil, limit != nil
-	request, limit, enforced := inOneUnit(orZero(request), orZero(limit), b.milli)
-	// A claim's maximum is on its request.
-	isMin, isClaim := b.column == minColumn, b.of == corev1.LimitTypePersistentVolumeClaim
-	switch {
-	case (isMin || isClaim) && !hasRequest:
-		return reason.RequestRequired, Request
-	case isMin && request.Cmp(enforced) < 0:
-		return reason.RequestBelowMinimum, Request
-	case isMin && hasLimit && limit.Cmp(enforced) < 0:
-		return reason.LimitBelowMinimum, Limit
-	case isMin:
-		return "", ""
-	case !isClaim && !hasLimit:
-		return reason.LimitRequired, Limit
-	case hasLimit && limit.Cmp(enforced) > 0:
-		return reason.LimitAboveMaximum, Limit
-	case hasRequest && request.Cmp(enforced) > 0:
-		return reason.RequestAboveMaximum, Request
-	}
-	return "", ""
-}
-
-func (b *bound) ratioBrokenBy(request, limit *big.Int) (reason.Code, Side) {
-	switch {
-	case request.Sign() == 0:
-		return reason.RequestRequired, Request
-	case limit.Sign() == 0:
-		return reason.LimitRequired, Limit
-	}
-	if _, exceeded := b.ratioOf(request, limit); exceeded {
-		return reason.RatioExceeded, Limit
-	}
-	return "", ""
-}
-
-// judge holds requests and limits against a bound, and words the first thing wrong.
-func (b *bound) judge(values corev1.ResourceRequirements) (breach, bool) {
-	request, limit := milliIn(values.Requests, b.name), milliIn(values.Limits, b.name)
-	code, side := b.brokenBy(request, limit)
-	if code == "" {
+// judge words the first thing wrong with an entry.
+func judge(b *bound.Bound, e *entry) (breach, bool) {
+	broken := breach{Bound: b, code: b.BrokenBy(e.request.milli, e.limit.milli), side: Limit}
+	switch broken.code {
+	case "":
 		return breach{}, false
+	case reason.RequestRequired, reason.RequestBelowMinimum, reason.RequestAboveMaximum:
+		broken.side = Request
 	}
-	broken := breach{code: code, side: side}
-	if q, ok := (*side.in(&values))[b.name]; ok {
-		broken.found = text(q)
+	if v := e.on(broken.side); v.present() {
+		broken.found = v.text()
 	}
 	switch {
-	case code == reason.RatioExceeded:
-		ratio, _ := b.ratioOf(request, limit)
+	case broken.code == reason.RatioExceeded:
+		ratio, _ := b.RatioOf(e.request.milli, e.limit.milli)
 		broken.found, broken.ending = strconv.FormatFloat(ratio, 'f', -1, 64), fmt.Sprintf(", but provided ratio is %f", ratio)
-	case b.column == ratioColumn:
-		broken.ending = fmt.Sprintf(", but no %s is specified or %[1]s is 0", side)
+	case b.Column == bound.Ratio:
+		broken.ending = fmt.Sprintf(", but no %s is specified or %[1]s is 0", broken.side)
 	case broken.found == "":
-		broken.ending = ".  No " + string(side) + " is specified"
+		broken.ending = ".  No " + string(broken.side) + " is specified"
 	default:
-		broken.ending = ", but " + string(side) + " is " + broken.found
+		broken.ending = ", but " + string(broken.side) + " is " + broken.found
 	}
 	return broken, true
 }
 
-// ratioOf divides in float64 as the server does, which refuses some exact hits: 403m over 100m
-// exceeds 4.03. Its arguments are in thousandths.
-func (b *bound) ratioOf(request, limit *big.Int) (ratio float64, exceeded bool) {
-	request, limit, wholeBound := inOneUnit(request, limit, b.milli)
-	ratio = float(limit) / float(request)
-	if !fitsMilli(b.milli) {
-		return ratio, ratio > float(wholeBound)
+// clause is the server's sentence.
+func (b breach) clause() string {
+	opening := "maximum " + string(b.Name) + " usage"
+	switch b.Column {
+	case bound.Min:
+		opening = "minimum " + string(b.Name) + " usage"
+	case bound.Ratio:
+		opening = string(b.Name) + " max limit to request ratio"
 	}
-	return ratio, ratio*milliPerWhole > float(b.milli)
-}
-
-// clause is the server's sentence for a breach.
-func (b *bound) clause(broken breach) string {
-	opening := "maximum " + string(b.name) + " usage"
-	switch b.column {
-	case minColumn:
-		opening = "minimum " + string(b.name) + " usage"
-	case ratioColumn:
-		opening = string(b.name) + " max limit to request ratio"
-	}
-	return opening + " per " + string(b.of) + " is " + text(b.amount) + broken.ending
-}
-
-// rule names the bound, as in "Container max of 2".
-func (b *bound) rule() string {
-	return fmt.Sprintf("%s %s of %s", b.of, b.column, text(b.amount))
-}
-
-func (b *bound) violation(broken breach, field, source string) reason.Reason {
-	want := text(b.amount)
-	if broken.code == reason.RequestRequired || broken.code == reason.LimitRequired {
-		want = b.rule()
-	}
-	return reason.Reason{Code: broken.code, Field: field, Object: b.object, Subject: string(b.name), Want: want, Found: broken.found, Source: source}
-}
-
-// checkBounds holds the draft against every range.
-func (d *draft) checkBounds() *objections {
-	found := new(objections)
-	// A Pod item leaves out overhead, and takes only cpu and memory from pod-level resources.
-	var totals corev1.ResourceRequirements
-	for _, side := range bothSides() {
-		*side.in(&totals) = containersTotal(d.spec, side)
-		overrideWithPodLevel(*side.in(&totals), d.spec, side, isCompute)
-	}
-	for _, r := range d.ranges {
-		for i := range r.bounds {
-			switch b := &r.bounds[i]; b.of {
-			case corev1.LimitTypeContainer:
-				d.checkContainers(b, found)
-			case corev1.LimitTypePod:
-				d.checkTotals(b, totals, found)
-			}
-		}
-		found.endPolicy()
-	}
-	return found
-}
-
-func (d *draft) checkContainers(b *bound, found *objections) {
-	for _, c := range d.containers {
-		if broken, ok := b.judge(*c.resources); ok {
-			source := d.provenance([]holder{c}, b.name, broken.sides()...)
-			found.add(b.clause(broken), b.violation(broken, c.pathOf(broken.side, b.name).String(), source))
-		}
-	}
-}
-
-func (d *draft) checkTotals(b *bound, totals corev1.ResourceRequirements, found *objections) {
-	broken, ok := b.judge(totals)
-	if !ok {
-		return
-	}
-	field, holders := "spec.containers", d.containers
-	if pod := podLevelOf(d.spec); isCompute(b.name) && has(pod.list(broken.side), b.name) {
-		field, holders = pod.pathOf(broken.side, b.name).String(), []holder{pod}
-	}
-	found.add(b.clause(broken), b.violation(broken, field, d.provenance(holders, b.name, broken.sides()...)))
+	return opening + " per " + string(b.Type) + " is " + amount.Text(b.Amount) + b.ending
 }
 
 // sides returns the values that play a part in the breach.
 func (b breach) sides() []Side {
 	if b.code == reason.RatioExceeded {
-		return bothSides()
+		return []Side{Request, Limit}
 	}
 	return []Side{b.side}
+}
+
+// objections collects what ranges have against an object.
+type objections struct {
+	violations []reason.Reason
+	// clauses is the message of the first range that objected.
+	clauses []error
+	settled bool
+}
+
+func (o *objections) add(b breach, field, source string) {
+	want := amount.Text(b.Amount)
+	if b.code == reason.RequestRequired || b.code == reason.LimitRequired {
+		want = b.String()
+	}
+	o.violations = append(o.violations, reason.Reason{Code: b.code, Field: field, Object: b.Object, Subject: string(b.Name), Want: want, Found: b.found, Source: source})
+	if !o.settled {
+		o.clauses = append(o.clauses, errors.New(b.clause()))
+	}
+}
+
+func (o *objections) endRange() {
+	o.settled = len(o.clauses) > 0
+}
+
+func (o *objections) refusal(resource corev1.ResourceName, name string) error {
+	if len(o.clauses) == 0 {
+		return nil
+	}
+	return NewRefusal(apierrors.NewForbidden(corev1.Resource(string(resource)), name, utilerrors.NewAggregate(o.clauses)), o.violations...)
 }

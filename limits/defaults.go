@@ -1,117 +1,167 @@
 package limits
 
 import (
-	"strings"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/release"
 )
 
-// draft is a spec on its way through admission.
-type draft struct {
-	spec       *corev1.PodSpec
-	containers []holder
-	ranges     []preparedRange
-	// sources holds the values that the author did not write.
-	sources map[slot]Source
-	// annotation is what the last range that set anything has to say about it.
-	annotation string
+// origin is where a default came from.
+type origin struct {
+	Source
+	// rank counts the ranges from 1, and is 0 for the server's own defaults.
+	rank int
 }
 
-// newDraft applies all defaults to the spec, in place. The server's own come first, which is why a
-// container with only a limit never gets a range's defaultRequest.
-func newDraft(spec *corev1.PodSpec, ranges []preparedRange) *draft {
-	d := &draft{spec: spec, containers: containersOf(spec), ranges: ranges, sources: map[slot]Source{}}
-	for _, c := range d.containers {
-		d.requestOwnLimits(c, func(corev1.ResourceName) bool { return true })
+var (
+	fromOwnLimit   = &origin{Source: Source{Origin: FromOwnLimit}}
+	fromContainers = &origin{Source: Source{Origin: FromContainers}}
+)
+
+// applyDefaults takes the server's own defaults first, which is why a container with only a limit
+// never gets a range's defaultRequest.
+func (d *draft) applyDefaults() {
+	containers, podLevelLast := d.containers(), d.release.Enabled(release.PodLevelResourcesFixDefaulting)
+	for i := range containers {
+		for j := range containers[i].entries {
+			e := &containers[i].entries[j]
+			e.request.fill(&e.limit, fromOwnLimit)
+		}
 	}
-	d.defaultPodLevel()
-	for _, h := range holdersOf(spec) {
-		roundAll(h.list(Request), h.list(Limit))
+	if !podLevelLast {
+		d.defaultPodLevel()
 	}
-	roundAll(spec.Overhead)
-	if spec.HostNetwork {
-		exposePorts(spec.Containers)
-		exposePorts(spec.InitContainers)
+	for i := range d.holders {
+		d.holders[i].round()
 	}
-	for i := range ranges {
-		d.applyDefaultsOf(&ranges[i])
+	for i := range containers {
+		for j := range d.defaults.entries {
+			given := &d.defaults.entries[j]
+			e := containers[i].entry(given.name) // Each container was read with these entries.
+			e.request.fill(&given.request, given.request.origin)
+			e.limit.fill(&given.limit, given.limit.origin)
+		}
 	}
-	return d
+	if podLevelLast {
+		d.defaultPodLevel()
+	}
+}
+
+func (h *holder) round() {
+	for i := range h.entries {
+		for _, v := range [...]*value{&h.entries[i].request, &h.entries[i].limit} {
+			if v.changed {
+				v.quantity.RoundUp(resource.Milli)
+			}
+		}
+	}
 }
 
 // store applies what the server's defaults add when it reads the pod back from storage, after every
-// check: pod-level values for what the containers have gained from ranges.
+// check: pod-level values for what the containers have gained from ranges. From 1.37 nothing is left.
 func (d *draft) store() *draft {
-	d.defaultPodLevel()
+	if !d.release.Enabled(release.PodLevelResourcesFixDefaulting) {
+		d.defaultPodLevel()
+	}
 	return d
 }
 
-// fill sets a value unless there is one already, and reports whether it did.
-func (d *draft) fill(h holder, side Side, name corev1.ResourceName, q resource.Quantity, from Source) bool {
-	if has(h.list(side), name) {
-		return false
-	}
-	put(side.in(h.resources), name, q)
-	d.sources[slot{h.resources, side, name}] = from
-	return true
-}
-
-func (d *draft) requestOwnLimits(h holder, applies func(corev1.ResourceName) bool) {
-	for name, limit := range h.list(Limit) {
-		if applies(name) {
-			d.fill(h, Request, name, limit, Source{Origin: FromOwnLimit})
-		}
-	}
-}
-
 func (d *draft) defaultPodLevel() {
-	pod := podLevelOf(d.spec)
-	if len(pod.list(Request))+len(pod.list(Limit)) == 0 {
+	pod, fixed := d.pod(), d.release.Enabled(release.PodLevelResourcesFixDefaulting)
+	if len(pod.entries) == 0 {
 		return
 	}
-	for name, total := range containersTotal(d.spec, Limit) {
-		if isHugePages(name) && !has(pod.list(Request), name) {
-			d.fill(pod, Limit, name, total, Source{Origin: FromContainers})
+	for _, name := range d.namesInContainers(resources.IsHugePages) {
+		if !pod.entry(name).request.present() {
+			pod.fill(Limit, name, d.total(Limit, name), fromContainers)
 		}
 	}
-	if len(pod.list(Limit)) == 0 {
+	if !fixed && len(pod.names(Limit)) == 0 {
 		return
 	}
-	for name, total := range containersTotal(d.spec, Request) {
-		if isCompute(name) {
-			d.fill(pod, Request, name, total, Source{Origin: FromContainers})
-		}
+	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		pod.fill(Request, name, d.total(Request, name), fromContainers)
 	}
-	d.requestOwnLimits(pod, isPodLevel)
-}
-
-func exposePorts(containers []corev1.Container) {
-	for i := range containers {
-		for j := range containers[i].Ports {
-			if port := &containers[i].Ports[j]; port.HostPort == 0 {
-				port.HostPort = port.ContainerPort
+	for i := range pod.entries {
+		if e := &pod.entries[i]; resources.IsPodLevel(e.name) {
+			e.request.fill(&e.limit, fromOwnLimit)
+			if fixed {
+				d.defaultPodLevelLimit(e)
 			}
 		}
 	}
 }
 
-func (d *draft) applyDefaultsOf(r *preparedRange) {
-	var notes []string
-	for _, c := range d.containers {
-		for _, side := range bothSides() {
-			var set []string
-			for _, v := range r.defaults {
-				if v.side == side && d.fill(c, side, v.name, v.amount, v.source) {
-					set = append(set, string(v.name))
-				}
-			}
-			if len(set) > 0 {
-				notes = append(notes, strings.Join(set, ", ")+" "+string(side)+" for "+c.String())
+// defaultPodLevelLimit gives a request a limit if every container has one.
+func (d *draft) defaultPodLevelLimit(e *entry) {
+	if slices.ContainsFunc(d.containers(), func(c holder) bool { return !c.entry(e.name).limit.present() }) {
+		return
+	}
+	limit := d.total(Limit, e.name)
+	if limit.present() && e.request.milli.Cmp(limit.milli) > 0 {
+		limit = e.request
+	}
+	e.limit.fill(&limit, fromContainers)
+}
+
+func (d *draft) namesInContainers(keep func(corev1.ResourceName) bool) []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for _, c := range d.containers() {
+		for i := range c.entries {
+			if keep(c.entries[i].name) {
+				names = append(names, c.entries[i].name)
 			}
 		}
 	}
-	if len(notes) > 0 {
-		d.annotation = "LimitRanger plugin set: " + strings.Join(notes, "; ")
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// annotation is what the last range that set anything has to say about it, or "".
+func (d *draft) annotation() string {
+	last := 0
+	for _, c := range d.containers() {
+		for i := range c.entries {
+			last = max(last, c.entries[i].request.rank(), c.entries[i].limit.rank())
+		}
 	}
+	if last == 0 {
+		return ""
+	}
+	text := append(make([]byte, 0, 512), "LimitRanger plugin set: "...)
+	for i := range d.containers() {
+		for _, side := range bothSides {
+			text = d.holders[i].appendDefaults(text, side, last)
+		}
+	}
+	return string(text[:len(text)-len("; ")])
+}
+
+// appendDefaults appends a note such as "cpu, memory limit for container app; ".
+func (h *holder) appendDefaults(text []byte, side Side, rank int) []byte {
+	start := len(text)
+	for i := range h.entries {
+		if e := &h.entries[i]; e.on(side).rank() == rank {
+			text = append(append(text, e.name...), ", "...)
+		}
+	}
+	if len(text) == start {
+		return text
+	}
+	text = text[:len(text)-len(", ")]
+	for _, part := range [...]string{" ", string(side), " for ", h.kind(), h.name, "; "} {
+		text = append(text, part...)
+	}
+	return text
+}
+
+func (v *value) rank() int {
+	if v.origin == nil {
+		return 0
+	}
+	return v.origin.rank
 }

@@ -6,6 +6,9 @@ import (
 	"text/tabwriter"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/resources"
 )
 
 // DescribeRange returns the table that kubectl describe limitrange prints for the range as stored,
@@ -19,7 +22,7 @@ func DescribeRange(r *corev1.LimitRange) string {
 	writeRow("----", "--------", "---", "---", "---------------", "-------------", "-----------------------")
 	if r != nil {
 		for _, item := range DefaultRange(r).Spec.Limits {
-			for _, name := range namesIn(listsOf(&item)...) {
+			for _, name := range resources.Names(listsOf(&item)...) {
 				writeRow(describeRow(&item, name)...)
 			}
 		}
@@ -33,7 +36,7 @@ func describeRow(item *corev1.LimitRangeItem, name corev1.ResourceName) []string
 	for _, list := range listsOf(item) {
 		cell := "-"
 		if q, ok := list[name]; ok {
-			cell = text(q)
+			cell = amount.Text(q)
 		}
 		row = append(row, cell)
 	}

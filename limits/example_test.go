@@ -128,3 +128,38 @@ func ExampleDescribeRange() {
 	// ----       --------  ---   ---  ---------------  -------------  -----------------------
 	// Container  memory    64Mi  4Gi  4Gi              4Gi            -
 }
+
+// A vertical autoscaler caps its recommendation to what the namespace allows.
+func ExampleRanges_Resize() {
+	cpu := func(amount string) corev1.ResourceList { return corev1.ResourceList{"cpu": resource.MustParse(amount)} }
+	capped := containerRange("capped", corev1.LimitRangeItem{Min: cpu("50m"), Max: cpu("1")})
+	pod := webPod(corev1.ResourceRequirements{Requests: cpu("100m"), Limits: cpu("200m")})
+
+	ranges := limits.Compile(&capped) // or all that a lister returns, once for each namespace
+	bounds, _ := ranges.Bounds(corev1.LimitTypeContainer)
+	fmt.Println("allowed:", bounds.Min.Cpu(), "to", bounds.Max.Cpu())
+
+	for _, recommended := range []string{"10m", "300m", "800m"} {
+		resized, err := ranges.Resize(pod, map[string]corev1.ResourceList{"app": cpu(recommended)})
+		if err != nil {
+			fmt.Println(err)
+			continue
+		}
+		now := resized.Spec.Containers[0].Resources
+		fmt.Printf("%s becomes %s/%s, %s\n", recommended, now.Requests.Cpu(), now.Limits.Cpu(), limits.QOS(resized))
+	}
+	// Output:
+	// allowed: 50m to 1
+	// 10m becomes 50m/100m, Burstable
+	// 300m becomes 300m/600m, Burstable
+	// 800m becomes 500m/1, Burstable
+}
+
+func ExampleTotals() {
+	pod := webPod(corev1.ResourceRequirements{Requests: memory("1Gi")})
+	pod.Spec.Overhead = memory("120Mi")
+
+	all, own := limits.Totals{}.Requests(pod), limits.Totals{SkipOverhead: true}.Requests(pod)
+	fmt.Println(all.Memory(), own.Memory())
+	// Output: 1144Mi 1Gi
+}

@@ -6,14 +6,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/patch"
+	"github.com/kubematch/kubematch/internal/resources"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
-// Fix returns what [Repair] changes, as a sentence and a JSON patch of the pod as given. The fix has
+// Fix returns what [Ranges.Repair] changes, as a sentence and a JSON patch of the pod as given. The fix has
 // no edits if the pod is admitted as it is. The errors are those of Repair.
-func Fix(pod *corev1.Pod, ranges []corev1.LimitRange) (reason.Fix, error) {
-	repaired, err := Repair(pod, ranges)
+func (r Ranges) Fix(pod *corev1.Pod) (reason.Fix, error) {
+	repaired, err := r.Repair(pod)
 	if err != nil {
 		return reason.Fix{}, err
 	}
@@ -25,36 +28,41 @@ func Fix(pod *corev1.Pod, ranges []corev1.LimitRange) (reason.Fix, error) {
 	return reason.Fix{Edits: []reason.Edit{{Kind: reason.KindPod, Namespace: pod.Namespace, Name: pod.Name, Summary: summary, Patch: operations}}}, nil
 }
 
+// Fix is [Ranges.Fix] for one use of the ranges.
+func Fix(pod *corev1.Pod, ranges []corev1.LimitRange) (reason.Fix, error) {
+	return compileFor(namespaceOf(pod), ranges).Fix(pod)
+}
+
 func summarize(written, repaired *corev1.PodSpec) string {
 	var parts []string
-	for _, h := range holdersOf(repaired) {
+	for _, h := range newDraft(repaired, noRanges, release.Release{}).holders {
 		var steps []string
-		for _, name := range namesIn(h.list(Request), h.list(Limit)) {
-			for _, side := range bothSides() {
-				if step := describeChange(side, name, *side.in(h.in(written)), h.list(side)); step != "" {
+		for _, name := range h.names(Request, Limit) {
+			for _, side := range bothSides {
+				if step := describeChange(side, name, side.of(h.in(written)), side.of(h.in(repaired))); step != "" {
 					steps = append(steps, step)
 				}
 			}
 		}
 		if len(steps) > 0 {
-			parts = append(parts, "in "+h.String()+", "+joinWithAnd(steps))
+			parts = append(parts, "in "+h.kind()+h.name+", "+joinWithAnd(steps))
 		}
 	}
 	return strings.Join(parts, "; ")
 }
 
 func describeChange(side Side, name corev1.ResourceName, before, after corev1.ResourceList) string {
-	if !has(after, name) {
+	if !resources.Has(after, name) {
 		return ""
 	}
-	was, now := rounded(before[name]), rounded(after[name])
+	was, now := amount.Rounded(before[name]), amount.Rounded(after[name])
 	switch {
-	case !has(before, name):
-		return fmt.Sprintf("set the %s %s to %s", name, side, text(now))
-	case compare(now, was) > 0:
-		return fmt.Sprintf("raise the %s %s from %s to %s", name, side, text(was), text(now))
-	case compare(now, was) < 0:
-		return fmt.Sprintf("lower the %s %s from %s to %s", name, side, text(was), text(now))
+	case !resources.Has(before, name):
+		return fmt.Sprintf("set the %s %s to %s", name, side, amount.Text(now))
+	case amount.Compare(now, was) > 0:
+		return fmt.Sprintf("raise the %s %s from %s to %s", name, side, amount.Text(was), amount.Text(now))
+	case amount.Compare(now, was) < 0:
+		return fmt.Sprintf("lower the %s %s from %s to %s", name, side, amount.Text(was), amount.Text(now))
 	}
 	return ""
 }

@@ -79,6 +79,14 @@ func rangesOf(tb testing.TB, items ...string) []corev1.LimitRange {
 	return ranges
 }
 
+func compile(ranges []corev1.LimitRange) limits.Ranges {
+	var pointers []*corev1.LimitRange
+	for i := range ranges {
+		pointers = append(pointers, &ranges[i])
+	}
+	return limits.Compile(pointers...)
+}
+
 func show(list corev1.ResourceList) string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(list)) {

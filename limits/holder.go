@@ -1,10 +1,17 @@
 package limits
 
 import (
+	"cmp"
+	"slices"
+	"sort"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/limits/internal/bound"
 )
 
 // Side tells a request from a limit.
@@ -16,106 +23,189 @@ const (
 	Limit   Side = "limit"
 )
 
-func (s Side) in(resources *corev1.ResourceRequirements) *corev1.ResourceList {
-	if s == Limit {
-		return &resources.Limits
-	}
-	return &resources.Requests
+var bothSides = [...]Side{Request, Limit}
+
+func (s Side) of(r *corev1.ResourceRequirements) corev1.ResourceList {
+	return resources.Side(s).Of(r)
 }
 
 func (s Side) fieldName() string {
 	return string(s) + "s"
 }
 
-func bothSides() []Side {
-	return []Side{Request, Limit}
-}
-
-// role is the part that a holder plays in its pod.
-type role uint8
-
-const (
-	appContainer role = iota
-	initContainer
-	sidecar
-	podLevel
-)
-
-// holder is a place in a spec that has requests and limits: a container, or the pod itself.
+// holder is a place in a spec that has requests and limits: a container, or the pod itself. Its maps
+// are read once into entries, and every step of admission works on those.
 type holder struct {
-	role      role
-	index     int
-	name      string
-	resources *corev1.ResourceRequirements
+	podLevel bool
+	role     resources.Role
+	index    int
+	name     string
+	// entries is sorted by name. An entry may have neither value.
+	entries []entry
 }
 
-// containersOf lists the containers, then the init containers, which is the server's order.
-func containersOf(spec *corev1.PodSpec) []holder {
-	holders := make([]holder, 0, len(spec.Containers)+len(spec.InitContainers)+1)
-	for i := range spec.Containers {
-		c := &spec.Containers[i]
-		holders = append(holders, holder{appContainer, i, c.Name, &c.Resources})
+type entry struct {
+	name           corev1.ResourceName
+	request, limit value
+}
+
+// value is a request or a limit. The zero value is absent.
+type value struct {
+	quantity resource.Quantity
+	milli    bound.Milli
+	// origin is nil for what the author wrote.
+	origin *origin
+	// changed is set unless the spec has this very quantity.
+	changed bool
+}
+
+func valueOf(q resource.Quantity) value {
+	if n, ok := amount.Milli(q); ok {
+		return value{quantity: q, milli: bound.Small(n)}
 	}
-	for i := range spec.InitContainers {
-		c, part := &spec.InitContainers[i], initContainer
-		if podspec.IsSidecar(c) {
-			part = sidecar
+	return value{quantity: amount.Tame(q), milli: bound.MilliOf(q), changed: true}
+}
+
+func (v *value) present() bool { return v.milli.Present() }
+
+func (v *value) text() string { return amount.Text(v.quantity) }
+
+func (e *entry) on(side Side) *value {
+	if side == Limit {
+		return &e.limit
+	}
+	return &e.request
+}
+
+// read fills in the entries from the lists, and adds those that are missing.
+func (h *holder) read(r *corev1.ResourceRequirements) {
+	unread := len(r.Requests) + len(r.Limits)
+	for i := range h.entries {
+		unread -= h.entries[i].read(r)
+	}
+	if unread == 0 {
+		return
+	}
+	var others []entry
+	for _, name := range resources.Names(r.Requests, r.Limits) {
+		if _, found := h.search(name); !found {
+			others = append(others, entry{name: name})
+			others[len(others)-1].read(r)
 		}
-		holders = append(holders, holder{part, i, c.Name, &c.Resources})
 	}
-	return holders
+	h.entries = append(others, h.entries...)
+	slices.SortFunc(h.entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
 }
 
-func podLevelOf(spec *corev1.PodSpec) holder {
-	return holder{role: podLevel, resources: spec.Resources}
-}
-
-// holdersOf lists the containers, then the pod itself if it has resources.
-func holdersOf(spec *corev1.PodSpec) []holder {
-	if spec.Resources == nil {
-		return containersOf(spec)
+func (e *entry) read(r *corev1.ResourceRequirements) (found int) {
+	if q, ok := r.Requests[e.name]; ok {
+		e.request, found = valueOf(q), found+1
 	}
-	return append(containersOf(spec), podLevelOf(spec))
-}
-
-func (h holder) list(side Side) corev1.ResourceList {
-	if h.resources == nil {
-		return nil
+	if q, ok := r.Limits[e.name]; ok {
+		e.limit, found = valueOf(q), found+1
 	}
-	return *side.in(h.resources)
+	return found
 }
 
-func (h holder) path() *field.Path {
-	switch h.role {
-	case appContainer:
-		return field.NewPath("spec", "containers").Index(h.index).Child("resources")
-	case podLevel:
+// writeTo writes the values that changed into a copy of what was read.
+func (h *holder) writeTo(r *corev1.ResourceRequirements) {
+	for i := range h.entries {
+		e := &h.entries[i]
+		if e.request.changed {
+			resources.Put(&r.Requests, e.name, e.request.quantity)
+		}
+		if e.limit.changed {
+			resources.Put(&r.Limits, e.name, e.limit.quantity)
+		}
+	}
+}
+
+func (h *holder) search(name corev1.ResourceName) (index int, found bool) {
+	// Most holders have only cpu and memory, and testing for equality is the quicker.
+	for i := range min(len(h.entries), 2) {
+		if h.entries[i].name == name {
+			return i, true
+		}
+	}
+	return sort.Find(len(h.entries), func(i int) int { return cmp.Compare(name, h.entries[i].name) })
+}
+
+// noEntry stands for a resource that a holder lacks. It is never written.
+var noEntry entry
+
+// entry returns the values of a resource, for reading.
+func (h *holder) entry(name corev1.ResourceName) *entry {
+	if i, found := h.search(name); found {
+		return &h.entries[i]
+	}
+	return &noEntry
+}
+
+// slot returns the place of a value, for writing.
+func (h *holder) slot(side Side, name corev1.ResourceName) *value {
+	i, found := h.search(name)
+	if !found {
+		h.entries = slices.Insert(h.entries, i, entry{name: name})
+	}
+	return h.entries[i].on(side)
+}
+
+// fill sets a default, unless there is a value already.
+func (h *holder) fill(side Side, name corev1.ResourceName, v value, from *origin) {
+	if v.present() {
+		h.slot(side, name).fill(&v, from)
+	}
+}
+
+func (v *value) fill(with *value, from *origin) {
+	if !v.present() && with.present() {
+		*v = value{with.quantity, with.milli, from, true}
+	}
+}
+
+// names returns the resources that have a value on any of the sides.
+func (h *holder) names(sides ...Side) []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for i := range h.entries {
+		if e := &h.entries[i]; slices.ContainsFunc(sides, func(side Side) bool { return e.on(side).present() }) {
+			names = append(names, e.name)
+		}
+	}
+	return names
+}
+
+// in returns the holder's resources in its spec, or in a copy of that.
+func (h *holder) in(spec *corev1.PodSpec) *corev1.ResourceRequirements {
+	switch {
+	case h.podLevel:
+		return spec.Resources
+	case h.role == resources.App:
+		return &spec.Containers[h.index].Resources
+	}
+	return &spec.InitContainers[h.index].Resources
+}
+
+func (h *holder) path() *field.Path {
+	switch {
+	case h.podLevel:
 		return field.NewPath("spec", "resources")
+	case h.role == resources.App:
+		return field.NewPath("spec", "containers").Index(h.index).Child("resources")
 	}
 	return field.NewPath("spec", "initContainers").Index(h.index).Child("resources")
 }
 
-func (h holder) pathOf(side Side, name corev1.ResourceName) *field.Path {
+func (h *holder) pathOf(side Side, name corev1.ResourceName) *field.Path {
 	return h.path().Child(side.fieldName()).Key(string(name))
 }
 
-func (h holder) String() string {
-	switch h.role {
-	case appContainer:
-		return "container " + h.name
-	case podLevel:
+// kind is what goes before the holder's name in a sentence.
+func (h *holder) kind() string {
+	switch {
+	case h.podLevel:
 		return "the pod"
+	case h.role == resources.App:
+		return "container "
 	}
-	return "init container " + h.name
-}
-
-// in returns the holder's resources in a copy of its spec.
-func (h holder) in(spec *corev1.PodSpec) *corev1.ResourceRequirements {
-	switch h.role {
-	case appContainer:
-		return &spec.Containers[h.index].Resources
-	case podLevel:
-		return spec.Resources
-	}
-	return &spec.InitContainers[h.index].Resources
+	return "init container "
 }

@@ -2,12 +2,15 @@ package limits
 
 import (
 	"fmt"
-	"math/big"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/limits/internal/bound"
+	"github.com/kubematch/kubematch/limits/internal/repair"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 // Lint returns warnings about ranges that the server stores without complaint:
@@ -18,10 +21,21 @@ import (
 //
 // Ranges are compared within their namespace, and one without a namespace is in all of them.
 func Lint(ranges []corev1.LimitRange) []reason.Reason {
+	compiled := compileFor("", ranges)
+	var sets []*rangeSet
+	for i := range ranges {
+		if own, ok := compiled.byNamespace[ranges[i].Namespace]; ok {
+			sets = append(sets, own)
+			delete(compiled.byNamespace, ranges[i].Namespace)
+		}
+	}
+	if len(sets) == 0 {
+		sets = append(sets, compiled.common)
+	}
 	var warnings []reason.Reason
 	seen := map[reason.Reason]bool{}
-	for _, group := range byNamespace(ranges) {
-		for _, w := range lintTogether(prepare("", group)) {
+	for _, set := range sets {
+		for _, w := range set.lint() {
 			if !seen[w] {
 				seen[w] = true
 				warnings = append(warnings, w)
@@ -31,70 +45,35 @@ func Lint(ranges []corev1.LimitRange) []reason.Reason {
 	return warnings
 }
 
-func byNamespace(ranges []corev1.LimitRange) [][]corev1.LimitRange {
-	var order []string
-	members := map[string][]corev1.LimitRange{}
-	for _, r := range ranges {
-		if r.Namespace != "" && members[r.Namespace] == nil {
-			order = append(order, r.Namespace)
-		}
-		members[r.Namespace] = append(members[r.Namespace], r)
-	}
-	if len(order) == 0 {
-		return [][]corev1.LimitRange{ranges}
-	}
-	groups := make([][]corev1.LimitRange, len(order))
-	for i, namespace := range order {
-		groups[i] = slices.Concat(members[""], members[namespace])
-	}
-	return groups
-}
-
-func lintTogether(ranges []preparedRange) []reason.Reason {
+func (s *rangeSet) lint() []reason.Reason {
 	var names []corev1.ResourceName
-	for _, r := range ranges {
-		for _, b := range r.bounds {
-			names = append(names, b.name)
+	for _, spans := range s.spans {
+		for _, span := range spans {
+			names = append(names, span.Name)
 		}
 	}
 	slices.Sort(names)
 	var warnings []reason.Reason
 	hopeless := map[string]bool{}
 	for _, name := range slices.Compact(names) {
-		r := rulesOf(name, ranges)
-		conflicts := r.conflictsForAnyPod()
+		conflicts := s.rulesOf(name).Conflicts()
 		hopeless[string(name)] = len(conflicts) > 0
-		claims := spanOf(name, corev1.LimitTypePersistentVolumeClaim, ranges)
-		claims.ratio = nil // The server does not apply it to claims.
-		warnings = slices.Concat(warnings, conflicts, claims.conflicts(big.NewInt(1)))
+		warnings = append(append(warnings, conflicts...), repair.ClaimConflicts(s.span(corev1.LimitTypePersistentVolumeClaim, name))...)
 	}
-	warnings = append(warnings, lintDefaultsAgree(ranges)...)
-	for i := range ranges {
-		warnings = append(warnings, slices.DeleteFunc(lintDefaultsPass(ranges, i), func(w reason.Reason) bool { return hopeless[w.Subject] })...)
+	warnings = append(warnings, lintDefaultsAgree(s.ranges)...)
+	for i := range s.ranges {
+		warnings = append(warnings, slices.DeleteFunc(lintDefaultsPass(s.ranges, i), func(w reason.Reason) bool { return hopeless[w.Subject] })...)
 	}
 	return warnings
 }
 
-func (r rules) conflictsForAnyPod() []reason.Reason {
-	one, most := big.NewInt(1), r.perContainer.ceiling(finestUnit(r.name))
-	switch {
-	case isCompute(r.name) && r.perPod.conflicts(one) == nil:
-		// Pod-level resources can meet a Pod minimum that the containers cannot.
-		r.perPod.min, r.perPod.ratio = nil, nil
-	case most != nil && most.Sign() > 0:
-		// The fewest containers that can reach the Pod minimum have the best chance under its maximum.
-		return r.conflicts(larger(one, divideUp(r.perPod.least(), most)))
-	}
-	return r.conflicts(one)
-}
-
-func lintDefaultsAgree(ranges []preparedRange) []reason.Reason {
+func lintDefaultsAgree(ranges []*preparedRange) []reason.Reason {
 	type key struct {
 		side Side
 		name corev1.ResourceName
 	}
 	cite := func(v defaultValue) string {
-		return fmt.Sprintf("a %s of %s from %s", v.side, text(v.amount), v.source)
+		return fmt.Sprintf("a %s of %s from %s", v.side, amount.Text(v.amount), v.source)
 	}
 	var warnings []reason.Reason
 	first := map[key]defaultValue{}
@@ -103,7 +82,7 @@ func lintDefaultsAgree(ranges []preparedRange) []reason.Reason {
 			switch other, ok := first[key{v.side, v.name}]; {
 			case !ok:
 				first[key{v.side, v.name}] = v
-			case compare(v.amount, other.amount) != 0:
+			case amount.Compare(v.amount, other.amount) != 0:
 				warnings = append(warnings, reason.Reason{
 					Code: reason.DefaultsConflict, Field: v.path(), Object: r.object, Subject: string(v.name), Want: cite(v), Found: cite(other),
 				})
@@ -114,9 +93,10 @@ func lintDefaultsAgree(ranges []preparedRange) []reason.Reason {
 }
 
 // lintDefaultsPass tries a container that states nothing, with one range's defaults applied first.
-func lintDefaultsPass(ranges []preparedRange, index int) []reason.Reason {
+func lintDefaultsPass(ranges []*preparedRange, index int) []reason.Reason {
 	r := ranges[index]
-	d := newDraft(&corev1.PodSpec{Containers: []corev1.Container{{}}}, slices.Concat([]preparedRange{r}, ranges[:index], ranges[index+1:]))
+	ownFirst := merge(slices.Concat([]*preparedRange{r}, ranges[:index], ranges[index+1:]))
+	d := newDraft(&corev1.PodSpec{Containers: []corev1.Container{{}}}, ownFirst, release.Release{})
 	var warnings []reason.Reason
 	for _, v := range append(d.validate().violations, d.checkBounds().violations...) {
 		if i := slices.IndexFunc(r.defaults, func(own defaultValue) bool { return string(own.name) == v.Subject }); i >= 0 {
@@ -127,5 +107,5 @@ func lintDefaultsPass(ranges []preparedRange, index int) []reason.Reason {
 }
 
 func (v defaultValue) path() string {
-	return column(v.source.RangeField).path(v.item, v.name).String()
+	return bound.Column(v.source.RangeField).Path(v.item, v.name).String()
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/release"
 )
 
 type arguments struct {
@@ -36,8 +37,9 @@ func (a arguments) callEverything() []any {
 	admitted, admitErr := limits.Admit(a.Pod, a.Ranges)
 	repaired, repairErr := limits.Repair(a.Pod, a.Ranges)
 	fix, fixErr := limits.Fix(a.Pod, a.Ranges)
+	resized, _ := compile(a.Ranges).Resize(a.Pod, map[string]corev1.ResourceList{a.Pod.Spec.Containers[0].Name: a.Pod.Spec.Containers[0].Resources.Limits})
 	results := []any{
-		admitted, repaired, fix, admitErr, limits.Default(&a.Pod.Spec, a.Ranges), limits.Trace(a.Pod, a.Ranges), limits.Lint(a.Ranges),
+		admitted, repaired, fix, resized, limits.Totals{Release: release.Newest()}.Requests(a.Pod), admitErr, limits.Default(&a.Pod.Spec, a.Ranges), limits.Trace(a.Pod, a.Ranges), limits.Lint(a.Ranges),
 		limits.PodRequests(a.Pod), limits.PodLimits(a.Pod), limits.QOS(a.Pod), limits.QuotaUsage(a.Pod),
 		fmt.Sprint(admitErr, repairErr, fixErr, limits.Check(&a.Pod.Spec, a.Ranges), limits.AdmitClaim(a.Claim, a.Ranges), limits.CheckQuota(a.Pod, a.Quotas)),
 	}

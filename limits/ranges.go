@@ -1,171 +1,174 @@
 package limits
 
 import (
-	"math/big"
+	"cmp"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/limits/internal/bound"
+	"github.com/kubematch/kubematch/limits/internal/repair"
+	"github.com/kubematch/kubematch/release"
 )
 
-// column is a field of a LimitRangeItem, by its name in JSON.
-type column string
-
-const (
-	minColumn            column = "min"
-	maxColumn            column = "max"
-	defaultColumn        column = "default"
-	defaultRequestColumn column = "defaultRequest"
-	ratioColumn          column = "maxLimitRequestRatio"
-)
-
-func (c column) in(item *corev1.LimitRangeItem) corev1.ResourceList {
-	switch c {
-	case minColumn:
-		return item.Min
-	case maxColumn:
-		return item.Max
-	case defaultColumn:
-		return item.Default
-	case defaultRequestColumn:
-		return item.DefaultRequest
-	}
-	return item.MaxLimitRequestRatio
+// Ranges is the LimitRanges of a namespace, prepared once for many pods. It is immutable and safe to
+// share. The zero value has no ranges, and answers as Kubernetes 1.34.
+type Ranges struct {
+	release release.Release
+	// common has the ranges without a namespace. Each set in byNamespace includes them.
+	common      *rangeSet
+	byNamespace map[string]*rangeSet
 }
 
-func (c column) path(item int, name corev1.ResourceName) *field.Path {
-	return itemPath(item).Child(string(c)).Key(string(name))
-}
-
-func itemPath(item int) *field.Path {
-	return field.NewPath("spec", "limits").Index(item)
-}
-
-func listsOf(item *corev1.LimitRangeItem) []corev1.ResourceList {
-	return []corev1.ResourceList{item.Min, item.Max, item.DefaultRequest, item.Default, item.MaxLimitRequestRatio}
-}
-
-// DefaultRange returns a copy of the range as the server stores it. Amounts are rounded up to a
-// thousandth, and a Container item takes a missing default from its max, and a missing
-// defaultRequest from its default, else its min. It returns nil for nil.
-func DefaultRange(r *corev1.LimitRange) *corev1.LimitRange {
-	if r == nil {
-		return nil
-	}
-	stored := r.DeepCopy()
-	for i := range stored.Spec.Limits {
-		item := &stored.Spec.Limits[i]
-		roundAll(listsOf(item)...)
-		for _, v := range defaultsOf(r, i) {
-			list := &item.DefaultRequest
-			if v.side == Limit {
-				list = &item.Default
-			}
-			put(list, v.name, v.amount)
-		}
-	}
-	return stored
-}
-
-// preparedRange is a range taken apart into what it supplies and what it demands.
-type preparedRange struct {
-	name     string
-	object   string
-	defaults []defaultValue
-	bounds   []bound
-}
-
-// defaultValue is what a range gives a container that lacks a value.
-type defaultValue struct {
-	side   Side
-	name   corev1.ResourceName
-	amount resource.Quantity
-	item   int
-	source Source
-}
-
-// bound is one min, max or ratio of a range.
-type bound struct {
-	of     corev1.LimitType
-	column column
-	name   corev1.ResourceName
-	amount resource.Quantity
-	milli  *big.Int
-	item   int
-	object string
-}
-
-func prepare(namespace string, ranges []corev1.LimitRange) []preparedRange {
-	var prepared []preparedRange
-	for i := range ranges {
-		r := &ranges[i]
-		if !governs(&r.ObjectMeta, namespace) {
+// Compile prepares the ranges of one namespace, as a lister returns them or as they were written.
+// It keeps no reference into them, and skips nil.
+func Compile(ranges ...*corev1.LimitRange) Ranges {
+	var common []*preparedRange
+	members := map[string][]*preparedRange{}
+	for _, r := range ranges {
+		if r == nil {
 			continue
 		}
-		p := preparedRange{name: r.Name, object: objectName("LimitRange", &r.ObjectMeta)}
-		for j := range r.Spec.Limits {
-			p.defaults = append(p.defaults, defaultsOf(r, j)...)
-			p.bounds = append(p.bounds, boundsOf(r, j, p.object)...)
-		}
-		for j := range p.defaults {
-			restoreFormat(&p.defaults[j].amount)
-		}
-		prepared = append(prepared, p)
-	}
-	return prepared
-}
-
-func defaultsOf(r *corev1.LimitRange, index int) []defaultValue {
-	item := &r.Spec.Limits[index]
-	if item.Type != corev1.LimitTypeContainer {
-		return nil
-	}
-	var values []defaultValue
-	takeFirst := func(side Side, name corev1.ResourceName, columns ...column) {
-		for _, c := range columns {
-			if q, ok := c.in(item)[name]; ok {
-				values = append(values, defaultValue{side, name, rounded(q), index, Source{FromRange, r.Name, string(c)}})
-				return
+		p := prepare(r)
+		switch {
+		case r.Namespace == "":
+			common = append(common, p)
+			for namespace := range members {
+				members[namespace] = append(members[namespace], p)
 			}
+		case members[r.Namespace] == nil:
+			members[r.Namespace] = append(slices.Clone(common), p)
+		default:
+			members[r.Namespace] = append(members[r.Namespace], p)
 		}
 	}
-	for _, name := range namesIn(listsOf(item)...) {
-		takeFirst(Request, name, defaultRequestColumn, defaultColumn, maxColumn, minColumn)
-		takeFirst(Limit, name, defaultColumn, maxColumn)
+	compiled := Ranges{common: merge(common), byNamespace: make(map[string]*rangeSet, len(members))}
+	for namespace, own := range members {
+		compiled.byNamespace[namespace] = merge(own)
 	}
-	return values
+	return compiled
 }
 
-func boundsOf(r *corev1.LimitRange, index int, object string) []bound {
-	item := &r.Spec.Limits[index]
-	var bounds []bound
-	for _, c := range []column{minColumn, maxColumn, ratioColumn} {
-		for _, name := range namesIn(c.in(item)) {
-			q := rounded(c.in(item)[name])
-			bounds = append(bounds, bound{item.Type, c, name, q, milli(q), index, object})
+// compileFor spends nothing on the ranges of other namespaces.
+func compileFor(namespace string, ranges []corev1.LimitRange) Ranges {
+	var governing []*corev1.LimitRange
+	for i := range ranges {
+		if governs(&ranges[i].ObjectMeta, namespace) {
+			governing = append(governing, &ranges[i])
 		}
 	}
-	return bounds
-}
-
-// restoreFormat gives q the format that it has when read back from storage, where 1.5Ki is 1536.
-// The format decides how sums that begin with q are printed.
-func restoreFormat(q *resource.Quantity) {
-	if stored, err := amount.Parse(text(*q)); err == nil {
-		q.Format = stored.Format
-	}
+	return Compile(governing...)
 }
 
 func governs(policy *metav1.ObjectMeta, namespace string) bool {
 	return namespace == "" || policy.Namespace == "" || policy.Namespace == namespace
 }
 
-func objectName(kind string, meta *metav1.ObjectMeta) string {
-	if meta.Namespace == "" {
-		return kind + "/" + meta.Name
+// For returns the same ranges with the answers of a release.
+func (r Ranges) For(rel release.Release) Ranges {
+	r.release = rel
+	return r
+}
+
+// Bounds returns one item that acts as all the items of a type do together. For each resource it has
+// the highest min, the lowest max and ratio, and the defaults of the first range that gives any. It
+// is an error if the ranges come from several namespaces.
+func (r Ranges) Bounds(of corev1.LimitType) (corev1.LimitRangeItem, error) {
+	set, err := r.in("")
+	if err != nil {
+		return corev1.LimitRangeItem{}, err
 	}
-	return kind + "/" + meta.Namespace + "/" + meta.Name
+	item := corev1.LimitRangeItem{Type: of}
+	for _, s := range set.spans[of] {
+		for list, b := range map[*corev1.ResourceList]*bound.Bound{&item.Min: s.Min, &item.Max: s.Max, &item.MaxLimitRequestRatio: s.Ratio} {
+			if b != nil {
+				resources.Put(list, s.Name, b.Amount)
+			}
+		}
+	}
+	if of == corev1.LimitTypeContainer {
+		var defaults corev1.ResourceRequirements
+		set.defaults.writeTo(&defaults)
+		item.DefaultRequest, item.Default = defaults.Requests, defaults.Limits
+	}
+	return item, nil
+}
+
+// in returns the ranges that govern a namespace. If it is not clear which those are, it returns an
+// error beside the ones that govern all.
+func (r Ranges) in(namespace string) (*rangeSet, error) {
+	if own, ok := r.byNamespace[namespace]; ok {
+		return own, nil
+	}
+	common := cmp.Or(r.common, noRanges)
+	switch {
+	case namespace != "":
+	case len(r.byNamespace) > 1:
+		return common, errSeveralNamespaces("LimitRanges", slices.Collect(maps.Keys(r.byNamespace)))
+	default:
+		for _, only := range r.byNamespace {
+			return only, nil
+		}
+	}
+	return common, nil
+}
+
+// rangeSet is the ranges that govern one namespace, merged.
+type rangeSet struct {
+	ranges []*preparedRange
+	// defaults has what a container gets where it states nothing, with entries for cpu and memory
+	// even if those are empty.
+	defaults holder
+	// spans is sorted by resource.
+	spans map[corev1.LimitType][]bound.Span
+}
+
+var noRanges = merge(nil)
+
+func merge(ranges []*preparedRange) *rangeSet {
+	names := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+	var bounds []*bound.Bound
+	for _, r := range ranges {
+		for _, v := range r.defaults {
+			names = append(names, v.name)
+		}
+		for i := range r.bounds {
+			bounds = append(bounds, &r.bounds[i])
+		}
+	}
+	set := &rangeSet{ranges: ranges, spans: map[corev1.LimitType][]bound.Span{}}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		set.defaults.entries = append(set.defaults.entries, entry{name: name})
+	}
+	for i, r := range ranges {
+		for _, v := range r.defaults {
+			set.defaults.fill(v.side, v.name, valueOf(v.amount), &origin{v.source, i + 1})
+		}
+	}
+	slices.SortStableFunc(bounds, func(a, b *bound.Bound) int { return cmp.Compare(a.Name, b.Name) })
+	for _, b := range bounds {
+		spans := set.spans[b.Type]
+		if len(spans) == 0 || spans[len(spans)-1].Name != b.Name {
+			spans = append(spans, bound.Span{Name: b.Name})
+		}
+		spans[len(spans)-1].Tighten(b)
+		set.spans[b.Type] = spans
+	}
+	return set
+}
+
+func (s *rangeSet) span(of corev1.LimitType, name corev1.ResourceName) bound.Span {
+	i, found := slices.BinarySearchFunc(s.spans[of], name, func(s bound.Span, name corev1.ResourceName) int { return cmp.Compare(s.Name, name) })
+	if !found {
+		return bound.Span{Name: name}
+	}
+	return s.spans[of][i]
+}
+
+func (s *rangeSet) rulesOf(name corev1.ResourceName) repair.Rules {
+	return repair.NewRules(name, s.span(corev1.LimitTypeContainer, name), s.span(corev1.LimitTypePod, name))
 }

@@ -1,6 +1,7 @@
 package limits_test
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 
@@ -48,6 +49,49 @@ func TestStoredRangesActAsWritten(t *testing.T) {
 			require.EqualError(t, err, wantErr.Error())
 		}
 	})
+}
+
+// The model asks each bound of each range alone.
+func TestMergedBoundsActAsAllTheRangesDo(t *testing.T) {
+	proptest.ForAll(t, 500, drawSubmission, func(t require.TestingT, s submission) {
+		var merged corev1.LimitRange
+		for _, kind := range []corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
+			item, err := compile(s.Ranges).Bounds(kind)
+			require.NoError(t, err)
+			merged.Spec.Limits = append(merged.Spec.Limits, item)
+		}
+		require.Equal(t, toJSON(t, limits.Default(&s.Pod.Spec, s.Ranges)), toJSON(t, limits.Default(&s.Pod.Spec, []corev1.LimitRange{merged})))
+
+		defaults := corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Default: merged.Spec.Limits[0].Default, DefaultRequest: merged.Spec.Limits[0].DefaultRequest}
+		allows := func(items ...corev1.LimitRangeItem) bool {
+			return limits.Check(&s.Pod.Spec, []corev1.LimitRange{{Spec: corev1.LimitRangeSpec{Limits: append([]corev1.LimitRangeItem{defaults}, items...)}}}) == nil
+		}
+		allowed := allows()
+		for _, r := range s.Ranges {
+			for _, item := range r.Spec.Limits {
+				allowed = allowed && allows(item)
+			}
+		}
+		_, err := compile(s.Ranges).Admit(s.Pod)
+		require.Equal(t, allowed, err == nil, err)
+		require.Equal(t, allowed, allows(merged.Spec.Limits...))
+	})
+}
+
+func TestRangesKeepNothingOfTheirArguments(t *testing.T) {
+	written := rangesOf(t, "{type: Container, max: {memory: 1.5Gi}}")
+	ranges := compile(written)
+	scribble(reflect.ValueOf(written))
+	for range 2 {
+		admitted, err := ranges.Admit(podOf(""))
+		require.NoError(t, err)
+		requireResources(t, "memory=1.5Gi/1.5Gi", &admitted.Spec)
+		scribble(reflect.ValueOf(admitted))
+	}
+	_, err := limits.Compile(nil).Admit(podOf(""))
+	require.NoError(t, err)
+	_, err = limits.Ranges{}.Admit(podOf(""))
+	require.NoError(t, err)
 }
 
 func TestLint(t *testing.T) {

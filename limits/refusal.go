@@ -3,12 +3,12 @@ package limits
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/reason"
@@ -20,8 +20,19 @@ type Refusal struct {
 	// Violations holds every rule that is broken at the step that refused. The server's message
 	// stops at the first range or quota that objects; this list does not.
 	Violations []reason.Reason
+	// FieldErrors holds the errors of an object that is invalid.
+	FieldErrors field.ErrorList
 
 	status metav1.Status
+}
+
+// NewRefusal pairs a reply of the server with its reasons, for a further step of admission.
+func NewRefusal(reply *apierrors.StatusError, violations ...reason.Reason) *Refusal {
+	r := &Refusal{Violations: slices.Clone(violations)}
+	if reply != nil {
+		reply.ErrStatus.DeepCopyInto(&r.status)
+	}
+	return r
 }
 
 // Error returns the server's message.
@@ -42,32 +53,17 @@ func (r *Refusal) Unwrap() error {
 	return &apierrors.StatusError{ErrStatus: r.Status()}
 }
 
-// objections collects what ranges or quotas have against an object.
-type objections struct {
-	violations []reason.Reason
-	// clauses is the message of the first range or quota that objected.
-	clauses []error
-	settled bool
-}
-
-func (o *objections) add(clause string, violations ...reason.Reason) {
-	o.violations = append(o.violations, violations...)
-	if !o.settled {
-		o.clauses = append(o.clauses, errors.New(clause))
-	}
-}
-
-// endPolicy marks the end of one range or quota.
-func (o *objections) endPolicy() {
-	o.settled = len(o.clauses) > 0
-}
-
-func (o *objections) refusal(resource corev1.ResourceName, name string) error {
-	if len(o.clauses) == 0 {
+// Reasons returns a copy of the violations.
+func (r *Refusal) Reasons() []reason.Reason {
+	if r == nil {
 		return nil
 	}
-	status := apierrors.NewForbidden(schema.GroupResource{Resource: string(resource)}, name, utilerrors.NewAggregate(o.clauses))
-	return &Refusal{o.violations, status.ErrStatus}
+	return slices.Clone(r.Violations)
+}
+
+// As lets [errors.As] find the first of the field errors.
+func (r *Refusal) As(target any) bool {
+	return r != nil && len(r.FieldErrors) > 0 && errors.As(r.FieldErrors[0], target)
 }
 
 // faults collects what validation has against an object.
@@ -88,11 +84,11 @@ func (f *faults) addInvalid(name corev1.ResourceName, source string, errs ...*fi
 	}
 }
 
-func (f *faults) refusal(kind, name string) error {
+func (f faults) refusal(kind, name string) error {
 	if len(f.errs) == 0 {
 		return nil
 	}
-	return &Refusal{f.violations, apierrors.NewInvalid(schema.GroupKind{Kind: kind}, name, f.errs).ErrStatus}
+	return &Refusal{f.violations, f.errs, apierrors.NewInvalid(schema.GroupKind{Kind: kind}, name, f.errs).ErrStatus}
 }
 
 func nameOf(meta *metav1.ObjectMeta) string {
@@ -102,4 +98,11 @@ func nameOf(meta *metav1.ObjectMeta) string {
 // errNil answers a nil argument, which the server never sees.
 func errNil(what string) error {
 	return apierrors.NewBadRequest("the " + what + " is nil")
+}
+
+// errSeveralNamespaces answers an object without a namespace that would get every tenant's policies.
+func errSeveralNamespaces(kinds string, namespaces []string) error {
+	slices.Sort(namespaces)
+	why := reason.Reason{Code: reason.NamespaceAmbiguous, Field: "metadata.namespace", Subject: kinds, Found: namespaces[0] + " and " + namespaces[1]}
+	return NewRefusal(apierrors.NewBadRequest(why.String()), why)
 }

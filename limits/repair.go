@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/limits/internal/bound"
+	"github.com/kubematch/kubematch/limits/internal/repair"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -21,7 +24,7 @@ const (
 
 // Conflict is the error for rules that a pod cannot meet, whatever its requests and limits.
 type Conflict struct {
-	// Reasons names the rules, with the code [reason.RangesConflict].
+	// Reasons names the rules, with the code [reason.RangesConflict] or [reason.QOSClassChanges].
 	Reasons []reason.Reason
 }
 
@@ -37,79 +40,168 @@ func (c *Conflict) Error() string {
 	return strings.Join(sentences, "; ")
 }
 
-// Repair returns a copy of a submitted pod with the nearest requests and limits that [Admit]
+// Unwrap lets [reason.Of] find the reasons.
+func (c *Conflict) Unwrap() error {
+	if c == nil {
+		return nil
+	}
+	return conflictReasons{c}
+}
+
+// conflictReasons has the method whose name is that of Conflict's field.
+type conflictReasons struct{ conflict *Conflict }
+
+func (c conflictReasons) Error() string { return c.conflict.Error() }
+
+func (c conflictReasons) Reasons() []reason.Reason { return slices.Clone(c.conflict.Reasons) }
+
+// Repair returns a copy of a submitted pod with the nearest requests and limits that [Ranges.Admit]
 // accepts. The copy is still as submitted: it states only the values that had to change.
 //
 // No changed value could be a unit nearer to what it was: a millicore, a byte, a huge page or a
 // device. A request is lowered only to meet a maximum, so a ratio is met by raising the request,
 // and a request above its limit by raising the limit. A total is cut from its largest parts. A
 // missing limit becomes as high as the rules allow. Where a ratio needs a request and nothing hints
-// at one, it is 100m of cpu, or 200Mi.
+// at one, it is 100m of cpu, or 200Mi. A Burstable pod stays Burstable if the rules allow it: where
+// the nearest values would make it Guaranteed, one request and its limit are a unit apart.
 //
 // It removes nothing, and adds neither a container nor spec.resources. If no amounts would do, the
 // error is a [*Conflict]. If the fault is not one of amounts, such as an unknown resource name, it
 // is the [*Refusal]. A nil pod, or a refused one with more than 128 containers, is an error too.
-func Repair(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
-	if pod == nil {
-		return nil, errNil("pod")
+func (r Ranges) Repair(pod *corev1.Pod) (*corev1.Pod, error) {
+	submitted, err := r.draftOf(pod)
+	if err != nil {
+		return nil, err
 	}
-	repaired, prepared := pod.DeepCopy(), prepare(pod.Namespace, ranges)
+	repaired, d := pod.DeepCopy(), &submitted
 	for round := 0; ; round++ {
-		d := newDraft(repaired.Spec.DeepCopy(), prepared)
-		refusal := d.verdict(nameOf(&pod.ObjectMeta))
+		refusal, count := d.verdict(nameOf(&pod.ObjectMeta)), len(d.containers())
 		switch {
+		case refusal == nil && round > 0:
+			repaired.Spec = *d.keepBurstable(&submitted)
+			return repaired, nil
 		case refusal == nil:
 			return repaired, nil
-		case round == maxRepairRounds || len(d.containers) == 0:
+		case round == maxRepairRounds || count == 0:
 			return nil, refusal
-		case len(d.containers) > maxRepairContainers:
-			return nil, fmt.Errorf("cannot repair a pod of %d containers, as the most is %d: %w", len(d.containers), maxRepairContainers, refusal)
+		case count > maxRepairContainers:
+			return nil, fmt.Errorf("cannot repair a pod of %d containers, as the most is %d: %w", count, maxRepairContainers, refusal)
 		}
-		if conflicts := d.mend(&repaired.Spec); len(conflicts) > 0 {
+		conflicts := d.mend(&repaired.Spec)
+		if len(conflicts) > 0 {
 			return nil, &Conflict{conflicts}
 		}
+		d = d.again(&repaired.Spec)
 	}
+}
+
+// Repair is [Ranges.Repair] for one use of the ranges.
+func Repair(pod *corev1.Pod, ranges []corev1.LimitRange) (*corev1.Pod, error) {
+	return compileFor(namespaceOf(pod), ranges).Repair(pod)
 }
 
 // mend writes new values for each resource at fault into the spec that the draft was made from.
 func (d *draft) mend(written *corev1.PodSpec) []reason.Reason {
 	var conflicts []reason.Reason
+	solutions := map[corev1.ResourceName]repair.Pod{}
 	for _, name := range d.namesAtFault() {
-		r := rulesOf(name, d.ranges)
-		s := newSizing(d, r, naturalUnit(name))
-		if !s.solve() {
-			if s = newSizing(d, r, finestUnit(name)); !s.solve() {
-				conflicts = append(conflicts, r.conflicts(s.width())...)
-				continue
+		amounts := d.amountsOf(name)
+		if d.pod().entry(name).request.origin == fromContainers {
+			// It is to follow the containers' total, down as well as up.
+			amounts.Level.Request = new(big.Int)
+		}
+		solved, clashing, ok := repair.Solve(d.rulesOf(name), amounts)
+		if ok {
+			solutions[name] = solved
+		}
+		conflicts = append(conflicts, clashing...)
+	}
+	d.state(written, solutions)
+	d.again(written).accompanyHugePages(written)
+	return conflicts
+}
+
+// keepBurstable returns the spec of a repaired draft, changed if the repair made it Guaranteed.
+func (d *draft) keepBurstable(submitted *draft) *corev1.PodSpec {
+	unranged := newDraft(submitted.spec, noRanges, d.release)
+	if d.class() != corev1.PodQOSGuaranteed || submitted.class() != corev1.PodQOSBurstable && unranged.class() != corev1.PodQOSBurstable {
+		return d.spec
+	}
+	names := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+	if !slices.Contains(submitted.namesAtFault(), corev1.ResourceCPU) {
+		slices.Reverse(names)
+	}
+	for _, name := range names {
+		separated, ok := repair.Separate(d.rulesOf(name), d.amountsOf(name), submitted.amountsOf(name), resources.PodLevelDecidesQOS(d.spec, d.release))
+		if !ok {
+			continue
+		}
+		spec := d.spec.DeepCopy()
+		d.state(spec, map[corev1.ResourceName]repair.Pod{name: separated})
+		if next := d.again(spec); next.verdict("") == nil && next.class() == corev1.PodQOSBurstable {
+			return spec
+		}
+	}
+	return d.spec
+}
+
+func (d *draft) amountsOf(name corev1.ResourceName) repair.Pod {
+	all := make([]repair.Values, len(d.holders))
+	for i, h := range d.holders {
+		all[i] = repair.Values{Role: h.role, Request: h.entry(name).request.milli.Big(), Limit: h.entry(name).limit.milli.Big()}
+	}
+	return repair.Pod{Containers: all[:len(all)-1], Level: all[len(all)-1]}
+}
+
+// state writes the amounts that defaulting would not arrive at. It goes in the order in which
+// defaults feed each other, so that a request that followed its limit still does.
+func (d *draft) state(written *corev1.PodSpec, solutions map[corev1.ResourceName]repair.Pod) {
+	for _, podLevel := range []bool{false, true} {
+		for _, side := range []Side{Limit, Request} {
+			for i, h := range d.again(written).holders {
+				for name, solved := range solutions {
+					wanted, given := amountIn(solved, i, side), h.entry(name).on(side)
+					if h.podLevel == podLevel && wanted.Present() && (!given.present() || given.milli.Cmp(wanted) != 0) {
+						resources.Side(side).Set(h.in(written), name, wanted.Quantity(name))
+					}
+				}
 			}
 		}
-		s.write(written, d.ranges)
 	}
-	newDraft(written.DeepCopy(), d.ranges).accompanyHugePages(written)
-	return conflicts
+}
+
+// amountIn returns the amount for the holder at an index of its draft.
+func amountIn(pod repair.Pod, index int, side Side) bound.Milli {
+	values := pod.Level
+	if index < len(pod.Containers) {
+		values = pod.Containers[index]
+	}
+	if side == Limit {
+		return bound.FromBig(values.Limit)
+	}
+	return bound.FromBig(values.Request)
 }
 
 // accompanyHugePages gives huge pages the cpu or memory that they need beside them. Zero is enough.
 func (d *draft) accompanyHugePages(written *corev1.PodSpec) {
-	pod := podLevelOf(d.spec)
-	for _, h := range holdersOf(d.spec) {
-		if !hasOnlyHugePages(h.list(Request), h.list(Limit)) {
-			stateCompany(h.in(written), h.list(Request))
+	for _, h := range d.holders {
+		if !hasOnlyHugePages(h.names(Request, Limit)) {
+			h.stateCompany(h.in(written))
 			continue
 		}
-		put(&h.in(written).Requests, corev1.ResourceMemory, resource.Quantity{})
+		resources.Request.Set(h.in(written), corev1.ResourceMemory, resource.Quantity{})
 		// A pod-level request would leave its limit to follow that zero.
-		if d.source(pod, Request, corev1.ResourceMemory).Origin == FromOwnLimit {
-			put(&written.Resources.Requests, corev1.ResourceMemory, pod.list(Request)[corev1.ResourceMemory])
+		if request := d.pod().entry(corev1.ResourceMemory).request; request.origin == fromOwnLimit {
+			resources.Request.Set(written.Resources, corev1.ResourceMemory, request.quantity)
 		}
 	}
 }
 
 // stateCompany writes out a default that accompanies huge pages, as a template is validated without it.
-func stateCompany(written *corev1.ResourceRequirements, requests corev1.ResourceList) {
+func (h *holder) stateCompany(written *corev1.ResourceRequirements) {
 	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if written != nil && has(requests, name) && hasOnlyHugePages(written.Requests, written.Limits) {
-			put(&written.Requests, name, requests[name])
+		if request := h.entry(name).request; request.present() && hasOnlyHugePages(resources.Names(written.Requests, written.Limits)) {
+			resources.Request.Set(written, name, request.quantity)
 		}
 	}
 }
@@ -123,23 +215,4 @@ func (d *draft) namesAtFault() []corev1.ResourceName {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// write states the values that defaulting would not arrive at. It goes in the order in which
-// defaults feed each other, so that a request that followed its limit still does.
-func (s *sizing) write(written *corev1.PodSpec, ranges []preparedRange) {
-	for _, boxes := range [][]*box{s.containers, {s.pod}} {
-		for _, side := range []Side{Limit, Request} {
-			defaulted := newDraft(written.DeepCopy(), ranges).spec
-			for _, b := range boxes {
-				if value := b.get(side); value != nil && !sameAmount(value, milliIn(*side.in(b.in(defaulted)), s.name)) {
-					put(side.in(b.in(written)), s.name, quantityOf(s.name, value))
-				}
-			}
-		}
-	}
-}
-
-func sameAmount(a, b *big.Int) bool {
-	return b != nil && a.Cmp(b) == 0
 }

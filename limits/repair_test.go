@@ -16,6 +16,7 @@ import (
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 func TestRepair(t *testing.T) {
@@ -48,6 +49,12 @@ func TestRepair(t *testing.T) {
 		{"company for huge pages leaves the pod-level request", "{type: Pod, min: {hugepages-2Mi: 2Mi}}", "; pod memory=/1Gi", "memory=0 hugepages-2Mi=/2Mi; pod memory=1Gi/1Gi"},
 		{"a template cannot take its company from a default", "{type: Container, min: {hugepages-2Mi: 2Mi}, defaultRequest: {cpu: 1}}", "", "cpu=1 hugepages-2Mi=/2Mi"},
 		{"fractions of a byte if nothing else will do", "{type: Container, min: {memory: 100m}, max: {memory: 900m}}", "memory=/1", "memory=/900m"},
+		{"a Burstable pod keeps a limit above its request", "{type: Container, min: {cpu: 1}}", "cpu=100m/500m memory=/1Gi", "cpu=1/1001m memory=/1Gi"},
+		{"or a request below its limit", "{type: Container, max: {cpu: 1}}", "cpu=2/4 memory=/1Gi", "cpu=999m/1 memory=/1Gi"},
+		{"or another resource apart", "{type: Container, maxLimitRequestRatio: {cpu: 1}}", "cpu=1/2 memory=/1k", "cpu=2/2 memory=1k/1001"},
+		{"at the pod level too", "{type: Pod, max: {cpu: 1}}", "cpu=2; pod cpu=/4 memory=/1Gi", "cpu=999m; pod cpu=/1 memory=/1Gi"},
+		{"unless the ranges allow only Guaranteed", "{type: Container, maxLimitRequestRatio: {cpu: 1, memory: 1}}", "cpu=1/2 memory=/1Gi", "cpu=2/2 memory=/1Gi"},
+		{"a Guaranteed pod stays so", "{type: Container, max: {cpu: 1}}", "cpu=2/2 memory=/1Gi", "cpu=1/1 memory=/1Gi"},
 		{"a negative amount", "", "cpu=-1", "cpu=0"},
 		{"an amount beyond all suffixes", "{type: Pod, min: {memory: 1e30}}", "memory=1", "memory=1e30"},
 	} {
@@ -81,6 +88,7 @@ func TestRepairNamesTheRulesThatClash(t *testing.T) {
 		require.ErrorAs(t, err, &conflict)
 		require.EqualError(t, err, c.want)
 		assert.Equal(t, reason.RangesConflict, conflict.Reasons[0].Code)
+		assert.Equal(t, conflict.Reasons, reason.Of(err))
 	}
 }
 
@@ -137,7 +145,8 @@ func TestRepairIsAdmittedAndCannotBeNearer(t *testing.T) {
 			for _, lists := range [][2]corev1.ResourceList{{written.Requests, now.Requests}, {written.Limits, now.Limits}} {
 				for name, unit := range map[corev1.ResourceName]string{"cpu": "1m", "memory": "1"} {
 					if undo, moved := stepBack(lists[0], lists[1], name, resource.MustParse(unit)); moved {
-						require.Error(t, limits.Check(spec, s.Ranges), "%s of holder %d could be nearer in %v", name, i, submission{repaired, nil})
+						guaranteed := classOf(spec, s.Ranges) == corev1.PodQOSGuaranteed && classOf(&repaired.Spec, s.Ranges) == corev1.PodQOSBurstable
+						require.True(t, guaranteed || limits.Check(spec, s.Ranges) != nil, "%s of holder %d could be nearer in %v", name, i, submission{repaired, nil})
 						undo()
 					}
 				}
@@ -164,26 +173,83 @@ func stepBack(written, now corev1.ResourceList, name corev1.ResourceName, unit r
 	return func() { now[name] = value }, true
 }
 
-// The model tries every way to fill in the containers, on a scale of a few millicores.
-func TestRepairFailsOnlyWhereBruteForceDoes(t *testing.T) {
-	const most = 4
-	small := func(r *rand.Rand, chance float64, top int64) corev1.ResourceList {
+// most is the highest minimum that drawSmall draws, in millicores.
+const most = 4
+
+func millicores(n int64) corev1.ResourceList {
+	return corev1.ResourceList{"cpu": *resource.NewMilliQuantity(n, resource.DecimalSI)}
+}
+
+// drawSmall draws one of the pods, and ranges, on a scale of a few millicores, which a model can search.
+func drawSmall(r *rand.Rand, pods ...string) submission {
+	small := func(chance float64, top int64) corev1.ResourceList {
 		if !proptest.Chance(r, chance) {
 			return nil
 		}
-		return corev1.ResourceList{"cpu": *resource.NewMilliQuantity(r.Int63n(top+1), resource.DecimalSI)}
+		return millicores(r.Int63n(top + 1))
 	}
+	s := submission{Pod: podOf(proptest.Pick(r, pods...))}
+	for _, resources := range allResources(&s.Pod.Spec) {
+		resources.Requests, resources.Limits = small(0.7, 9), small(0.7, 9)
+	}
+	for _, kind := range []corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
+		item := corev1.LimitRangeItem{Type: kind, Min: small(0.6, most), Max: small(0.6, 2*most)}
+		setAmount(&item.MaxLimitRequestRatio, "cpu", proptest.Pick(r, "", "", "1", "1500m", "2"))
+		s.Ranges = append(s.Ranges, corev1.LimitRange{Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{item}}})
+	}
+	return s
+}
+
+func classOf(spec *corev1.PodSpec, ranges []corev1.LimitRange) corev1.PodQOSClass {
+	return limits.QOS(&corev1.Pod{Spec: *limits.Default(spec, ranges)})
+}
+
+func TestRepairLeavesBurstableOnlyWhereBruteForceDoes(t *testing.T) {
+	// Memory cannot help: each request must equal its limit.
+	fixedMemory := rangesOf(t, "{type: Container, min: {memory: 1Gi}, max: {memory: 1Gi}}")
 	draw := func(r *rand.Rand) submission {
-		s := submission{Pod: podOf(proptest.Pick(r, "", ";", "; init", "; sidecar; init", "; init; sidecar"))}
-		for _, resources := range allResources(&s.Pod.Spec) {
-			resources.Requests, resources.Limits = small(r, 0.7, 9), small(r, 0.7, 9)
+		s := drawSmall(r, "", ";", "; init")
+		return submission{s.Pod, append(s.Ranges, fixedMemory...)}
+	}
+	proptest.ForAll(t, 1000, draw, func(t require.TestingT, s submission) {
+		repaired, err := limits.Repair(s.Pod, s.Ranges)
+		if err != nil || classOf(&s.Pod.Spec, s.Ranges) != corev1.PodQOSBurstable || classOf(&repaired.Spec, s.Ranges) != corev1.PodQOSGuaranteed {
+			return
 		}
-		for _, kind := range []corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
-			item := corev1.LimitRangeItem{Type: kind, Min: small(r, 0.6, most), Max: small(r, 0.6, 2*most)}
-			setAmount(&item.MaxLimitRequestRatio, "cpu", proptest.Pick(r, "", "", "1", "1500m", "2"))
-			s.Ranges = append(s.Ranges, corev1.LimitRange{Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{item}}})
+		ranges, pod := compile(s.Ranges), s.Pod.DeepCopy()
+		var search func(rest []*corev1.ResourceRequirements)
+		search = func(rest []*corev1.ResourceRequirements) {
+			if len(rest) == 0 {
+				admitted, err := ranges.Admit(pod)
+				require.False(t, err == nil && limits.QOS(admitted) == corev1.PodQOSBurstable, "this would do: %v", submission{admitted, nil})
+				return
+			}
+			for n := range int64(2 * (most + 2)) {
+				*rest[0] = corev1.ResourceRequirements{Requests: millicores(n / 2), Limits: millicores(n/2 + n%2)}
+				search(rest[1:])
+			}
 		}
-		return s
+		search(allResources(&pod.Spec))
+	})
+}
+
+func TestRepairIsAdmittedInTheNewestRelease(t *testing.T) {
+	proptest.ForAll(t, 1000, drawSubmission, func(t require.TestingT, s submission) {
+		ranges := compile(s.Ranges).For(release.Newest())
+		repaired, err := ranges.Repair(s.Pod)
+		if err != nil {
+			require.ErrorAs(t, err, new(*limits.Conflict))
+			return
+		}
+		_, err = ranges.Admit(repaired)
+		require.NoError(t, err)
+	})
+}
+
+// The model tries every way to fill in the containers.
+func TestRepairFailsOnlyWhereBruteForceDoes(t *testing.T) {
+	draw := func(r *rand.Rand) submission {
+		return drawSmall(r, "", ";", "; init", "; sidecar; init", "; init; sidecar")
 	}
 	proptest.ForAll(t, 400, draw, func(t require.TestingT, s submission) {
 		// If any values pass, so does each limit set to its request, and none need exceed a minimum.
@@ -191,7 +257,7 @@ func TestRepairFailsOnlyWhereBruteForceDoes(t *testing.T) {
 		var possible func(rest []*corev1.ResourceRequirements) bool
 		possible = func(rest []*corev1.ResourceRequirements) bool {
 			for n := int64(0); n <= most && len(rest) > 0; n++ {
-				*rest[0] = corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": *resource.NewMilliQuantity(n, resource.DecimalSI)}}
+				*rest[0] = corev1.ResourceRequirements{Limits: millicores(n)}
 				if possible(rest[1:]) {
 					return true
 				}

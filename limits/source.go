@@ -59,18 +59,19 @@ type Value struct {
 
 // Trace returns each request and limit that the pod has once defaults are applied, and where it came
 // from, whether or not the pod is then admitted. Containers come first, then init containers, then
-// pod-level resources; within each, resources go by name. A nil pod has none.
-func Trace(pod *corev1.Pod, ranges []corev1.LimitRange) []Value {
+// pod-level resources; within each, resources go by name. A nil pod has none. Like [Default], it
+// takes no range from several namespaces for a pod that is in none.
+func (r Ranges) Trace(pod *corev1.Pod) []Value {
 	if pod == nil {
 		return nil
 	}
-	d := newDraft(pod.Spec.DeepCopy(), prepare(pod.Namespace, ranges)).store()
+	d, _ := r.draftOf(pod)
 	var values []Value
-	for _, h := range holdersOf(d.spec) {
-		for _, name := range namesIn(h.list(Request), h.list(Limit)) {
-			for _, side := range bothSides() {
-				if q, ok := h.list(side)[name]; ok {
-					values = append(values, Value{h.pathOf(side, name).String(), h.name, side, name, q, d.source(h, side, name)})
+	for _, h := range d.store().holders {
+		for _, e := range h.entries {
+			for _, side := range bothSides {
+				if v := e.on(side); v.present() {
+					values = append(values, Value{h.pathOf(side, e.name).String(), h.name, side, e.name, v.quantity.DeepCopy(), v.source()})
 				}
 			}
 		}
@@ -78,27 +79,26 @@ func Trace(pod *corev1.Pod, ranges []corev1.LimitRange) []Value {
 	return values
 }
 
-// slot is the place of one value in a draft.
-type slot struct {
-	resources *corev1.ResourceRequirements
-	side      Side
-	name      corev1.ResourceName
+// Trace is [Ranges.Trace] for one use of the ranges.
+func Trace(pod *corev1.Pod, ranges []corev1.LimitRange) []Value {
+	return compileFor(namespaceOf(pod), ranges).Trace(pod)
 }
 
-func (d *draft) source(h holder, side Side, name corev1.ResourceName) Source {
-	if s, defaulted := d.sources[slot{h.resources, side, name}]; defaulted {
-		return s
+func (v *value) source() Source {
+	if v.origin == nil {
+		return Source{Origin: FromAuthor}
 	}
-	return Source{Origin: FromAuthor}
+	return v.origin.Source
 }
 
 // provenance says where the holders' values of a resource came from, for a reason's Source.
-func (d *draft) provenance(holders []holder, name corev1.ResourceName, sides ...Side) string {
+func provenance(holders []holder, name corev1.ResourceName, sides ...Side) string {
 	var parts []string
 	for _, side := range sides {
 		var sources []string
 		for _, h := range holders {
-			if s := d.source(h, side, name).String(); has(h.list(side), name) && !slices.Contains(sources, s) {
+			v := h.entry(name).on(side)
+			if s := v.source().String(); v.present() && !slices.Contains(sources, s) {
 				sources = append(sources, s)
 			}
 		}

@@ -1,128 +1,69 @@
 package limits
 
 import (
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/release"
 )
 
-// PodRequests returns what a pod requests in all, as the scheduler and quotas count it.
+// Totals says how to total a pod's requests and limits. The zero value counts all that the scheduler
+// of Kubernetes 1.34 counts for a pod on a node.
+type Totals struct {
+	Release release.Release
+	// SkipStatus reads the spec alone, as the scheduler does for the pod that it is placing.
+	SkipStatus bool
+	// SkipOverhead leaves out spec.overhead.
+	SkipOverhead bool
+	// SkipPodLevel totals the containers even where spec.resources has an amount.
+	SkipPodLevel bool
+}
+
+// Requests returns what a pod requests in all.
 //
 // For each resource, that is the larger of what the containers and sidecars need together and the
 // peak while init containers run. Pod-level requests replace that total, and overhead is added. A
 // container that is being resized in place counts with the larger of its spec and its status, or
-// with its status alone if the resize is infeasible. No default is applied: see [Admit]. A nil pod
-// requests nothing.
-func PodRequests(pod *corev1.Pod) corev1.ResourceList {
-	if pod == nil {
-		return corev1.ResourceList{}
-	}
-	total := podTotal(pod, Request)
-	addTo(total, pod.Spec.Overhead)
-	return total
+// with its status alone if the resize is infeasible. From 1.36 the same holds for the pod level, and
+// from 1.37 the totals of spec and status are compared, not each container. No default is applied:
+// see [Admit]. A nil pod requests nothing.
+func (t Totals) Requests(pod *corev1.Pod) corev1.ResourceList {
+	return t.of(pod, resources.Request)
 }
 
-// PodLimits is [PodRequests] for limits. A container without a limit adds nothing, and overhead is
+// Limits is [Totals.Requests] for limits. A container without a limit adds nothing, and overhead is
 // added only to the limits that are present and not zero.
-func PodLimits(pod *corev1.Pod) corev1.ResourceList {
+func (t Totals) Limits(pod *corev1.Pod) corev1.ResourceList {
+	return t.of(pod, resources.Limit)
+}
+
+func (t Totals) of(pod *corev1.Pod, side resources.Side) corev1.ResourceList {
 	if pod == nil {
 		return corev1.ResourceList{}
 	}
-	total := podTotal(pod, Limit)
-	overhead := maps.Clone(pod.Spec.Overhead)
-	for name := range overhead {
-		if limit := total[name]; limit.IsZero() {
-			delete(overhead, name)
-		}
-	}
-	addTo(total, overhead)
-	return total
+	level, _ := newer.PodLevelStatusOf(pod) // Only an Unstructured can be malformed.
+	totals := resources.Totals{Release: t.Release, SkipStatus: t.SkipStatus, SkipOverhead: t.SkipOverhead, SkipPodLevel: t.SkipPodLevel, PodLevelStatus: level}
+	return totals.Of(pod, side)
 }
 
-func podTotal(pod *corev1.Pod, side Side) corev1.ResourceList {
-	total := aggregate(&pod.Spec, whileResizing(&pod.Status, side))
-	overrideWithPodLevel(total, &pod.Spec, side, isPodLevel)
-	return total
+// PodRequests is [Totals.Requests] with the zero Totals.
+func PodRequests(pod *corev1.Pod) corev1.ResourceList {
+	return Totals{}.Requests(pod)
 }
 
-// containersTotal is the total of the spec's containers alone.
-func containersTotal(spec *corev1.PodSpec, side Side) corev1.ResourceList {
-	return aggregate(spec, func(c *corev1.Container, _ bool) corev1.ResourceList { return *side.in(&c.Resources) })
+// PodLimits is [Totals.Limits] with the zero Totals.
+func PodLimits(pod *corev1.Pod) corev1.ResourceList {
+	return Totals{}.Limits(pod)
 }
 
-// reading gives the amounts that count for a container.
-type reading func(c *corev1.Container, longRunning bool) corev1.ResourceList
-
-// aggregate adds in the server's order, because a sum prints in the format of its first term.
-func aggregate(spec *corev1.PodSpec, read reading) corev1.ResourceList {
-	total := corev1.ResourceList{}
-	for i := range spec.Containers {
-		addTo(total, read(&spec.Containers[i], true))
+// QOS returns the pod's quality of service class: that of its status if set, else the one that its
+// cpu and memory earn in Kubernetes 1.34. Where a later release differs, [Ranges.Admit] sets the
+// status. No default is applied, so a pod with limits alone is Burstable until Admit gives it
+// requests. A nil pod is BestEffort.
+func QOS(pod *corev1.Pod) corev1.PodQOSClass {
+	if pod == nil {
+		return corev1.PodQOSBestEffort
 	}
-	if len(spec.InitContainers) == 0 {
-		return total
-	}
-	sidecars, peak := corev1.ResourceList{}, corev1.ResourceList{}
-	for i := range spec.InitContainers {
-		c := &spec.InitContainers[i]
-		own := read(c, podspec.IsSidecar(c))
-		if podspec.IsSidecar(c) {
-			addTo(total, own)
-			addTo(sidecars, own)
-			raiseTo(peak, sidecars)
-			continue
-		}
-		running := corev1.ResourceList{}
-		addTo(running, own)
-		addTo(running, sidecars)
-		raiseTo(peak, running)
-	}
-	raiseTo(total, peak)
-	return total
-}
-
-func overrideWithPodLevel(total corev1.ResourceList, spec *corev1.PodSpec, side Side, applies func(corev1.ResourceName) bool) {
-	if spec.Resources == nil {
-		return
-	}
-	for name, q := range *side.in(spec.Resources) {
-		if applies(name) {
-			put(&total, name, q)
-		}
-	}
-}
-
-func whileResizing(status *corev1.PodStatus, side Side) reading {
-	statuses := map[string]*corev1.ContainerStatus{}
-	for _, list := range [][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
-		for i := range list {
-			statuses[list[i].Name] = &list[i]
-		}
-	}
-	return func(c *corev1.Container, longRunning bool) corev1.ResourceList {
-		wanted, actual := *side.in(&c.Resources), statuses[c.Name]
-		if !longRunning || actual == nil || actual.Resources == nil {
-			return wanted
-		}
-		held := corev1.ResourceList{}
-		if !resizeInfeasible(status) {
-			raiseTo(held, wanted)
-		}
-		raiseTo(held, *side.in(actual.Resources))
-		if side == Request {
-			raiseTo(held, actual.AllocatedResources)
-		}
-		return held
-	}
-}
-
-func resizeInfeasible(status *corev1.PodStatus) bool {
-	for i := range status.Conditions {
-		if c := &status.Conditions[i]; c.Type == corev1.PodResizePending {
-			return c.Reason == corev1.PodReasonInfeasible
-		}
-	}
-	return false
+	return resources.QOS(pod, release.Release{})
 }

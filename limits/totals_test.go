@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/release"
 )
 
 func TestPitfallSidecarsIgnored(t *testing.T) {
@@ -37,6 +38,30 @@ initContainerStatuses: [{name: b, resources: {requests: {memory: 9}}}]`)
 
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible}}
 	assert.Equal(t, "cpu=1 memory=5", show(limits.PodRequests(pod)))
+}
+
+func TestTotalsLeaveOutWhatTheyAreTold(t *testing.T) {
+	pod := podOf("cpu=1 memory=1Gi; pod cpu=4; overhead cpu=100m")
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "a", Resources: &podOf("cpu=2 memory=2Gi").Spec.Containers[0].Resources}}
+	for totals, want := range map[limits.Totals]string{
+		{}:                   "cpu=4100m memory=2Gi",
+		{SkipStatus: true}:   "cpu=4100m memory=1Gi",
+		{SkipOverhead: true}: "cpu=4 memory=2Gi",
+		{SkipPodLevel: true}: "cpu=2100m memory=2Gi",
+	} {
+		assert.Equal(t, want, show(totals.Requests(pod)), "%+v", totals)
+	}
+}
+
+func TestMovingCPUBetweenContainersNeedsNoRoomInTheNewestRelease(t *testing.T) {
+	pod, before := podOf("cpu=1/1; cpu=3/3"), podOf("cpu=3/3; cpu=1/1")
+	for _, c := range before.Spec.Containers {
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, Resources: &c.Resources})
+	}
+	for r, want := range map[release.Release]string{{}: "cpu=6", release.Newest(): "cpu=4"} {
+		assert.Equal(t, want, show(limits.Totals{Release: r}.Requests(pod)))
+		assert.Equal(t, want, show(limits.Totals{Release: r}.Limits(pod)))
+	}
 }
 
 func TestQOS(t *testing.T) {

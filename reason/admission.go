@@ -33,7 +33,7 @@ const (
 	InvalidResource Code = "InvalidResource"
 )
 
-// Codes for a pod against a ResourceQuota, which is Object. Subject is the name in the quota, such
+// Codes for a pod, or another object, against a ResourceQuota, which is Object. Subject is the name in the quota, such
 // as requests.cpu.
 const (
 	// QuotaExceeded: the pod charges Want, and Found is left.
@@ -42,6 +42,24 @@ const (
 	QuotaNeedsValue Code = "QuotaNeedsValue"
 	// QuotaUsageUnknown: the quota's status does not say how much is used.
 	QuotaUsageUnknown Code = "QuotaUsageUnknown"
+)
+
+// Codes for the other steps of admission.
+const (
+	// NamespaceAmbiguous: the object has no namespace, and the policies Subject come from several,
+	// of which Found names two.
+	NamespaceAmbiguous Code = "NamespaceAmbiguous"
+	// NamespaceMissing: the namespace Subject does not exist.
+	NamespaceMissing Code = "NamespaceMissing"
+	// NamespaceTerminating: the namespace Subject is being deleted.
+	NamespaceTerminating Code = "NamespaceTerminating"
+	// RuntimeClassMissing: no RuntimeClass is named Subject.
+	RuntimeClassMissing Code = "RuntimeClassMissing"
+	// RuntimeClassConflict: the pod sets Subject to Found, where its RuntimeClass, if it has one,
+	// gives Want.
+	RuntimeClassConflict Code = "RuntimeClassConflict"
+	// QOSClassChanges: a resize would take the pod from the class Want to Found.
+	QOSClassChanges Code = "QOSClassChanges"
 )
 
 // Codes for faults of LimitRanges themselves. Field is in the range Object, and Subject is the resource.
@@ -74,6 +92,13 @@ var admissionPhrases = map[Code]phrase{
 	QuotaExceeded:     {claim: "{object} has too little {subject} left: needs {want}", finding: ", {found} left"},
 	QuotaNeedsValue:   {claim: "{object} restricts {subject}, so every container must set it"},
 	QuotaUsageUnknown: {claim: "{object} has not yet counted its {subject}"},
+
+	NamespaceAmbiguous:   {claim: "no namespace is set, and the {subject} come from several", finding: ", such as {found}"},
+	NamespaceMissing:     {claim: "no namespace is named {subject}"},
+	NamespaceTerminating: {claim: "the namespace {subject} is being deleted"},
+	RuntimeClassMissing:  {claim: "no RuntimeClass is named {subject}"},
+	RuntimeClassConflict: {claim: "only a RuntimeClass may decide the pod's {subject}, which must be {want}", finding: ", but the pod sets {found}"},
+	QOSClassChanges:      {claim: "a resize must leave the pod {want}", finding: ", but it would be {found}"},
 
 	RangesConflict:   {claim: "no amount of {subject} can meet {want}", finding: " together with {found}"},
 	DefaultsConflict: {claim: "the {subject} default is ambiguous: the server may pick {want}", finding: " or {found}"},

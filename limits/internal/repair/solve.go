@@ -1,13 +1,16 @@
-package limits
+package repair
 
 import (
 	"math/big"
 	"slices"
+
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/limits/internal/bound"
 )
 
 // solve moves the values into the rules, and reports whether it could. Each step meets one kind of
 // rule and keeps those before it met. Only a maximum ever lowers a request.
-func (s *sizing) solve() bool {
+func (s *solver) solve() bool {
 	if s.perContainer.conflicts(s.unit) != nil || s.perPod.conflicts(s.unit) != nil {
 		return false
 	}
@@ -29,27 +32,27 @@ func (s *sizing) solve() bool {
 }
 
 // supplyMissing adds the values that the rules need to see.
-func (s *sizing) supplyMissing() {
-	podNeedsLimit := (s.perPod.max != nil || s.perPod.ratio != nil) && s.podValue(Limit) == nil
-	podNeedsAmount := s.perPod.ratio != nil && orZero(s.podValue(Request)).Sign() == 0
+func (s *solver) supplyMissing() {
+	podNeedsLimit := (s.perPod.Max != nil || s.perPod.Ratio != nil) && s.podValue(resources.Limit) == nil
+	podNeedsAmount := s.perPod.Ratio != nil && orZero(s.podValue(resources.Request)).Sign() == 0
 	for _, c := range s.containers {
-		if c.get(Limit) != nil || s.perContainer.ratio == nil && !podNeedsLimit {
+		if c.get(resources.Limit) != nil || s.perContainer.Ratio == nil && !podNeedsLimit {
 			continue
 		}
 		// Without a request of its own the container would come to request its whole limit.
 		c.request.value = orZero(c.request.value)
-		if c.request.value.Sign() == 0 && (s.perContainer.ratio != nil || podNeedsAmount) {
+		if c.request.value.Sign() == 0 && (s.perContainer.Ratio != nil || podNeedsAmount) {
 			c.request.value, c.request.wanted = nominal(s.name), nominal(s.name)
 		}
-		c.limit.added = canOvercommit(s.name)
+		c.limit.added = resources.CanOvercommit(s.name)
 	}
-	if s.perPod.min != nil && s.podValue(Request) == nil {
+	if s.perPod.Min != nil && s.podValue(resources.Request) == nil {
 		s.containers[0].request.value = new(big.Int)
 	}
 }
 
-func (s *sizing) clamp(b *box, within span) {
-	for _, c := range []*cell{b.request, b.limit} {
+func (s *solver) clamp(b *pair, within span) {
+	for _, c := range []*variable{b.request, b.limit} {
 		switch {
 		case exceeds(within.least(), c.value):
 			c.value = within.floor(s.unit)
@@ -60,18 +63,18 @@ func (s *sizing) clamp(b *box, within span) {
 	b.coverRequest()
 }
 
-func (s *sizing) fitRequestTotal() {
-	s.cut(Request, func(*box) *big.Int { return s.perContainer.floor(s.unit) })
-	if !s.overridden(Request) {
-		s.raise(Request, s.reachesPodMinimum(Request), s.upToOwnLimit, s.upToMaximum)
+func (s *solver) fitRequestTotal() {
+	s.cut(resources.Request, func(*pair) *big.Int { return s.perContainer.floor(s.unit) })
+	if !s.overridden(resources.Request) {
+		s.raise(resources.Request, s.reachesPodMinimum(resources.Request), s.upToOwnLimit, s.upToMaximum)
 	}
 }
 
-func (s *sizing) fitLimitTotal() {
-	if !s.overridden(Limit) {
-		s.cut(Limit, Request.of)
-		s.raise(Limit, s.reachesPodMinimum(Limit), func(c *box) *big.Int {
-			if c.get(Limit) == nil {
+func (s *solver) fitLimitTotal() {
+	if !s.overridden(resources.Limit) {
+		s.cut(resources.Limit, valueOn(resources.Request))
+		s.raise(resources.Limit, s.reachesPodMinimum(resources.Limit), func(c *pair) *big.Int {
+			if c.get(resources.Limit) == nil {
 				return nil
 			}
 			return s.upToMaximum(c)
@@ -79,13 +82,13 @@ func (s *sizing) fitLimitTotal() {
 		return
 	}
 	for _, c := range s.containers {
-		if c.role == appContainer && exceeds(c.limit.value, s.perPod.most()) {
+		if c.role == resources.App && exceeds(c.limit.value, s.perPod.most()) {
 			c.limit.value = larger(s.perPod.ceiling(s.unit), c.request.value)
 		}
 	}
 }
 
-func (s *sizing) reachesPodMinimum(side Side) func(total *big.Int) bool {
+func (s *solver) reachesPodMinimum(side resources.Side) func(total *big.Int) bool {
 	return func(total *big.Int) bool {
 		if total == nil && s.total(side) != nil {
 			return false
@@ -95,11 +98,11 @@ func (s *sizing) reachesPodMinimum(side Side) func(total *big.Int) bool {
 }
 
 // upToMaximum is as far as one container may need to go, and can, to reach a Pod minimum.
-func (s *sizing) upToMaximum(*box) *big.Int {
+func (s *solver) upToMaximum(*pair) *big.Int {
 	return smaller(s.perPod.floor(s.unit), s.perContainer.ceiling(s.unit))
 }
 
-func (s *sizing) upToOwnLimit(c *box) *big.Int {
+func (s *solver) upToOwnLimit(c *pair) *big.Int {
 	if c.limit.added {
 		return s.upToMaximum(c)
 	}
@@ -108,49 +111,49 @@ func (s *sizing) upToOwnLimit(c *box) *big.Int {
 
 // cut brings each phase under the Pod maximum. It takes from the largest values, down to one
 // level, so that no container is starved to spare another.
-func (s *sizing) cut(side Side, floor func(*box) *big.Int) {
+func (s *solver) cut(side resources.Side, floor func(*pair) *big.Int) {
 	for _, phase := range s.phases {
-		fits := func() bool { return !exceeds(sum(phase, side.of), s.perPod.most()) }
+		fits := func() bool { return !exceeds(sum(phase, valueOn(side)), s.perPod.most()) }
 		if fits() {
 			continue
 		}
-		cuttable := slices.DeleteFunc(slices.Clone(phase), func(c *box) bool { return c.cell(side).value == nil })
+		cuttable := slices.DeleteFunc(slices.Clone(phase), func(c *pair) bool { return c.variable(side).value == nil })
 		before := make([]*big.Int, len(cuttable))
 		for i, c := range cuttable {
-			before[i] = c.cell(side).value
+			before[i] = c.variable(side).value
 		}
 		cutTo := func(level *big.Int) bool {
 			for i, c := range cuttable {
-				c.cell(side).value = smaller(before[i], larger(level, floor(c)))
+				c.variable(side).value = smaller(before[i], larger(level, floor(c)))
 			}
 			return fits()
 		}
 		cutTo(s.nearest(s.perPod.ceiling(s.unit), new(big.Int), cutTo))
 		for i, c := range cuttable {
-			s.move(c.cell(side), before[i], c.cell(side).value, fits)
+			s.move(c.variable(side), before[i], c.variable(side).value, fits)
 		}
 	}
 }
 
 // raise lifts the total until it is enough, in the phase that is nearest to that. It fills the
 // largest containers first, up to each of the ceilings in turn. A nil ceiling leaves one out.
-func (s *sizing) raise(side Side, enough func(total *big.Int) bool, ceilings ...func(*box) *big.Int) {
+func (s *solver) raise(side resources.Side, enough func(total *big.Int) bool, ceilings ...func(*pair) *big.Int) {
 	done := func() bool { return enough(s.total(side)) }
 	if done() {
 		return
 	}
-	highest := func(c *box) *big.Int { return larger(c.get(side), ceilings[len(ceilings)-1](c)) }
-	var chosen []*box
+	highest := func(c *pair) *big.Int { return larger(c.get(side), ceilings[len(ceilings)-1](c)) }
+	var chosen []*pair
 	for _, phase := range s.phases {
-		if enough(sum(phase, highest)) && (chosen == nil || exceeds(sum(phase, side.of), orZero(sum(chosen, side.of)))) {
+		if enough(sum(phase, highest)) && (chosen == nil || exceeds(sum(phase, valueOn(side)), orZero(sum(chosen, valueOn(side))))) {
 			chosen = phase
 		}
 	}
-	chosen = slices.SortedStableFunc(slices.Values(chosen), func(a, b *box) int { return orZero(b.get(side)).Cmp(orZero(a.get(side))) })
+	chosen = slices.SortedStableFunc(slices.Values(chosen), func(a, b *pair) int { return orZero(b.get(side)).Cmp(orZero(a.get(side))) })
 	for _, ceiling := range ceilings {
 		for _, c := range chosen {
 			if now := orZero(c.get(side)); !done() && exceeds(ceiling(c), now) {
-				s.move(c.cell(side), now, ceiling(c), done)
+				s.move(c.variable(side), now, ceiling(c), done)
 				c.coverRequest()
 			}
 		}
@@ -159,58 +162,59 @@ func (s *sizing) raise(side Side, enough func(total *big.Int) bool, ceilings ...
 
 // meetContainerRatio prefers raising a request, which is the smaller step and starves nothing. It
 // lowers the limit for what the Pod maximum leaves no room for.
-func (s *sizing) meetContainerRatio() {
+func (s *solver) meetContainerRatio() {
 	for _, c := range s.containers {
-		within := func() bool { return s.perContainer.ratio.allows(c.get(Request), c.get(Limit)) }
+		within := func() bool { return s.perContainer.ratioAllows(c.get(resources.Request), c.get(resources.Limit)) }
 		if within() {
 			continue
 		}
 		before := c.request.value
-		s.move(c.request, before, c.get(Limit), within)
-		s.move(c.request, c.request.value, before, func() bool { return !exceeds(s.total(Request), s.perPod.most()) })
-		s.move(c.limit, c.get(Limit), c.request.value, within)
+		s.move(c.request, before, c.get(resources.Limit), within)
+		s.move(c.request, c.request.value, before, func() bool { return !exceeds(s.total(resources.Request), s.perPod.most()) })
+		s.move(c.limit, c.get(resources.Limit), c.request.value, within)
 	}
 }
 
 // fitPodLevel makes the pod-level values cover the containers.
-func (s *sizing) fitPodLevel() {
-	if isCompute(s.name) {
+func (s *solver) fitPodLevel() {
+	if resources.IsCompute(s.name) {
 		s.clamp(s.pod, s.perPod)
 	}
 	if s.pod.request.value != nil {
-		s.pod.request.value = larger(s.pod.request.value, s.total(Request))
+		s.pod.request.value = larger(s.pod.request.value, s.total(resources.Request))
 	}
 	for _, c := range s.containers {
-		if c.role == appContainer && exceeds(c.get(Limit), s.pod.limit.value) {
-			s.pod.limit.value = c.get(Limit)
+		if c.role == resources.App && exceeds(c.get(resources.Limit), s.pod.limit.value) {
+			s.pod.limit.value = c.get(resources.Limit)
 		}
 	}
 	s.pod.coverRequest()
 }
 
-func (s *sizing) meetPodRatio() {
-	limit := s.podValue(Limit)
-	within := func(request *big.Int) bool { return s.perPod.ratio.allows(request, limit) }
+func (s *solver) meetPodRatio() {
+	limit := s.podValue(resources.Limit)
+	within := func(request *big.Int) bool { return s.perPod.ratioAllows(request, limit) }
 	switch {
-	case limit == nil || within(s.podValue(Request)):
-	case s.overridden(Request):
+	case limit == nil || within(s.podValue(resources.Request)):
+	case s.overridden(resources.Request):
 		s.pod.request.value = s.nearest(s.pod.request.value, limit, within)
 	default:
-		s.raise(Request, within, func(c *box) *big.Int { return smaller(limit, c.get(Limit)) })
+		s.raise(resources.Request, within, func(c *pair) *big.Int { return smaller(limit, c.get(resources.Limit)) })
 	}
 }
 
 // giveBack returns each value as near to what was wanted as the others now allow, since a later
 // step may have made an earlier one needless.
-func (s *sizing) giveBack() {
-	boxes := append(slices.Clone(s.containers), s.pod)
+func (s *solver) giveBack() {
+	pairs := append(slices.Clone(s.containers), s.pod)
 	// Two values can take turns at making room for each other, a unit at a time.
 	const maxRounds = 64
 	for round, moved := 0, true; moved && round < maxRounds; round++ {
 		moved = false
-		for _, side := range bothSides() {
-			for _, b := range boxes {
-				if c, before := b.cell(side), b.cell(side).value; before != nil && !c.added && before.Cmp(c.wanted) != 0 {
+		for _, side := range [...]resources.Side{resources.Request, resources.Limit} {
+			for _, b := range pairs {
+				c, before := b.variable(side), b.variable(side).value
+				if before != nil && !c.added && before.Cmp(c.wanted) != 0 {
 					s.move(c, c.wanted, before, s.holds)
 					moved = moved || c.value.Cmp(before) != 0
 				}
@@ -221,21 +225,21 @@ func (s *sizing) giveBack() {
 
 // widenAddedLimits makes the added limits as high as the rules allow, which is the nearest thing
 // to no limit. It shares a Pod bound evenly.
-func (s *sizing) widenAddedLimits() {
-	added := slices.DeleteFunc(slices.Clone(s.containers), func(c *box) bool { return !c.limit.added })
+func (s *solver) widenAddedLimits() {
+	added := slices.DeleteFunc(slices.Clone(s.containers), func(c *pair) bool { return !c.limit.added })
 	if len(added) == 0 {
 		return
 	}
 	top := smaller(s.perPod.most(), s.pod.limit.value)
-	for _, ratio := range []*bound{s.perContainer.ratio, s.perPod.ratio} {
+	for _, ratio := range []*bound.Bound{s.perContainer.Ratio, s.perPod.Ratio} {
 		if ratio != nil {
-			top = smaller(top, divideUp(times(ratio.milli, larger(s.total(Request), s.podValue(Request))), big.NewInt(milliPerWhole)))
+			top = smaller(top, divideUp(times(ratio.Milli.Big(), larger(s.total(resources.Request), s.podValue(resources.Request))), big.NewInt(bound.MilliPerWhole)))
 		}
 	}
 	top = times(divideDown(top, s.unit), s.unit)
 	low, high := make([]*big.Int, len(added)), make([]*big.Int, len(added))
 	for i, c := range added {
-		low[i] = c.get(Limit)
+		low[i] = c.get(resources.Limit)
 		high[i] = s.nearest(larger(top, low[i]), low[i], func(limit *big.Int) bool { return s.perContainer.admits(c.request.value, limit) })
 	}
 	widenTo := func(level *big.Int) bool {

@@ -1,0 +1,98 @@
+package limits
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/release"
+)
+
+// draft is the resources of a spec on their way through admission.
+type draft struct {
+	*rangeSet
+	release release.Release
+	// spec is as it was written, and is only read.
+	spec *corev1.PodSpec
+	// holders has the containers, then the init containers, then the pod level, which may be empty.
+	holders []holder
+}
+
+// newDraft reads the spec and applies all defaults.
+func newDraft(spec *corev1.PodSpec, ranges *rangeSet, rel release.Release) draft {
+	count, width := len(spec.Containers)+len(spec.InitContainers), len(ranges.defaults.entries)
+	d := draft{ranges, rel, spec, make([]holder, 0, count+1)}
+	entries := make([]entry, count*width)
+	for c, role := range resources.Containers(spec) {
+		h := holder{role: role, index: len(d.holders), name: c.Name, entries: entries[:width:width]}
+		if role != resources.App {
+			h.index -= len(spec.Containers)
+		}
+		for i := range h.entries {
+			h.entries[i].name = ranges.defaults.entries[i].name
+		}
+		h.read(&c.Resources)
+		d.holders, entries = append(d.holders, h), entries[width:]
+	}
+	d.holders = append(d.holders, holder{podLevel: true})
+	if spec.Resources != nil {
+		d.pod().read(spec.Resources)
+	}
+	d.applyDefaults()
+	return d
+}
+
+// again makes the draft of another spec under the same rules.
+func (d *draft) again(spec *corev1.PodSpec) *draft {
+	next := newDraft(spec, d.rangeSet, d.release)
+	return &next
+}
+
+func (d *draft) containers() []holder { return d.holders[:len(d.holders)-1] }
+
+func (d *draft) pod() *holder { return &d.holders[len(d.holders)-1] }
+
+// total returns the containers' total of a resource.
+func (d *draft) total(side Side, name corev1.ResourceName) value {
+	var sum resources.Sum
+	for i := range d.containers() {
+		if v := d.holders[i].entry(name).on(side); v.present() {
+			sum.Add(d.holders[i].role, v.quantity)
+		}
+	}
+	if q, ok := sum.Total(); ok {
+		return valueOf(q)
+	}
+	return value{}
+}
+
+// writeTo gives a copy of the spec the draft's values, and the server's other defaults that bear on
+// placement.
+func (d *draft) writeTo(spec *corev1.PodSpec) *corev1.PodSpec {
+	for i := range d.holders {
+		d.holders[i].writeTo(d.holders[i].in(spec))
+	}
+	resources.Round(spec.Overhead)
+	if spec.HostNetwork {
+		for c := range resources.Containers(spec) {
+			for i := range c.Ports {
+				c.Ports[i].HostPort = cmp.Or(c.Ports[i].HostPort, c.Ports[i].ContainerPort)
+			}
+		}
+	}
+	return spec
+}
+
+// class returns the QoS class that the draft's values earn.
+func (d *draft) class() corev1.PodQOSClass {
+	return resources.ComputeQOS(d.writeTo(d.spec.DeepCopy()), d.release)
+}
+
+// verdict returns the server's refusal, if it has one.
+func (d *draft) verdict(podName string) error {
+	if err := d.validate().refusal("Pod", podName); err != nil || d.withinBounds() {
+		return err
+	}
+	return d.checkBounds().refusal(corev1.ResourcePods, podName)
+}

@@ -1,0 +1,38 @@
+// Package repair finds the nearest amounts of one resource that LimitRanges allow a pod. It works on
+// plain numbers, and knows nothing of defaults or of who wrote a value.
+package repair
+
+import (
+	"math/big"
+
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Pod is one resource of a pod.
+type Pod struct {
+	// Containers is in the server's order.
+	Containers []Values
+	// Level is what spec.resources has.
+	Level Values
+}
+
+// Values is a request and a limit, in thousandths. Each is nil if absent.
+type Values struct {
+	Role           resources.Role
+	Request, Limit *big.Int
+}
+
+// Solve returns the values nearest to the pod's that meet the rules, or else the rules that clash.
+// It avoids fractions of a byte if it can.
+func Solve(r Rules, pod Pod) (solved Pod, conflicts []reason.Reason, ok bool) {
+	var s *solver
+	for _, unit := range []*big.Int{naturalUnit(r.name), finestUnit(r.name)} {
+		s = newSolver(r, pod, unit)
+		solvable := s.solve()
+		if solvable {
+			return s.result(), nil, true
+		}
+	}
+	return Pod{}, r.conflicts(s.width()), false
+}
