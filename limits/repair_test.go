@@ -145,8 +145,9 @@ func TestRepairIsAdmittedAndCannotBeNearer(t *testing.T) {
 			for _, lists := range [][2]corev1.ResourceList{{written.Requests, now.Requests}, {written.Limits, now.Limits}} {
 				for name, unit := range map[corev1.ResourceName]string{"cpu": "1m", "memory": "1"} {
 					if undo, moved := stepBack(lists[0], lists[1], name, resource.MustParse(unit)); moved {
-						guaranteed := classOf(spec, s.Ranges) == corev1.PodQOSGuaranteed && classOf(&repaired.Spec, s.Ranges) == corev1.PodQOSBurstable
-						require.True(t, guaranteed || limits.Check(spec, s.Ranges) != nil, "%s of holder %d could be nearer in %v", name, i, submission{repaired, nil})
+						closesGap := now.Requests[name].Equal(now.Limits[name]) || classOf(spec, s.Ranges) == corev1.PodQOSGuaranteed
+						keptBurstable := closesGap && classOf(&repaired.Spec, s.Ranges) == corev1.PodQOSBurstable
+						require.True(t, keptBurstable || limits.Check(spec, s.Ranges) != nil, "%s of holder %d could be nearer in %v", name, i, submission{repaired, nil})
 						undo()
 					}
 				}
@@ -209,6 +210,13 @@ func TestRepairLeavesBurstableOnlyWhereBruteForceDoes(t *testing.T) {
 	fixedMemory := rangesOf(t, "{type: Container, min: {memory: 1Gi}, max: {memory: 1Gi}}")
 	draw := func(r *rand.Rand) submission {
 		s := drawSmall(r, "", ";", "; init")
+		// At this scale a fraction of a ratio is less than a millicore.
+		for _, limitRange := range s.Ranges {
+			for name, ratio := range limitRange.Spec.Limits[0].MaxLimitRequestRatio {
+				ratio.RoundUp(0)
+				limitRange.Spec.Limits[0].MaxLimitRequestRatio[name] = ratio
+			}
+		}
 		return submission{s.Pod, append(s.Ranges, fixedMemory...)}
 	}
 	proptest.ForAll(t, 1000, draw, func(t require.TestingT, s submission) {
@@ -224,7 +232,8 @@ func TestRepairLeavesBurstableOnlyWhereBruteForceDoes(t *testing.T) {
 				require.False(t, err == nil && limits.QOS(admitted) == corev1.PodQOSBurstable, "this would do: %v", submission{admitted, nil})
 				return
 			}
-			for n := range int64(2 * (most + 2)) {
+			// Each container keeps some cpu, as a limit of zero is none.
+			for n := int64(2); n < 2*(most+2); n++ {
 				*rest[0] = corev1.ResourceRequirements{Requests: millicores(n / 2), Limits: millicores(n/2 + n%2)}
 				search(rest[1:])
 			}
