@@ -7,23 +7,30 @@ import (
 
 // The kinds of object that an [Edit] changes.
 const (
-	KindPod      = "Pod"
-	KindNode     = "Node"
-	KindNodePool = "NodePool"
+	KindPod           = "Pod"
+	KindNode          = "Node"
+	KindNodePool      = "NodePool"
+	KindResourceQuota = "ResourceQuota"
 )
 
 // Fix is a change that was tried and made a pod fit. All of its edits are needed.
 type Fix struct {
 	// Edits holds one entry for each object to change.
-	Edits   []Edit  `json:"edits"`
+	Edits []Edit  `json:"edits"`
+	Kind  FixKind `json:"kind,omitzero"`
+	// Assumes is what must hold for the fix to be safe, as a clause that can follow "if".
+	Assumes string  `json:"assumes,omitempty"`
 	Outcome Outcome `json:"outcome,omitzero"`
 }
 
-// String says what to change.
+// String says what to change, and what that assumes.
 func (f Fix) String() string {
 	summaries := make([]string, len(f.Edits))
 	for i, e := range f.Edits {
 		summaries[i] = e.Summary
+	}
+	if f.Assumes != "" {
+		return strings.Join(summaries, ", and ") + ", if " + f.Assumes
 	}
 	return strings.Join(summaries, ", and ")
 }
@@ -42,7 +49,7 @@ type Outcome struct {
 
 // Edit is a change to one object.
 type Edit struct {
-	// Kind is [KindPod], [KindNode] or [KindNodePool].
+	// Kind is [KindPod], [KindNode], [KindNodePool] or [KindResourceQuota].
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
