@@ -63,6 +63,7 @@ type phrase struct {
 func phraseOf(code Code) phrase {
 	for _, phrases := range []map[Code]phrase{
 		catalogPhrases,
+		devicePhrases,
 		errorPhrases,
 		nodePhrases,
 		admissionPhrases,
