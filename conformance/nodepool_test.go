@@ -111,6 +111,8 @@ func TestValidatePoolGivesKarpentersVerdict(t *testing.T) {
 		if err == nil {
 			err = nodepool.Validate(pool).ToAggregate()
 		}
-		assert.Equal(t, c.Valid || c.Quirk == "aws-label-domain", err == nil, "%s: ours: %v; Karpenter's: %s", c.Name, err, c.Why)
+		// The cases are of Karpenter 1.14.1, and 1.15 no longer requires consolidateAfter.
+		validSince := strings.Contains(c.Why, "consolidateAfter: Required value")
+		assert.Equal(t, c.Valid || validSince || c.Quirk == "aws-label-domain", err == nil, "%s: ours: %v; Karpenter's: %s", c.Name, err, c.Why)
 	}
 }

@@ -18,7 +18,7 @@ func specOf(pool *NodePool) provision.Spec {
 	spec := provision.Spec{
 		Name: pool.Name, Weight: *cmp.Or(pool.Spec.Weight, new(int32)), Skipped: whySkipped(pool),
 		Expressions: expressionsOf(template.Spec.Requirements), Labels: template.Metadata.Labels,
-		NodeClass: (*provision.NodeClassRef)(template.Spec.NodeClassRef), Taints: template.Spec.Taints,
+		NodeClass: (*provision.NodeClassRef)(template.Spec.NodeClassRef), Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
 		Limits: corev1.ResourceList(pool.Spec.Limits),
 	}
 	for name := range spec.Limits {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
@@ -102,7 +103,7 @@ const (
 // Disruption says when a pool's nodes may be removed.
 type Disruption struct {
 	ConsolidationPolicy ConsolidationPolicy `json:"consolidationPolicy,omitempty"`
-	// ConsolidateAfter is a duration such as 1m30s, or Never.
+	// ConsolidateAfter is a duration such as 1m30s, or Never. Empty stands for 0s.
 	ConsolidateAfter string `json:"consolidateAfter,omitempty"`
 	// Budgets, when nil, stands for one budget of 10%.
 	Budgets []Budget `json:"budgets,omitzero"`
@@ -112,7 +113,7 @@ type Disruption struct {
 type Budget struct {
 	// Nodes is a count or a percentage. Empty stands for 10%.
 	Nodes string `json:"nodes,omitempty"`
-	// Reasons holds any of Underutilized, Empty and Drifted. Nil stands for all three.
+	// Reasons holds any of Underutilized, Empty, Drifted and Unhealthy. Nil stands for all.
 	Reasons []string `json:"reasons,omitzero"`
 	// Schedule, in cron syntax and UTC, starts the budget for Duration. Without them it always holds.
 	Schedule *string `json:"schedule,omitempty"`
@@ -174,7 +175,10 @@ func From(object any) (*NodePool, error) {
 	}
 	var head struct {
 		metav1.TypeMeta
-		Spec struct{ Template json.RawMessage }
+		Spec struct {
+			Template   json.RawMessage
+			Disruption struct{ ConsolidateAfter json.RawMessage }
+		}
 		// An Unstructured passed by value lacks its MarshalJSON, and shows this field.
 		Object json.RawMessage
 	}
@@ -189,6 +193,8 @@ func From(object any) (*NodePool, error) {
 		return nil, fmt.Errorf("apiVersion: must be %s, but is %q", apiVersion, head.APIVersion)
 	case head.Kind == "" && head.Spec.Template == nil:
 		return nil, fmt.Errorf("a %T with neither kind nor spec.template is not a NodePool", object)
+	case string(head.Spec.Disruption.ConsolidateAfter) == `""`: // once decoded, it would pass for one that is left out
+		return nil, field.Invalid(field.NewPath("spec", "disruption", "consolidateAfter"), "", durationOrNever.hint)
 	}
 	pool := new(NodePool)
 	if err := json.Unmarshal(text, pool); err != nil {

@@ -124,7 +124,7 @@ func TestValidate(t *testing.T) {
 		{`"Never"`, `"30d"`, template + "expireAfter"},
 		{`"1h30m"`, `"Never"`, template + "terminationGracePeriod"},
 		{`"Balanced"`, `"WhenUnderutilized"`, "spec.disruption.consolidationPolicy"},
-		{`"1m"`, `""`, "spec.disruption.consolidateAfter"},
+		{`"1m"`, `"soon"`, "spec.disruption.consolidateAfter"},
 		{`"20%"`, `"101%"`, "spec.disruption.budgets[0].nodes"},
 		{`["Empty"]`, `["Expired"]`, "spec.disruption.budgets[0].reasons[0]"},
 		{`"@daily"`, `"* *"`, "spec.disruption.budgets[0].schedule"},

@@ -69,7 +69,7 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 	if err != nil {
 		return Plan{}, err
 	}
-	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Cluster: options.Cluster, InFlight: inFlight})
+	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Cluster: options.Cluster, Starting: p.starting(), InFlight: inFlight})
 	if err != nil {
 		return Plan{}, err
 	}

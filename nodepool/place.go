@@ -7,8 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/machines"
-	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -26,6 +24,17 @@ type Placement struct {
 	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 }
 
+// Verdict is Yes for a placement that leaves nothing unchecked, and No for the zero value.
+func (p Placement) Verdict() reason.Verdict {
+	switch {
+	case p.Pool == "":
+		return reason.No
+	case len(p.NotChecked) > 0:
+		return reason.Unknown
+	}
+	return reason.Yes
+}
+
 // Place chooses as Karpenter would for a pod on an empty cluster: the heaviest pool that has any
 // type for it, whatever the price, after giving up as few preferences as it must. The pod is as
 // stored, or as limits.Admit returns it. For any pod but nil, the error is a [*Refusal].
@@ -41,9 +50,9 @@ func (p *Planner) Place(pod *corev1.Pod) (Placement, error) {
 	}
 	return Placement{
 		Pool:         o.Pool.Name,
-		Candidates:   machines.Wrap[instancetype.Candidates](o.Types),
+		Candidates:   candidatesOf(o.Pool, o.Types),
 		Requirements: requirementsOf(o.Expressions()),
 		Requests:     o.LeastOverhead().Add(requests).List(),
-		NotChecked:   slices.Concat(unchecked.In(&pod.Spec).Reasons(), provision.UncheckedTopology(&pod.Spec), o.Pool.Unchecked(o.Requirements)),
+		NotChecked:   slices.Concat(data.NotChecked, provision.UncheckedTopology(&pod.Spec), o.Pool.Unchecked(o.Requirements)),
 	}, nil
 }

@@ -6,11 +6,14 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -26,6 +29,19 @@ type Config struct {
 	Daemons []*corev1.Pod
 	// TaintOption is [taint.Numeric] for a cluster with numeric tolerations.
 	TaintOption taint.Option
+
+	// Objects holds what else is known of the cluster, typed or Unstructured: its Nodes, the pods of
+	// DaemonSets, and the objects of [Kinds]. Other kinds are ignored.
+	Objects []runtime.Object
+	// CatalogOptional accepts a pool without a catalog. [Planner.Place] and [Planner.Fixes] then answer
+	// by the pool's own rules, and name no machine. Nothing else launches a node from it.
+	CatalogOptional bool
+	// IgnorePreferences is Karpenter's preference policy Ignore: preferred affinity and ScheduleAnyway
+	// spread count for nothing. By default each is kept unless the pod then has no place.
+	IgnorePreferences bool
+	// BestEffortMinValues is Karpenter's minValues policy BestEffort: where the types for one pod fall
+	// short of minValues, it is lowered. By default the pool fails.
+	BestEffortMinValues bool
 }
 
 // Planner chooses machines for pods. It is immutable and safe to share. A nil or zero Planner has
@@ -33,20 +49,25 @@ type Config struct {
 type Planner struct {
 	provisioner provision.Provisioner
 	pools       writtenPools
+	machines    *cow.Map[string, *state.Machine] // by name
 }
 
 // New compiles the pools. It refuses a nil pool or daemon, a repeated pool name, a pool without a
 // catalog, and a pool whose name, weight, labels, requirements or taints fail [Validate]. A pool
 // that is static, being deleted or not ready is never refused: it launches nothing, and refusals say so.
 func New(config Config) (*Planner, error) {
+	if i := slices.Index(config.Daemons, nil); i >= 0 {
+		return nil, field.Required(field.NewPath("daemons").Index(i), "the pod is nil")
+	}
+	objects, err := readObjects(config.Objects)
+	if err != nil {
+		return nil, err
+	}
 	p := &Planner{pools: writtenPools{}}
 	settings := &p.provisioner.Settings
-	settings.TaintOption = config.TaintOption
-	for i, pod := range config.Daemons {
-		if pod == nil {
-			return nil, field.Required(field.NewPath("daemons").Index(i), "the pod is nil")
-		}
-		settings.Daemons = append(settings.Daemons, provision.NewDaemon(pod))
+	*settings = provision.Settings{
+		Daemons: objects.Daemons(config.Daemons, config.TaintOption), TaintOption: config.TaintOption,
+		IgnorePreferences: config.IgnorePreferences, BestEffortMinValues: config.BestEffortMinValues,
 	}
 	for i, object := range config.Pools {
 		path := field.NewPath("pools").Index(i)
@@ -66,6 +87,7 @@ func New(config Config) (*Planner, error) {
 	slices.SortFunc(p.provisioner.Pools, func(a, b *provision.Pool) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
 	})
+	p.setMachines(objects.Machines(&p.provisioner))
 	return p, nil
 }
 
@@ -80,6 +102,9 @@ func (c *Config) indexFor(pool *NodePool) (*machines.Index, error) {
 	}
 	if errs := validateScheduling(pool); len(errs) > 0 {
 		return nil, errs.ToAggregate()
+	}
+	if catalog == nil && c.CatalogOptional {
+		return provision.UnknownTypes, nil
 	}
 	if catalog == nil {
 		return nil, field.Required(field.NewPath("catalog"), "neither Catalog nor CatalogFor gives this pool one")
@@ -98,7 +123,14 @@ func (p *Planner) orEmpty() *Planner {
 // and status. ok is false if the planner has no pool of that name.
 func (p *Planner) Allowed(pool string) (types instancetype.Candidates, ok bool) {
 	if found := p.orEmpty().provisioner.Pool(pool); found != nil {
-		return machines.Wrap[instancetype.Candidates](found.Allowed), true
+		return candidatesOf(found, found.Allowed), true
 	}
 	return instancetype.Candidates{}, false
+}
+
+func candidatesOf(pool *provision.Pool, types machines.Selection) instancetype.Candidates {
+	if pool.NoCatalog {
+		return instancetype.Candidates{}
+	}
+	return machines.Wrap[instancetype.Candidates](types)
 }

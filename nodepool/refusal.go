@@ -2,7 +2,9 @@ package nodepool
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +18,13 @@ import (
 // safe to share.
 type Refusal struct {
 	cause *provision.Refusal
+	// decoded stands in for cause in one that was read from JSON.
+	decoded *refusalJSON
+}
+
+type refusalJSON struct {
+	Reasons []reason.Reason `json:"reasons,omitempty"`
+	Pools   []PoolRefusal   `json:"pools,omitempty"`
 }
 
 // PoolRefusal is why one pool does not serve a pod, even without the pod's preferences. Of several
@@ -26,6 +35,10 @@ type PoolRefusal struct {
 	// Funnel is empty when the cause is not about types.
 	Funnel   Funnel    `json:"funnel,omitempty"`
 	NearMiss *NearMiss `json:"nearMiss,omitempty"`
+}
+
+func (p PoolRefusal) clone() PoolRefusal {
+	return PoolRefusal{p.Pool, slices.Clone(p.Reasons), slices.Clone(p.Funnel), clonePointer(p.NearMiss)}
 }
 
 // Funnel starts with the whole catalog, and has a step for each rule that removed types.
@@ -62,7 +75,10 @@ type NearMiss struct {
 // Pools returns an entry for each pool, in the order in which they were tried. It returns none
 // when the cause lies in the pod alone, or in its rules about other pods.
 func (r *Refusal) Pools() []PoolRefusal {
-	if r == nil || r.cause == nil {
+	switch {
+	case r != nil && r.decoded != nil:
+		return convert(r.decoded.Pools, PoolRefusal.clone)
+	case r == nil || r.cause == nil:
 		return nil
 	}
 	var refusals []PoolRefusal
@@ -83,10 +99,21 @@ func (r *Refusal) Reasons() []reason.Reason {
 }
 
 func (r *Refusal) ownReasons() []reason.Reason {
-	if r == nil || r.cause == nil {
+	switch {
+	case r != nil && r.decoded != nil:
+		return slices.Clone(r.decoded.Reasons)
+	case r == nil || r.cause == nil:
 		return []reason.Reason{{Code: reason.NoPools}}
 	}
 	return r.cause.PodReasons()
+}
+
+// Verdict is No, or Unknown if a NotChecked reason names something that could overturn the refusal.
+func (r *Refusal) Verdict() reason.Verdict {
+	if slices.ContainsFunc(r.Reasons(), func(why reason.Reason) bool { return why.Code == reason.NotChecked }) {
+		return reason.Unknown
+	}
+	return reason.No
 }
 
 // Error gives every reason, pool by pool.
@@ -111,8 +138,14 @@ func (r *Refusal) Error() string {
 
 // MarshalJSON encodes the reasons that belong to no pool as "reasons", and [Refusal.Pools] as "pools".
 func (r *Refusal) MarshalJSON() ([]byte, error) {
-	return json.Marshal(struct {
-		Reasons []reason.Reason `json:"reasons,omitempty"`
-		Pools   []PoolRefusal   `json:"pools,omitempty"`
-	}{r.ownReasons(), r.Pools()})
+	return json.Marshal(refusalJSON{r.ownReasons(), r.Pools()})
+}
+
+// UnmarshalJSON reads what [Refusal.MarshalJSON] wrote.
+func (r *Refusal) UnmarshalJSON(text []byte) error {
+	if r == nil {
+		return errors.New("cannot decode into a nil Refusal")
+	}
+	*r = Refusal{decoded: new(refusalJSON)}
+	return json.Unmarshal(text, r.decoded)
 }

@@ -210,9 +210,7 @@ func validateDisruption(d *Disruption, path *field.Path) (errs field.ErrorList) 
 	if d == nil {
 		return nil
 	}
-	if d.ConsolidateAfter == "" {
-		errs = append(errs, field.Required(path.Child("consolidateAfter"), durationOrNever.hint))
-	} else {
+	if d.ConsolidateAfter != "" {
 		errs = durationOrNever.check(&d.ConsolidateAfter, path.Child("consolidateAfter"))
 	}
 	return slices.Concat(errs, validatePolicy(d.ConsolidationPolicy, path), validateBudgets(d.Budgets, path))
@@ -246,7 +244,7 @@ func validateBudget(b Budget, path *field.Path) field.ErrorList {
 	if (b.Schedule == nil) != (b.Duration == nil) {
 		errs = append(errs, field.Required(path, "schedule and duration go together"))
 	}
-	known := []string{"Underutilized", "Empty", "Drifted"}
+	known := []string{"Underutilized", "Empty", "Drifted", "Unhealthy"}
 	for i, r := range b.Reasons {
 		if !slices.Contains(known, r) {
 			errs = append(errs, field.NotSupported(path.Child("reasons").Index(i), r, known))

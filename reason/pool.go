@@ -5,6 +5,8 @@ package reason
 const (
 	// NoPools: there is no NodePool to try.
 	NoPools Code = "NoPools"
+	// NotProvisionable: Karpenter launches no node for a pod of this sort, which Want describes.
+	NotProvisionable Code = "NotProvisionable"
 	// PoolStatic: the pool keeps a fixed number of nodes, and launches none for a pod.
 	PoolStatic Code = "PoolStatic"
 	// PoolDeleting: the pool is being deleted.
@@ -35,6 +37,7 @@ const (
 
 var poolPhrases = map[Code]phrase{
 	NoPools:           {claim: "there is no NodePool"},
+	NotProvisionable:  {claim: "no node is launched for a pod that {want}"},
 	PoolStatic:        {claim: "the pool is static: it has replicas, and launches no node for a pod"},
 	PoolDeleting:      {claim: "the pool is being deleted"},
 	PoolNotReady:      {claim: "the pool is not ready", finding: ": {found}", private: true},

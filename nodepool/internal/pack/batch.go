@@ -254,7 +254,7 @@ func (p *problem) keepsMinValues() func(binpack.Classes, []int64) bool {
 			u[d].Amount = total[d]
 		}
 		scratch.Types.Set(all.selection)
-		return scratch.Filter(provision.Request{Resources: u, Remaining: &p.remaining, TopologyRequirements: all.pins})
+		return scratch.Filter(provision.Request{Resources: u, Remaining: &p.remaining, Lowered: lapsed(all.pins)})
 	}
 }
 

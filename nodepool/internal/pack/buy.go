@@ -30,7 +30,7 @@ type contents struct {
 }
 
 func (c *contents) request(remaining *provision.Remaining) provision.Request {
-	return provision.Request{Resources: c.requests, Remaining: remaining, TopologyRequirements: c.pins}
+	return provision.Request{Resources: c.requests, Remaining: remaining, Lowered: lapsed(c.pins)}
 }
 
 // share is a number of pieces of an item.

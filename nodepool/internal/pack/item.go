@@ -87,7 +87,7 @@ func (k *packing) serves(o *provision.Option, p *item) bool {
 // sizedFor returns what is left of an option for one piece of the item.
 func (k *packing) sizedFor(o *provision.Option, p *item) (sized provision.Option, served bool) {
 	sized, remaining := o.Clone(), k.remaining[o.Pool]
-	return sized, sized.Filter(provision.Request{Resources: p.requests, Remaining: &remaining, TopologyRequirements: p.pins})
+	return sized, sized.Filter(provision.Request{Resources: p.requests, Remaining: &remaining, Lowered: lapsed(p.pins)})
 }
 
 // with returns the option under more requirements, or nil if they leave nothing.
@@ -128,4 +128,12 @@ func (k *packing) refuseAll(pods []int, refusal *provision.Refusal) {
 	for _, i := range pods {
 		k.outcomes[i] = outcome{refusal: refusal}
 	}
+}
+
+// lapsed returns the minValues that pins lift: no node can both lie in one zone and leave a choice of zones.
+func lapsed(pins []provision.Requirement) (lowered []provision.MinValues) {
+	for i := range pins {
+		lowered = append(lowered, provision.MinValues{Requirement: &pins[i]})
+	}
+	return lowered
 }

@@ -11,12 +11,15 @@ import (
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // Options names the nodes that fill before any is bought.
 type Options struct {
-	Cluster  *fit.Cluster
+	Cluster *fit.Cluster
+	// Starting may be in Cluster already, and their pools have counted them.
+	Starting []*state.Machine
 	InFlight []InFlight
 }
 

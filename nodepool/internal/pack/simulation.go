@@ -50,6 +50,9 @@ func (k *packing) newSimulation(options Options) (*simulation, error) {
 	if options.Cluster != nil {
 		r.cluster = options.Cluster.Clone()
 	}
+	for _, m := range options.Starting {
+		r.cluster.SetNode(m.Daemons.WithheldFrom(m.Ready))
+	}
 	for _, name := range r.cluster.Nodes() {
 		r.existing[name], k.names[name] = true, true
 	}

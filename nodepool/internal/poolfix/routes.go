@@ -74,16 +74,22 @@ func readingsOf(w *provision.PodData) (readings []podReading) {
 		for j := range t.Invalid {
 			reading.blockers = append(reading.blockers, blocker{change: dropPodRule, requirement: &t.Invalid[j]})
 		}
-		rules := slices.Concat(w.Always.Requirements, t.Requirements)
-		for j := range rules {
-			reading.rules = append(reading.rules, newEditable(&rules[j], ""))
-		}
-		readings = append(readings, reading)
-		if corrected := reading.withKeysCorrected(); len(corrected.blockers) > len(reading.blockers) {
-			readings = append(readings, corrected)
+		for _, volumes := range w.Volumes[:min(len(w.Volumes), maxTermsSearched)] {
+			readings = append(readings, reading.with(slices.Concat(w.Always.Requirements, t.Requirements, volumes))...)
 		}
 	}
 	return readings
+}
+
+// with returns the reading with its requirements as written, and again if a key looks misspelt.
+func (r podReading) with(requirements []provision.Requirement) []podReading {
+	for i := range requirements {
+		r.rules = append(r.rules, newEditable(&requirements[i], ""))
+	}
+	if corrected := r.withKeysCorrected(); len(corrected.blockers) > len(r.blockers) {
+		return []podReading{r, corrected}
+	}
+	return []podReading{r}
 }
 
 func (r podReading) withKeysCorrected() podReading {
@@ -115,9 +121,9 @@ func newRouteFinder(p *provision.Pool, reading podReading) *routeFinder {
 	}
 	for _, r := range rules {
 		switch {
-		case p.Index.OfOffering(r.Key):
+		case p.Decides(r.Key) && p.Index.OfOffering(r.Key):
 			s.ofMarkets = append(s.ofMarkets, r)
-		case p.Index.Decides(r.Key):
+		case p.Decides(r.Key):
 			s.ofType = append(s.ofType, r)
 		default:
 			s.ofPool[r.Key] = append(s.ofPool[r.Key], r)
@@ -248,6 +254,7 @@ func (s *routeFinder) judgeSize(l *blockerList, t int, f sizeFilters) {
 	}
 	for _, limit := range s.Remaining.Limits {
 		if used := limit.Cost(t); used > limit.Left {
+			l.blocked = l.blocked || s.NoCatalog // no one knows by how much to raise it
 			// This cost only breaks ties: any limit is better raised than a request lowered further.
 			const slight = 1e-6
 			l.add(blocker{change: raisePoolLimit, pool: s.Name, subject: string(limit.Name)}, slight*(1-1/(float64(used)+1)))
@@ -323,7 +330,7 @@ func (s *routeFinder) judgeOwnLabel(key string, label labelLookup) (l blockerLis
 	switch {
 	case slices.Contains(provision.CommonLabels, key):
 		l.blocked = l.blocked || !label.present
-	case label.present && !named:
+	case label.present && !named && !s.LeftToMachine(key):
 		l.add(blocker{change: addPoolRule, pool: s.Name, subject: key}, 0)
 		// A made-up value is of no use to a pod that spreads over the key, or that asks for another.
 		l.blocked = l.blocked || l.blockers.onSide(false) > 0 || !s.mayDefine(key) || !slices.ContainsFunc(rules, func(r editable) bool { return !r.fixed })

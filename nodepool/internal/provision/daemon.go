@@ -20,6 +20,16 @@ type Daemon struct {
 	requests Resources
 }
 
+// DaemonSetOf returns the name of the DaemonSet that owns a pod, or nothing.
+func DaemonSetOf(pod *corev1.Pod) string {
+	for i := range pod.OwnerReferences {
+		if owner := &pod.OwnerReferences[i]; owner.Kind == "DaemonSet" && owner.APIVersion == "apps/v1" {
+			return owner.Name
+		}
+	}
+	return ""
+}
+
 // NewDaemon copies a DaemonSet's template, or one of its pods.
 func NewDaemon(pod *corev1.Pod) *Daemon {
 	// A running daemon is tied to its node by name, which says nothing about the next node.
@@ -43,6 +53,24 @@ func NewDaemon(pod *corev1.Pod) *Daemon {
 	return &Daemon{pod, newPodData(spec), RequestsOf(pod)}
 }
 
+// RunsOn reports whether the DaemonSet puts a pod on the node, whatever room there is.
+func (d *Daemon) RunsOn(node *corev1.Node, option taint.Option) bool {
+	_, repelled := taint.Untolerated(d.data.Tolerations, node.Spec.Taints, option)
+	refuses := func(r Requirement) bool { return !r.Allows(StableLabel(node.Labels, r.Key)) }
+	meets := func(t Term) bool { return t.Flaw == nil && !slices.ContainsFunc(t.Requirements, refuses) }
+	return !repelled && meets(d.data.Always) && slices.ContainsFunc(d.data.Required, meets)
+}
+
+// DaemonsToCome returns what the daemons of a node request beyond those that run on it already.
+func (s *Settings) DaemonsToCome(node *corev1.Node, running Resources) (requests Resources) {
+	for _, d := range s.Daemons {
+		if d.RunsOn(node, s.TaintOption) && !hasResourceClaims(&d.Pod.Spec) {
+			requests = requests.Add(d.requests)
+		}
+	}
+	return requests.Less(running)
+}
+
 // Overhead is the daemons that run on each of a set of types, summed.
 type Overhead struct {
 	Daemons  []*Daemon
@@ -55,6 +83,9 @@ type Overhead struct {
 func (p *Pool) addDaemons() {
 	p.overheads = []Overhead{{types: p.Index.All().Types()}}
 	for _, d := range p.Daemons {
+		if hasResourceClaims(&d.Pod.Spec) { // Karpenter keeps no room for it
+			continue
+		}
 		hosts := p.hostsOf(d.data)
 		for i := range len(p.overheads) {
 			o := &p.overheads[i]

@@ -90,15 +90,27 @@ func (r *Refusal) diagnose(p *Pool, alternatives [][]Requirement) (nearest *Diag
 		remaining = p.Remaining
 	}
 	for _, requirements := range alternatives {
-		d := p.Diagnose(Request{Pod: r.Pod, Requirements: requirements, Resources: r.Requests, Remaining: &remaining})
+		d := p.Diagnose(Request{Pod: r.Pod, Requirements: requirements, Resources: r.Requests, Remaining: &remaining, FirstPod: true})
+		d.Reasons = append(d.Reasons, p.doubts(d, requirements)...)
 		if nearest == nil || d.passed > nearest.passed {
 			nearest = d
 		}
 	}
-	if nearest.passed == len(filters) {
+	if nearest.passed == len(filters) || p.NoCatalog {
 		nearest.Funnel = nil
 	}
 	return nearest
+}
+
+// doubts returns what could overturn a refusal: only what it says of types can be in doubt.
+func (p *Pool) doubts(d *Diagnosis, requirements []Requirement) []reason.Reason {
+	certain := slices.ContainsFunc(d.Reasons, func(r reason.Reason) bool {
+		return r.Code == reason.TaintNotTolerated || r.Code == reason.Contradiction || r.Code == reason.NodeNameMismatch
+	})
+	if certain || len(d.Reasons) == 0 || p.NoCatalog {
+		return nil
+	}
+	return p.uncheckedTypes(requirements)
 }
 
 // Examples is how many names or values a reason lists.

@@ -28,8 +28,10 @@ type Request struct {
 	// Remaining is what is left of the pool's limits. It marks a request as the last for its node,
 	// so minValues is judged with it.
 	Remaining *Remaining
-	// TopologyRequirements are those of the option's that tie it to a domain.
-	TopologyRequirements []Requirement
+	// FirstPod says that the node has no other, so the BestEffort policy may lower minValues for it.
+	// Lowered is what earlier pods have lowered them to.
+	FirstPod bool
+	Lowered  []MinValues
 }
 
 // filter is one run of the sequence. It is passed by value, which keeps it off the heap.

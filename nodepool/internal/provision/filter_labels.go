@@ -10,12 +10,15 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+// Decides reports whether the choice of a type and an offering settles a label.
+func (p *Pool) Decides(key string) bool { return !p.NoCatalog && p.Index.Decides(key) }
+
 // ownLabels judges the labels that the pool gives, whatever the catalog holds.
 func (f filter) ownLabels() bool {
 	p, all := f.pool, f.option.Requirements
 	var unmet []*Requirement
 	for i := range f.Requirements {
-		if r := &f.Requirements[i]; !p.Index.Decides(r.Key) && !p.Permits(r, all) {
+		if r := &f.Requirements[i]; !p.Decides(r.Key) && !p.Permits(r, all) {
 			unmet = append(unmet, r)
 		}
 	}
@@ -31,7 +34,7 @@ func (f filter) ownLabels() bool {
 func (p *Pool) explainOwnLabels(unmet []*Requirement, all []Requirement) []reason.Reason {
 	reasons := contradictions(slices.Concat(p.Requirements, all))
 	for _, r := range unmet {
-		why := reason.Reason{Code: reason.LabelNotInPool, Field: r.Field(), Subject: r.Key, Want: r.String()}
+		why := reason.Reason{Code: reason.LabelNotInPool, Field: r.Field(), Subject: r.Key, Want: r.String(), Source: r.Source}
 		switch {
 		case slices.ContainsFunc(reasons, func(told reason.Reason) bool { return told.Subject == r.Key }):
 			continue
@@ -60,7 +63,11 @@ func (p *Pool) mentions(key string) bool {
 // OwnLabel returns what a label that the catalog does not decide may be, under more requirements.
 func (p *Pool) OwnLabel(key string, more []Requirement) constraint.Constraint {
 	all, mentioned := p.own[key]
-	if !mentioned {
+	switch {
+	case mentioned:
+	case p.LeftToMachine(key):
+		all = constraint.Any()
+	default:
 		all = constraint.Constraint{Absent: true}
 	}
 	for i := range more {
@@ -83,10 +90,10 @@ func (p *Pool) Permits(r *Requirement, all []Requirement) bool {
 // typeLabels judges the labels that a type and its offering give.
 func (f filter) typeLabels() bool {
 	if f.diagnosis != nil {
-		return f.diagnosis.typeLabels(slices.Concat(f.pool.Requirements, f.Requirements))
+		return f.diagnosis.typeLabels(f.pool, f.Requirements)
 	}
 	for i := range f.Requirements {
-		if r := &f.Requirements[i]; f.pool.Index.Decides(r.Key) {
+		if r := &f.Requirements[i]; f.pool.Decides(r.Key) {
 			f.option.Types.Keep(r.Clause)
 		}
 	}
@@ -94,20 +101,19 @@ func (f filter) typeLabels() bool {
 }
 
 // typeLabels keeps the types that are sold out, so that a later step can name them.
-func (d *Diagnosis) typeLabels(requirements []Requirement) bool {
-	index := d.Left.Index()
+func (d *Diagnosis) typeLabels(p *Pool, more []Requirement) bool {
 	d.step("catalog", "")
-	for _, r := range requirements {
-		if !index.Decides(r.Key) || d.Left.Empty() {
+	for _, r := range slices.Concat(p.Requirements, more) {
+		if !p.Decides(r.Key) || d.Left.Empty() {
 			continue
 		}
 		before := d.Left.Clone()
 		d.Left.Keep(r.Clause)
-		if index.OfOffering(r.Key) {
+		if p.Index.OfOffering(r.Key) {
 			d.Left.KeepListed()
 		}
 		if d.step(r.String(), r.Field()) {
-			return d.fail(reason.Reason{Code: reason.NoTypeMatches, Field: r.Field(), Subject: r.Key, Want: r.String(), Found: Some(before.Values(r.Key, math.MaxInt))})
+			return d.fail(reason.Reason{Code: reason.NoTypeMatches, Field: r.Field(), Subject: r.Key, Want: r.String(), Found: Some(before.Values(r.Key, math.MaxInt)), Source: r.Source})
 		}
 	}
 	d.Left.KeepListed()
@@ -117,6 +123,11 @@ func (d *Diagnosis) typeLabels(requirements []Requirement) bool {
 // available keeps the types that have an offering on sale in a market that is left.
 func (f filter) available() bool {
 	d := f.diagnosis
+	if f.Remaining != nil {
+		for _, market := range f.Remaining.full {
+			f.option.Types.Markets().Remove(market)
+		}
+	}
 	if d == nil {
 		f.option.Types.KeepAvailable()
 		return !f.option.Types.Empty()

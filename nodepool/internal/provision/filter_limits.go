@@ -69,11 +69,13 @@ type Remaining struct {
 	Limits []Limit
 	// affordable is the types of which one more node stays within all of them.
 	affordable postings.Bits
+	// full is the markets of the reservations that have no slot left.
+	full []int
 }
 
 // NewRemaining keeps the limits, which are for these types.
 func NewRemaining(limits []Limit, types postings.Bits) Remaining {
-	r := Remaining{limits, slices.Clone(types)}
+	r := Remaining{Limits: limits, affordable: slices.Clone(types)}
 	for i := range limits {
 		limits[i].KeepAffordable(r.affordable)
 	}
@@ -85,13 +87,32 @@ func (p *Pool) RemainingAfter(used Resources) Remaining {
 	var limits []Limit
 	for _, name := range slices.Sorted(maps.Keys(p.Limits)) {
 		limit := p.Limits[name]
-		l := Limit{name, amount.Of(name, limit) - used.Of(name), p.Index.Column(name)}
+		l := Limit{name, amount.Of(name, limit) - max(0, used.Of(name)), p.Index.Column(name)}
 		if limit.Sign() < 0 {
 			l.Left = -1
 		}
 		limits = append(limits, l)
 	}
 	return NewRemaining(limits, p.Allowed.Types())
+}
+
+// CapacityOf returns what a node uses of the pool's limits: by its status, or else by its type.
+func (p *Pool) CapacityOf(node *corev1.Node) (used Resources) {
+	name, _ := StableLabel(node.Labels, corev1.LabelInstanceTypeStable)
+	t, known := p.Index.Find(name)
+	for _, l := range p.Remaining.Limits {
+		q, listed := node.Status.Capacity[l.Name]
+		share := amount.Of(l.Name, q)
+		switch {
+		case listed:
+		case known && !p.NoCatalog || l.Name == ResourceNodes:
+			share = l.Cost(t)
+		default:
+			share = amount.Of(l.Name, node.Status.Allocatable[l.Name])
+		}
+		used = append(used, Resource{l.Name, share})
+	}
+	return used
 }
 
 // Less returns what is left after buying a node of the type.
@@ -103,5 +124,7 @@ func (r Remaining) Less(t int) Remaining {
 	for i := range limits {
 		limits[i].Left = max(-1, max(-1, limits[i].Left)-limits[i].Cost(t))
 	}
-	return NewRemaining(limits, r.affordable)
+	less := NewRemaining(limits, r.affordable)
+	less.full = r.full
+	return less
 }

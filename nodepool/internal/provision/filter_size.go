@@ -17,7 +17,7 @@ import (
 // size removes the types that cannot hold the resources beside their daemons.
 func (f filter) size() bool {
 	p, d := f.pool, f.diagnosis
-	if len(f.Resources) == 0 {
+	if len(f.Resources) == 0 || p.NoCatalog {
 		return true
 	}
 	if d == nil {

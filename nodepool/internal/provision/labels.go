@@ -1,6 +1,12 @@
 package provision
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/machines"
+)
 
 // Karpenter's API group, and the labels that it gives a node: the name of its pool, and "true" once
 // it has joined the cluster and once it is in service.
@@ -40,4 +46,14 @@ func StableLabel(labels map[string]string, key string) (value string, present bo
 		}
 	}
 	return value, present
+}
+
+// LeftToMachine reports whether a pool without a catalog may get the label from its cloud provider.
+func (p *Pool) LeftToMachine(key string) bool {
+	if !p.NoCatalog {
+		return false
+	}
+	domain, _, _ := strings.Cut(key, "/")
+	return p.Index.Decides(key) || machines.ProviderOf(key) != machines.NoProvider || strings.HasPrefix(domain, "topology.") ||
+		key == corev1.LabelWindowsBuild || p.NodeClass != nil && domain == p.NodeClass.Group
 }

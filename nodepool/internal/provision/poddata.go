@@ -33,6 +33,10 @@ type PodData struct {
 	Required, preferred []Term
 	Tolerations         []corev1.Toleration
 	Ports               []hostport.Port
+	// Volumes has at least one list of requirements, of which one must hold to reach the pod's volumes.
+	Volumes [][]Requirement
+	// NotChecked lists the parts of the pod that bear on a new node, and that nothing judges.
+	NotChecked []reason.Reason
 }
 
 // Term is one node selector term. If it has a flaw, no new node matches it.
@@ -43,10 +47,48 @@ type Term struct {
 }
 
 // PodData reads a pod.
-func (p *Provisioner) PodData(pod *corev1.Pod) *PodData { return newPodData(&pod.Spec) }
+func (p *Provisioner) PodData(pod *corev1.Pod) *PodData {
+	d := newPodData(&pod.Spec)
+	if p.IgnorePreferences {
+		d.preferred = nil
+	}
+	if name := pod.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
+		d.NotChecked = append(d.NotChecked, NotChecked("spec.schedulerName", "the rules of a scheduler other than the default one"))
+	}
+	d.Always.Flaw = cmp.Or(notProvisionable(pod), d.Always.Flaw)
+	d.addVolumes(pod, p.Storage)
+	return d
+}
+
+// notProvisionable says why Karpenter launches nothing for a pod, whatever the pools are.
+func notProvisionable(pod *corev1.Pod) *reason.Reason {
+	refuse := func(field, because string) *reason.Reason {
+		return &reason.Reason{Code: reason.NotProvisionable, Field: field, Want: because}
+	}
+	switch {
+	case len(pod.Spec.SchedulingGates) > 0:
+		return refuse("spec.schedulingGates", "has scheduling gates")
+	case DaemonSetOf(pod) != "":
+		return refuse("metadata.ownerReferences", "belongs to a DaemonSet")
+	case hasResourceClaims(&pod.Spec):
+		return refuse("spec.resourceClaims", "has resource claims")
+	}
+	return nil
+}
+
+func hasResourceClaims(spec *corev1.PodSpec) bool {
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			if len(list[i].Resources.Claims) > 0 {
+				return true
+			}
+		}
+	}
+	return len(spec.ResourceClaims) > 0
+}
 
 func newPodData(spec *corev1.PodSpec) *PodData {
-	d := &PodData{Ports: hostport.Of(spec), Tolerations: slices.Clone(spec.Tolerations), Required: requiredTerms(nodeterm.Required(spec))}
+	d := &PodData{Volumes: anywhere, Ports: hostport.Of(spec), Tolerations: slices.Clone(spec.Tolerations), Required: requiredTerms(nodeterm.Required(spec))}
 	for i := range d.Tolerations {
 		d.Tolerations[i].TolerationSeconds = nil
 	}
@@ -137,17 +179,19 @@ func topologyKeys(spec *corev1.PodSpec) (requirements []Requirement) {
 func (d *PodData) Alternatives() (alternatives [][]Requirement, flaws []reason.Reason) {
 	seen := map[reason.Reason]bool{}
 	for _, t := range d.Required {
-		requirements := slices.Concat(d.Always.Requirements, t.Requirements)
-		found := contradictions(requirements)
-		if flaw := cmp.Or(d.Always.Flaw, t.Flaw); flaw != nil {
-			found = []reason.Reason{*flaw}
-		}
-		if len(found) == 0 {
-			alternatives = append(alternatives, requirements)
-		}
-		for _, flaw := range found {
-			if !seen[flaw] {
-				seen[flaw], flaws = true, append(flaws, flaw)
+		for _, volumes := range d.Volumes {
+			requirements := slices.Concat(d.Always.Requirements, t.Requirements, volumes)
+			found := contradictions(requirements)
+			if flaw := cmp.Or(d.Always.Flaw, t.Flaw); flaw != nil {
+				found = []reason.Reason{*flaw}
+			}
+			if len(found) == 0 {
+				alternatives = append(alternatives, requirements)
+			}
+			for _, flaw := range found {
+				if !seen[flaw] {
+					seen[flaw], flaws = true, append(flaws, flaw)
+				}
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/constraint"
@@ -20,17 +21,22 @@ type Spec struct {
 	Name   string
 	Weight int32
 	// Skipped says why the pool launches nothing, if that is so.
-	Skipped     *reason.Reason
-	Expressions []Expression
-	Labels      map[string]string
-	NodeClass   *NodeClassRef
-	Taints      []corev1.Taint
+	Skipped               *reason.Reason
+	Expressions           []Expression
+	Labels                map[string]string
+	NodeClass             *NodeClassRef
+	Taints, StartupTaints []corev1.Taint
 	// Used is the capacity of the pool's nodes, which counts against Limits.
 	Limits corev1.ResourceList
 	Used   Resources
 	// NotChecked lists what every answer about the pool leaves out.
 	NotChecked []reason.Reason
 }
+
+// UnknownTypes stands in for a catalog. Its one type uses the least of a limit that any could.
+var UnknownTypes = machines.New([]machines.Machine{{Capacity: corev1.ResourceList{
+	corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1"),
+}}}).WithOfferings([][]machines.Offering{{{PriceUnknown: true, Available: true}}})
 
 // NodeClassRef names the cloud provider's settings for a pool.
 type NodeClassRef struct{ Group, Kind, Name string }
@@ -40,6 +46,8 @@ type Pool struct {
 	Spec
 	*Settings
 	Index *machines.Index
+	// NoCatalog says that the pool's types are unknown, and one stands for them all.
+	NoCatalog bool
 	// Requirements are its Expressions, then its Labels, then the labels that Karpenter adds.
 	Requirements []Requirement
 	MinValues    []MinValues
@@ -53,18 +61,18 @@ type Pool struct {
 	overheads []Overhead
 }
 
-// NewPool compiles a pool. An invalid requirement allows nothing.
+// NewPool compiles a pool, by its own rules alone if the index is [UnknownTypes]. An invalid requirement allows nothing.
 func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
-	p := &Pool{Spec: spec, Settings: settings, Index: index, Allowed: index.All(), own: map[string]constraint.Constraint{}}
+	p := &Pool{Spec: spec, Settings: settings, Index: index, NoCatalog: index == UnknownTypes, Allowed: index.All(), own: map[string]constraint.Constraint{}}
 	p.compileRequirements()
 	for _, key := range CommonLabels {
-		if !index.Decides(key) {
+		if !p.Decides(key) {
 			p.own[key] = constraint.Constraint{Complement: true}
 		}
 	}
 	for i := range p.Requirements {
 		switch r := &p.Requirements[i]; {
-		case index.Decides(r.Key):
+		case p.Decides(r.Key):
 			p.Allowed.Keep(r.Clause)
 		case p.mentions(r.Key):
 			p.own[r.Key] = constraint.Intersect(p.own[r.Key], r.Constraint)
@@ -111,7 +119,7 @@ func (p *Pool) Object() string { return reason.KindNodePool + "/" + p.Name }
 func (p *Pool) Node(name string, t int, offering *machines.Offering, more []Requirement) *corev1.Node {
 	labels := p.Index.NodeLabels(t, offering)
 	for _, r := range slices.Concat(p.Requirements, more) {
-		if p.Index.Decides(r.Key) {
+		if p.Decides(r.Key) {
 			continue
 		}
 		c := p.OwnLabel(r.Key, more)

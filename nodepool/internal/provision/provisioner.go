@@ -14,6 +14,8 @@ import (
 type Settings struct {
 	Daemons     []*Daemon
 	TaintOption taint.Option
+	// IgnorePreferences and BestEffortMinValues are Karpenter's two policies.
+	IgnorePreferences, BestEffortMinValues bool
 }
 
 // Provisioner is the pools of a cluster. It is immutable.
@@ -21,6 +23,10 @@ type Provisioner struct {
 	Settings
 	// Pools are in the order in which they are tried.
 	Pools []*Pool
+	// Storage is nil if no claim is known.
+	Storage Storage
+	// Reservations holds the free slots of each capacity reservation, which all pools share.
+	Reservations Reservations
 }
 
 // Pool returns the pool of that name, or nil.
@@ -30,6 +36,20 @@ func (p *Provisioner) Pool(name string) *Pool {
 		return nil
 	}
 	return p.Pools[i]
+}
+
+// With returns the provisioner after the pools' nodes and the reservations have changed.
+func (p Provisioner) With(used map[string]Resources, reservations Reservations) Provisioner {
+	p.Pools, p.Reservations = slices.Clone(p.Pools), reservations
+	for i, old := range p.Pools {
+		pool := *old
+		if now, changed := used[pool.Name]; changed {
+			pool.Used, pool.Remaining = now, pool.RemainingAfter(now)
+		}
+		pool.Remaining = reservations.Apply(&pool, pool.Remaining)
+		p.Pools[i] = &pool
+	}
+	return p
 }
 
 // Option is what one new node may still be.
@@ -61,9 +81,7 @@ func (p *Provisioner) Options(pod *PodData) iter.Seq[Option] {
 				if pool.Skipped != nil || request.Lenient && pool.tolerated(pod.Tolerations, false) {
 					continue
 				}
-				o := pool.NewOption()
-				passed := o.Filter(request)
-				if passed && !yield(o) {
+				if !pool.yieldOptions(request, yield) {
 					return
 				}
 			}
@@ -71,10 +89,25 @@ func (p *Provisioner) Options(pod *PodData) iter.Seq[Option] {
 	}
 }
 
+// yieldOptions yields one for each place that the pod's volumes allow, and reports whether to go on.
+func (p *Pool) yieldOptions(request Request, yield func(Option) bool) bool {
+	own := slices.Clip(request.Requirements)
+	for _, volumes := range request.Pod.Volumes {
+		o := p.NewOption()
+		request.Requirements = append(own, volumes...)
+		passed := o.Filter(request)
+		if passed && !yield(o) {
+			return false
+		}
+	}
+	return true
+}
+
 // Place returns the first option that has a node for the pod alone.
 func (p *Provisioner) Place(pod *PodData, requests Resources) (Option, bool) {
 	for o := range p.Options(pod) {
-		if o.Filter(Request{Resources: requests, Remaining: &o.Pool.Remaining}) {
+		if o.Filter(Request{Resources: requests, Remaining: &o.Pool.Remaining, FirstPod: true}) {
+			o.Reserve()
 			return o, true
 		}
 	}

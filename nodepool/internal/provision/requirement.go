@@ -20,6 +20,8 @@ type Requirement struct {
 	// The field is List, then [Index] unless that is negative, or else [Name] if that is set.
 	List, Name string
 	Index      int
+	// Source names the claim and the volume or class, for a requirement that a volume brings.
+	Source string
 }
 
 // Field returns the path of the requirement in its pod or pool.
@@ -56,7 +58,7 @@ func contradictions(requirements []Requirement) []reason.Reason {
 	for i := range found {
 		for j := range requirements {
 			if r := &requirements[j]; r.Key == found[i].Subject && r.String() == found[i].Want {
-				found[i].Field = r.Field()
+				found[i].Field, found[i].Source = r.Field(), r.Source
 			}
 		}
 	}
@@ -71,18 +73,24 @@ type Expression struct {
 	MinValues *int                        `json:"minValues,omitempty"`
 }
 
-// Compile reads the expression as Karpenter does. The clause of an invalid one allows nothing.
-func (e Expression) Compile() (clause constraint.Clause, valid bool) {
-	key, operator, values := StableKey(e.Key), constraint.PoolOperatorNamed(string(e.Operator)), e.Values
+// Normalized returns what Karpenter takes the expression to mean, in a form that a selector accepts.
+func (e Expression) Normalized() Expression {
+	e.Key = StableKey(e.Key)
 	switch {
-	case operator == constraint.Exists, operator == constraint.DoesNotExist:
-		values = nil // the CRD lets them have some
-	case operator == constraint.NotIn && len(values) == 0:
-		operator = constraint.Exists
+	case e.Operator == corev1.NodeSelectorOpExists, e.Operator == corev1.NodeSelectorOpDoesNotExist:
+		e.Values = nil // the CRD lets them have some
+	case e.Operator == corev1.NodeSelectorOpNotIn && len(e.Values) == 0:
+		e.Operator = corev1.NodeSelectorOpExists
 	}
-	clause, fault := constraint.Compile(key, operator, values)
+	return e
+}
+
+// Compile returns the expression's clause. That of an invalid one allows nothing.
+func (e Expression) Compile() (clause constraint.Clause, valid bool) {
+	e = e.Normalized()
+	clause, fault := constraint.Compile(e.Key, constraint.PoolOperatorNamed(string(e.Operator)), e.Values)
 	if fault != constraint.NoFault {
-		return constraint.Clause{Key: key, Operator: constraint.In}, false
+		return constraint.Clause{Key: e.Key, Operator: constraint.In}, false
 	}
 	return clause, true
 }

@@ -55,6 +55,16 @@ func (r Resources) Add(other Resources) Resources {
 	return r
 }
 
+// Less returns, in a new list, what is left after taking other amounts away.
+func (r Resources) Less(other Resources) (left Resources) {
+	for _, p := range r {
+		if p.Amount > other.Of(p.Name) {
+			left = append(left, Resource{p.Name, p.Amount - other.Of(p.Name)})
+		}
+	}
+	return left
+}
+
 // List returns the amounts as quantities.
 func (r Resources) List() corev1.ResourceList {
 	list := make(corev1.ResourceList, len(r))
@@ -62,4 +72,17 @@ func (r Resources) List() corev1.ResourceList {
 		list[p.Name] = *amount.Quantity(p.Name, p.Amount)
 	}
 	return list
+}
+
+// WithheldFrom returns a shallow copy of a node that has that much less room.
+func (r Resources) WithheldFrom(node *corev1.Node) *corev1.Node {
+	less, room := *node, node.Status.Allocatable
+	if len(room) == 0 { // as the API server defaults it
+		room = node.Status.Capacity
+	}
+	less.Status.Allocatable = make(corev1.ResourceList, len(room))
+	for name, q := range room {
+		less.Status.Allocatable[name] = *amount.Quantity(name, max(0, amount.Of(name, q)-r.Of(name)))
+	}
+	return &less
 }

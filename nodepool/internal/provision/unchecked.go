@@ -31,11 +31,20 @@ func UncheckedTopology(spec *corev1.PodSpec) (reasons []reason.Reason) {
 // Unchecked lists what the pool's answer to a pod's requirements leaves out, such as a label that
 // every node has, but the catalog does not know.
 func (p *Pool) Unchecked(requirements []Requirement) []reason.Reason {
-	reasons := slices.Clone(p.NotChecked)
+	reasons := p.uncheckedTypes(requirements)
 	for i := range requirements {
-		if r := &requirements[i]; slices.Contains(CommonLabels, r.Key) && p.own[r.Key].Complement {
+		if r := &requirements[i]; slices.Contains(CommonLabels, r.Key) && p.own[r.Key].Complement && !p.NoCatalog {
 			reasons = append(reasons, NotChecked(r.Field(), "the label "+r.Key+", which the catalog lacks"))
 		}
+	}
+	return reasons
+}
+
+// uncheckedTypes lists the ways in which the pool's real types may differ from those of its catalog.
+func (p *Pool) uncheckedTypes([]Requirement) []reason.Reason {
+	reasons := slices.Clone(p.NotChecked)
+	if p.NoCatalog {
+		reasons = append(reasons, NotChecked("", "whether any instance type suits the pod, as there is no catalog"))
 	}
 	return reasons
 }

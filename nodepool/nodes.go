@@ -1,0 +1,80 @@
+package nodepool
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/cow"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
+)
+
+// setMachines believes each pool's status or its machines, whichever uses more.
+func (p *Planner) setMachines(all []*state.Machine) {
+	p.machines = new(cow.Map[string, *state.Machine])
+	for _, m := range all {
+		p.machines.Set(m.Name, m)
+	}
+	used := map[string]provision.Resources{}
+	for _, m := range p.machines.All() {
+		used[m.Pool] = used[m.Pool].Add(m.Capacity)
+	}
+	for name, byMachines := range used {
+		used[name] = byMachines.Add(p.provisioner.Pool(name).Used.Less(byMachines))
+	}
+	p.provisioner = p.provisioner.With(used, provision.ReservationsOf(p.provisioner.Pools))
+}
+
+// WithNodes returns the planner for a cluster that has gained and lost some nodes since [New]. They
+// count against their pools' limits and their reservations. An added node is ready, and replaces any
+// of its name. Nodes of no known pool, and nil ones, change nothing.
+func (p *Planner) WithNodes(added, removed []*corev1.Node) *Planner {
+	next := *p.orEmpty()
+	known := cmp.Or(next.machines, new(cow.Map[string, *state.Machine])).Fork()
+	used, reservations := map[string]provision.Resources{}, next.provisioner.Reservations
+	for _, pool := range next.provisioner.Pools {
+		used[pool.Name] = pool.Used
+	}
+	for i, node := range slices.Concat(removed, added) {
+		if node == nil || next.provisioner.Pool(node.Labels[PoolLabel]) == nil {
+			continue
+		}
+		pool := next.provisioner.Pool(node.Labels[PoolLabel])
+		m, reservation := &state.Machine{Name: node.Name, Pool: pool.Name, Capacity: pool.CapacityOf(node)}, node.Labels[pool.Index.ReservationLabel()]
+		old := known.Get(node.Name)
+		if old == nil && i < len(removed) { // the pool's status has counted it
+			old = m
+		}
+		if old != nil {
+			used[old.Pool], reservations = used[old.Pool].Less(old.Capacity), reservations.Add(reservation, 1)
+			known.Delete(node.Name)
+		}
+		if i >= len(removed) {
+			used[m.Pool], reservations = slices.Clone(used[m.Pool]).Add(m.Capacity), reservations.Add(reservation, -1)
+			known.Set(node.Name, m)
+		}
+	}
+	next.machines, next.provisioner = &known, next.provisioner.With(used, reservations)
+	return &next
+}
+
+// InFlight returns, sorted by name, the NodeClaims and the starting nodes of [Config.Objects], as they
+// will be once they are ready. [Planner.Pack] fills them before it buys.
+func (p *Planner) InFlight() []*corev1.Node {
+	return convert(p.orEmpty().starting(), func(m *state.Machine) *corev1.Node { return m.Ready.DeepCopy() })
+}
+
+func (p *Planner) starting() (starting []*state.Machine) {
+	if p.machines == nil {
+		return nil
+	}
+	for _, m := range p.machines.All() {
+		if m.Ready != nil {
+			starting = append(starting, m)
+		}
+	}
+	slices.SortFunc(starting, func(a, b *state.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return starting
+}

@@ -1,0 +1,48 @@
+package nodepool
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubematch/kubematch/internal/object"
+	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
+)
+
+// Kinds returns those of Karpenter and its providers that a [Planner] reads. NodePools go in
+// [Config.Pools], and the others in [Config.Objects].
+func Kinds() []schema.GroupKind {
+	return []schema.GroupKind{{Group: provision.Group, Kind: kind}, nodeClaimKind}
+}
+
+var nodeClaimKind = schema.GroupKind{Group: provision.Group, Kind: "NodeClaim"}
+
+func readObjects(objects []runtime.Object) (*state.Objects, error) {
+	read := new(state.Objects)
+	for i, o := range objects {
+		kind, _, err := object.Identify(o)
+		switch kind {
+		case schema.GroupKind{Kind: "Node"}:
+			read.Nodes, err = appendAs(read.Nodes, o)
+		case schema.GroupKind{Kind: "Pod"}:
+			read.DaemonPods, err = appendAs(read.DaemonPods, o)
+		case nodeClaimKind:
+			read.Claims, err = appendAs(read.Claims, o)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("objects[%d]: %w", i, err)
+		}
+	}
+	read.DaemonPods = slices.DeleteFunc(read.DaemonPods, func(pod *corev1.Pod) bool { return provision.DaemonSetOf(pod) == "" || podspec.Finished(pod) })
+	return read, nil
+}
+
+func appendAs[T any](list []*T, o runtime.Object) ([]*T, error) {
+	typed, err := object.As[T](o)
+	return append(list, typed), err
+}
