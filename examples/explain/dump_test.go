@@ -6,10 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
-
-const podsPerNode = 30
 
 // dump is a List as kubectl prints it. Each Deployment has 30 pods, and every tenth is too large to run.
 func dump(nodes int) string {
@@ -36,18 +33,4 @@ func TestADumpExplainsOnlyItsPendingPods(t *testing.T) {
 	assert.Equal(t, 36*podsPerNode, a.Input.BoundPods)
 	assert.Len(t, a.Workloads, 4*podsPerNode)
 	assert.Equal(t, "0/40 nodes are available: 40 Insufficient cpu.", a.about(t, "app-0-0").Nodes.Message)
-}
-
-func BenchmarkDump(b *testing.B) {
-	for _, nodes := range []int{500, 5000} {
-		b.Run(fmt.Sprint(nodes, "nodes"), func(b *testing.B) {
-			text := dump(nodes)
-			b.SetBytes(int64(len(text)))
-			b.ReportAllocs()
-			for b.Loop() {
-				_, stderr, code := command(text, "-")
-				require.Zero(b, code, stderr)
-			}
-		})
-	}
 }

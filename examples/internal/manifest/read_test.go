@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -20,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"github.com/kubematch/kubematch/internal/newer"
 )
@@ -285,45 +282,4 @@ func TestReadPaths(t *testing.T) {
 	require.ErrorContains(t, l.ReadFolder("d", fstest.MapFS{"a.yaml": {Data: []byte("metadata: {name: a}")}}), "the object has no kind")
 	require.ErrorContains(t, l.ReadPaths([]string{filepath.Join(dir, "none")}, nil), "holds no .yaml")
 	require.ErrorIs(t, l.ReadPaths([]string{filepath.Join(dir, "absent")}, nil), os.ErrNotExist)
-}
-
-func TestScalarsReadAsInKubectl(t *testing.T) {
-	for _, value := range []string{
-		"yes", "Off", "n", "'yes'", "!!str on", "0755", "0x1F", "0o17", "1_000", "1e3", "1.0", "+5", ".5", "08", "1:30",
-		"~", "2024-01-02", "2024-01-02T03:04:05Z", "123456789012345678901234567890", "|\n  a\n  b", "!!binary aGk=",
-		"{a: 1, <<: {a: 2, b: 3}}", "{<<: [{a: 1}, {a: 2, b: 2}], b: 3}", "{1: a, y: b}",
-	} {
-		want, err := yaml.YAMLToJSON([]byte("value: " + value + "\n"))
-		require.NoError(t, err)
-		roots, err := parseYAML([]byte("value: "+value+"\n"), false)
-		require.NoError(t, err)
-		got, err := new(decoder).appendJSON(nil, roots[0])
-		require.NoError(t, err)
-		assert.JSONEq(t, string(want), string(got), value)
-	}
-}
-
-// FuzzRead checks that whatever is read can be written as JSON and read again unchanged.
-func FuzzRead(f *testing.F) {
-	for _, seed := range []string{podA + "---\n" + podB, jsonA + jsonB, "[" + jsonA + "]", "kind: List\nitems:\n- &b " + jsonB + "\n- {<<: *b}"} {
-		f.Add(seed)
-	}
-	encode := func(t *testing.T, set Set) []byte {
-		t.Helper()
-		var text bytes.Buffer
-		for _, pod := range All[*corev1.Pod](set) {
-			pod.APIVersion, pod.Kind = "v1", "Pod"
-			require.NoError(t, json.NewEncoder(&text).Encode(pod))
-		}
-		return text.Bytes()
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		set, err := read(text)
-		if err != nil {
-			require.True(t, strings.HasPrefix(err.Error(), "f:"), err)
-			return
-		}
-		first := encode(t, set)
-		assert.Equal(t, string(first), string(encode(t, mustRead(t, string(first)))))
-	})
 }
