@@ -125,7 +125,7 @@ func TestMessage(t *testing.T) {
 		"fits":     {twelve, "", ""},
 		"entries sort as text, and resources all count": {twelve, requesting("cpu: 5, memory: 9Gi, example.com/gpu: 1"),
 			"0/12 nodes are available: 10 Insufficient cpu, 10 Insufficient example.com/gpu, 10 Insufficient memory, 2 node(s) were unschedulable."},
-		"node name":             {twelve, "nodeName: gone", "0/12 nodes are available: 10 node(s) didn't match the requested node name, 2 node(s) were unschedulable."},
+		"node name":             {twelve, "nodeName: gone", "0/12 nodes are available: 12 node(s) didn't match the requested node name."},
 		"narrowed by name":      {twelve, named("n0"), "0/12 nodes are available: 1 node(s) were unschedulable, 11 node(s) didn't satisfy plugin(s) [NodeAffinity]."},
 		"names that conflict":   {twelve, named("n3", "n4"), "0/12 nodes are available: pod affinity terms conflict."},
 		"an amount beyond 2^63": {twelve[2:3], requesting(`memory: "18446744073709551616"`), "0/1 nodes are available: 1 Insufficient memory."},
@@ -146,14 +146,14 @@ func TestRejectionsAreTheMessageAsData(t *testing.T) {
 
 func TestNotChecked(t *testing.T) {
 	c := clusterOf([]*corev1.Node{nodeOf("a", "")})
-	pod := podOf("p", "", `schedulerName: other, schedulingGates: [{name: g}], resourceClaims: [{name: c}],
+	pod := podOf("p", "", `schedulerName: other, resourceClaims: [{name: c}],
 		volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]`)
 	var fields []string
 	for _, r := range c.Check(pod).NotChecked() {
 		assert.Equal(t, reason.NotChecked, r.Code)
 		fields = append(fields, r.Field)
 	}
-	assert.ElementsMatch(t, []string{"spec.volumes", "spec.resourceClaims", "spec.schedulingGates", "spec.schedulerName"}, fields)
+	assert.ElementsMatch(t, []string{"spec.volumes", "spec.resourceClaims", "spec.schedulerName"}, fields)
 	assert.Equal(t, 1, c.Check(pod).Count())
 	assert.Empty(t, c.Check(podOf("p", "", "schedulerName: default-scheduler")).NotChecked())
 }

@@ -3,13 +3,11 @@ package fit
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/demand"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -17,6 +15,8 @@ const (
 	mostFixes = 5
 	// mostTargets bounds the work on a cluster whose nodes all fail in different ways.
 	mostTargets = 64
+	// mostSteps is far above the number of rules that a real pod breaks on one node.
+	mostSteps = 100
 )
 
 // Fixes returns up to five changes, each of which lets the pod fit: tolerate these taints, label or
@@ -31,112 +31,85 @@ const (
 //
 // A lowered request is not checked against LimitRanges. Fixes name nodes and their taints, so they
 // are not for a tenant who may not see those.
-func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
-	var targets []*target
-	c.read(pod, func(q *query) { targets = q.targets() })
-	var remedies []*remedy
-	for _, t := range targets {
-		for _, relabel := range [...]bool{false, true} {
-			if m := c.remedy(pod, t.node, relabel); m != nil {
-				remedies = append(remedies, m)
-			}
+func (c *Cluster) Fixes(pod *corev1.Pod) (fixes []reason.Fix) {
+	var drafts []*fixDraft
+	c.ask(pod, func(cycle *framework.Cycle) {
+		for _, t := range targets(cycle) {
+			drafts = append(drafts, draftsFor(cycle.State, pod, t.node)...)
 		}
-	}
-	slices.SortStableFunc(remedies, (*remedy).compare)
-	var chosen []*remedy
-	var fixes []reason.Fix
-	for _, m := range remedies {
-		if len(chosen) == mostFixes || len(chosen) > 0 && m.lastResort && !chosen[0].lastResort {
+	})
+	slices.SortStableFunc(drafts, (*fixDraft).compare)
+	var chosen []*fixDraft
+	for _, d := range drafts {
+		if len(chosen) == mostFixes || len(chosen) > 0 && d.LastResort && !chosen[0].LastResort {
 			break
 		}
-		if slices.ContainsFunc(chosen, m.includes) {
+		if slices.ContainsFunc(chosen, d.includes) {
 			continue
 		}
-		if fix, ok := m.fix(pod); ok {
-			chosen, fixes = append(chosen, m), append(fixes, fix)
+		if fix, ok := d.fix(pod); ok {
+			chosen, fixes = append(chosen, d), append(fixes, fix)
 		}
 	}
 	return fixes
 }
 
-// loss is what a fix costs the pod. It counts before the size of the fix.
-type loss struct {
-	lastResort bool
-	// share is what is left of the request that is cut most, and 1 if none is.
-	share float64
-}
-
-func (l *loss) cut(want, kept int64) {
-	l.lastResort, l.share = l.lastResort || kept == 0, min(l.share, float64(kept)/float64(want))
-}
-
-// grade is equal for losses that are alike: cuts count by how often they halve a request.
-func (l loss) grade() float64 {
-	const deepest = 64
-	halvings := min(deepest, math.Ceil(-math.Log2(l.share)))
-	if l.lastResort {
-		return deepest + 1 + halvings
-	}
-	return halvings
-}
-
 // target is the roomiest of the nodes that fail in one way, and so stands for them all.
 type target struct {
-	node string
-	loss
+	node *framework.NodeInfo
+	framework.Loss
 	reasons int
 }
 
 func (t *target) compare(other *target) int {
-	return cmp.Or(cmp.Compare(t.grade(), other.grade()), cmp.Compare(t.reasons, other.reasons), cmp.Compare(other.share, t.share), cmp.Compare(t.node, other.node))
+	return cmp.Or(cmp.Compare(t.Grade(), other.Grade()), cmp.Compare(t.reasons, other.reasons), cmp.Compare(t.Cut, other.Cut), cmp.Compare(t.node.Name, other.node.Name))
 }
 
 // targets returns the nodes that are nearest to taking the pod, or none if some node takes it.
-func (q *query) targets() []*target {
-	if q.check().count > 0 {
+func targets(cycle *framework.Cycle) []*target {
+	if cycle.Count > 0 || cycle.Held {
 		return nil
 	}
-	e := q.explainer()
 	best := map[string]*target{}
-	for _, n := range q.nodes.bySlot {
-		reasons := e.explain(n)
-		t := q.target(n, reasons)
-		if t == nil {
-			continue
-		}
-		if way := signature(reasons); best[way] == nil || t.compare(best[way]) < 0 {
-			best[way] = t
+	var way []byte
+	for slot := range cycle.Total {
+		t, fixable := &target{node: cycle.Node(slot)}, false
+		way, fixable = t.estimate(cycle, way[:0])
+		if rival := best[string(way)]; fixable && (rival == nil || t.compare(rival) < 0) {
+			best[string(way)] = t
 		}
 	}
-	targets := slices.SortedFunc(maps.Values(best), (*target).compare)
-	return targets[:min(len(targets), mostTargets)]
+	sorted := slices.SortedFunc(maps.Values(best), (*target).compare)
+	return sorted[:min(len(sorted), mostTargets)]
 }
 
-// target returns nil for a node that no fix can open.
-func (q *query) target(n *nodeRecord, reasons []reason.Reason) *target {
-	t := &target{node: n.name, reasons: len(reasons), loss: loss{share: 1}}
-	if slices.ContainsFunc(n.taints, marksAbsence) {
-		return nil
+// estimate fills in the target. It appends a key that is equal for nodes that need the same changes, but
+// for amounts.
+func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable bool) {
+	failures := cycle.Failures(t.node)
+	if len(failures) > mostSteps || slices.ContainsFunc(t.node.Taints, marksAbsence) {
+		return way, false
 	}
-	for _, r := range reasons {
-		if r.Code == reason.TooManyPods || r.Field == "spec.nodeName" {
-			return nil
-		}
-		if r.Code == reason.RepelledByPod {
-			t.lastResort = true
-		}
-	}
-	for i := range q.demand.Len() {
-		_, want := q.demand.At(i)
-		switch a := n.account(&q.demand, i); {
-		case want <= a.free():
-		case a.free() == 0 && i < demand.StandardCount:
-			return nil
-		default:
-			t.cut(want, a.free())
+	for _, f := range failures {
+		_, fixable = f.Filter.(framework.Fixer)
+		if estimator, ok := f.Filter.(framework.Estimator); !fixable || ok && !estimator.Estimate(cycle, t.node, f, &t.Loss) {
+			return way, false
 		}
 	}
-	return t
+	for _, f := range failures {
+		for _, r := range f.Filter.Reasons(cycle, t.node, f) {
+			t.reasons++
+			way = framework.AppendText(way, string(r.Code), r.Field, r.Subject)
+			// Each node has a name of its own, which does not make it a case of its own.
+			if f.Specific && r.Found != t.node.Name && r.Subject != corev1.LabelHostname {
+				way = framework.AppendText(way, r.Found)
+			}
+		}
+	}
+	if t.reasons == 0 {
+		t.reasons = 1 // its nominees
+	}
+	return way, t.reasons <= mostSteps
 }
 
 // marksAbsence reports whether the node is down or about to go, so that a pod would bind and not run.
@@ -147,16 +120,4 @@ func marksAbsence(t corev1.Taint) bool {
 		return true
 	}
 	return false
-}
-
-// signature is equal for nodes that need the same changes, but for amounts.
-func signature(reasons []reason.Reason) string {
-	var text strings.Builder
-	for _, r := range reasons {
-		text.WriteString(string(r.Code) + "\x00" + r.Field + "\x00" + r.Subject + "\x00")
-		if r.Code == reason.TaintNotTolerated || r.Code == reason.SpreadSkew || r.Code == reason.LabelMismatch && r.Subject != corev1.LabelHostname {
-			text.WriteString(r.Found + "\x00")
-		}
-	}
-	return text.String()
 }

@@ -2,77 +2,95 @@ package fit
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/demand"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/postings"
-	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/reason"
 )
-
-// wording gives each cause its code, and the scheduler's text.
-var wording = [causeCount]struct {
-	code reason.Code
-	text string
-}{
-	notNamed:           {reason.NodeNameMismatch, "node(s) didn't satisfy plugin(s) [NodeAffinity]"},
-	cordoned:           {reason.NodeCordoned, "node(s) were unschedulable"},
-	otherName:          {reason.NodeNameMismatch, "node(s) didn't match the requested node name"},
-	tainted:            {reason.TaintNotTolerated, "node(s) had untolerated taint(s)"},
-	unselected:         {reason.LabelMismatch, "node(s) didn't match Pod's node affinity/selector"},
-	portTaken:          {reason.HostPortTaken, "node(s) didn't have free ports for the requested pod ports"},
-	tooManyPods:        {reason.TooManyPods, "Too many pods"},
-	insufficient:       {reason.InsufficientResource, "Insufficient "},
-	spreadKeyMissing:   {reason.TopologyKeyMissing, "node(s) didn't match pod topology spread constraints (missing required label)"},
-	spreadSkewed:       {reason.SpreadSkew, "node(s) didn't match pod topology spread constraints"},
-	affinityUnmet:      {reason.PodAffinityUnmet, "node(s) didn't match pod affinity rules"},
-	antiAffinityBroken: {reason.PodAntiAffinityConflict, "node(s) didn't match pod anti-affinity rules"},
-	repelled:           {reason.RepelledByPod, "node(s) didn't satisfy existing pods anti-affinity rules"},
-}
 
 // Result is the outcome of a check. It does not change when the cluster does. The zero value is that
 // of a cluster without nodes.
 type Result struct {
-	census
-	names     []string // by slot
+	diagnosis framework.Diagnosis
+	names     *framework.Names
 	feasible  postings.Snapshot
-	unchecked unchecked.Parts
 }
 
-// start notes what the pod alone decides.
-func (r *Result) start(pod *corev1.Pod) {
-	if pod == nil {
-		r.refusal = "no pod was given"
-	} else {
-		r.unchecked = unchecked.In(&pod.Spec)
+func noPod() (r Result) {
+	r.diagnosis.Hold(&framework.Status{Code: reason.MatchesNothing, Text: "no pod was given"})
+	return r
+}
+
+// take copies the outcome out of a cycle's working memory.
+func (r *Result) take(c *framework.Cycle) {
+	r.diagnosis, r.names = c.Diagnosis, c.Names.Share()
+	r.feasible.Take(c.Feasible)
+}
+
+// Verdict is Yes if a node fits and nothing was left unchecked. It is No if none fits, and what was left
+// unchecked could only have refused more. Otherwise it is Unknown, and [Result.NotChecked] says why.
+func (r Result) Verdict() reason.Verdict {
+	switch d := &r.diagnosis; {
+	case d.Count > 0 && len(d.Unchecked) == 0:
+		return reason.Yes
+	case d.Count == 0 && (d.Held || !d.Doubtful):
+		return reason.No
 	}
-}
-
-// finish copies a sieve out of the query's working memory.
-func (r *Result) finish(q *query, s *sieve) {
-	r.census, r.names = s.census, q.nodes.shareNames()
-	r.feasible.Take(s.feasible)
+	return reason.Unknown
 }
 
 // Count returns the number of nodes that take the pod.
-func (r Result) Count() int { return r.count }
+func (r Result) Count() int { return r.diagnosis.Count }
+
+// Has reports whether a node takes the pod.
+func (r Result) Has(node string) bool {
+	if r.Count() == 0 {
+		return false
+	}
+	slot, found := r.names.Slot(node)
+	return found && r.feasible.Bits().Has(slot)
+}
+
+// All yields the names of the nodes that take the pod, without sorting them. They come in the order in
+// which they were first set, but that deleting a node moves the newest into its place.
+func (r Result) All() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for slot := range r.feasible.Bits().All() {
+			if !yield(r.names.At(slot)) {
+				return
+			}
+		}
+	}
+}
 
 // Feasible returns the names of the nodes that take the pod, sorted.
 func (r Result) Feasible() []string {
-	names := make([]string, 0, r.count)
-	for slot := range r.feasible.Bits().All() {
-		names = append(names, r.names[slot])
+	if r.Count() == 0 {
+		return []string{}
 	}
-	slices.Sort(names)
-	return names
+	return r.names.Sorted(r.feasible.Bits(), r.Count())
 }
 
-// NotChecked lists what the answer leaves out for this pod, such as its volumes. The real scheduler
-// may still refuse a node over these.
-func (r Result) NotChecked() []reason.Reason { return r.unchecked.Reasons() }
+// Tried is false for a pod that the scheduler keeps out of its queue, such as one with scheduling gates.
+// No node is then feasible.
+func (r Result) Tried() bool { return !r.diagnosis.Held }
+
+// Err is not nil where the scheduler reports an error, as opposed to an unschedulable pod. No node is
+// then feasible.
+func (r Result) Err() error { return r.diagnosis.Err }
+
+// Reasons says why the pod is refused as a whole, if it is. For the reasons of each node, see
+// [Cluster.Explain].
+func (r Result) Reasons() []reason.Reason { return slices.Clone(r.diagnosis.Reasons) }
+
+// NotChecked lists what the answer leaves out for this pod, such as a claim that was not set. The real
+// scheduler may decide otherwise over these.
+func (r Result) NotChecked() []reason.Reason { return slices.Clone(r.diagnosis.Unchecked) }
 
 // Rejection is one entry of the scheduler's message. It holds no detail of any node.
 type Rejection struct {
@@ -88,27 +106,15 @@ type Rejection struct {
 
 // Rejections counts the other nodes under the first filter that each fails, in the order of the
 // filters. A node that lacks several resources counts once for each.
-func (r Result) Rejections() []Rejection {
-	var all []Rejection
-	add := func(c cause, resource corev1.ResourceName, nodes int) {
-		if nodes > 0 {
-			all = append(all, Rejection{Code: wording[c].code, Resource: resource, Text: wording[c].text + string(resource), Nodes: nodes})
-		}
+func (r Result) Rejections() (all []Rejection) {
+	switch d := &r.diagnosis; {
+	case d.Total == 0 || d.Err != nil:
+		return nil
+	case d.Rejection != nil:
+		return []Rejection{{Code: d.Rejection.Code, Text: d.Rejection.Text, Nodes: d.Total}}
 	}
-	if r.refusal != "" && r.total > 0 {
-		return []Rejection{{Code: reason.MatchesNothing, Text: r.refusal, Nodes: r.total}}
-	}
-	for c := range causeCount {
-		add(c, "", int(r.rejected[c]))
-		if c != insufficient {
-			continue
-		}
-		for i, nodes := range r.lacking {
-			add(c, demand.StandardName(i), int(nodes))
-		}
-		for _, s := range slices.SortedFunc(slices.Values(r.scalars), func(a, b shortage) int { return strings.Compare(string(a.resource), string(b.resource)) }) {
-			add(c, s.resource, s.nodes)
-		}
+	for _, e := range r.diagnosis.Entries() {
+		all = append(all, Rejection{Code: e.Code, Resource: e.Resource, Text: e.Text, Nodes: int(e.Nodes)})
 	}
 	return all
 }
@@ -116,20 +122,35 @@ func (r Result) Rejections() []Rejection {
 // Message returns the scheduler's message for a pod that fits nowhere, such as "0/3 nodes are
 // available: 3 Insufficient cpu.", without what preemption appends. It is empty if the pod fits.
 func (r Result) Message() string {
+	d := &r.diagnosis
 	switch {
-	case r.count > 0:
+	case d.Count > 0:
 		return ""
-	case r.total == 0 && r.refusal != "":
-		return r.refusal
-	case r.total == 0:
+	case d.Held:
+		return d.Rejection.Text
+	case d.Total == 0:
 		return "no nodes available to schedule pods"
-	case r.refusal != "":
-		return fmt.Sprintf("0/%d nodes are available: %s.", r.total, r.refusal)
+	case d.Err != nil:
+		return d.Err.Error()
+	case d.Rejection != nil:
+		return fmt.Sprintf("0/%d nodes are available: %s.", d.Total, d.Rejection.Text)
 	}
 	var entries []string
-	for _, rejection := range r.Rejections() {
-		entries = append(entries, fmt.Sprintf("%d %s", rejection.Nodes, rejection.Text))
+	for _, e := range d.Entries() {
+		entries = append(entries, fmt.Sprintf("%d %s", e.Nodes, e.Text))
 	}
 	slices.Sort(entries) // as text, so 10 comes before 2
-	return fmt.Sprintf("0/%d nodes are available: %s.", r.total, strings.Join(entries, ", "))
+	return fmt.Sprintf("0/%d nodes are available: %s.", d.Total, strings.Join(entries, ", "))
+}
+
+// String returns the message, or how many nodes take the pod, and then what was not checked.
+func (r Result) String() string {
+	text := r.Message()
+	if r.Count() > 0 {
+		text = fmt.Sprintf("%d/%d nodes are available.", r.Count(), r.diagnosis.Total)
+	}
+	for _, unchecked := range r.diagnosis.Unchecked {
+		text += " (" + unchecked.String() + ")"
+	}
+	return text
 }

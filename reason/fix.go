@@ -21,6 +21,8 @@ type Fix struct {
 	// Assumes is what must hold for the fix to be safe, as a clause that can follow "if".
 	Assumes string  `json:"assumes,omitempty"`
 	Outcome Outcome `json:"outcome,omitzero"`
+	// NotChecked is what the trial left out, and may still keep the changed pod from running.
+	NotChecked []Reason `json:"notChecked,omitempty"`
 }
 
 // String says what to change, and what that assumes.

@@ -25,6 +25,8 @@ const (
 const (
 	// NodeCordoned: the node is marked unschedulable.
 	NodeCordoned Code = "NodeCordoned"
+	// NodeNotFound: the cluster has no node named Subject.
+	NodeNotFound Code = "NodeNotFound"
 	// NodeNameMismatch: the clause Want asks for another node than Found.
 	NodeNameMismatch Code = "NodeNameMismatch"
 	// TaintNotTolerated: no toleration matches the taint Found.
@@ -47,6 +49,20 @@ const (
 	RepelledByPod Code = "RepelledByPod"
 	// ReservedForNominee: the pod would fit, but for pods that are nominated to the node.
 	ReservedForNominee Code = "ReservedForNominee"
+	// NodeFeatureMissing: the pod needs the feature Subject, which the node does not declare.
+	NodeFeatureMissing Code = "NodeFeatureMissing"
+	// SchedulingGated: the scheduler does not try the pod while it has the gate Subject.
+	SchedulingGated Code = "SchedulingGated"
+	// SchedulerError: the scheduler fails on the pod. Want says why.
+	SchedulerError Code = "SchedulerError"
+	// PreemptionNotNeeded: the pod fits as things are.
+	PreemptionNotNeeded Code = "PreemptionNotNeeded"
+	// PreemptionNotAllowed: Field keeps the pod from preempting others. Want says how.
+	PreemptionNotAllowed Code = "PreemptionNotAllowed"
+	// PreemptionUnderWay: the pod's victims on its nominated node, Found, are still terminating.
+	PreemptionUnderWay Code = "PreemptionUnderWay"
+	// PreemptionNotHelpful: the pod would fit nowhere, even without all pods of lower priority.
+	PreemptionNotHelpful Code = "PreemptionNotHelpful"
 	// PriorityClassMissing: no PriorityClass has the name Subject.
 	PriorityClassMissing Code = "PriorityClassMissing"
 	// PriorityConflict: the pod sets Field to Found, where its PriorityClass gives Want.
@@ -66,6 +82,7 @@ var nodePhrases = map[Code]phrase{
 	SelectorOverlap:        {claim: "the selector {want} overlaps that of {object}", finding: ": both match {found}"},
 
 	NodeCordoned:            {claim: "the node is cordoned"},
+	NodeNotFound:            {claim: "there is no node {subject}"},
 	NodeNameMismatch:        {claim: "needs {want}", finding: ", but the node is {found}", private: true},
 	TaintNotTolerated:       {claim: "does not tolerate a taint", finding: ": {found}", private: true},
 	HostPortTaken:           {claim: "host port {subject} is taken", finding: " by {object}", private: true},
@@ -77,6 +94,13 @@ var nodePhrases = map[Code]phrase{
 	PodAntiAffinityConflict: {claim: "must avoid pods with {want} in the same {subject}", finding: ", and {found} has one", private: true},
 	RepelledByPod:           {claim: "a running pod's anti-affinity keeps this pod away", finding: ": {found}", private: true},
 	ReservedForNominee:      {claim: "the node is held for a nominated pod of equal or higher priority"},
+	NodeFeatureMissing:      {claim: "the node does not declare the feature {subject}"},
+	SchedulingGated:         {claim: "the pod is not tried while it has the scheduling gate {subject}"},
+	SchedulerError:          {claim: "the scheduler fails on this pod: {want}"},
+	PreemptionNotNeeded:     {claim: "the pod fits without preemption"},
+	PreemptionNotAllowed:    {claim: "the pod may not preempt others: {want}"},
+	PreemptionUnderWay:      {claim: "the pod waits for its victims to terminate", finding: " on {found}", private: true},
+	PreemptionNotHelpful:    {claim: "removing pods of lower priority would not help on any node"},
 	PriorityClassMissing:    {claim: "no PriorityClass is named {subject}"},
 	PriorityConflict:        {claim: "the pod's PriorityClass gives {want}", finding: ", but the pod sets {found}"},
 	NotChecked:              {claim: "not checked: {subject}"},

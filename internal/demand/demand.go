@@ -100,7 +100,7 @@ func FromList(list corev1.ResourceList) Demand {
 		d.Standard[i] = amount.Of(StandardName(i), list[StandardName(i)])
 	}
 	for name, q := range list {
-		if q.Sign() > 0 && isScalar(name) {
+		if q.Sign() > 0 && IsScalar(name) {
 			d.Scalars = append(d.Scalars, Scalar{Name: name, Amount: amount.Of(name, q)})
 		}
 	}
@@ -108,7 +108,8 @@ func FromList(list corev1.ResourceList) Demand {
 	return d
 }
 
-func isScalar(name corev1.ResourceName) bool {
+// IsScalar reports whether the scheduler counts a resource beside the standard ones.
+func IsScalar(name corev1.ResourceName) bool {
 	if !resources.HasDomain(name) {
 		return resources.IsHugePages(name) || strings.HasPrefix(string(name), corev1.ResourceAttachableVolumesPrefix)
 	}

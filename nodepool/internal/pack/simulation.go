@@ -100,7 +100,7 @@ func podName(i int) string { return "?" + strconv.Itoa(i) }
 
 func (r *simulation) accepts(c *podGroup, node string) bool {
 	named := c.pod.Spec.NodeName
-	return (named == "" || named == node) && r.cluster.Check(assumedPod(c.pod, "?", node)).Count() > 0
+	return (named == "" || named == node) && r.cluster.CheckOn(assumedPod(c.pod, "?", ""), node).Count() > 0
 }
 
 func (r *simulation) feasible(c *podGroup) []string {

@@ -27,7 +27,10 @@ func TestCheckNodeAgreesWithTheModel(t *testing.T) {
 
 		var wantBroken, wantEvicted, broken, evicted []string
 		for _, p := range after.on(changed) {
-			if rest := after.without(p); !affinity.CompileNode(&p.Spec).Matches(changed) || rest.spreadRefusal(p, changed)+rest.affinityRefusal(p, changed) != "" {
+			shunned := slices.ContainsFunc(changed.Spec.Taints, func(t corev1.Taint) bool {
+				return t.Effect == corev1.TaintEffectNoSchedule && !taint.Tolerates(p.Spec.Tolerations, t)
+			})
+			if rest := after.without(p); shunned || !affinity.CompileNode(&p.Spec).Matches(changed) || rest.spreadRefusal(p, changed)+rest.affinityRefusal(p, changed) != "" {
 				wantBroken = append(wantBroken, p.Name)
 			}
 			if _, goes := taint.EvictAfter(p.Spec.Tolerations, changed.Spec.Taints); goes {

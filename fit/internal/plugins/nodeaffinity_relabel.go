@@ -1,4 +1,4 @@
-package fit
+package plugins
 
 import (
 	"maps"
@@ -9,17 +9,17 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/syntax"
 	"github.com/kubematch/kubematch/selector"
 )
 
-// relabel gives the node the labels that the pod's nearest term needs, and reports whether there
-// are such changes to make.
-func (m *remedy) relabel() bool {
-	rules := affinity.CompileNode(&m.pod.Spec)
+// relabel gives the node the labels that the pod's nearest term needs, if any may be set.
+func relabel(d *framework.FixDraft) {
+	rules := affinity.CompileNode(&d.Pod.Spec)
 	var choices []selector.Selector
 	for _, term := range rules.Required() {
-		if term.MatchesName(m.node.Name) {
+		if term.MatchesName(d.Node.Name) {
 			choices = append(choices, rules.NodeSelector().And(term.Labels()))
 		}
 	}
@@ -30,16 +30,15 @@ func (m *remedy) relabel() bool {
 	var wanted map[string]string
 	found := false
 	for _, s := range choices {
-		failing := failingKeys(s, m.node.Labels)
+		failing := failingKeys(s, d.Node.Labels)
 		witness, ok := s.Witness()
 		if ok && !slices.ContainsFunc(failing, isFixedLabel) && (!found || len(failing) < len(keys)) {
 			keys, wanted, found = failing, witness, true
 		}
 	}
 	for _, key := range keys {
-		m.setLabel(key, wanted)
+		setLabel(d, key, wanted)
 	}
-	return len(keys) > 0
 }
 
 func failingKeys(s selector.Selector, labels map[string]string) []string {
@@ -63,17 +62,17 @@ func isFixedLabel(key string) bool {
 }
 
 // setLabel makes the node agree with wanted on one key, which wanted may lack.
-func (m *remedy) setLabel(key string, wanted map[string]string) {
-	old, had := m.node.Labels[key]
+func setLabel(d *framework.FixDraft, key string, wanted map[string]string) {
+	old, had := d.Node.Labels[key]
 	switch value, has := wanted[key]; {
 	case !has:
-		delete(m.node.Labels, key)
-		m.editNode(tollChangeLabel, "remove the label "+constraint.Label(key, old)+" from the node "+m.node.Name)
+		delete(d.Node.Labels, key)
+		d.EditNode(framework.CostChangeLabel, "remove the label "+constraint.Label(key, old)+" from the node "+d.Node.Name)
 	case had:
-		m.node.Labels[key] = value
-		m.editNode(tollChangeLabel, "label the node "+m.node.Name+" "+constraint.Label(key, value)+" in place of "+constraint.Label(key, old))
+		d.Node.Labels[key] = value
+		d.EditNode(framework.CostChangeLabel, "label the node "+d.Node.Name+" "+constraint.Label(key, value)+" in place of "+constraint.Label(key, old))
 	default:
-		m.node.Labels[key] = value
-		m.editNode(tollAddLabel, "label the node "+m.node.Name+" "+constraint.Label(key, value))
+		d.Node.Labels[key] = value
+		d.EditNode(framework.CostAddLabel, "label the node "+d.Node.Name+" "+constraint.Label(key, value))
 	}
 }

@@ -1,0 +1,93 @@
+package plugins
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/object"
+)
+
+// balancedAllocation favours the nodes whose resources would be used to the same degree. From 1.36 it
+// favours those whose balance the pod improves most.
+type balancedAllocation struct{ idle }
+
+type balancedArgs struct {
+	object.Document
+	Resources resourceWeights `json:"resources"`
+}
+
+func (p *balancedAllocation) Fork() framework.Plugin { return p }
+
+func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) {
+	return readArgs(text, path, func(args *balancedArgs, path *field.Path) (errs field.ErrorList) {
+		seen := map[corev1.ResourceName]bool{}
+		for i, r := range args.Resources {
+			at := path.Child("resources").Index(i)
+			if seen[r.Name] {
+				errs = append(errs, field.Duplicate(at.Child("name"), r.Name))
+			}
+			if cmp.Or(r.Weight, 1) != 1 {
+				errs = append(errs, field.Invalid(at.Child("weight"), r.Weight, "must be 1"))
+			}
+			seen[r.Name] = true
+		}
+		return errs
+	})
+}
+
+func (*balancedAllocation) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+	var weights resourceWeights
+	if args := framework.Args[*balancedArgs](c.Profile); args != nil {
+		weights = args.Resources
+	}
+	scored := scoredResources(c, weights, &c.Demand, false)
+	if !slices.ContainsFunc(scored, func(r scoredResource) bool { return r.want > 0 }) {
+		return nil
+	}
+	var with, without []float64
+	relative := c.Release.AtLeast(36)
+	for i, n := range nodes {
+		with, without = with[:0], without[:0]
+		for j := range scored {
+			if allocatable, used := scored[j].on(c, n); allocatable > 0 {
+				with = append(with, share(amount.Add(used, scored[j].want), allocatable))
+				without = append(without, share(used, allocatable))
+			}
+		}
+		scores[i] = balance(with)
+		if relative {
+			const half = framework.MaxScore / 2
+			scores[i] = half + (half+scores[i]-balance(without))/2
+		}
+	}
+	return nil
+}
+
+func share(used, allocatable int64) float64 {
+	return float64(min(used, allocatable)) / float64(allocatable)
+}
+
+// balance falls with the standard deviation of the shares, which is rounded as the scheduler does it.
+func balance(shares []float64) int64 {
+	var deviation float64
+	if len(shares) == 2 {
+		deviation = math.Abs((shares[0] - shares[1]) / 2)
+	} else if len(shares) > 2 {
+		var total, squares float64
+		for _, s := range shares {
+			total += s
+		}
+		mean := total / float64(len(shares))
+		for _, s := range shares {
+			squares += (s - mean) * (s - mean)
+		}
+		deviation = math.Sqrt(squares / float64(len(shares)))
+	}
+	return int64((1 - deviation) * framework.MaxScore)
+}

@@ -1,0 +1,153 @@
+package plugins
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// DefaultPreemptionName is the plugin's name in a profile.
+const DefaultPreemptionName = "DefaultPreemption"
+
+// DefaultPreemption finds the pods to remove so that another fits. It knows no other rule: it runs the
+// filters on copies of nodes.
+type DefaultPreemption struct {
+	idle
+	budgetIndex
+}
+
+// Fork returns a copy to write to.
+func (p *DefaultPreemption) Fork() framework.Plugin { return &DefaultPreemption{budgetIndex: p.fork()} }
+
+// Candidate is a node and its victims, most important first.
+type Candidate struct {
+	Node       string
+	Victims    []*framework.PodInfo
+	Violations int
+}
+
+// Preempt returns the least harmful candidate, or else why there is none. The cycle must have run. The
+// budgets count beside those that were set, and in place of those of the same name.
+func (p *DefaultPreemption) Preempt(c *framework.Cycle, budgets []policyv1.PodDisruptionBudget) (*Candidate, reason.Reason) {
+	switch policy := c.Pod.Spec.PreemptionPolicy; {
+	case c.Count > 0:
+		return nil, reason.Reason{Code: reason.PreemptionNotNeeded}
+	case c.Held || c.Err != nil:
+		return nil, c.Reasons[0]
+	case c.Kubelet:
+		return nil, reason.Reason{Code: reason.PreemptionNotAllowed, Field: "spec.nodeName", Want: "a pod that names its node bypasses the scheduler"}
+	case !c.Profile.HasPostFilter(DefaultPreemptionName):
+		return nil, reason.Reason{Code: reason.PreemptionNotAllowed, Field: "spec.schedulerName", Want: "the scheduler's profile turns it off"}
+	case policy != nil && *policy == corev1.PreemptNever:
+		return nil, reason.Reason{Code: reason.PreemptionNotAllowed, Field: "spec.preemptionPolicy", Want: "the policy is Never"}
+	}
+	c.RunNodeOnly()
+	s := victimSearch{c: c, budgets: p.with(c, budgets), filters: c.Positions(func(f framework.Filter) bool { return !framework.IsNodeOnly(f) })}
+	if n := c.NodeNamed(c.Pod.Status.NominatedNodeName); n != nil && c.Feasible.Has(n.Slot) && s.awaitsVictims(n) {
+		return nil, reason.Reason{Code: reason.PreemptionUnderWay, Field: "status.nominatedNodeName", Found: n.Name}
+	}
+	var best *Candidate
+	for slot := range c.Feasible.All() {
+		if s.selectVictims(c.Node(slot)) && (best == nil || s.found.compare(best) < 0) {
+			best = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}
+		}
+	}
+	if best == nil {
+		return nil, reason.Reason{Code: reason.PreemptionNotHelpful}
+	}
+	return best, reason.Reason{}
+}
+
+type victimSearch struct {
+	c       *framework.Cycle
+	budgets *budgetLedger
+	filters []int // those that other pods bear on
+	lower   []*framework.PodInfo
+	found   Candidate
+}
+
+// resolvable reports whether the first filter that fails is one that preemption tries to help with.
+func (s *victimSearch) resolvable(n *framework.NodeInfo) bool {
+	return !slices.ContainsFunc(framework.Reported(s.c.FirstFailures(n, s.filters)), func(f framework.Failure) bool { return !f.Resolvable })
+}
+
+func (s *victimSearch) awaitsVictims(n *framework.NodeInfo) bool {
+	return s.resolvable(n) && slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return p.Preempted && p.Priority < s.c.Priority })
+}
+
+func (s *victimSearch) fits(n *framework.NodeInfo) bool {
+	return len(s.c.FirstFailures(n, s.filters)) == 0
+}
+
+// selectVictims removes all pods of lower priority, then puts back as many as it can, one by one.
+func (s *victimSearch) selectVictims(n *framework.NodeInfo) (helps bool) {
+	if !s.resolvable(n) {
+		return false
+	}
+	c, trial := s.c, s.c.Try(n)
+	s.lower, s.found = s.lower[:0], Candidate{Node: n.Name, Victims: s.found.Victims[:0]}
+	for _, p := range slices.Backward(n.Pods) {
+		if p.Priority < c.Priority {
+			s.lower = append(s.lower, p)
+			c.AddPod(trial, p, -1)
+		}
+	}
+	gone := s.lower
+	if len(s.lower) > 0 && s.fits(trial) {
+		slices.SortFunc(s.lower, byImportance)
+		protected := s.budgets.protectFirst(s.lower)
+		for i, p := range s.lower {
+			c.AddPod(trial, p, 1)
+			if s.fits(trial) {
+				continue
+			}
+			c.AddPod(trial, p, -1)
+			s.found.Victims = append(s.found.Victims, p)
+			if i < protected {
+				s.found.Violations++
+			}
+		}
+		slices.SortFunc(s.found.Victims, byImportance)
+		gone = s.found.Victims
+	}
+	for _, p := range gone {
+		c.AddPod(trial, p, 1)
+	}
+	return len(s.found.Victims) > 0
+}
+
+func byImportance(a, b *framework.PodInfo) int {
+	switch {
+	case a.Priority != b.Priority:
+		return cmp.Compare(b.Priority, a.Priority)
+	case a.Started != b.Started:
+		return cmp.Compare(a.Started, b.Started)
+	}
+	return a.Compare(b)
+}
+
+// compare orders candidates from the least harmful.
+func (c *Candidate) compare(other *Candidate) int {
+	return cmp.Or(
+		cmp.Compare(c.Violations, other.Violations),
+		cmp.Compare(c.Victims[0].Priority, other.Victims[0].Priority),
+		cmp.Compare(c.prioritySum(), other.prioritySum()),
+		cmp.Compare(len(c.Victims), len(other.Victims)),
+		cmp.Compare(other.Victims[0].Started, c.Victims[0].Started),
+		cmp.Compare(c.Node, other.Node),
+	)
+}
+
+// prioritySum shifts priorities so that none is negative, lest more victims count for less.
+func (c *Candidate) prioritySum() (total int64) {
+	for _, p := range c.Victims {
+		total += int64(p.Priority) - math.MinInt32
+	}
+	return total
+}

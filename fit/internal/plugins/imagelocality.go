@@ -1,0 +1,118 @@
+package plugins
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/cow"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/resources"
+)
+
+// Less than the first is not worth a score, and the second, for each image, earns the highest.
+const (
+	smallestImages = 23 << 20
+	largestImage   = 1000 << 20
+)
+
+// imageLocality favours the nodes that have pulled the pod's images. An image counts for less the
+// fewer nodes have it, lest all pods crowd onto those.
+type imageLocality struct {
+	idle
+	images cow.Map[string, imageState]
+}
+
+type imageState struct {
+	size  int64 // as the first node reported it
+	nodes postings.Set
+}
+
+func (s *imageState) Fork() imageState { return imageState{s.size, s.nodes.Fork()} }
+
+type nodeImage struct {
+	name string
+	size int64
+}
+
+func (p *imageLocality) Fork() framework.Plugin { return &imageLocality{images: p.images.Fork()} }
+
+func (*imageLocality) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	for c := range resources.Containers(&pod.Spec) {
+		key = framework.AppendText(key, c.Image)
+	}
+	return framework.AppendText(append(key, 0), imageVolumes(&pod.Spec)...)
+}
+
+func imageVolumes(spec *corev1.PodSpec) (images []string) {
+	for i := range spec.Volumes {
+		if v := spec.Volumes[i].Image; v != nil {
+			images = append(images, v.Reference)
+		}
+	}
+	return images
+}
+
+func (*imageLocality) ReadNode(node *corev1.Node, _ runtime.Object) (any, error) {
+	var images []nodeImage
+	for _, image := range node.Status.Images {
+		for _, name := range image.Names {
+			images = append(images, nodeImage{name, max(image.SizeBytes, 0)})
+		}
+	}
+	if images == nil {
+		return nil, nil
+	}
+	return images, nil
+}
+
+func (p *imageLocality) IndexNode(n *framework.NodeInfo, present bool) {
+	for _, image := range framework.NodeData[[]nodeImage](n) {
+		state := p.images.Edit(image.name)
+		if state.nodes.Len() == 0 {
+			state.size = image.size
+		}
+		state.nodes.Put(n.Slot, present)
+		if state.nodes.Len() == 0 {
+			p.images.Delete(image.name)
+		}
+	}
+}
+
+func (p *imageLocality) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+	if p.images.Len() == 0 {
+		return nil
+	}
+	var images []string
+	for container := range resources.Containers(&c.Pod.Spec) {
+		images = append(images, container.Image)
+	}
+	counted := len(images)
+	if c.Release.AtLeast(36) {
+		images = append(images, imageVolumes(&c.Pod.Spec)...)
+	}
+	if c.Release.AtLeast(37) {
+		counted = len(images)
+	}
+	for _, name := range images {
+		if strings.LastIndex(name, ":") <= strings.LastIndex(name, "/") {
+			name += ":latest"
+		}
+		if state := p.images.Ref(name); state != nil {
+			worth := int64(min(float64(state.size)*(float64(state.nodes.Len())/float64(c.Names.Len())), 1<<62))
+			for i, n := range nodes {
+				if state.nodes.Has(n.Slot) {
+					scores[i] = amount.Add(scores[i], worth)
+				}
+			}
+		}
+	}
+	most := largestImage * int64(max(counted, 1))
+	for i, size := range scores {
+		scores[i] = framework.MaxScore * (min(max(size, smallestImages), most) - smallestImages) / (most - smallestImages)
+	}
+	return nil
+}

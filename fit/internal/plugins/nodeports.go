@@ -1,0 +1,134 @@
+package plugins
+
+import (
+	"encoding/binary"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/internal/podedit"
+	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/reason"
+)
+
+var statusPortTaken = &framework.Status{Code: reason.HostPortTaken, Text: "node(s) didn't have free ports for the requested pod ports"}
+
+// nodePorts keeps two pods from taking one port of a node.
+type nodePorts struct {
+	inUse postings.Groups[hostport.Number]
+}
+
+func portsOf(p *framework.PodInfo) []hostport.Port { return framework.PodData[[]hostport.Port](p) }
+
+func (p *nodePorts) Fork() framework.Plugin { return &nodePorts{p.inUse.Fork()} }
+
+func (*nodePorts) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	for _, port := range hostport.Of(&pod.Spec) {
+		key = framework.AppendText(binary.AppendVarint(key, int64(port.Port)), string(port.Protocol), port.IP)
+	}
+	return key
+}
+
+func (*nodePorts) ReadPod(pod *corev1.Pod) any {
+	if ports := hostport.Of(&pod.Spec); ports != nil {
+		return ports
+	}
+	return nil
+}
+
+func (p *nodePorts) IndexNode(n *framework.NodeInfo, present bool) {
+	if !present && p.inUse.Len() == 0 {
+		return
+	}
+	for _, pod := range n.Pods {
+		for _, port := range portsOf(pod) {
+			p.inUse.Put(port.Number, n.Slot, present)
+		}
+	}
+}
+
+func (p *nodePorts) IndexPod(pod *framework.PodInfo, n *framework.NodeInfo, present bool) {
+	ports := portsOf(pod)
+	if len(ports) == 0 || pod.Nominated || n.Slot == framework.NoSlot {
+		return
+	}
+	for _, port := range ports {
+		p.inUse.Put(port.Number, n.Slot, present)
+	}
+	if !present {
+		p.IndexNode(n, true) // another pod may have the same number
+	}
+}
+
+type nodePortsFilter struct {
+	*nodePorts
+	ports []hostport.Port
+}
+
+func (p *nodePorts) PreFilter(c *framework.Cycle) framework.Filter {
+	ports := hostport.Of(&c.Pod.Spec)
+	if ports == nil {
+		return nil
+	}
+	return &nodePortsFilter{p, ports}
+}
+
+func (f *nodePortsFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+	doubtful := c.NewBits()
+	for _, port := range f.ports {
+		switch users := f.inUse.Get(port.Number); {
+		case users == nil:
+		case port.IP == hostport.Wildcard:
+			users.RemoveFrom(nodes)
+		default:
+			users.AddTo(doubtful)
+		}
+	}
+	c.Tally(statusPortTaken)
+	doubtful.And(nodes)
+	c.FilterEach(doubtful)
+}
+
+func (f *nodePortsFilter) clashes(n *framework.NodeInfo) bool {
+	return slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return hostport.Clash(f.ports, portsOf(p)) })
+}
+
+func (f *nodePortsFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
+	if f.clashes(n) {
+		c.Fail(framework.Failure{Status: statusPortTaken, Resolvable: true})
+	}
+}
+
+func (f *nodePortsFilter) Room(_ *framework.Cycle, n *framework.NodeInfo) int {
+	if f.clashes(n) {
+		return 0
+	}
+	return 1
+}
+
+// Reasons names, for each port, the first pod that has it.
+func (f *nodePortsFilter) Reasons(_ *framework.Cycle, n *framework.NodeInfo, _ framework.Failure) (reasons []reason.Reason) {
+	users := slices.DeleteFunc(slices.Clone(n.Pods), func(p *framework.PodInfo) bool { return portsOf(p) == nil })
+	slices.SortFunc(users, (*framework.PodInfo).Compare)
+	for _, port := range f.ports {
+		for _, p := range users {
+			if at := slices.IndexFunc(portsOf(p), port.Clashes); at >= 0 {
+				reasons = append(reasons, reason.Reason{
+					Code: reason.HostPortTaken, Field: "spec.containers", Subject: port.String(), Found: portsOf(p)[at].String(), Object: p.String(),
+				})
+				break
+			}
+		}
+	}
+	return reasons
+}
+
+func (*nodePortsFilter) Fix(_ *framework.Cycle, n *framework.NodeInfo, _ []framework.Failure, d *framework.FixDraft) {
+	var taken []hostport.Port
+	for _, p := range slices.Concat(n.Pods, n.Nominees) {
+		taken = append(taken, portsOf(p)...)
+	}
+	d.EditPod(framework.CostMovePort, podedit.MovePorts(&d.Pod.Spec, taken)...)
+}

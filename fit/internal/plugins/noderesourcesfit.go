@@ -1,0 +1,304 @@
+package plugins
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/cow"
+	"github.com/kubematch/kubematch/internal/demand"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/podedit"
+	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/reason"
+)
+
+var (
+	statusTooManyPods = &framework.Status{Code: reason.TooManyPods, Text: "Too many pods", Order: -1, Cumulative: true}
+	statusStandard    = [demand.StandardCount]*framework.Status{
+		insufficient(corev1.ResourceCPU, demand.CPU), insufficient(corev1.ResourceMemory, demand.Memory),
+		insufficient(corev1.ResourceEphemeralStorage, demand.Storage),
+	}
+)
+
+func insufficient(name corev1.ResourceName, order int) *framework.Status {
+	return &framework.Status{Code: reason.InsufficientResource, Resource: name, Text: "Insufficient " + string(name), Order: order, Cumulative: true}
+}
+
+// nodeResourcesFit keeps a pod off the nodes without room for it. Its score is in
+// noderesourcesscore.go. For each resource it has the nodes' free amounts, and a ladder of them.
+type nodeResourcesFit struct {
+	full     postings.Set
+	free     cow.Vector[[demand.StandardCount]int64]
+	standard [demand.StandardCount]postings.Ladder
+	scalars  cow.Map[corev1.ResourceName, scalarIndex]
+}
+
+type scalarIndex struct {
+	free   cow.Map[int, int64]
+	ladder postings.Ladder
+}
+
+func (x *scalarIndex) Fork() scalarIndex { return scalarIndex{x.free.Fork(), x.ladder.Fork()} }
+
+func (p *nodeResourcesFit) Fork() framework.Plugin {
+	fork := &nodeResourcesFit{full: p.full.Fork(), free: p.free.Fork(), scalars: p.scalars.Fork()}
+	for i := range p.standard {
+		fork.standard[i] = p.standard[i].Fork()
+	}
+	return fork
+}
+
+func (*nodeResourcesFit) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	d := demand.Incoming(pod)
+	scored := scoredRequests(pod, &d)
+	for _, units := range [...]int64{d.Standard[0], d.Standard[1], d.Standard[2], d.Scored[0], d.Scored[1], scored.Scored[0], scored.Scored[1]} {
+		key = binary.AppendVarint(key, units)
+	}
+	for _, s := range d.Scalars {
+		key = binary.AppendVarint(framework.AppendText(key, string(s.Name)), s.Amount)
+	}
+	return key
+}
+
+func (p *nodeResourcesFit) IndexNode(n *framework.NodeInfo, present bool) {
+	if !present {
+		empty := framework.NodeInfo{Slot: n.Slot, MaxPods: 1}
+		p.indexStandard(&empty)
+		for _, s := range n.Scalars {
+			p.indexScalar(s.Name, n.Slot, 0)
+		}
+		return
+	}
+	if n.Slot == p.free.Len() {
+		p.free.Append([demand.StandardCount]int64{})
+	}
+	p.indexStandard(n)
+	for _, s := range n.Scalars {
+		p.indexScalar(s.Name, n.Slot, s.Free())
+	}
+}
+
+func (p *nodeResourcesFit) IndexPod(pod *framework.PodInfo, n *framework.NodeInfo, _ bool) {
+	if n.Slot == framework.NoSlot {
+		return
+	}
+	p.indexStandard(n)
+	for _, s := range pod.Demand.Scalars {
+		p.indexScalar(s.Name, n.Slot, n.Scalar(s.Name).Free())
+	}
+}
+
+func (p *nodeResourcesFit) indexStandard(n *framework.NodeInfo) {
+	p.full.Put(n.Slot, isFull(n))
+	for i, indexed := range p.free.At(n.Slot) {
+		if free := n.Standard[i].Free(); free != indexed {
+			p.standard[i].Move(n.Slot, indexed, free)
+			p.free.Edit(n.Slot)[i] = free
+		}
+	}
+}
+
+func (p *nodeResourcesFit) indexScalar(name corev1.ResourceName, slot int, free int64) {
+	x := p.scalars.Edit(name)
+	x.ladder.Move(slot, x.free.Get(slot), free)
+	if free > 0 {
+		x.free.Set(slot, free)
+	} else {
+		x.free.Delete(slot)
+	}
+	if x.free.Len() == 0 {
+		p.scalars.Delete(name)
+	}
+}
+
+func isFull(n *framework.NodeInfo) bool { return int64(len(n.Pods)) >= n.MaxPods }
+
+// resourcesFilter numbers the resources as the pod's demand does.
+type resourcesFilter struct {
+	*nodeResourcesFit
+	scalars []scalarRequest
+	// uneven is true if some resource is not counted on every node.
+	uneven bool
+	fields map[corev1.ResourceName]string
+}
+
+type scalarRequest struct {
+	status *framework.Status
+	// ignored by the profile, or provided by another plugin to the nodes that have none
+	ignored, provided bool
+	extended          bool
+}
+
+func (p *nodeResourcesFit) PreFilter(c *framework.Cycle) framework.Filter {
+	f := framework.NewCycleState[resourcesFilter](c)
+	f.nodeResourcesFit = p
+	for _, s := range c.Demand.Scalars {
+		provider := framework.PluginOf[framework.ResourceProvider](c.State)
+		r := scalarRequest{status: insufficient(s.Name, demand.StandardCount), extended: resources.IsExtended(s.Name)}
+		r.ignored = r.extended && framework.Args[*fitArgs](c.Profile).ignores(s.Name)
+		r.provided = provider != nil && provider.Provides(s.Name)
+		f.scalars, f.uneven = append(f.scalars, r), f.uneven || r.ignored || r.provided || c.Kubelet
+	}
+	return f
+}
+
+func (a *fitArgs) ignores(name corev1.ResourceName) bool {
+	group, _, _ := strings.Cut(string(name), "/")
+	return a != nil && (slices.Contains(a.IgnoredResources, string(name)) || slices.Contains(a.IgnoredResourceGroups, group))
+}
+
+func (f *resourcesFilter) status(i int) *framework.Status {
+	if i < demand.StandardCount {
+		return statusStandard[i]
+	}
+	return f.scalars[i-demand.StandardCount].status
+}
+
+// request returns how much of a resource the pod needs on a node, and the node's state.
+func (f *resourcesFilter) request(c *framework.Cycle, n *framework.NodeInfo, i int) (int64, framework.Resource) {
+	if i < demand.StandardCount {
+		return c.Demand.Standard[i], n.Standard[i]
+	}
+	name, want := c.Demand.At(i)
+	r, has := f.scalars[i-demand.StandardCount], n.Scalar(name)
+	// A kubelet takes an extended resource that it does not list to belong to the cluster.
+	if r.ignored || r.provided && has.Allocatable == 0 || c.Kubelet && r.extended && !has.Listed {
+		want = 0
+	}
+	return want, has.Resource
+}
+
+// FilterNodes counts a node under every resource that it lacks, so each is tested on all the nodes
+// that came this far.
+func (f *resourcesFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+	if f.uneven {
+		c.FilterEach(nodes)
+		return
+	}
+	entered, enough, before := c.NewBits(), c.NewBits(), c.Count
+	copy(entered, nodes)
+	if f.full.Len() > 0 {
+		f.full.RemoveFrom(nodes)
+		c.Tally(statusTooManyPods)
+	}
+	for i := range c.Demand.Len() {
+		switch name, want := c.Demand.At(i); {
+		case want == 0:
+		case c.Count == before: // no node has left yet, which spares the copy
+			f.keepEnough(nodes, i, name, want)
+			c.Tally(f.status(i))
+		default:
+			copy(enough, entered)
+			f.keepEnough(enough, i, name, want)
+			if lacking := before - enough.Count(); lacking > 0 {
+				c.CountNodes(f.status(i), lacking)
+				nodes.And(enough)
+				c.Count = nodes.Count()
+			}
+		}
+	}
+}
+
+func (p *nodeResourcesFit) keepEnough(nodes postings.Bits, i int, name corev1.ResourceName, want int64) {
+	if i < demand.StandardCount {
+		p.standard[i].Keep(nodes, want, func(slot int) int64 { return p.free.Ref(slot)[i] })
+	} else if x := p.scalars.Ref(name); x != nil {
+		x.ladder.Keep(nodes, want, x.free.Get)
+	} else {
+		clear(nodes)
+	}
+}
+
+func (f *resourcesFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
+	if isFull(n) {
+		c.Fail(framework.Failure{Status: statusTooManyPods, Resolvable: true})
+	}
+	for i := range c.Demand.Len() {
+		if want, has := f.request(c, n, i); want > 0 && want > has.Free() {
+			c.Fail(framework.Failure{Status: f.status(i), Index: i, Resolvable: want <= has.Allocatable})
+		}
+	}
+}
+
+func (f *resourcesFilter) Room(c *framework.Cycle, n *framework.NodeInfo) int {
+	room := min(n.MaxPods-int64(len(n.Pods)), framework.Unlimited)
+	for i := range c.Demand.Len() {
+		if want, has := f.request(c, n, i); want > 0 {
+			room = min(room, has.Free()/want)
+		}
+	}
+	return int(max(room, 0))
+}
+
+func (f *resourcesFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, failure framework.Failure) []reason.Reason {
+	if failure.Status == statusTooManyPods {
+		return []reason.Reason{{Code: failure.Code, Subject: string(corev1.ResourcePods), Found: strconv.FormatInt(n.MaxPods, 10)}}
+	}
+	if f.fields == nil {
+		f.fields = requestFields(&c.Pod.Spec)
+	}
+	name := failure.Resource
+	want, has := f.request(c, n, failure.Index)
+	return []reason.Reason{{
+		Code: failure.Code, Field: cmp.Or(f.fields[name], allContainers), Subject: string(name),
+		Want: amount.Quantity(name, want).String(), Found: amount.Quantity(name, has.Free()).String(),
+	}}
+}
+
+const allContainers = "spec.containers"
+
+// requestFields returns the path of each request, or of the list of containers if several add up.
+func requestFields(spec *corev1.PodSpec) map[corev1.ResourceName]string {
+	fields := map[corev1.ResourceName]string{}
+	note := func(owner string, requests corev1.ResourceList) {
+		for name := range requests {
+			if fields[name] != "" && owner != "spec" {
+				fields[name] = allContainers
+			} else {
+				fields[name] = owner + ".resources.requests[" + string(name) + "]"
+			}
+		}
+	}
+	for i := range spec.Containers {
+		note("spec.containers["+strconv.Itoa(i)+"]", spec.Containers[i].Resources.Requests)
+	}
+	for i := range spec.InitContainers {
+		note("spec.initContainers["+strconv.Itoa(i)+"]", spec.InitContainers[i].Resources.Requests)
+	}
+	if spec.Resources != nil {
+		note("spec", spec.Resources.Requests)
+	}
+	return fields
+}
+
+// Estimate knows that a pod can do without a device or huge pages, but not without the rest.
+func (f *resourcesFilter) Estimate(c *framework.Cycle, n *framework.NodeInfo, failure framework.Failure, loss *framework.Loss) bool {
+	if failure.Status == statusTooManyPods {
+		return false
+	}
+	want, has := f.request(c, n, failure.Index)
+	loss.CutRequest(want, has.Free())
+	return has.Free() > 0 || failure.Index >= demand.StandardCount
+}
+
+func (f *resourcesFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
+	if failures[0].Status == statusTooManyPods {
+		return
+	}
+	for _, failure := range failures {
+		_, has := f.request(c, n, failure.Index)
+		d.EditPod(framework.CostLowerRequest, podedit.LowerRequest(&d.Pod.Spec, failure.Resource, has.Free())...)
+	}
+	lowered := demand.Incoming(d.Pod)
+	for _, failure := range failures {
+		want, _ := f.request(c, n, failure.Index)
+		d.CutRequest(want, lowered.Of(failure.Resource))
+	}
+}

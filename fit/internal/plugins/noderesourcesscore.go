@@ -1,0 +1,187 @@
+package plugins
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/demand"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/object"
+)
+
+// The scoring strategies of NodeResourcesFit.
+const (
+	leastAllocated           = "LeastAllocated"
+	mostAllocated            = "MostAllocated"
+	requestedToCapacityRatio = "RequestedToCapacityRatio"
+)
+
+type fitArgs struct {
+	object.Document
+	IgnoredResources      []string         `json:"ignoredResources"`
+	IgnoredResourceGroups []string         `json:"ignoredResourceGroups"`
+	ScoringStrategy       *scoringStrategy `json:"scoringStrategy"`
+}
+
+type scoringStrategy struct {
+	Type      string          `json:"type"`
+	Resources resourceWeights `json:"resources"`
+	Ratio     *struct {
+		Shape shape `json:"shape"`
+	} `json:"requestedToCapacityRatio"`
+}
+
+type resourceWeights []struct {
+	Name   corev1.ResourceName `json:"name"`
+	Weight int64               `json:"weight"`
+}
+
+func (w resourceWeights) orDefault() resourceWeights {
+	if len(w) == 0 {
+		return resourceWeights{{Name: corev1.ResourceCPU}, {Name: corev1.ResourceMemory}}
+	}
+	return w
+}
+
+func (*nodeResourcesFit) ReadArgs(text []byte, path *field.Path) (any, error) {
+	return readArgs(text, path, func(args *fitArgs, path *field.Path) (errs field.ErrorList) {
+		for i, name := range args.IgnoredResources {
+			errs = append(errs, metav1validation.ValidateLabelName(name, path.Child("ignoredResources").Index(i))...)
+		}
+		for i, group := range args.IgnoredResourceGroups {
+			at := path.Child("ignoredResourceGroups").Index(i)
+			if strings.Contains(group, "/") {
+				errs = append(errs, field.Invalid(at, group, "must be the part of a resource's name before the slash"))
+			}
+			errs = append(errs, metav1validation.ValidateLabelName(group, at)...)
+		}
+		if args.ScoringStrategy != nil {
+			errs = append(errs, args.ScoringStrategy.validate(path.Child("scoringStrategy"))...)
+		}
+		return errs
+	})
+}
+
+func (s *scoringStrategy) validate(path *field.Path) (errs field.ErrorList) {
+	if types := []string{leastAllocated, mostAllocated, requestedToCapacityRatio}; !slices.Contains(types, s.Type) {
+		errs = append(errs, field.NotSupported(path.Child("type"), s.Type, types))
+	}
+	for i, r := range s.Resources {
+		errs = append(errs, checkRange(path.Child("resources").Index(i).Child("weight"), cmp.Or(r.Weight, 1), 1, 100)...)
+	}
+	switch ratio := path.Child("requestedToCapacityRatio"); {
+	case s.Type != requestedToCapacityRatio:
+	case s.Ratio == nil:
+		errs = append(errs, field.Required(ratio, "the type "+requestedToCapacityRatio+" needs it"))
+	default:
+		errs = append(errs, s.Ratio.Shape.validate(ratio.Child("shape"))...)
+	}
+	return errs
+}
+
+// scoredResource is one resource of a score, and how much of it the pod asks for.
+type scoredResource struct {
+	name         corev1.ResourceName
+	weight, want int64
+	standard     int // its position, or -1
+	// assumed is true where containers without a request count as having a small one.
+	assumed  bool
+	provider framework.ResourceProvider
+}
+
+// scoredResources leaves out the scalars that the pod does not ask for.
+func scoredResources(c *framework.Cycle, weights resourceWeights, d *demand.Demand, assume bool) (scored []scoredResource) {
+	provider := framework.PluginOf[framework.ResourceProvider](c.State)
+	for _, w := range weights.orDefault() {
+		r := scoredResource{name: w.Name, weight: cmp.Or(w.Weight, 1), want: d.Of(w.Name)}
+		r.standard = slices.IndexFunc(statusStandard[:], func(s *framework.Status) bool { return s.Resource == w.Name })
+		if assume && (r.standard == demand.CPU || r.standard == demand.Memory) {
+			r.assumed, r.want = true, d.Scored[r.standard]
+		}
+		if provider != nil && r.standard < 0 && provider.Provides(r.name) {
+			r.provider = provider
+		}
+		if r.standard >= 0 || r.want > 0 {
+			scored = append(scored, r)
+		}
+	}
+	return scored
+}
+
+// on returns how much a node has, and how much of that is in use without the pod.
+func (r *scoredResource) on(c *framework.Cycle, n *framework.NodeInfo) (allocatable, used int64) {
+	switch {
+	case r.assumed:
+		return n.Standard[r.standard].Allocatable, n.Scored[r.standard].Value()
+	case r.standard >= 0:
+		return n.Standard[r.standard].Allocatable, n.Standard[r.standard].Requested.Value()
+	}
+	has := n.Scalar(r.name)
+	if has.Allocatable == 0 && r.provider != nil {
+		return r.provider.Provided(c, r.name, n)
+	}
+	return has.Allocatable, has.Requested.Value()
+}
+
+// scoredRequests is the pod's demand for NodeResourcesFit, whose score leaves out the pod-level requests
+// of the incoming pod, though not those of the pods on the node.
+func scoredRequests(pod *corev1.Pod, d *demand.Demand) demand.Demand {
+	if pod.Spec.Resources == nil {
+		return *d
+	}
+	plain := &corev1.Pod{Spec: pod.Spec}
+	plain.Spec.Resources = nil
+	return demand.Incoming(plain)
+}
+
+func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+	strategy := &scoringStrategy{Type: leastAllocated}
+	if args := framework.Args[*fitArgs](c.Profile); args != nil && args.ScoringStrategy != nil {
+		strategy = args.ScoringStrategy
+	}
+	d := scoredRequests(c.Pod, &c.Demand)
+	scored := scoredResources(c, strategy.Resources, &d, true)
+	least, ratio := strategy.Type == leastAllocated, strategy.Type == requestedToCapacityRatio
+	for i, n := range nodes {
+		var total, weights int64
+		for j := range scored {
+			r := &scored[j]
+			allocatable, used := r.on(c, n)
+			if allocatable == 0 {
+				continue
+			}
+			part := min(amount.Add(used, r.want), allocatable)
+			if least {
+				part = allocatable - part
+			}
+			score := percent(part, allocatable)
+			if ratio {
+				score = strategy.Ratio.Shape.at(score)
+			}
+			if score > 0 || !ratio {
+				total, weights = total+score*r.weight, weights+r.weight
+			}
+		}
+		if ratio {
+			scores[i] = int64(math.Round(float64(total) / float64(max(weights, 1))))
+		} else {
+			scores[i] = total / max(weights, 1)
+		}
+	}
+	return nil
+}
+
+// percent does not overflow. part must be at most whole.
+func percent(part, whole int64) int64 {
+	high, low := bits.Mul64(uint64(part), 100)
+	share, _ := bits.Div64(high, low, uint64(whole))
+	return int64(share)
+}

@@ -1,0 +1,48 @@
+// Package plugins has a file for each of kube-scheduler's plugins, under its name there. The file holds
+// the plugin's index, filter, score, messages, reasons and fixes.
+package plugins
+
+import (
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/release"
+)
+
+// Registry returns the plugins of a release in the scheduler's order, with their default weights.
+func Registry(r release.Release) []framework.Registration {
+	registry := []framework.Registration{
+		{Name: "SchedulingGates", New: newPlugin[schedulingGates], PreEnqueue: true},
+		{Name: "PrioritySort", New: newPlugin[idle]},
+		// The scheduler never sees a pod that names its node, so this runs for the kubelet alone.
+		{Name: "NodeName", New: newPlugin[nodeName], Kubelet: true},
+		{Name: "NodeUnschedulable", New: newPlugin[nodeUnschedulable]},
+		{Name: "TaintToleration", New: newPlugin[taintToleration], Weight: 3, Kubelet: true},
+		{Name: "NodeAffinity", New: newPlugin[nodeAffinity], Weight: 2, Kubelet: true},
+		{Name: "NodePorts", New: newPlugin[nodePorts], Kubelet: true, NeedsPreFilter: true},
+		{Name: "NodeResourcesFit", New: newPlugin[nodeResourcesFit], Weight: 1, Kubelet: true, NeedsPreFilter: true},
+		{Name: "VolumeRestrictions", New: newPlugin[idle]},
+		{Name: "NodeVolumeLimits", New: newPlugin[idle]},
+		{Name: "VolumeBinding", New: newPlugin[volumes], Kubelet: true},
+		{Name: "VolumeZone", New: newPlugin[idle]},
+		{Name: "PodTopologySpread", New: newPlugin[podTopologySpread], Weight: 2, NeedsPreFilter: true},
+		{Name: "InterPodAffinity", New: newPlugin[interPodAffinity], Weight: 2, NeedsPreFilter: true},
+		{Name: "DynamicResources", New: newPlugin[dynamicResources], Weight: 2, Kubelet: true},
+		{Name: DefaultPreemptionName, New: newPlugin[DefaultPreemption]},
+		{Name: "NodeResourcesBalancedAllocation", New: newPlugin[balancedAllocation], Weight: 1},
+		{Name: "ImageLocality", New: newPlugin[imageLocality], Weight: 1},
+		{Name: "DefaultBinder", New: newPlugin[idle]},
+	}
+	if r.Enabled(release.NodeDeclaredFeatures) {
+		registry = append(registry, framework.Registration{
+			Name: "NodeDeclaredFeatures", New: newPlugin[nodeDeclaredFeatures], Kubelet: true, NeedsPreFilter: true,
+		})
+	}
+	return registry
+}
+
+// newPlugin makes a plugin whose zero value is ready to use.
+func newPlugin[T any, P interface {
+	*T
+	framework.Plugin
+}](*framework.Config) framework.Plugin {
+	return P(new(T))
+}

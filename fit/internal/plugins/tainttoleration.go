@@ -1,0 +1,164 @@
+package plugins
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/podedit"
+	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/taint"
+)
+
+var statusTainted = &framework.Status{Code: reason.TaintNotTolerated, Text: "node(s) had untolerated taint(s)", Specific: true}
+
+// taintToleration keeps pods off the nodes whose taints they do not tolerate. A kubelet minds only
+// NoExecute, and not even that for a static pod.
+type taintToleration struct {
+	framework.NodeOnly
+	// Only the taints that block scheduling are indexed: by themselves, by key, and all together.
+	byTaint postings.Groups[taintKey]
+	byKey   postings.Groups[string]
+	tainted postings.Set
+}
+
+type taintKey struct {
+	key, value string
+	effect     corev1.TaintEffect
+}
+
+func (p *taintToleration) Fork() framework.Plugin {
+	return &taintToleration{byTaint: p.byTaint.Fork(), byKey: p.byKey.Fork(), tainted: p.tainted.Fork()}
+}
+
+func (*taintToleration) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	if isStatic(pod) {
+		key = append(key, 0)
+	}
+	return framework.AppendMessages(key, pod.Spec.Tolerations)
+}
+
+func isStatic(pod *corev1.Pod) bool {
+	_, mirrored := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirrored
+}
+
+func (p *taintToleration) IndexNode(n *framework.NodeInfo, present bool) {
+	for _, t := range n.Taints {
+		if t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute {
+			p.byTaint.Put(taintKey{t.Key, t.Value, t.Effect}, n.Slot, present)
+			p.byKey.Put(t.Key, n.Slot, present)
+			p.tainted.Put(n.Slot, present)
+		}
+	}
+}
+
+func (p *taintToleration) PreFilter(c *framework.Cycle) framework.Filter {
+	if p.tainted.Len() == 0 || c.Kubelet && isStatic(c.Pod) {
+		return nil
+	}
+	return p
+}
+
+func (p *taintToleration) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+	if c.Kubelet {
+		c.FilterEach(nodes)
+		return
+	}
+	p.keepTolerated(c, nodes)
+	c.Tally(statusTainted)
+}
+
+// fewTaints is the number of distinct taints up to which asking about each is the quicker way.
+const fewTaints = 64
+
+// keepTolerated removes the nodes with a taint that keeps the scheduler from placing the pod.
+func (p *taintToleration) keepTolerated(c *framework.Cycle, nodes postings.Bits) {
+	if p.byTaint.Len() > fewTaints {
+		p.keepToleratedOfMany(c, nodes)
+		return
+	}
+	for t, slots := range p.byTaint.All() {
+		if !taint.Tolerates(c.Pod.Spec.Tolerations, corev1.Taint{Key: t.key, Value: t.value, Effect: t.effect}, c.Taints) {
+			slots.RemoveFrom(nodes)
+		}
+	}
+}
+
+// keepToleratedOfMany starts from the tolerations, and tests only the nodes that one might match.
+func (p *taintToleration) keepToleratedOfMany(c *framework.Cycle, nodes postings.Bits) {
+	candidates := c.NewBits()
+	add := func(slots *postings.Set) {
+		if slots != nil {
+			slots.AddTo(candidates)
+		}
+	}
+	for _, t := range c.Pod.Spec.Tolerations {
+		switch {
+		case t.Key == "":
+			add(&p.tainted)
+		case t.Operator == "" || t.Operator == corev1.TolerationOpEqual:
+			add(p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoSchedule}))
+			add(p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoExecute}))
+		default:
+			add(p.byKey.Get(t.Key))
+		}
+	}
+	candidates.And(nodes)
+	p.tainted.RemoveFrom(nodes)
+	for slot := range candidates.All() {
+		if _, blocked := taint.Untolerated(c.Pod.Spec.Tolerations, c.Node(slot).Taints, c.Taints); !blocked {
+			nodes.Add(slot)
+		}
+	}
+}
+
+func (*taintToleration) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
+	for i := range n.Taints {
+		_, blocks := taint.Untolerated(c.Pod.Spec.Tolerations, n.Taints[i:i+1], c.Taints)
+		if blocks && (!c.Kubelet || n.Taints[i].Effect == corev1.TaintEffectNoExecute) {
+			c.Fail(framework.Failure{Status: statusTainted, Index: i})
+		}
+	}
+}
+
+func (*taintToleration) Reasons(_ *framework.Cycle, n *framework.NodeInfo, f framework.Failure) []reason.Reason {
+	return taint.Explain(nil, n.Taints[f.Index:f.Index+1])
+}
+
+func (*taintToleration) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+	for i, n := range nodes {
+		scores[i] = int64(taint.Penalty(c.Pod.Spec.Tolerations, n.Taints, c.Taints))
+	}
+	framework.NormalizeScores(scores)
+	for i := range scores {
+		scores[i] = framework.MaxScore - scores[i]
+	}
+	return nil
+}
+
+func (*taintToleration) Audit(c *framework.Cycle, n *framework.NodeInfo, a *framework.Audit) {
+	a.EvictAfter, a.Evicted = taint.EvictAfter(c.Pod.Spec.Tolerations, n.Taints, c.Taints)
+	for i, t := range n.Taints {
+		if t.Effect == corev1.TaintEffectNoSchedule {
+			a.Broken = append(a.Broken, taint.Explain(c.Pod.Spec.Tolerations, n.Taints[i:i+1], c.Taints)...)
+		}
+	}
+}
+
+func (*taintToleration) Fix(_ *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
+	for _, f := range failures {
+		t, cost := n.Taints[f.Index], framework.CostTolerate
+		switch t.Key {
+		case "": // a toleration without a key would match every taint
+			continue
+		case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master":
+			cost = framework.CostJoinControlPlane
+		}
+		// Kubernetes marks a node as unwell with these, as for memory pressure.
+		d.LastResort = d.LastResort || strings.HasPrefix(t.Key, "node.kubernetes.io/")
+		d.EditPod(cost, podedit.Tolerate(&d.Pod.Spec, t))
+	}
+}
