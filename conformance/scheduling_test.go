@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/cases"
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/release"
 )
 
 // recordedCluster keeps nodes as JSON, so that patches meet them as the server wrote them.
@@ -41,7 +42,13 @@ func decoded[T any](t *testing.T, document json.RawMessage) *T {
 
 func (c recordedCluster) build(t *testing.T) *fit.Cluster {
 	t.Helper()
-	cluster := fit.NewCluster()
+	return c.buildFor(t, release.Release{})
+}
+
+func (c recordedCluster) buildFor(t *testing.T, r release.Release) *fit.Cluster {
+	t.Helper()
+	cluster, err := fit.New(fit.Config{Release: r})
+	require.NoError(t, err)
 	for _, namespace := range c.Namespaces {
 		cluster.SetNamespace(namespace)
 	}
@@ -58,21 +65,24 @@ func (c recordedCluster) build(t *testing.T) *fit.Cluster {
 var postFilterText = regexp.MustCompile(`( no new claims to deallocate| preemption:| not found).*`)
 
 func TestRecordedScheduling(t *testing.T) {
-	compareScheduling(t, cases.Kubernetes[recordedCluster](t, "scheduling"))
+	cases.EachRelease(t, "scheduling", func(t *testing.T, r release.Release, clusters []recordedCluster) {
+		t.Helper()
+		compareScheduling(t, r, clusters)
+	})
 }
 
 func TestRecordedResourceScores(t *testing.T) {
-	compareScheduling(t, cases.Bundled[recordedCluster](t, "scoring"), "NodeResourcesFit", "NodeResourcesBalancedAllocation")
+	compareScheduling(t, release.Release{}, cases.Bundled[recordedCluster](t, "scoring"), "NodeResourcesFit", "NodeResourcesBalancedAllocation")
 }
 
-func compareScheduling(t *testing.T, clusters []recordedCluster, morePlugins ...string) {
+func compareScheduling(t *testing.T, r release.Release, clusters []recordedCluster, morePlugins ...string) {
 	t.Helper()
 	plugins := append([]string{"NodeAffinity", "TaintToleration", "InterPodAffinity", "PodTopologySpread"}, morePlugins...)
 	for _, c := range clusters {
-		cluster := c.build(t)
+		cluster := c.buildFor(t, r)
 		for _, probe := range c.Probes {
-			if probe.Quirk != "" {
-				continue // the scheduler's namespaceSelector bug, which we do not share
+			if probe.Quirk != "" && !r.AtLeast(35) {
+				continue // 1.34's namespaceSelector bug, which we do not share
 			}
 			t.Run(c.Name+"/"+probe.Name, func(t *testing.T) {
 				pod := decoded[corev1.Pod](t, probe.Pod)
@@ -113,16 +123,19 @@ func TestRecordedPreemption(t *testing.T) {
 		Nominated string
 		Victims   []string
 	}
-	for _, c := range cases.Kubernetes[preemption](t, "preemption") {
-		t.Run(c.Name, func(t *testing.T) {
-			p, ok := c.build(t).Preempt(c.Pod)
-			var victims []string
-			for _, victim := range p.Victims {
-				victims = append(victims, victim.Name)
-			}
-			assert.Equal(t, c.Nominated != "", ok)
-			assert.Equal(t, c.Nominated, p.Node)
-			assert.ElementsMatch(t, c.Victims, victims)
-		})
-	}
+	cases.EachRelease(t, "preemption", func(t *testing.T, r release.Release, all []preemption) {
+		t.Helper()
+		for _, c := range all {
+			t.Run(c.Name, func(t *testing.T) {
+				p, ok := c.buildFor(t, r).Preempt(c.Pod)
+				var victims []string
+				for _, victim := range p.Victims {
+					victims = append(victims, victim.Name)
+				}
+				assert.Equal(t, c.Nominated != "", ok)
+				assert.Equal(t, c.Nominated, p.Node)
+				assert.ElementsMatch(t, c.Victims, victims)
+			})
+		}
+	})
 }
