@@ -54,5 +54,7 @@ func TestResolvePriorityRefuses(t *testing.T) {
 		require.ErrorAs(t, err, &refusal, spec)
 		assert.Equal(t, code, refusal.Reason.Code)
 		assert.True(t, apierrors.IsForbidden(err))
+		require.ErrorAs(t, err, new(*apierrors.StatusError))
+		assert.Equal(t, []reason.Reason{refusal.Reason}, reason.Of(err))
 	}
 }

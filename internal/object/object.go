@@ -49,6 +49,21 @@ func kindOf(o runtime.Object, t reflect.Type) schema.GroupKind {
 	return schema.GroupKind{Group: folder + ".k8s.io", Kind: t.Name()}
 }
 
+// Resource returns the resource of a kind, by the rules of English that all built-in kinds follow.
+func Resource(kind schema.GroupKind) schema.GroupResource {
+	plural := strings.ToLower(kind.Kind)
+	switch stem, endsInY := strings.CutSuffix(plural, "y"); {
+	case plural == "endpoints":
+	case endsInY && strings.TrimRight(stem, "aeiou") == stem:
+		plural = stem + "ies"
+	case strings.HasSuffix(plural, "s"):
+		plural += "es"
+	default:
+		plural += "s"
+	}
+	return schema.GroupResource{Group: kind.Group, Resource: plural}
+}
+
 // As returns the object itself if it is a *T, and else converts it, dropping the fields that T lacks.
 func As[T any](o runtime.Object) (*T, error) {
 	if typed, ok := any(o).(*T); ok {

@@ -10,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 func TestIdentify(t *testing.T) {
@@ -26,6 +27,12 @@ func TestIdentify(t *testing.T) {
 	for _, o := range []runtime.Object{nil, (*corev1.Pod)(nil), &unstructured.Unstructured{}, &corev1.PodList{}} {
 		_, _, err := Identify(o)
 		assert.Error(t, err, "%T", o)
+	}
+}
+
+func TestResource(t *testing.T) {
+	for kind, want := range map[string]string{"Pod": "pods", "Ingress": "ingresses", "NetworkPolicy": "networkpolicies", "Gateway": "gateways", "Endpoints": "endpoints"} {
+		assert.Equal(t, want, Resource(schema.GroupKind{Kind: kind}).Resource)
 	}
 }
 

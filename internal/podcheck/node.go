@@ -3,7 +3,6 @@ package podcheck
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -40,7 +39,7 @@ func (c *checker) nodeTerm(term corev1.NodeSelectorTerm, required bool, at *fiel
 		c.labelKey(e.Key, here.Child("key"))
 		// The server does not look at the values of a preferred term.
 		for j := 0; required && j < len(e.Values); j++ {
-			c.invalid(here.Child("values").Index(j), e.Values[j], validation.IsValidLabelValue(e.Values[j]))
+			c.invalid(here.Child("values").Index(j), e.Values[j], c.words.ValueFaults(e.Values[j]))
 		}
 	}
 	for i, e := range term.MatchFields {

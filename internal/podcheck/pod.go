@@ -1,38 +1,40 @@
-// Package podcheck makes the API server's checks of the fields by which a pod is placed.
+// Package podcheck makes the API server's checks of the fields by which a pod or its claim is placed.
 package podcheck
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/labelcheck"
 	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/taint"
 )
 
 // checker collects errors, in the server's order.
 type checker struct {
-	errs field.ErrorList
+	errs  field.ErrorList
+	words labelcheck.Wording
 	// merged holds the labels whose values the server merges into selectors before it validates.
 	merged map[string]string
 }
 
 // Pod returns what is wrong with a pod's scheduling fields.
-func Pod(pod *corev1.Pod, options []taint.Option) field.ErrorList {
+func Pod(pod *corev1.Pod, r release.Release, options ...taint.Option) field.ErrorList {
 	spec := field.NewPath("spec")
 	if pod == nil {
 		return field.ErrorList{field.Required(spec, "the pod is nil")}
 	}
-	c := new(checker)
+	c := &checker{words: labelcheck.For(r)}
 	if !podspec.Stored(pod) {
 		c.merged = pod.Labels
 	}
 	c.labels(pod.Labels, field.NewPath("metadata", "labels"))
 	c.ports(&pod.Spec, spec)
+	c.resourceClaims(&pod.Spec, spec)
 	c.labels(pod.Spec.NodeSelector, spec.Child("nodeSelector"))
 	if a := pod.Spec.Affinity; a != nil {
 		at := spec.Child("affinity")
@@ -45,7 +47,7 @@ func Pod(pod *corev1.Pod, options []taint.Option) field.ErrorList {
 	if pod.Spec.NodeName != "" {
 		c.objectName(pod.Spec.NodeName, spec.Child("nodeName"))
 	}
-	c.add(taint.ValidateTolerations(pod.Spec.Tolerations, spec.Child("tolerations"), options...)...)
+	c.add(taint.ValidateTolerations(pod.Spec.Tolerations, spec.Child("tolerations"), append([]taint.Option{taint.OptionFor(r)}, options...)...)...)
 	c.classes(&pod.Spec, spec)
 	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
 		c.add(field.Forbidden(spec.Child("nodeName"), "cannot be set until all schedulingGates have been cleared"))
@@ -59,9 +61,7 @@ func (c *checker) add(errs ...*field.Error) {
 
 // invalid adds an error for each fault that one of apimachinery's syntax checks found.
 func (c *checker) invalid(at *field.Path, value any, faults []string) {
-	for _, fault := range faults {
-		c.add(field.Invalid(at, value, fault))
-	}
+	c.add(labelcheck.Invalid(at, value, faults)...)
 }
 
 func (c *checker) objectName(name string, at *field.Path) {
@@ -69,14 +69,11 @@ func (c *checker) objectName(name string, at *field.Path) {
 }
 
 func (c *checker) labelKey(key string, at *field.Path) {
-	c.add(metavalidation.ValidateLabelName(key, at)...)
+	c.add(c.words.Key(key, at)...)
 }
 
-// labels goes by sorted key, where the server goes in map order.
 func (c *checker) labels(labels map[string]string, at *field.Path) {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		c.add(metavalidation.ValidateLabels(map[string]string{key: labels[key]}, at)...)
-	}
+	c.add(c.words.Labels(labels, at)...)
 }
 
 func (c *checker) weight(weight int32, at *field.Path) {
@@ -88,7 +85,7 @@ func (c *checker) weight(weight int32, at *field.Path) {
 func (c *checker) gates(gates []corev1.PodSchedulingGate, at *field.Path) {
 	seen := map[string]bool{}
 	for i, gate := range gates {
-		c.invalid(at.Index(i), gate.Name, validation.IsQualifiedName(gate.Name))
+		c.invalid(at.Index(i), gate.Name, c.words.KeyFaults(gate.Name))
 		if seen[gate.Name] {
 			c.add(field.Duplicate(at.Index(i), gate.Name))
 		}

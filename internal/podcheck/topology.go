@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -30,8 +29,8 @@ func (c *checker) podAffinity(rules *corev1.PodAffinity, at *field.Path) {
 
 func (c *checker) podTerm(term corev1.PodAffinityTerm, at *field.Path) {
 	pods := c.merge(term.LabelSelector, term.MatchLabelKeys, term.MismatchLabelKeys)
-	c.selector(pods, at.Child("labelSelector"))
-	c.selector(term.NamespaceSelector, at.Child("namespaceSelector"))
+	c.add(c.words.Selector(pods, at.Child("labelSelector"))...)
+	c.add(c.words.Selector(term.NamespaceSelector, at.Child("namespaceSelector"))...)
 	for _, namespace := range term.Namespaces {
 		// The server's path has the singular, and no index.
 		c.invalid(at.Child("namespace"), namespace, validation.IsDNS1123Label(namespace))
@@ -62,7 +61,7 @@ func (c *checker) spread(constraints []corev1.TopologySpreadConstraint, at *fiel
 		c.nodePolicy(s.NodeTaintsPolicy, here.Child("nodeTaintsPolicy"))
 		pods := c.merge(s.LabelSelector, s.MatchLabelKeys, nil)
 		c.labelKeys(pods, s.MatchLabelKeys, nil, here)
-		c.selector(pods, here.Child("labelSelector"))
+		c.add(c.words.Selector(pods, here.Child("labelSelector"))...)
 	}
 }
 
@@ -101,15 +100,6 @@ func (c *checker) merge(s *metav1.LabelSelector, match, mismatch []string) *meta
 		return nil
 	}
 	return &metav1.LabelSelector{MatchLabels: s.MatchLabels, MatchExpressions: slices.Concat(s.MatchExpressions, podspec.LabelKeyRequirements(c.merged, match, mismatch))}
-}
-
-func (c *checker) selector(s *metav1.LabelSelector, at *field.Path) {
-	if s == nil {
-		return
-	}
-	c.labels(s.MatchLabels, at.Child("matchLabels"))
-	expressions := &metav1.LabelSelector{MatchExpressions: s.MatchExpressions}
-	c.add(metavalidation.ValidateLabelSelector(expressions, metavalidation.LabelSelectorValidationOptions{}, at)...)
 }
 
 func (c *checker) labelKeys(merged *metav1.LabelSelector, match, mismatch []string, rule *field.Path) {

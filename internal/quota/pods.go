@@ -23,20 +23,20 @@ const (
 // OfPod returns the charge of an admitted pod.
 func OfPod(pod *corev1.Pod, r release.Release) Charge {
 	return Charge{
-		Usage:    podUsage(pod, r),
-		resource: corev1.Resource("pods"),
-		pod:      pod,
-		tracks:   func(name corev1.ResourceName) bool { return ChargesPods(name, r) },
-		meets:    func(scope corev1.ScopedResourceSelectorRequirement) bool { return podMeets(pod, scope, r) },
+		Usage:      podUsage(pod, r),
+		Resource:   corev1.Resource("pods"),
+		pod:        pod,
+		AlsoTracks: func(name corev1.ResourceName) bool { return ChargesPods(name, r) },
+		Meets:      func(scope corev1.ScopedResourceSelectorRequirement) bool { return podMeets(pod, scope, r) },
 	}
 }
 
 func podUsage(pod *corev1.Pod, r release.Release) corev1.ResourceList {
-	usage := corev1.ResourceList{podObjects: count(1)}
+	usage := corev1.ResourceList{podObjects: Count(1)}
 	if podspec.Finished(pod) {
 		return usage
 	}
-	usage[corev1.ResourcePods] = count(1)
+	usage[corev1.ResourcePods] = Count(1)
 	totals := resources.Totals{Release: r}
 	for name, q := range totals.Of(pod, resources.Request) {
 		standard := resources.IsBasic(name) || resources.IsHugePages(name)
@@ -86,7 +86,7 @@ func podMeets(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement, r
 	case corev1.ResourceQuotaScopeNotBestEffort:
 		return resources.QOS(pod, r) != corev1.PodQOSBestEffort
 	case corev1.ResourceQuotaScopePriorityClass:
-		return classMeets(pod.Spec.PriorityClassName, scope)
+		return ClassMeets(pod.Spec.PriorityClassName, scope)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
 		return slices.ContainsFunc(podspec.AffinityTerms(&pod.Spec), func(term corev1.PodAffinityTerm) bool {
 			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil

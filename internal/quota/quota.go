@@ -20,31 +20,31 @@ import (
 // Charge is one object as quotas see it.
 type Charge struct {
 	// Usage is what the object adds to each quota that has it in scope.
-	Usage corev1.ResourceList
+	Usage    corev1.ResourceList
+	Resource schema.GroupResource
+	// AlsoTracks, if set, tells the names beside those in Usage that other objects of its kind charge.
+	AlsoTracks func(corev1.ResourceName) bool
+	// Meets is nil for a kind that no scope selects.
+	Meets func(corev1.ScopedResourceSelectorRequirement) bool
 
-	resource schema.GroupResource
 	// pod is set for a pod, of which a quota may demand more than room.
 	pod *corev1.Pod
-	// tracks tells the names that objects of this kind are charged under. Nil means those in Usage.
-	tracks func(corev1.ResourceName) bool
-	// meets is nil for a kind that no scope selects.
-	meets func(corev1.ScopedResourceSelectorRequirement) bool
 }
 
 // InScope reports whether the object meets all of the quota's scopes and its scopeSelector.
 func (c Charge) InScope(q *corev1.ResourceQuota) bool {
 	for _, name := range q.Spec.Scopes {
-		if c.meets == nil || !c.meets(corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists}) {
+		if c.Meets == nil || !c.Meets(corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists}) {
 			return false
 		}
 	}
 	return q.Spec.ScopeSelector == nil || !slices.ContainsFunc(q.Spec.ScopeSelector.MatchExpressions, func(scope corev1.ScopedResourceSelectorRequirement) bool {
-		return c.meets == nil || !c.meets(scope)
+		return c.Meets == nil || !c.Meets(scope)
 	})
 }
 
-// classMeets treats the class as a label, which an object without a class lacks.
-func classMeets(class string, scope corev1.ScopedResourceSelectorRequirement) bool {
+// ClassMeets treats the class as a label, which an object without a class lacks.
+func ClassMeets(class string, scope corev1.ScopedResourceSelectorRequirement) bool {
 	listed := class != "" && slices.Contains(scope.Values, class)
 	switch scope.Operator {
 	case corev1.ScopeSelectorOpIn:
@@ -82,17 +82,15 @@ func (c Charge) Check(name string, quotas []*corev1.ResourceQuota) (*apierrors.S
 	if found.first == nil {
 		return nil, nil
 	}
-	return apierrors.NewForbidden(c.resource, name, found.first), found.violations
+	return apierrors.NewForbidden(c.Resource, name, found.first), found.violations
 }
 
 func (c Charge) ignores(name corev1.ResourceName) bool {
-	if c.tracks == nil {
-		return !resources.Has(c.Usage, name)
-	}
-	return !c.tracks(name)
+	return !resources.Has(c.Usage, name) && (c.AlsoTracks == nil || !c.AlsoTracks(name))
 }
 
-func count(n int64) resource.Quantity {
+// Count returns a number of objects.
+func Count(n int64) resource.Quantity {
 	return *resource.NewQuantity(n, resource.DecimalSI)
 }
 

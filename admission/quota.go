@@ -1,0 +1,185 @@
+package admission
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/object"
+	"github.com/kubematch/kubematch/internal/quota"
+	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/limits"
+)
+
+// CheckQuota takes the last step alone, for an object that is as the server would store it.
+func (c *Chain) CheckQuota(stored runtime.Object) error {
+	charge, meta, err := c.chargeOf(stored)
+	if err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
+	reply, violations := charge.Check(nameOf(meta), c.namespace(meta.GetNamespace()).quotas)
+	if reply == nil {
+		return nil
+	}
+	return limits.NewRefusal(reply, violations...)
+}
+
+// Charge returns a chain whose quotas have counted one more stored object, whether or not there is
+// room. Its cost does not grow with the cluster. An object that cannot be read charges nothing.
+func (c *Chain) Charge(stored runtime.Object) *Chain {
+	return c.changeUsage(stored, (*resource.Quantity).Add)
+}
+
+// Refund is the inverse of [Chain.Charge], for an object that is gone. Usage stops at zero.
+func (c *Chain) Refund(stored runtime.Object) *Chain {
+	return c.changeUsage(stored, (*resource.Quantity).Sub)
+}
+
+// Quotas returns copies of a namespace's quotas, with the status that the chain goes by.
+func (c *Chain) Quotas(namespace string) []corev1.ResourceQuota {
+	var quotas []corev1.ResourceQuota
+	for _, q := range c.namespace(namespace).quotas {
+		quotas = append(quotas, *q.DeepCopy())
+	}
+	return quotas
+}
+
+// chargeOf spends nothing on an object in a namespace without quotas, whose charge is empty.
+func (c *Chain) chargeOf(o runtime.Object) (quota.Charge, metav1.Object, error) {
+	kind, meta, err := object.Identify(o)
+	if err != nil || len(c.namespace(meta.GetNamespace()).quotas) == 0 {
+		return quota.Charge{}, meta, err
+	}
+	charge, err := chargeOfKind(o, kind, c.config.Release)
+	return charge, meta, err
+}
+
+func (c *Chain) changeUsage(o runtime.Object, change func(*resource.Quantity, resource.Quantity)) *Chain {
+	charge, meta, err := c.chargeOf(o)
+	if err != nil || len(charge.Usage) == 0 {
+		return c
+	}
+	next := c.fork()
+	n := next.namespaces.Edit(namespaceOf(meta))
+	n.quotas = slices.Clone(n.quotas)
+	for i, q := range n.quotas {
+		if charge.InScope(q) {
+			changed := *q
+			changed.Status.Used = maps.Clone(q.Status.Used)
+			changeCounted(changed.Status.Used, charge.Usage, change)
+			n.quotas[i] = &changed
+		}
+	}
+	return next
+}
+
+// changeCounted changes only the names that are counted already.
+func changeCounted(used, usage corev1.ResourceList, change func(*resource.Quantity, resource.Quantity)) {
+	for name, q := range usage {
+		if total, counted := used[name]; counted {
+			total = amount.Tame(total)
+			change(&total, q)
+			if total.Sign() < 0 {
+				total = resource.Quantity{}
+			}
+			used[name] = total
+		}
+	}
+}
+
+// readBySpec gives a quota that has no status.hard the one that its controller would. It returns a
+// zero for each name that is still to be counted.
+func readBySpec(q *corev1.ResourceQuota) (uncounted corev1.ResourceList) {
+	if len(q.Status.Hard) > 0 {
+		return nil
+	}
+	q.Status.Hard = q.Spec.Hard
+	for name := range q.Status.Hard {
+		if !resources.Has(q.Status.Used, name) {
+			resources.Put(&uncounted, name, resource.Quantity{})
+		}
+	}
+	return uncounted
+}
+
+// countUsage does the quota controller's work for the quotas of a new chain.
+func (c *Chain) countUsage(objects []runtime.Object) error {
+	uncounted := map[string]map[*corev1.ResourceQuota]corev1.ResourceList{}
+	for name, n := range c.namespaces.All() {
+		for _, q := range n.quotas {
+			used := readBySpec(q)
+			if used == nil {
+				continue
+			}
+			if uncounted[name] == nil {
+				uncounted[name] = map[*corev1.ResourceQuota]corev1.ResourceList{}
+			}
+			uncounted[name][q] = used
+		}
+	}
+	for i, o := range latestIn(uncounted, objects) {
+		charge, meta, err := c.chargeOf(o)
+		if err != nil {
+			return fmt.Errorf("objects[%d]: %w", i, err)
+		}
+		for q, used := range uncounted[namespaceOf(meta)] {
+			if charge.InScope(q) {
+				changeCounted(used, charge.Usage, (*resource.Quantity).Add)
+			}
+		}
+	}
+	for _, quotas := range uncounted {
+		for q, used := range quotas {
+			maps.Copy(used, q.Status.Used)
+			q.Status.Used = used
+		}
+	}
+	return nil
+}
+
+// latestIn yields the objects in the namespaces that no later one replaces, with their indexes.
+func latestIn[V any](namespaces map[string]V, objects []runtime.Object) iter.Seq2[int, runtime.Object] {
+	type identity struct {
+		kind            schema.GroupKind
+		namespace, name string
+	}
+	return func(yield func(int, runtime.Object) bool) {
+		seen := map[identity]bool{}
+		for i := len(objects) - 1; i >= 0 && len(namespaces) > 0; i-- {
+			kind, meta, _ := object.Identify(objects[i]) // New has identified each.
+			id := identity{kind, namespaceOf(meta), meta.GetName()}
+			if _, wanted := namespaces[id.namespace]; !wanted || seen[id] {
+				continue
+			}
+			seen[id] = id.name != ""
+			if !yield(i, objects[i]) {
+				return
+			}
+		}
+	}
+}
+
+// inheritUsage completes the quota that the namespace did not have before.
+func (n *namespace) inheritUsage(before namespace) {
+	for _, q := range n.quotas {
+		if slices.Contains(before.quotas, q) {
+			continue
+		}
+		var counted corev1.ResourceList
+		if i := slices.IndexFunc(before.quotas, func(old *corev1.ResourceQuota) bool { return old.Name == q.Name }); i >= 0 {
+			counted = before.quotas[i].Status.Used
+		}
+		for name := range readBySpec(q) {
+			resources.Put(&q.Status.Used, name, counted[name])
+		}
+	}
+}
