@@ -6,15 +6,17 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -70,29 +72,21 @@ func Example() {
 
 // A template has had none of the changes that the API server makes to a pod.
 func Example_template() {
-	template := &corev1.PodTemplateSpec{Spec: podRequesting("cpu: 1").Spec}
-	pod, err := admit(template, "shop", nil, defaultMemoryLimit(), nil)
-	fmt.Println(pod.Spec.Containers[0].Resources.Requests.Memory(), len(pod.Spec.Tolerations), *pod.Spec.Priority, err)
-	// Output: 512Mi 2 0 <nil>
+	template := decode[corev1.PodTemplateSpec](`{metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: app}],
+		topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {}, matchLabelKeys: [app]}]}}`)
+	pod := must(admit(template, "default", release.Newest(), []runtime.Object{&defaultMemoryLimit()[0]}))
+	fmt.Println(pod.Spec.Containers[0].Resources.Requests.Memory(), len(pod.Spec.Tolerations), *pod.Spec.Priority)
+	// Output: 512Mi 2 0
 }
 
-func admit(template *corev1.PodTemplateSpec, namespace string, classes []schedulingv1.PriorityClass,
-	ranges []corev1.LimitRange, quotas []corev1.ResourceQuota,
-) (*corev1.Pod, error) {
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace = namespace
-	pod.Spec.Tolerations = taint.WithDefaults(pod.Spec.Tolerations)
-	pod, err := fit.ResolvePriority(pod, classes)
+func admit(template *corev1.PodTemplateSpec, namespace string, version release.Release, objects []runtime.Object) (*corev1.Pod, error) {
+	chain, err := admission.New(admission.Config{Release: version, Complete: admission.Kinds()}, objects...)
 	if err != nil {
 		return nil, err
 	}
-	if pod, err = limits.Admit(pod, ranges); err != nil {
-		return nil, err
-	}
-	if faults := fit.Validate(pod); len(faults) > 0 {
-		return nil, faults.ToAggregate()
-	}
-	return pod, limits.CheckQuota(pod, quotas)
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace = namespace
+	return chain.Pod(pod)
 }
 
 // A selector converts in both directions, so one call can move at a time.
