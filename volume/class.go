@@ -7,6 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
@@ -74,7 +75,7 @@ func ExplainProvision(claim *corev1.PersistentVolumeClaim, p Provisioner, node *
 	case reason.ClassTopologyConflict:
 		r = conflict(r.Code, claim, "", ClassRules(p.Class), node.Labels)
 	case reason.InsufficientStorage:
-		r.Want = claim.Spec.Resources.Requests.Storage().String()
+		r.Want = amount.Text(storageIn(claim.Spec.Resources.Requests))
 		largest, _ := p.largest(node)
 		r.Found = largest.String()
 	}
@@ -97,7 +98,7 @@ func (p Provisioner) refusal(claim *corev1.PersistentVolumeClaim, node *corev1.N
 	case !sized || p.Driver == nil || !valueOr(p.Driver.Spec.StorageCapacity, false):
 		return ""
 	}
-	if largest, found := p.largest(node); !found || largest.Cmp(size) < 0 {
+	if largest, found := p.largest(node); !found || largest.Cmp(amount.Tame(size)) < 0 {
 		return reason.InsufficientStorage
 	}
 	return ""
@@ -110,12 +111,12 @@ func (p Provisioner) largest(node *corev1.Node) (size resource.Quantity, found b
 			continue
 		}
 		limit := cmp.Or(c.MaximumVolumeSize, c.Capacity)
-		if limit == nil || found && size.Cmp(*limit) >= 0 {
+		if limit == nil || found && size.Cmp(amount.Tame(*limit)) >= 0 {
 			continue
 		}
 		// An invalid topology matches nothing, as in the scheduler.
 		if nodes, _ := selector.FromLabelSelector(c.NodeTopology); nodes.Matches(node.Labels) {
-			size, found = limit.DeepCopy(), true
+			size, found = amount.Tame(*limit), true
 		}
 	}
 	return size, found

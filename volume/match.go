@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/nodeterm"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
@@ -71,7 +72,7 @@ type request struct {
 }
 
 func newRequest(claim *corev1.PersistentVolumeClaim, node *corev1.Node) request {
-	r := request{claim: claim, node: node, size: claim.Spec.Resources.Requests[corev1.ResourceStorage], class: ClassName(claim), selector: selector.Everything()}
+	r := request{claim: claim, node: node, size: storageIn(claim.Spec.Resources.Requests), class: ClassName(claim), selector: selector.Everything()}
 	if claim.Spec.Selector != nil {
 		r.selector, r.invalid = selector.FromLabelSelector(claim.Spec.Selector)
 	}
@@ -119,7 +120,7 @@ func (r *request) faults(pv *corev1.PersistentVolume, anyWillDo bool) fault {
 	if f != 0 && anyWillDo {
 		return f
 	}
-	return f | tooSmall.when(compareSize(pv, r.size) < 0) |
+	return f | tooSmall.when(amount.Compare(storageIn(have.Capacity), r.size) < 0) |
 		unreachable.when(r.node != nil && !nodeterm.MatchesAny(requiredAffinity(pv), "", r.node.Labels))
 }
 
@@ -135,7 +136,7 @@ func (r *request) prefers(pv, best *corev1.PersistentVolume) bool {
 			return ours < theirs
 		}
 	}
-	return !r.reserves(best) && (r.reserves(pv) || compareSize(pv, best.Spec.Capacity[corev1.ResourceStorage]) < 0)
+	return !r.reserves(best) && (r.reserves(pv) || amount.Compare(storageIn(pv.Spec.Capacity), storageIn(best.Spec.Capacity)) < 0)
 }
 
 func (r *request) explain(f fault, pv *corev1.PersistentVolume) []reason.Reason {
@@ -164,8 +165,7 @@ func (r *request) explain(f fault, pv *corev1.PersistentVolume) []reason.Reason 
 	case otherLabels:
 		return r.explainLabels(pv, object)
 	case tooSmall:
-		size := have.Capacity[corev1.ResourceStorage]
-		return mismatch("spec.resources.requests[storage]", "size", r.size.String(), size.String())
+		return mismatch("spec.resources.requests[storage]", "size", amount.Text(r.size), amount.Text(storageIn(have.Capacity)))
 	}
 	return []reason.Reason{conflict(reason.VolumeNodeConflict, r.claim, object, NodeRules(pv), r.node.Labels)}
 }
@@ -189,10 +189,8 @@ func volumeMode(mode *corev1.PersistentVolumeMode) corev1.PersistentVolumeMode {
 	return valueOr(mode, corev1.PersistentVolumeFilesystem)
 }
 
-// compareSize copies what Quantity.Cmp may write to.
-func compareSize(pv *corev1.PersistentVolume, size resource.Quantity) int {
-	capacity := pv.Spec.Capacity[corev1.ResourceStorage]
-	return capacity.Cmp(size)
+func storageIn(list corev1.ResourceList) resource.Quantity {
+	return amount.Tame(list[corev1.ResourceStorage])
 }
 
 func containsAll(have, want []corev1.PersistentVolumeAccessMode) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubematch/kubematch/internal/testing/proptest"
@@ -160,6 +161,12 @@ func TestAttachments(t *testing.T) {
 	_, limited := volume.AttachLimit(csiNode, "e")
 	assert.Equal(t, 3, count)
 	assert.False(t, limited)
+}
+
+func TestAnExtremeSizeIsComparedAtOnce(t *testing.T) {
+	claim := claimOf("1")
+	claim.Spec.Resources.Requests[corev1.ResourceStorage] = *resource.NewScaledQuantity(1, 999_999_999)
+	assert.Len(t, volume.Explain(claim, diskIn("a", "disk", "1Gi"), nil), 1)
 }
 
 func TestNilArguments(t *testing.T) {
