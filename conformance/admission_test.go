@@ -5,12 +5,16 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/answer"
 	"github.com/kubematch/kubematch/conformance/internal/cases"
+	"github.com/kubematch/kubematch/release"
 )
 
 func TestRecordedAdmission(t *testing.T) {
-	for _, c := range cases.Kubernetes[answer.Admission](t, "admission") {
-		t.Run(c.Name, func(t *testing.T) { noteIfWrapped(t, c.Check(t)) })
-	}
+	cases.EachRelease(t, "admission", func(t *testing.T, r release.Release, all []answer.Admission) {
+		t.Helper()
+		for _, c := range all {
+			t.Run(c.Name, func(t *testing.T) { noteIfWrapped(t, c.Check(t, r)) })
+		}
+	})
 }
 
 func noteIfWrapped(t *testing.T, agrees bool) {
@@ -21,25 +25,37 @@ func noteIfWrapped(t *testing.T, agrees bool) {
 }
 
 func TestRecordedClaims(t *testing.T) {
-	for _, c := range cases.Kubernetes[answer.Claim](t, "claims") {
-		t.Run(c.Name, func(t *testing.T) { c.Check(t) })
-	}
+	cases.EachRelease(t, "claims", func(t *testing.T, r release.Release, all []answer.Claim) {
+		t.Helper()
+		for _, c := range all {
+			t.Run(c.Name, func(t *testing.T) { c.Check(t, r) })
+		}
+	})
 }
 
 func TestRecordedLimitRanges(t *testing.T) {
-	for _, c := range cases.Kubernetes[answer.Range](t, "limitranges") {
-		t.Run(c.Name, func(t *testing.T) { noteIfWrapped(t, c.Check(t)) })
-	}
+	cases.EachRelease(t, "limitranges", func(t *testing.T, r release.Release, all []answer.Range) {
+		t.Helper()
+		for _, c := range all {
+			t.Run(c.Name, func(t *testing.T) { noteIfWrapped(t, c.Check(t, r)) })
+		}
+	})
 }
 
 func TestRecordedQuota(t *testing.T) {
-	for _, c := range cases.Kubernetes[answer.Quota](t, "quota") {
-		t.Run(c.Name, func(t *testing.T) { c.Check(t) })
-	}
+	cases.EachRelease(t, "quota", func(t *testing.T, r release.Release, all []answer.Quota) {
+		t.Helper()
+		for _, c := range all {
+			t.Run(c.Name, func(t *testing.T) { c.Check(t, r) })
+		}
+	})
 }
 
 func TestRecordedPodValidation(t *testing.T) {
-	for _, c := range cases.Kubernetes[answer.Validation](t, "validation") {
-		t.Run(c.Name, func(t *testing.T) { c.Check(t) })
-	}
+	cases.EachRelease(t, "validation", func(t *testing.T, r release.Release, all []answer.Validation) {
+		t.Helper()
+		for _, c := range all {
+			t.Run(c.Name, func(t *testing.T) { c.Check(t, r) })
+		}
+	})
 }

@@ -66,7 +66,7 @@ func (r *round) admission(t *testing.T) {
 			if c.Reply = answer.ReplyOf(t, err); err == nil {
 				c.Admitted, c.QOS = answer.AdmittedOf(stored), stored.Status.QOSClass
 			}
-			return outcomeOf(err, c.Check(t))
+			return outcomeOf(err, c.Check(t, r.Release))
 		})
 	}
 }
@@ -79,7 +79,7 @@ func (r *round) claims(t *testing.T) {
 		r.try(t, &c, func(t *testing.T) string {
 			_, err := r.CoreV1().PersistentVolumeClaims(home.namespace).Create(t.Context(), c.Claim.DeepCopy(), plane.DryRun())
 			c.Reply = answer.ReplyOf(t, err)
-			c.Check(t)
+			c.Check(t, r.Release)
 			return outcomeOf(err, true)
 		})
 	}
@@ -94,7 +94,7 @@ func (r *round) ranges(t *testing.T) {
 			if c.Reply = answer.ReplyOf(t, err); err == nil {
 				c.Stored = stored.Spec
 			}
-			return outcomeOf(err, c.Check(t))
+			return outcomeOf(err, c.Check(t, r.Release))
 		})
 	}
 }
@@ -105,7 +105,7 @@ func (r *round) quota(t *testing.T) {
 		r.try(t, &c, func(t *testing.T) string {
 			_, err := r.CoreV1().Pods(home.namespace).Create(t.Context(), c.Pod.DeepCopy(), plane.DryRun())
 			c.Reply = answer.ReplyOf(t, err)
-			c.Check(t)
+			c.Check(t, r.Release)
 			return outcomeOf(err, true)
 		})
 	}
@@ -118,7 +118,7 @@ func (r *round) validation(t *testing.T) {
 		r.try(t, &c, func(t *testing.T) string {
 			stored, err := client.Create(t.Context(), c.Pod.DeepCopy(), plane.DryRun())
 			c.Reply = answer.ReplyOf(t, err)
-			c.Check(t)
+			c.Check(t, r.Release)
 			if err == nil {
 				admitted, err := limits.Admit(c.Pod, nil)
 				require.NoError(t, err)
@@ -162,7 +162,7 @@ func (r *round) tolerations(t *testing.T) {
 		pod.Spec.Tolerations = slices.Concat(kept, proptest.List(r.rand, 0, 1, sample.DoubtfulToleration))
 		r.try(t, [][]corev1.Toleration{old, pod.Spec.Tolerations}, func(t *testing.T) string {
 			_, err := client.Update(t.Context(), pod, metav1.UpdateOptions{})
-			errs := taint.ValidateTolerationsUpdate(taint.WithDefaults(pod.Spec.Tolerations), old, field.NewPath("spec", "tolerations"))
+			errs := taint.ValidateTolerationsUpdate(taint.WithDefaults(pod.Spec.Tolerations), old, field.NewPath("spec", "tolerations"), taint.OptionFor(r.Release))
 			require.Equal(t, len(errs) == 0, err == nil, "ours: %v; the server's: %v", errs, err)
 			for _, ours := range errs {
 				require.ErrorContains(t, err, ours.Error())

@@ -31,7 +31,7 @@ func (r *round) repairs(t *testing.T) {
 		}
 		pod.Namespace = home.namespace
 		r.try(t, answer.Admission{Ranges: home.ranges, Pod: pod}, func(t *testing.T) string {
-			fix, err := limits.Fix(pod, home.ranges)
+			fix, err := answer.Compile(r.Release, home.ranges).Fix(pod)
 			outcome := "repaired"
 			switch {
 			case err != nil:

@@ -6,8 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/release"
 )
 
 // Admission is a pod submitted to a namespace with LimitRanges.
@@ -47,19 +50,24 @@ func (a Admitted) describe(t require.TestingT, class corev1.PodQOSClass) string 
 	return string(class) + " " + spelt(t, a)
 }
 
-// Check requires each answer of the server to be that of limits.Admit for some order of the ranges.
-// It reports whether they agree, since they need not where the server's arithmetic wraps around.
-func (a Admission) Check(t require.TestingT) (agrees bool) {
-	ours := inEveryOrder(a.Ranges, func(ranges []corev1.LimitRange) string {
-		pod, err := limits.Admit(a.Pod, ranges)
+// Check requires each answer of the server to be that of the chain, and of the ranges alone, for some
+// order of the ranges. It reports whether they agree, since they need not where the server's
+// arithmetic wraps around.
+func (a Admission) Check(t require.TestingT, r release.Release) (agrees bool) {
+	describe := func(pod *corev1.Pod, err error) string {
 		if err != nil {
 			return ReplyOf(t, err).String()
 		}
 		return AdmittedOf(pod).describe(t, limits.QOS(pod))
+	}
+	ours := inEveryOrder(a.Ranges, func(ranges []corev1.LimitRange) string {
+		outcome := describe(chainOf(t, r, ranges).Pod(a.Pod))
+		require.Equal(t, outcome, describe(Compile(r, ranges).Admit(a.Pod)))
+		return outcome
 	})
-	ours = append(ours, a.refusalsInTwoOrders(t)...)
+	ours = append(ours, a.refusalsInTwoOrders(t, r)...)
 	for _, theirs := range a.outcomes(t) {
-		if !slices.Contains(ours, theirs) && a.overflows() {
+		if !slices.Contains(ours, theirs) && a.Overflows() {
 			return false
 		}
 		requireAmong(t, ours, theirs)
@@ -68,7 +76,7 @@ func (a Admission) Check(t require.TestingT) (agrees bool) {
 }
 
 // refusalsInTwoOrders allows for the server listing the ranges once for defaults, and again for bounds.
-func (a Admission) refusalsInTwoOrders(t require.TestingT) []string {
+func (a Admission) refusalsInTwoOrders(t require.TestingT, r release.Release) []string {
 	var refusals []string
 	for _, first := range orders(a.Ranges) {
 		var defaults []corev1.LimitRange
@@ -80,7 +88,7 @@ func (a Admission) refusalsInTwoOrders(t require.TestingT) []string {
 			defaults = append(defaults, *stored)
 		}
 		for _, second := range orders(a.Ranges) {
-			if _, err := limits.Admit(a.Pod, slices.Concat(defaults, second)); err != nil {
+			if _, err := Compile(r, slices.Concat(defaults, second)).Admit(a.Pod); err != nil {
 				refusals = append(refusals, ReplyOf(t, err).String())
 			}
 		}
@@ -103,8 +111,8 @@ func (a Admission) outcomes(t require.TestingT) []string {
 	return outcomes
 }
 
-// overflows reports whether an amount or a total reaches 2^63.
-func (a Admission) overflows() bool {
+// Overflows reports whether an amount or a total reaches 2^63.
+func (a Admission) Overflows() bool {
 	pod := &corev1.Pod{Spec: *limits.Default(&a.Pod.Spec, a.Ranges)}
 	lists := []corev1.ResourceList{limits.PodRequests(pod), limits.PodLimits(pod)}
 	for _, r := range a.Ranges {
@@ -136,10 +144,12 @@ type Claim struct {
 	OtherMessages []string `json:"otherMessages,omitempty"`
 }
 
-// Check requires each answer of the server to be that of limits.AdmitClaim for some order of the ranges.
-func (c Claim) Check(t require.TestingT) {
+// Check requires each answer of the server to be that of the chain for some order of the ranges.
+func (c Claim) Check(t require.TestingT, r release.Release) {
 	ours := inEveryOrder(c.Ranges, func(ranges []corev1.LimitRange) string {
-		return ReplyOf(t, limits.AdmitClaim(c.Claim, ranges)).String()
+		_, err := chainOf(t, r, ranges).Claim(c.Claim)
+		require.Equal(t, ReplyOf(t, err), ReplyOf(t, limits.AdmitClaim(c.Claim, ranges)))
+		return ReplyOf(t, err).String()
 	})
 	for _, message := range append([]string{c.Message}, c.OtherMessages...) {
 		requireAmong(t, ours, Reply{message, c.Causes}.String())
@@ -155,17 +165,45 @@ type Quota struct {
 	OtherMessages []string `json:"otherMessages,omitempty"`
 }
 
-// Check requires each answer of the server to be that of limits.Admit, then limits.CheckQuota, for
-// some order of the quotas.
-func (q Quota) Check(t require.TestingT) {
+// Check requires each answer of the server to be that of the chain, for some order of the quotas.
+// For the oldest release it must also be that of limits.CheckQuota.
+func (q Quota) Check(t require.TestingT, r release.Release) {
 	ours := inEveryOrder(q.Quotas, func(quotas []corev1.ResourceQuota) string {
-		pod, err := limits.Admit(q.Pod, nil)
-		if err == nil {
-			err = limits.CheckQuota(pod, quotas)
+		// No controller ran, so the server ignored the quotas that the chain would read by their spec.
+		counted := slices.DeleteFunc(slices.Clone(quotas), func(q corev1.ResourceQuota) bool { return len(q.Status.Hard) == 0 })
+		outcome := ReplyOf(t, chainOf(t, r, counted).Object(q.Pod)).String()
+		if r == (release.Release{}) {
+			pod, err := limits.Admit(q.Pod, nil)
+			if err == nil {
+				err = limits.CheckQuota(pod, quotas)
+			}
+			require.Equal(t, outcome, ReplyOf(t, err).String())
 		}
-		return ReplyOf(t, err).String()
+		return outcome
 	})
 	for _, message := range append([]string{q.Message}, q.OtherMessages...) {
 		requireAmong(t, ours, Reply{message, q.Causes}.String())
 	}
+}
+
+func chainOf[T any, P interface {
+	*T
+	runtime.Object
+}](t require.TestingT, r release.Release, policies []T) *admission.Chain {
+	objects := make([]runtime.Object, len(policies))
+	for i := range policies {
+		objects[i] = P(&policies[i])
+	}
+	chain, err := admission.New(admission.Config{Release: r}, objects...)
+	require.NoError(t, err)
+	return chain
+}
+
+// Compile prepares ranges for a release.
+func Compile(r release.Release, ranges []corev1.LimitRange) limits.Ranges {
+	pointers := make([]*corev1.LimitRange, len(ranges))
+	for i := range ranges {
+		pointers[i] = &ranges[i]
+	}
+	return limits.Compile(pointers...).For(r)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/release"
 )
 
 // Range is a submitted LimitRange.
@@ -18,10 +19,13 @@ type Range struct {
 	Stored corev1.LimitRangeSpec `json:"stored"`
 }
 
-// Check compares limits.ValidateRange and limits.DefaultRange with the server. It reports whether
+// Check compares the chain, limits.ValidateRange and limits.DefaultRange with the server. It reports whether
 // they agree, since they need not where the server's arithmetic wraps around.
-func (r Range) Check(t require.TestingT) (agrees bool) {
-	ours := ReplyOf(t, invalid("LimitRange", r.Range.Name, limits.ValidateRange(r.Range)))
+func (r Range) Check(t require.TestingT, served release.Release) (agrees bool) {
+	ours := ReplyOf(t, chainOf[corev1.LimitRange](t, served, nil).Object(r.Range))
+	if served == (release.Release{}) {
+		require.Equal(t, ours, ReplyOf(t, invalid("LimitRange", r.Range.Name, limits.ValidateRange(r.Range))))
+	}
 	for _, item := range r.Range.Spec.Limits {
 		if r.String() != ours.String() && overflow(item.Min, item.Max, item.MaxLimitRequestRatio) {
 			return false
@@ -52,7 +56,10 @@ type Validation struct {
 	Reply
 }
 
-// Check compares fit.Validate with the server.
-func (v Validation) Check(t require.TestingT) {
-	require.Equal(t, v.String(), ReplyOf(t, invalid("Pod", v.Pod.Name, fit.Validate(v.Pod))).String())
+// Check compares the chain with the server, and for the oldest release fit.Validate too.
+func (v Validation) Check(t require.TestingT, r release.Release) {
+	require.Equal(t, v.String(), ReplyOf(t, chainOf[corev1.LimitRange](t, r, nil).Object(v.Pod)).String())
+	if r == (release.Release{}) {
+		require.Equal(t, v.String(), ReplyOf(t, invalid("Pod", v.Pod.Name, fit.Validate(v.Pod))).String())
+	}
 }

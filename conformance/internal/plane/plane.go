@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/kubematch/kubematch/release"
 )
 
 // Patience is how long a test waits for a server, which may share a small machine.
@@ -22,6 +24,8 @@ const Patience = 2 * time.Minute
 // Plane is etcd and kube-apiserver, with a client that may do anything.
 type Plane struct {
 	kubernetes.Interface
+	// Release is the server's own, with default gates.
+	Release release.Release
 
 	assets     string
 	kubeconfig string
@@ -53,7 +57,11 @@ func Start(t *testing.T) *Plane {
 	config.QPS, config.ContentType, config.WarningHandler = -1, "application/json", rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
 	require.NoError(t, err)
-	p := &Plane{Interface: client, assets: assets, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	version, err := client.ServerVersion()
+	require.NoError(t, err)
+	served, err := release.Parse(version.GitVersion, nil)
+	require.NoError(t, err)
+	p := &Plane{Interface: client, Release: served, assets: assets, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 	require.NoError(t, os.WriteFile(p.kubeconfig, env.KubeConfig, 0o600))
 	p.storeFixtures(t)
 	return p
