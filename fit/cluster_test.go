@@ -120,6 +120,26 @@ func TestResultsAndClonesOutliveChanges(t *testing.T) {
 	})
 }
 
+// Each clone is written to as well, in turn with the others that share its memory.
+func TestClonesAreIndependent(t *testing.T) {
+	proptest.ForAll(t, 30, drawHistory, func(t require.TestingT, h history) {
+		clones, next := []*fit.Cluster{fit.NewCluster()}, []int{0}
+		for turn := 0; slices.Min(next) < len(h.events); turn++ {
+			at := turn % len(clones)
+			if next[at] < len(h.events) {
+				h.events[next[at]](clones[at])
+				next[at]++
+			}
+			if turn%41 == 40 && len(clones) < 5 {
+				clones, next = append(clones, clones[at].Clone()), append(next, next[at])
+			}
+		}
+		for _, c := range clones {
+			requireSameAnswers(t, h.build(), c, h.Probes[1:3])
+		}
+	})
+}
+
 // Meant for -race.
 func TestReadersBesideAWriter(t *testing.T) {
 	proptest.ForAll(t, 10, drawHistory, func(t require.TestingT, h history) {

@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/release"
 )
 
 // twoNodes has a node of 2 cpu, and one of 8 that is kept for databases.
@@ -134,4 +136,62 @@ func ExampleCluster_Clone() {
 	// Output:
 	// 0/1 nodes are available: 1 node(s) had untolerated taint(s).
 	// [large small]
+}
+
+// A descheduler evicts a pod that would not be placed on its node again, if another node takes it.
+func Example_descheduler() {
+	cluster, web := twoNodes(), podWithCPU("web", "1")
+	web.Spec.NodeName = "large" // since before that node got its taint
+	cluster.SetPod(web)
+
+	for _, impact := range cluster.CheckNode(cluster.Node("large")) {
+		fmt.Println(impact.Pod, impact.Broken)
+	}
+	moves := cluster.CheckMove(web)
+	if !moves.Has(web.Spec.NodeName) {
+		fmt.Println("misplaced:", cluster.ExplainNode(web, web.Spec.NodeName))
+	}
+	for node := range moves.All() {
+		fmt.Println("can move to", node, "-", moves.Verdict())
+	}
+	// Output:
+	// default/web [does not tolerate a taint: dedicated=db:NoSchedule]
+	// misplaced: [does not tolerate a taint: dedicated=db:NoSchedule]
+	// can move to small - yes
+}
+
+func ExampleNew() {
+	const packing = `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+- pluginConfig:
+  - name: NodeResourcesFit
+    args: {scoringStrategy: {type: MostAllocated}}
+`
+	profiles, err := fit.ReadProfiles(strings.NewReader(packing))
+	if err != nil {
+		panic(err)
+	}
+	cluster, err := fit.New(fit.Config{Release: release.Newest(), Profiles: profiles})
+	if err != nil {
+		panic(err)
+	}
+	for _, name := range []string{"small", "large"} {
+		node := twoNodes().Node(name)
+		node.Spec.Taints = nil
+		if err := cluster.Set(node); err != nil {
+			panic(err)
+		}
+	}
+	fmt.Println(cluster.Best(podWithCPU("web", "1")))
+	// Output: small 2/2 nodes are available.
+}
+
+func ExampleCluster_Bind() {
+	cluster, web := twoNodes(), podWithCPU("web", "2")
+	whatIf := cluster.Clone()
+	whatIf.Bind(podWithCPU("batch", "1"), "small")
+	fmt.Println(cluster.Check(web).Verdict(), whatIf.Check(web).Verdict())
+	// Output: yes no
 }

@@ -16,10 +16,16 @@ import (
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/release"
 )
 
-func (w world) build() *fit.Cluster {
-	c := fit.NewCluster()
+func (w world) build() *fit.Cluster { return w.buildWith(fit.Config{}) }
+
+func (w world) buildWith(config fit.Config) *fit.Cluster {
+	c, err := fit.New(config)
+	if err != nil {
+		panic(err)
+	}
 	for _, namespace := range w.Namespaces {
 		c.SetNamespace(namespace)
 	}
@@ -30,6 +36,14 @@ func (w world) build() *fit.Cluster {
 		c.SetPod(p)
 	}
 	return c
+}
+
+func version(text string) release.Release {
+	r, err := release.Parse(text, nil)
+	if err != nil {
+		panic(err)
+	}
+	return r
 }
 
 func bound(pod *corev1.Pod, node string) *corev1.Pod {

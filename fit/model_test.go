@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -124,13 +123,11 @@ func (w world) filter(pod *corev1.Pod, n *corev1.Node) []string {
 	switch {
 	case n.Spec.Unschedulable && !taint.Tolerates(pod.Spec.Tolerations, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}):
 		return []string{"node(s) were unschedulable"}
-	case pod.Spec.NodeName != "" && pod.Spec.NodeName != n.Name:
-		return []string{"node(s) didn't match the requested node name"}
 	case tainted:
 		return []string{"node(s) had untolerated taint(s)"}
 	case !affinity.CompileNode(&pod.Spec).Matches(n):
 		return []string{"node(s) didn't match Pod's node affinity/selector"}
-	case slices.ContainsFunc(w.on(n), func(p *corev1.Pod) bool { return hostport.Clash(hostport.Of(&pod.Spec), hostport.Of(&p.Spec)) }):
+	case slices.ContainsFunc(w.on(n), func(p *corev1.Pod) bool { return sharePort(pod, p) }):
 		return []string{"node(s) didn't have free ports for the requested pod ports"}
 	}
 	if texts := w.shortages(pod, n); len(texts) > 0 {
@@ -140,6 +137,29 @@ func (w world) filter(pod *corev1.Pod, n *corev1.Node) []string {
 		return []string{text}
 	}
 	return nil
+}
+
+// lastingPorts are those of the containers that run for as long as the pod does.
+func lastingPorts(p *corev1.Pod) (ports []corev1.ContainerPort) {
+	for i, c := range slices.Concat(p.Spec.Containers, p.Spec.InitContainers) {
+		if i < len(p.Spec.Containers) || c.RestartPolicy != nil && *c.RestartPolicy == "Always" {
+			ports = append(ports, c.Ports...)
+		}
+	}
+	return ports
+}
+
+func sharePort(a, b *corev1.Pod) bool {
+	anyAddress := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
+	for _, x := range lastingPorts(a) {
+		for _, y := range lastingPorts(b) {
+			sameNumber := x.HostPort > 0 && x.HostPort == y.HostPort && cmp.Or(x.Protocol, "TCP") == cmp.Or(y.Protocol, "TCP")
+			if sameNumber && (x.HostIP == y.HostIP || anyAddress(x.HostIP) || anyAddress(y.HostIP)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (w world) shortages(pod *corev1.Pod, n *corev1.Node) (texts []string) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // victims returns the pods to remove from one node, most important first.
@@ -155,4 +156,46 @@ func TestPreempt(t *testing.T) {
 		p, _ := c.Preempt(waiting)
 		assert.Equal(t, "b", p.Node)
 	})
+}
+
+func TestPreemptSaysWhyNot(t *testing.T) {
+	victim := podOf("victim", "", "nodeName: a, "+requesting("cpu: 4"))
+	victim.DeletionTimestamp = &metav1.Time{}
+	victim.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler}}
+	c := clusterOf([]*corev1.Node{nodeOf("a", "")}, victim)
+	for spec, want := range map[string]reason.Code{
+		"":                                     reason.PreemptionNotNeeded,
+		requesting("cpu: 1"):                   reason.PreemptionNotHelpful,
+		"priority: 1, " + requesting("cpu: 1"): reason.PreemptionUnderWay,
+		"priority: 1, " + requesting("cpu: 5"): reason.PreemptionNotHelpful,
+		"priority: 1, preemptionPolicy: Never, " + requesting("cpu: 1"): reason.PreemptionNotAllowed,
+		"priority: 1, nodeName: a, " + requesting("cpu: 1"):             reason.PreemptionNotAllowed,
+	} {
+		pod := podOf("p", "", spec)
+		pod.Status.NominatedNodeName = "a"
+		p, ok := c.Preempt(pod)
+		assert.False(t, ok, spec)
+		assert.Equal(t, want, p.Reason.Code, spec)
+	}
+}
+
+func TestBudgetsMayBeSetOrGiven(t *testing.T) {
+	budget := func(name, labels string, allowed int) *policyv1.PodDisruptionBudget {
+		return fromYAML[policyv1.PodDisruptionBudget](fmt.Sprintf("{metadata: {name: %s}, spec: {selector: {matchLabels: {%s}}}, status: {disruptionsAllowed: %d}}", name, labels, allowed))
+	}
+	w := world{Nodes: []*corev1.Node{nodeOf("a", "")}, Pods: []*corev1.Pod{
+		podOf("first", "app: web, tier: gold", "nodeName: a, priority: 2, "+requesting("cpu: 2")),
+		podOf("second", "app: web", "nodeName: a, priority: 1, "+requesting("cpu: 2")),
+	}}
+	urgent := podOf("p", "", "priority: 9, "+requesting("cpu: 4"))
+	// From 1.37 the first pod, which overdraws one budget, is not charged to the next.
+	for name, want := range map[string]int{"1.36": 2, "1.37": 1} {
+		c := w.buildWith(fit.Config{Release: version(name)})
+		require.NoError(t, c.Set(budget("web", "app: web", 1)))
+		require.NoError(t, c.Set(budget("gold", "tier: gold", 0)))
+		p, _ := c.Preempt(urgent)
+		assert.Equal(t, want, p.BudgetViolations, name)
+		p, _ = c.Preempt(urgent, *budget("gold", "tier: gold", 1), *budget("web", "app: web", 2))
+		assert.Zero(t, p.BudgetViolations, name)
+	}
 }

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/object"
@@ -110,6 +112,9 @@ func readConfiguration(r io.Reader) (*schedulerConfiguration, error) {
 	if len(text) > maxConfigurationSize {
 		return nil, errors.New("a scheduler configuration may have at most 1 MiB")
 	}
+	if countDocuments(text) > 1 {
+		return nil, errors.New("a scheduler configuration must be one document")
+	}
 	file := &schedulerConfiguration{}
 	err = object.DecodeStrict(text, file)
 	switch {
@@ -121,6 +126,19 @@ func readConfiguration(r io.Reader) (*schedulerConfiguration, error) {
 		return nil, fmt.Errorf("reading the scheduler configuration: %w", err)
 	}
 	return file, nil
+}
+
+// countDocuments counts up to the first fault, and leaves out the empty ones.
+func countDocuments(text []byte) (count int) {
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
+		var document json.RawMessage
+		if decoder.Decode(&document) != nil {
+			return count
+		}
+		if len(document) > 0 && string(document) != "null" {
+			count++
+		}
+	}
 }
 
 func (p *profileConfiguration) validate(path *field.Path, oneOfSeveral bool) (errs field.ErrorList) {

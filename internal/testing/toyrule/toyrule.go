@@ -1,0 +1,66 @@
+// Package toyrule is a whole scheduling rule in one file, which tests add to a cluster to see every
+// question obey it. A node has some seats, and some pods each need one.
+package toyrule
+
+import (
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/reason"
+)
+
+const (
+	// SeatsLabel is the number of a node's seats. A node without it has none.
+	SeatsLabel = "example.com/seats"
+	// NeedsSeat is the annotation of a pod that needs one. No other rule reads annotations.
+	NeedsSeat = "example.com/needs-seat"
+	// NoSeat is the code of the rule's reason.
+	NoSeat reason.Code = "NoSeat"
+)
+
+var statusNoSeat = &framework.Status{Code: NoSeat, Text: "node(s) had no free seat"}
+
+// Extension returns the rule.
+func Extension() fit.Extension {
+	return framework.Wrap[fit.Extension](framework.Registration{Name: "Seats", New: func(*framework.Config) framework.Plugin { return seats{} }})
+}
+
+type (
+	seats  struct{}
+	seated bool
+)
+
+func (p seats) Fork() framework.Plugin { return p }
+
+func (seats) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	return append(key, pod.Annotations[NeedsSeat]...)
+}
+
+func (seats) ReadPod(pod *corev1.Pod) any { return seated(pod.Annotations[NeedsSeat] != "") }
+
+func (p seats) PreFilter(c *framework.Cycle) framework.Filter {
+	if c.Pod.Annotations[NeedsSeat] == "" {
+		return nil
+	}
+	return p
+}
+
+func (seats) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
+	label, _ := n.Labels.Lookup(SeatsLabel)
+	free, _ := strconv.Atoi(label)
+	for _, p := range n.Pods {
+		if framework.PodData[seated](p) {
+			free--
+		}
+	}
+	if free <= 0 {
+		c.Fail(framework.Failure{Status: statusNoSeat, Resolvable: true})
+	}
+}
+
+func (seats) Reasons(*framework.Cycle, *framework.NodeInfo, framework.Failure) []reason.Reason {
+	return []reason.Reason{{Code: NoSeat, Field: "metadata.annotations"}}
+}
