@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/selector"
 )
@@ -66,4 +67,34 @@ func ExampleCandidates_Explain() {
 	// Output:
 	// [no type is left that has topology.kubernetes.io/zone=b]
 	// [every offering that would serve is sold out: m5.large (nothing in the catalog is on sale; an Offering needs Available: true)]
+}
+
+// A Karpenter provider turns a NodeClaim into a launch: the zones to ask for, the types that would
+// serve if there are enough for minValues, and the cheapest of them.
+func Example_provider() {
+	catalog, err := instancetype.Read(strings.NewReader(exampleCatalog))
+	if err != nil {
+		log.Fatal(err)
+	}
+	claim, err := affinity.FromRequirements([]corev1.NodeSelectorRequirement{
+		{Key: instancetype.ZoneLabel, Operator: "In", Values: []string{"a", "b", "c"}},
+		{Key: instancetype.ZoneLabel, Operator: "NotIn", Values: []string{"c"}},
+		{Key: "team", Operator: "In", Values: []string{"web"}}, // the pool gives this one
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	zones, _ := claim.Values(instancetype.ZoneLabel).List()
+	fmt.Println("zones:", zones, "spot:", claim.Values(instancetype.CapacityTypeLabel).Has(instancetype.Spot))
+
+	ofMachines := claim.Restrict(func(key string) bool { return key != "team" })
+	candidates := catalog.Filter(ofMachines, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")})
+	if minValues := 2; len(candidates.Values(corev1.LabelInstanceTypeStable)) < minValues {
+		log.Fatal("too few types: ", candidates, candidates.Explain())
+	}
+	name, offering, _ := candidates.Cheapest()
+	fmt.Println("launch:", name, offering.Zone, offering.CapacityType, "of", candidates)
+	// Output:
+	// zones: [a b] spot: true
+	// launch: m5.xlarge b spot of c5.xlarge, m5.xlarge
 }

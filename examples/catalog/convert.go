@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,28 +13,24 @@ import (
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/instancetype/azure"
 	"github.com/kubematch/kubematch/instancetype/ec2"
 	"github.com/kubematch/kubematch/instancetype/kwok"
-	"github.com/kubematch/kubematch/internal/amount"
 )
 
 var errOneFile = errors.New("name only one file")
 
 func fromEC2(flags *flag.FlagSet, s streams) func([]string) error {
-	var o ec2.Options
-	flags.StringVar(&o.Region, "region", "", "keep only the zones and prices of this `region`, and label the types with it")
-	o.VMMemoryOverhead = flags.Float64("vm-memory-overhead", 0.075, "the `share` of memory that the machine keeps")
-	flags.Func("root-volume", "the `size` of the disk behind ephemeral-storage (default 20Gi)", func(text string) (err error) {
-		o.RootVolume, err = amount.Parse(text)
-		return err
-	})
-	countFlag(flags, &o.MaxPods, "max-pods", "the `number` of pods on a node (default: what its interfaces allow)")
-	countFlag(flags, &o.PodsPerCore, "pods-per-core", "the most pods for each vCPU, as a `number`")
-	countFlag(flags, &o.ReservedENIs, "reserved-enis", "the `number` of interfaces that are not for pods")
-	resourcesFlag(flags, &o.KubeReserved, "kube-reserved", "what the kubelet keeps")
-	resourcesFlag(flags, &o.SystemReserved, "system-reserved", "what the system keeps")
-	resourcesFlag(flags, &o.EvictionHard, "eviction-hard", "the eviction thresholds")
+	o := ec2Flags(flags)
+	return s.convert(func(replies ...io.Reader) (*instancetype.Catalog, error) { return ec2.Read(*o, replies...) })
+}
 
+func fromAzure(flags *flag.FlagSet, s streams) func([]string) error {
+	o := azureFlags(flags)
+	return s.convert(func(replies ...io.Reader) (*instancetype.Catalog, error) { return azure.Read(*o, replies...) })
+}
+
+func (s streams) convert(read func(...io.Reader) (*instancetype.Catalog, error)) func([]string) error {
 	return func(paths []string) error {
 		var replies []io.Reader
 		for _, path := range paths {
@@ -46,19 +41,8 @@ func fromEC2(flags *flag.FlagSet, s streams) func([]string) error {
 			defer f.Close()
 			replies = append(replies, f)
 		}
-		return s.write(ec2.Read(o, replies...))
+		return s.write(read(replies...))
 	}
-}
-
-func countFlag(flags *flag.FlagSet, count *int32, name, usage string) {
-	flags.Func(name, usage, func(text string) error {
-		n, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
-			return errors.New("must be a whole number, 0 or more")
-		}
-		*count = int32(n)
-		return nil
-	})
 }
 
 func fromKWOK(_ *flag.FlagSet, s streams) func([]string) error {

@@ -72,6 +72,9 @@ func (s streams) print(subject string, catalog *instancetype.Catalog, candidates
 	if candidates.Len() > 0 {
 		rows = append(rows, "TYPE\tCPU\tMEMORY\tPODS\tPRICE\tCAPACITY\tZONE")
 	}
+	for _, why := range candidates.Explain() {
+		rows = append(rows, "Why: "+cli.Escape(why.String())+".")
+	}
 	for name, o := range candidates.ByPrice() {
 		t, _ := catalog.Type(name)
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s", name, t.Allocatable.Cpu(), t.Allocatable.Memory(), t.Allocatable.Pods(),

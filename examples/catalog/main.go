@@ -1,4 +1,4 @@
-// Catalog converts what you have into a kubematch catalog, and lists the types of one by price.
+// Catalog makes a kubematch catalog from your cloud or from saved files, and lists the types of one by price.
 // See docs/catalogs.md, or run it with -h.
 package main
 
@@ -8,22 +8,21 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
-	"github.com/kubematch/kubematch/internal/amount"
 )
 
 const help = `Usage:
-  catalog ec2 [flags] FILE...    convert replies of the AWS CLI
+  catalog aws -region REGION     make one by running your own AWS CLI
+  catalog az -region REGION      make one by running your own Azure CLI
+  catalog ec2 [flags] FILE...    convert saved replies of the AWS CLI
+  catalog azure [flags] FILE...  convert Azure's saved sizes and retail prices
   catalog kwok FILE              convert the file of Karpenter's KWOK provider
   catalog nodes FILE|DIR...      convert the output of kubectl get nodes -o yaml
   catalog list [flags] CATALOG   list types, cheapest first
 
-A conversion writes the catalog to standard output. A FILE of - is standard input.
+A new catalog goes to standard output. A FILE of - is standard input.
 "catalog COMMAND -h" shows a command's flags.
 `
 
@@ -52,22 +51,34 @@ func run(args []string, s streams) (exitCode int) {
 }
 
 func dispatch(flags *flag.FlagSet, args []string, s streams) error {
-	commands := map[string]command{"ec2": fromEC2, "kwok": fromKWOK, "nodes": fromNodes, "list": list}
+	commands := map[string]command{
+		"aws": fromAWS, "az": fromAZ, "ec2": onFiles(fromEC2), "azure": onFiles(fromAzure), "kwok": onFiles(fromKWOK), "nodes": onFiles(fromNodes), "list": onFiles(list),
+	}
 	if len(args) == 0 || commands[args[0]] == nil {
 		if _, err := cli.Parse(flags, args); errors.Is(err, flag.ErrHelp) {
 			return err
 		}
-		return errors.New("the first argument must be ec2, kwok, nodes or list; see -h")
+		return errors.New("the first argument must be aws, az, ec2, azure, kwok, nodes or list; see -h")
 	}
 	action := commands[args[0]](flags, s)
 	files, err := cli.Parse(flags, args[1:])
 	if err != nil {
 		return err
 	}
-	if len(files) == 0 {
-		return errors.New("name a file, or - for standard input")
-	}
 	return action(files)
+}
+
+// onFiles makes a command refuse to run on none.
+func onFiles(c command) command {
+	return func(flags *flag.FlagSet, s streams) func([]string) error {
+		action := c(flags, s)
+		return func(files []string) error {
+			if len(files) == 0 {
+				return errors.New("name a file, or - for standard input")
+			}
+			return action(files)
+		}
+	}
 }
 
 // readManifests reads Kubernetes objects, and passes on the warnings.
@@ -83,22 +94,4 @@ func (s streams) readManifests(paths []string) (manifest.Set, error) {
 
 func (s streams) warn(format string, args ...any) {
 	cli.Say(s.err, "catalog", "warning: "+fmt.Sprintf(format, args...))
-}
-
-func resourcesFlag(flags *flag.FlagSet, list *corev1.ResourceList, name, usage string) {
-	*list = corev1.ResourceList{}
-	flags.Func(name, usage+", as a `list` such as cpu=500m,memory=1Gi", func(text string) error {
-		for pair := range strings.SplitSeq(text, ",") {
-			resourceName, quantity, ok := strings.Cut(pair, "=")
-			if !ok {
-				return fmt.Errorf("%q must be NAME=AMOUNT", pair)
-			}
-			q, err := amount.Parse(strings.TrimSpace(quantity))
-			if err != nil {
-				return err
-			}
-			(*list)[corev1.ResourceName(strings.TrimSpace(resourceName))] = q
-		}
-		return nil
-	})
 }

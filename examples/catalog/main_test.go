@@ -13,6 +13,13 @@ import (
 
 const sampleCatalog = "../explain/catalog.json"
 
+const m5Large = `{"InstanceTypes": [{"InstanceType": "m5.large",
+	"VCpuInfo": {"DefaultVCpus": 2}, "MemoryInfo": {"SizeInMiB": 8192}, "ProcessorInfo": {"SupportedArchitectures": ["x86_64"]},
+	"NetworkInfo": {"MaximumNetworkInterfaces": 3, "Ipv4AddressesPerInterface": 10}}]}`
+
+const d4s = `[{"resourceType": "virtualMachines", "name": "Standard_D4s_v5", "locationInfo": [{"location": "eastus", "zones": ["1"]}], "capabilities": [
+	{"name": "vCPUs", "value": "4"}, {"name": "MemoryGB", "value": "16"}, {"name": "CpuArchitectureType", "value": "x64"}, {"name": "LowPriorityCapable", "value": "True"}]}]`
+
 func catalog(stdin string, args ...string) (stdout, stderr string, exitCode int) {
 	var out, err strings.Builder
 	exitCode = run(args, streams{strings.NewReader(stdin), &out, &err})
@@ -24,9 +31,9 @@ func TestConvertedCatalogsCanBeListed(t *testing.T) {
 		args        []string
 		input, want string
 	}{
-		{[]string{"ec2", "-", "-max-pods", "110", "-system-reserved", "cpu=30m, memory=12Mi"}, `{"InstanceTypes": [{"InstanceType": "m5.large",
-			"VCpuInfo": {"DefaultVCpus": 2}, "MemoryInfo": {"SizeInMiB": 8192}, "ProcessorInfo": {"SupportedArchitectures": ["x86_64"]},
-			"NetworkInfo": {"MaximumNetworkInterfaces": 3, "Ipv4AddressesPerInterface": 10}}]}`, "m5.large 1900m 6000Mi 110 price unknown"},
+		{[]string{"ec2", "-", "-max-pods", "110", "-system-reserved", "cpu=30m, memory=3Mi"}, m5Large, "m5.large 1900m 6900Mi 110 price unknown"},
+		{[]string{"ec2", "-", "-eviction-hard", "memory.available=100%, nodefs.available=1Gi"}, m5Large, "m5.large 1930m 7003Mi 29"},
+		{[]string{"azure", "-", "-max-pods", "30", "-vm-memory-overhead", "0"}, d4s, "Standard_D4s_v5 3860m 12972Mi 30 price unknown on-demand 0"},
 		{[]string{"kwok", "-"}, `[{"name": "tiny", "operatingSystems": ["linux"], "resources": {"cpu": "1", "memory": "1Gi"}, "offerings": [{"Price": 0.5}]}]`,
 			"tiny 900m 1014Mi 110 0.5000/h - -"},
 		{[]string{"nodes", "-"}, "apiVersion: v1\nkind: Node\nmetadata: {name: a, labels: {node.kubernetes.io/instance-type: cx22}}\nstatus: {capacity: {cpu: 2, memory: 4Gi, pods: 9}}",
@@ -37,9 +44,7 @@ func TestConvertedCatalogsCanBeListed(t *testing.T) {
 		converted, stderr, code := catalog(fromPowerShell, c.args...)
 		require.Zero(t, code, stderr)
 		assert.Contains(t, stderr, "1 type;")
-		listing, stderr, code := catalog(converted, "list", "-")
-		require.Zero(t, code, stderr)
-		assert.Contains(t, strings.Join(strings.Fields(listing), " "), c.want)
+		assert.Contains(t, listing(t, converted), c.want)
 	}
 }
 
@@ -58,13 +63,16 @@ func TestListIsCheapestFirst(t *testing.T) {
 	listing, _, _ = catalog("", "list", "-l", "kubernetes.io/arch=arm64,karpenter.sh/capacity-type=on-demand", "-requests", "cpu=4", sampleCatalog)
 	assert.Equal(t, []string{"m6g.2xlarge", "m6g.4xlarge"}, listedTypes(listing))
 	assert.Contains(t, listing, "0.3080/h")
+
+	listing, _, _ = catalog("", "list", "-l", "kubernetes.io/arch=arm", sampleCatalog)
+	assert.Contains(t, listing, "Why: no type is left that has kubernetes.io/arch=arm; they have amd64, arm64.")
 }
 
 func TestErrors(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "broken.json")
 	require.NoError(t, os.WriteFile(broken, []byte(`{"version": 7}`), 0o600))
 	for want, args := range map[string][]string{
-		"must be ec2, kwok, nodes or list":         nil,
+		"must be aws, az, ec2, azure, kwok, nodes or list": nil,
 		"name a file":                              {"ec2"},
 		"name only one file":                       {"kwok", "a", "b"},
 		"broken.json: this is no reply":            {"ec2", broken},

@@ -12,6 +12,7 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
+	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -86,9 +87,9 @@ func (c *nodeClass) shape(t *instancetype.Type) {
 	if t.Labels == nil {
 		t.Labels = map[string]string{}
 	}
-	t.Labels[aksPrefix+"os-sku"] = "Ubuntu"
+	t.Labels[machines.OSSKULabel] = "Ubuntu"
 	if c.Spec.ImageFamily == azureLinux {
-		t.Labels[aksPrefix+"os-sku"] = azureLinux
+		t.Labels[machines.OSSKULabel] = azureLinux
 	}
 	if c.Spec.FIPSMode == "FIPS" {
 		t.Labels[aksPrefix+"fips_enabled"] = "true"

@@ -3,6 +3,7 @@ package machines
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -74,8 +75,11 @@ func (x *Index) Decides(key string) bool {
 
 func (x *Index) onTypes(key string) bool { return x.labels != nil && x.labels.Key(key) != nil }
 
+// ofProvider reports whether a label is one that only the provider gives: for a type, or for a node class.
 func (x *Index) ofProvider(key string) bool {
-	return x.provider != NoProvider && ProviderOf(key) == x.provider
+	return x.provider != NoProvider && ProviderOf(key) == x.provider ||
+		x.provider == AWS && strings.HasPrefix(key, AWSDomain+"/placement-group-") ||
+		x.provider == Azure && key == OSSKULabel
 }
 
 // Unknown reports whether a clause is on a label that the provider gives and the catalog lacks.

@@ -39,6 +39,9 @@ const TenancyLabel = AWSDomain + "/instance-tenancy"
 // HyperVLabel has the later generation on a type that can run both.
 const HyperVLabel = AzureDomain + "/sku-hyperv-generation"
 
+// OSSKULabel names the family of a node's image on AKS.
+const OSSKULabel = "kubernetes.azure.com/os-sku"
+
 // RegionalZone is Azure's zone of a machine that is in none.
 const RegionalZone = "0"
 
