@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/object"
 	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/nodepool/internal/nodeclass"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
 )
@@ -17,13 +18,13 @@ import (
 // Kinds returns those of Karpenter and its providers that a [Planner] reads. NodePools go in
 // [Config.Pools], and the others in [Config.Objects].
 func Kinds() []schema.GroupKind {
-	return []schema.GroupKind{{Group: provision.Group, Kind: kind}, nodeClaimKind}
+	return append([]schema.GroupKind{{Group: provision.Group, Kind: kind}, nodeClaimKind}, nodeclass.Kinds()...)
 }
 
 var nodeClaimKind = schema.GroupKind{Group: provision.Group, Kind: "NodeClaim"}
 
 func readObjects(objects []runtime.Object) (*state.Objects, error) {
-	read := new(state.Objects)
+	read, classKinds := new(state.Objects), nodeclass.Kinds()
 	for i, o := range objects {
 		kind, _, err := object.Identify(o)
 		switch kind {
@@ -33,6 +34,9 @@ func readObjects(objects []runtime.Object) (*state.Objects, error) {
 			read.DaemonPods, err = appendAs(read.DaemonPods, o)
 		case nodeClaimKind:
 			read.Claims, err = appendAs(read.Claims, o)
+		}
+		if slices.Contains(classKinds, kind) {
+			read.Classes = append(read.Classes, o)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("objects[%d]: %w", i, err)

@@ -12,8 +12,10 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/nodepool/internal/nodeclass"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -50,6 +52,8 @@ type Planner struct {
 	provisioner provision.Provisioner
 	pools       writtenPools
 	machines    *cow.Map[string, *state.Machine] // by name
+
+	ignoredOverlays []reason.Reason
 }
 
 // New compiles the pools. It refuses a nil pool or daemon, a repeated pool name, a pool without a
@@ -69,6 +73,7 @@ func New(config Config) (*Planner, error) {
 		Daemons: objects.Daemons(config.Daemons, config.TaintOption), TaintOption: config.TaintOption,
 		IgnorePreferences: config.IgnorePreferences, BestEffortMinValues: config.BestEffortMinValues,
 	}
+	pools := make([]nodeclass.Pool, len(config.Pools))
 	for i, object := range config.Pools {
 		path := field.NewPath("pools").Index(i)
 		switch {
@@ -82,7 +87,14 @@ func New(config Config) (*Planner, error) {
 		if err != nil {
 			return nil, fmt.Errorf("NodePool %q: %w", object.Name, err)
 		}
-		p.provisioner.Pools = append(p.provisioner.Pools, provision.NewPool(specOf(p.pools[object.Name]), index, settings))
+		pools[i] = nodeclass.Pool{Spec: specOf(p.pools[object.Name]), Index: index}
+	}
+	p.ignoredOverlays, err = nodeclass.Views(pools, objects, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, pool := range pools {
+		p.provisioner.Pools = append(p.provisioner.Pools, provision.NewPool(pool.Spec, pool.Index, settings))
 	}
 	slices.SortFunc(p.provisioner.Pools, func(a, b *provision.Pool) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
@@ -126,6 +138,19 @@ func (p *Planner) Allowed(pool string) (types instancetype.Candidates, ok bool) 
 		return candidatesOf(found, found.Allowed), true
 	}
 	return instancetype.Candidates{}, false
+}
+
+// IgnoredOverlays says why Karpenter ignores any of the NodeOverlays in [Config.Objects], as the
+// planner then does: one is invalid, or conflicts with another.
+func (p *Planner) IgnoredOverlays() []reason.Reason { return slices.Clone(p.orEmpty().ignoredOverlays) }
+
+// Catalog returns the types as a pool sees them, after its node class and the overlays. It is nil
+// if the planner has no pool of that name, or knows no types for it.
+func (p *Planner) Catalog(pool string) *instancetype.Catalog {
+	if found := p.orEmpty().provisioner.Pool(pool); found != nil && !found.NoCatalog {
+		return machines.WrapIndex[instancetype.Catalog](found.Index)
+	}
+	return nil
 }
 
 func candidatesOf(pool *provision.Pool, types machines.Selection) instancetype.Candidates {

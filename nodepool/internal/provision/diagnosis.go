@@ -110,7 +110,7 @@ func (p *Pool) doubts(d *Diagnosis, requirements []Requirement) []reason.Reason 
 	if certain || len(d.Reasons) == 0 || p.NoCatalog {
 		return nil
 	}
-	return p.uncheckedTypes(requirements)
+	return append(p.uncheckedTypes(requirements), p.uncheckedDisk(d)...)
 }
 
 // Examples is how many names or values a reason lists.

@@ -132,10 +132,10 @@ func (f filter) available() bool {
 		f.option.Types.KeepAvailable()
 		return !f.option.Types.Empty()
 	}
-	var names []string
-	for t := range d.Left.Types().All() {
-		names = append(names, f.pool.Index.Machine(t).Name)
+	soldOut := d.Left.SoldOut()
+	if f.pool.ClassGiven {
+		soldOut.Source = "or ruled out by the " + f.pool.NodeClass.Kind + " " + f.pool.NodeClass.Name
 	}
 	d.Left.KeepAvailable()
-	return !d.step("available", "") || d.fail(reason.Reason{Code: reason.SoldOut, Found: Some(names)})
+	return !d.step("available", "") || d.fail(soldOut)
 }

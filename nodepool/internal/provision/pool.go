@@ -13,8 +13,11 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// RequirementsField is the list of a pool's requirements.
-const RequirementsField = "spec.template.spec.requirements"
+// The fields of a pool that hold its requirements and name its node class.
+const (
+	RequirementsField = "spec.template.spec.requirements"
+	ClassField        = "spec.template.spec.nodeClassRef"
+)
 
 // Spec is what provisioning reads of a NodePool. A pool keeps it, and nothing changes it.
 type Spec struct {
@@ -31,6 +34,10 @@ type Spec struct {
 	Used   Resources
 	// NotChecked lists what every answer about the pool leaves out.
 	NotChecked []reason.Reason
+	// Choices are the labels that the pool's provider gives to a pod that asks, and their values.
+	Choices map[string]constraint.Constraint
+	// ClassGiven says that the node class has shaped the types, and ClassMissing that it could have.
+	ClassGiven, ClassMissing bool
 }
 
 // UnknownTypes stands in for a catalog. Its one type uses the least of a limit that any could.
@@ -68,6 +75,11 @@ func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
 	for _, key := range CommonLabels {
 		if !p.Decides(key) {
 			p.own[key] = constraint.Constraint{Complement: true}
+		}
+	}
+	for key, values := range p.Choices {
+		if !p.Decides(key) {
+			p.own[key] = values
 		}
 	}
 	for i := range p.Requirements {

@@ -34,17 +34,36 @@ func (p *Pool) Unchecked(requirements []Requirement) []reason.Reason {
 	reasons := p.uncheckedTypes(requirements)
 	for i := range requirements {
 		if r := &requirements[i]; slices.Contains(CommonLabels, r.Key) && p.own[r.Key].Complement && !p.NoCatalog {
-			reasons = append(reasons, NotChecked(r.Field(), "the label "+r.Key+", which the catalog lacks"))
+			reasons = append(reasons, labelNotChecked(r))
 		}
 	}
 	return reasons
 }
 
 // uncheckedTypes lists the ways in which the pool's real types may differ from those of its catalog.
-func (p *Pool) uncheckedTypes([]Requirement) []reason.Reason {
+func (p *Pool) uncheckedTypes(requirements []Requirement) []reason.Reason {
 	reasons := slices.Clone(p.NotChecked)
-	if p.NoCatalog {
+	if p.NoCatalog && len(reasons) == 0 {
 		reasons = append(reasons, NotChecked("", "whether any instance type suits the pod, as there is no catalog"))
 	}
+	for _, list := range [][]Requirement{p.Written(), requirements} {
+		for i := range list {
+			if r := &list[i]; p.Index.Unknown(&r.Clause) {
+				reasons = append(reasons, labelNotChecked(r))
+			}
+		}
+	}
 	return reasons
+}
+
+func labelNotChecked(r *Requirement) reason.Reason {
+	return NotChecked(r.Field(), "the label "+r.Key+", which the catalog lacks")
+}
+
+// uncheckedDisk doubts a refusal for want of disk, if the node class that sets its size is not given.
+func (p *Pool) uncheckedDisk(d *Diagnosis) []reason.Reason {
+	if !p.ClassMissing || d.NearMiss == nil || d.NearMiss.Resource != corev1.ResourceEphemeralStorage {
+		return nil
+	}
+	return []reason.Reason{NotChecked(ClassField, "the size of the nodes' disks, as the "+p.NodeClass.Kind+" "+p.NodeClass.Name+" is not given")}
 }

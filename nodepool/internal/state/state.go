@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
@@ -27,6 +28,7 @@ type NodeClaim struct {
 	Status struct {
 		NodeName    string              `json:"nodeName"`
 		ProviderID  string              `json:"providerID"`
+		ImageID     string              `json:"imageID"`
 		Capacity    corev1.ResourceList `json:"capacity"`
 		Allocatable corev1.ResourceList `json:"allocatable"`
 		Conditions  []metav1.Condition  `json:"conditions"`
@@ -39,6 +41,17 @@ type Objects struct {
 	Claims []*NodeClaim
 	// DaemonPods are the pods that DaemonSets own.
 	DaemonPods []*corev1.Pod
+	// Classes are the node classes and the overlays.
+	Classes []runtime.Object
+}
+
+// Images returns the ID of the image that each node was launched with, by the node's name.
+func (o *Objects) Images() map[string]string {
+	images := map[string]string{}
+	for _, claim := range o.Claims {
+		images[claim.Status.NodeName] = claim.Status.ImageID
+	}
+	return images
 }
 
 // Machine is a node of a pool, or a NodeClaim whose node has not joined. It is immutable.

@@ -1,0 +1,195 @@
+package nodepool_test
+
+import (
+	"fmt"
+	"log"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kubematch/kubematch/instancetype"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
+)
+
+const awsLabel = "karpenter.k8s.aws/instance-"
+
+// awsCatalog is in format 1.
+const awsCatalog = `{"instanceTypes": [
+	{"name": "m5.large", "labels": {"karpenter.k8s.aws/instance-category": "m"},
+	 "capacity": {"cpu": 2, "memory": "7577Mi", "pods": 29, "ephemeral-storage": "20Gi"}, "allocatable": {"cpu": "1930m", "memory": "6903Mi", "pods": 29, "ephemeral-storage": "17Gi"},
+	 "offerings": [{"zone": "a", "capacityType": "on-demand", "price": 1}, {"zone": "b", "capacityType": "on-demand", "price": 1.5}]},
+	{"name": "r5.large", "labels": {"karpenter.k8s.aws/instance-category": "r"},
+	 "capacity": {"cpu": 2, "memory": "15155Mi", "pods": 29, "ephemeral-storage": "20Gi"}, "allocatable": {"cpu": "1930m", "memory": "14481Mi", "pods": 29, "ephemeral-storage": "17Gi"},
+	 "offerings": [{"zone": "a", "capacityType": "on-demand", "price": 2}, {"zone": "b", "capacityType": "on-demand", "available": false}]}]}`
+
+var (
+	ec2Class      = nodepool.NodeClassRef{Group: "karpenter.k8s.aws", Kind: "EC2NodeClass", Name: "default"}
+	autoModeClass = nodepool.NodeClassRef{Group: "eks.amazonaws.com", Kind: "NodeClass", Name: "default"}
+	aksClass      = nodepool.NodeClassRef{Group: "karpenter.azure.com", Kind: "AKSNodeClass", Name: "default"}
+)
+
+func poolOfClass(class nodepool.NodeClassRef, requirements ...string) *nodepool.NodePool {
+	pool := pt.Pool("general", requirements...)
+	pool.Spec.Template.Spec.NodeClassRef = &class
+	return pool
+}
+
+// unstructuredOf takes the fields of an object in YAML's flow style.
+func unstructuredOf(apiVersion, kind, name, fields string) *unstructured.Unstructured {
+	object := new(unstructured.Unstructured)
+	if err := yaml.Unmarshal([]byte("{"+fields+"}"), &object.Object); err != nil {
+		log.Fatal(err)
+	}
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetName(name)
+	return object
+}
+
+func ec2NodeClass(fields string) runtime.Object {
+	return unstructuredOf("karpenter.k8s.aws/v1", "EC2NodeClass", "default", fields)
+}
+
+func nodeOverlay(name, spec string) runtime.Object {
+	return unstructuredOf("karpenter.sh/v1alpha1", "NodeOverlay", name, "spec: {"+spec+"}")
+}
+
+func awsPlanner(t *testing.T, pool *nodepool.NodePool, objects ...runtime.Object) *nodepool.Planner {
+	t.Helper()
+	catalog, err := instancetype.Read(strings.NewReader(awsCatalog))
+	require.NoError(t, err)
+	return pt.Planner(t, nodepool.Config{Catalog: catalog, Pools: []*nodepool.NodePool{pool}, Objects: objects})
+}
+
+// launchOf gives the verdict, and the cheapest machine if one is named.
+func launchOf(t *testing.T, planner *nodepool.Planner, pod *corev1.Pod) string {
+	t.Helper()
+	placement, err := planner.Place(pod)
+	if err != nil {
+		var refusal *nodepool.Refusal
+		require.ErrorAs(t, err, &refusal)
+		return strings.ToLower(refusal.Verdict().String()) + " refused"
+	}
+	name, offering, ok := placement.Candidates.Cheapest()
+	if !ok {
+		return strings.ToLower(placement.Verdict().String())
+	}
+	return fmt.Sprint(strings.ToLower(placement.Verdict().String()), " ", name, " ", offering.Zone, " ", offering.Price)
+}
+
+func TestProvidersLabels(t *testing.T) {
+	const zoneID = "topology.k8s.aws/zone-id"
+	inZoneB := unstructuredOf("v1", "Node", "n", "metadata: {labels: {"+pt.Zone+": b, "+zoneID+": az2}}")
+	subnets := ec2NodeClass("status: {subnets: [{zone: a, zoneID: az6}, {zone: b, zoneID: az2}]}")
+	for name, c := range map[string]struct {
+		pool       *nodepool.NodePool
+		expression string
+		object     runtime.Object
+		want       string
+	}{
+		"the alias of the zone":         {poolOfClass(ec2Class), "topology.ebs.csi.aws.com/zone In b", nil, "yes m5.large b 1.5"},
+		"a zone ID from a node":         {poolOfClass(ec2Class), zoneID + " In az2", inZoneB, "yes m5.large b 1.5"},
+		"a zone ID that no node shows":  {poolOfClass(ec2Class), zoneID + " In az6", inZoneB, "unknown refused"},
+		"all but such a zone ID":        {poolOfClass(ec2Class), zoneID + " NotIn az6", inZoneB, "unknown m5.large a 1"},
+		"a zone ID from the class":      {poolOfClass(ec2Class), zoneID + " In az6", subnets, "yes m5.large a 1"},
+		"a zone ID of no zone":          {poolOfClass(ec2Class), zoneID + " In az9", subnets, "no refused"},
+		"tenancy":                       {poolOfClass(ec2Class), awsLabel + "tenancy In dedicated", nil, "yes m5.large a 1"},
+		"tenancy that the pool forbids": {poolOfClass(ec2Class, awsLabel+"tenancy In default"), awsLabel + "tenancy In dedicated", nil, "no refused"},
+		"a value that no type has":      {poolOfClass(ec2Class), awsLabel + "category In c", nil, "no refused"},
+		"a label that the pod needs":    {poolOfClass(ec2Class), awsLabel + "gpu-name In a10g", nil, "unknown refused"},
+		"a label that the pool needs":   {poolOfClass(ec2Class, awsLabel+"gpu-name In a10g"), pt.Zone + " Exists", nil, "unknown refused"},
+		"a label that must be absent":   {poolOfClass(ec2Class, awsLabel+"gpu-name DoesNotExist"), pt.Zone + " Exists", nil, "unknown m5.large a 1"},
+		"Auto Mode":                     {poolOfClass(autoModeClass, "eks.amazonaws.com/instance-category In r"), "eks.amazonaws.com/compute-type In auto", nil, "yes r5.large a 2"},
+		"Karpenter's key in Auto Mode":  {poolOfClass(autoModeClass), awsLabel + "category In r", nil, "no refused"},
+		"a catalog of another cloud":    {poolOfClass(aksClass), "karpenter.azure.com/sku-family In D", nil, "unknown"},
+	} {
+		var objects []runtime.Object
+		if c.object != nil {
+			objects = append(objects, c.object)
+		}
+		planner, pod := awsPlanner(t, c.pool, objects...), pt.Pod("web", "cpu=1", pt.Requires(c.expression))
+		assert.Equal(t, c.want, launchOf(t, planner, pod), name)
+
+		plan, err := planner.Pack(t.Context(), []*corev1.Pod{pod}, nodepool.PackOptions{})
+		require.NoError(t, err)
+		assert.Equal(t, strings.Contains(c.want, "large"), len(plan.Claims) == 1 && plan.Claims[0].InstanceType != "", name)
+	}
+}
+
+func TestAClassShapesItsOwnPools(t *testing.T) {
+	build := pt.Pod("build", "ephemeral-storage=50Gi")
+	assert.Equal(t, "unknown refused", launchOf(t, awsPlanner(t, poolOfClass(ec2Class)), build))
+	assert.Equal(t, "no refused", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), ec2NodeClass("")), build))
+	assert.Equal(t, "yes m5.large a 1", launchOf(t, awsPlanner(t, poolOfClass(autoModeClass)), build))
+
+	roomy := ec2NodeClass("spec: {blockDeviceMappings: [{rootVolume: true, ebs: {volumeSize: 200Gi}}]}, status: {subnets: [{zone: b}]}")
+	planner := awsPlanner(t, poolOfClass(ec2Class), roomy)
+	assert.Equal(t, "yes m5.large b 1.5", launchOf(t, planner, build))
+	_, err := planner.Place(pt.Pod("web", "", pt.Selects(pt.Zone, "a")))
+	require.ErrorContains(t, err, "(or ruled out by the EC2NodeClass default)")
+
+	other := ec2Class
+	other.Name = "other"
+	assert.Equal(t, "unknown refused", launchOf(t, awsPlanner(t, poolOfClass(other), roomy), build))
+
+	_, err = nodepool.New(nodepool.Config{Catalog: new(instancetype.Catalog), Pools: []*nodepool.NodePool{poolOfClass(ec2Class)}, Objects: []runtime.Object{ec2NodeClass("spec: {amiFamily: x}")}})
+	require.ErrorContains(t, err, `EC2NodeClass "default": spec.amiFamily`)
+}
+
+func TestRealMemoryReplacesTheEstimate(t *testing.T) {
+	objects := []runtime.Object{ec2NodeClass("status: {amis: [{id: new}]}")}
+	for name, machine := range map[string]string{"a": "new 7700Mi", "b": "new 7677Mi", "c": "old 7000Mi"} {
+		image, memory, _ := strings.Cut(machine, " ")
+		objects = append(objects,
+			unstructuredOf("v1", "Node", name, "metadata: {labels: {node.kubernetes.io/instance-type: m5.large}}, status: {capacity: {memory: "+memory+"}}"),
+			unstructuredOf("karpenter.sh/v1", "NodeClaim", name, "status: {nodeName: "+name+", imageID: "+image+"}"))
+	}
+	m5, _ := awsPlanner(t, poolOfClass(ec2Class), objects...).Catalog("general").Type("m5.large")
+	assert.Equal(t, "7677Mi 7003Mi", fmt.Sprint(m5.Capacity.Memory(), m5.Allocatable.Memory()))
+}
+
+func TestOverlays(t *testing.T) {
+	const m5 = "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}], "
+	const r5 = "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [r5.large]}], "
+	const zoneB = "requirements: [{key: " + pt.Zone + ", operator: In, values: [b]}], "
+	const otherPool = "requirements: [{key: karpenter.sh/nodepool, operator: In, values: [other]}], "
+	for name, c := range map[string]struct {
+		specs          []string
+		requests, want string
+		ignored        []reason.Code
+	}{
+		"a price":                    {[]string{m5 + `price: "3"`}, "", "yes r5.large a 2", nil},
+		"a change in one zone":       {[]string{zoneB + `priceAdjustment: "-50%"`}, "", "yes m5.large b 0.75", nil},
+		"no price is below zero":     {[]string{m5 + `priceAdjustment: "-9"`}, "", "yes m5.large a 0", nil},
+		"another pool":               {[]string{otherPool + `price: "9"`}, "", "yes m5.large a 1", nil},
+		"the heavier wins alone":     {[]string{m5 + `priceAdjustment: "+0.5", weight: 2`, m5 + `priceAdjustment: "-0.5", weight: 1`}, "", "yes m5.large a 1.5", nil},
+		"the later name wins":        {[]string{m5 + `price: "0.1"`, zoneB + `price: "0.2"`}, "", "yes m5.large b 0.2", []reason.Code{reason.OverlayConflict}},
+		"a device on the whole type": {[]string{zoneB + `capacity: {example.com/fuse: 2}`}, "example.com/fuse=2", "yes m5.large a 1", nil},
+		"cpu":                        {[]string{m5 + `capacity: {cpu: 64}, price: "9"`}, "", "yes m5.large a 1", []reason.Code{reason.OverlayInvalid}},
+		"a change without a sign":    {[]string{m5 + `priceAdjustment: "5"`}, "", "yes m5.large a 1", []reason.Code{reason.OverlayInvalid}},
+	} {
+		var objects []runtime.Object
+		for i, spec := range c.specs {
+			objects = append(objects, nodeOverlay(fmt.Sprint("overlay", i), spec))
+		}
+		planner := awsPlanner(t, poolOfClass(ec2Class), objects...)
+		assert.Equal(t, c.want, launchOf(t, planner, pt.Pod("web", c.requests)), name)
+		var ignored []reason.Code
+		for _, why := range planner.IgnoredOverlays() {
+			ignored = append(ignored, why.Code)
+		}
+		assert.Equal(t, c.ignored, ignored, name)
+	}
+
+	unpriced := pt.Pod("web", "memory=10Gi", pt.Selects(pt.Zone, "b"))
+	assert.Equal(t, "no refused", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", zoneB+`price: "4"`)), unpriced))
+	assert.Equal(t, "yes r5.large b 4", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", r5+`price: "4"`)), unpriced))
+}
