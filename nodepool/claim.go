@@ -59,7 +59,7 @@ func (p *Planner) resolve(claim Claim, path *field.Path) (pack.InFlight, error) 
 		return pack.InFlight{}, field.NotFound(path.Child("instanceType"), claim.InstanceType)
 	}
 	node := pool.Node(claim.Name, t, (*machines.Offering)(&claim.Offering), provision.Compile(expressionsOf(claim.Requirements), "requirements"))
-	return pack.InFlight{Pool: pool, Type: t, Node: node, Pods: claim.Pods}, nil
+	return pack.InFlight{Pool: pool, Type: t, Node: node, Reservation: claim.Offering.ReservationID, Pods: claim.Pods}, nil
 }
 
 func (p *Planner) inFlight(claims []Claim) (all []pack.InFlight, err error) {

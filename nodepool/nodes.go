@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
@@ -27,12 +28,33 @@ func (p *Planner) setMachines(all []*state.Machine) {
 	p.provisioner = p.provisioner.With(used, provision.ReservationsOf(p.provisioner.Pools))
 }
 
+// countNodesOf takes what the pools without a status have used from a cluster, if no machine is known.
+func (p *Planner) countNodesOf(cluster *fit.Cluster) {
+	used := map[string]provision.Resources{}
+	for name, pool := range p.pools {
+		if len(pool.Spec.Limits) > 0 && len(pool.Status.Resources) == 0 && pool.Status.Nodes == nil {
+			used[name] = nil
+		}
+	}
+	if len(used) == 0 || p.machines.Len() > 0 {
+		return
+	}
+	for _, name := range cluster.Nodes() {
+		node := cluster.Node(name)
+		pool := node.Labels[PoolLabel]
+		if sum, counted := used[pool]; counted {
+			used[pool] = sum.Add(p.provisioner.Pool(pool).CapacityOf(node))
+		}
+	}
+	p.provisioner = p.provisioner.With(used, p.provisioner.Reservations)
+}
+
 // WithNodes returns the planner for a cluster that has gained and lost some nodes since [New]. They
 // count against their pools' limits and their reservations. An added node is ready, and replaces any
 // of its name. Nodes of no known pool, and nil ones, change nothing.
 func (p *Planner) WithNodes(added, removed []*corev1.Node) *Planner {
 	next := *p.orEmpty()
-	known := cmp.Or(next.machines, new(cow.Map[string, *state.Machine])).Fork()
+	known := next.machines.Fork()
 	used, reservations := map[string]provision.Resources{}, next.provisioner.Reservations
 	for _, pool := range next.provisioner.Pools {
 		used[pool.Name] = pool.Used
@@ -67,9 +89,6 @@ func (p *Planner) InFlight() []*corev1.Node {
 }
 
 func (p *Planner) starting() (starting []*state.Machine) {
-	if p.machines == nil {
-		return nil
-	}
 	for _, m := range p.machines.All() {
 		if m.Ready != nil {
 			starting = append(starting, m)

@@ -1,6 +1,7 @@
 package nodepool
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/object"
 	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/nodepool/internal/nodeclass"
@@ -23,7 +25,8 @@ func Kinds() []schema.GroupKind {
 
 var nodeClaimKind = schema.GroupKind{Group: provision.Group, Kind: "NodeClaim"}
 
-func readObjects(objects []runtime.Object) (*state.Objects, error) {
+// readObjects returns those that tell of machines, and gives the cluster the others.
+func readObjects(objects []runtime.Object, cluster *fit.Cluster) (*state.Objects, error) {
 	read, classKinds := new(state.Objects), nodeclass.Kinds()
 	for i, o := range objects {
 		kind, _, err := object.Identify(o)
@@ -34,11 +37,15 @@ func readObjects(objects []runtime.Object) (*state.Objects, error) {
 			read.DaemonPods, err = appendAs(read.DaemonPods, o)
 		case nodeClaimKind:
 			read.Claims, err = appendAs(read.Claims, o)
+		default:
+			if err == nil {
+				err = cluster.Set(o)
+			}
 		}
 		if slices.Contains(classKinds, kind) {
 			read.Classes = append(read.Classes, o)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, fit.ErrUnusedKind) {
 			return nil, fmt.Errorf("objects[%d]: %w", i, err)
 		}
 	}

@@ -64,12 +64,13 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 	if ctx == nil {
 		ctx = context.Background()
 	}
-	p = p.orEmpty()
+	p = p.WithCluster(options.Cluster)
+	p.countNodesOf(p.provisioner.Cluster())
 	inFlight, err := p.inFlight(options.InFlight)
 	if err != nil {
 		return Plan{}, err
 	}
-	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Cluster: options.Cluster, Starting: p.starting(), InFlight: inFlight})
+	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Starting: p.starting(), InFlight: inFlight})
 	if err != nil {
 		return Plan{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/machines"
@@ -32,8 +33,10 @@ type Config struct {
 	// TaintOption is [taint.Numeric] for a cluster with numeric tolerations.
 	TaintOption taint.Option
 
-	// Objects holds what else is known of the cluster, typed or Unstructured: its Nodes, the pods of
-	// DaemonSets, and the objects of [Kinds]. Other kinds are ignored.
+	// Scheduler is the cluster's release, profiles and extensions, which new nodes and moves must suit.
+	Scheduler fit.Config
+	// Objects holds what else is known of the cluster, typed or Unstructured: the objects of [Kinds] and
+	// of [fit.Kinds], such as nodes and volumes. Of pods, only those of DaemonSets count. Other kinds are ignored.
 	Objects []runtime.Object
 	// CatalogOptional accepts a pool without a catalog. [Planner.Place] and [Planner.Fixes] then answer
 	// by the pool's own rules, and name no machine. Nothing else launches a node from it.
@@ -63,16 +66,19 @@ func New(config Config) (*Planner, error) {
 	if i := slices.Index(config.Daemons, nil); i >= 0 {
 		return nil, field.Required(field.NewPath("daemons").Index(i), "the pod is nil")
 	}
-	objects, err := readObjects(config.Objects)
+	config.Scheduler.Taints |= config.TaintOption
+	cluster, err := fit.New(config.Scheduler)
+	if err != nil {
+		return nil, fmt.Errorf("scheduler: %w", err)
+	}
+	objects, err := readObjects(config.Objects, cluster)
 	if err != nil {
 		return nil, err
 	}
-	p := &Planner{pools: writtenPools{}}
+	p := &Planner{provisioner: provision.New(cluster), pools: writtenPools{}}
 	settings := &p.provisioner.Settings
-	*settings = provision.Settings{
-		Daemons: objects.Daemons(config.Daemons, config.TaintOption), TaintOption: config.TaintOption,
-		IgnorePreferences: config.IgnorePreferences, BestEffortMinValues: config.BestEffortMinValues,
-	}
+	settings.Daemons = objects.Daemons(config.Daemons, settings.TaintOption)
+	settings.IgnorePreferences, settings.BestEffortMinValues = config.IgnorePreferences, config.BestEffortMinValues
 	pools := make([]nodeclass.Pool, len(config.Pools))
 	for i, object := range config.Pools {
 		path := field.NewPath("pools").Index(i)
@@ -89,7 +95,7 @@ func New(config Config) (*Planner, error) {
 		}
 		pools[i] = nodeclass.Pool{Spec: specOf(p.pools[object.Name]), Index: index}
 	}
-	p.ignoredOverlays, err = nodeclass.Views(pools, objects, nil)
+	p.ignoredOverlays, err = nodeclass.Views(pools, objects, config.Scheduler.Complete)
 	if err != nil {
 		return nil, err
 	}
@@ -125,10 +131,21 @@ func (c *Config) indexFor(pool *NodePool) (*machines.Index, error) {
 }
 
 func (p *Planner) orEmpty() *Planner {
-	if p == nil {
-		return new(Planner)
+	if p == nil || p.pools == nil {
+		empty, _ := New(Config{})
+		return empty
 	}
 	return p
+}
+
+// WithCluster returns the planner that follows the configuration of a cluster, and reads claims and
+// volumes from it as they are now. It takes constant time. With a nil cluster nothing changes.
+func (p *Planner) WithCluster(cluster *fit.Cluster) *Planner {
+	next := *p.orEmpty()
+	if cluster != nil {
+		next.provisioner = next.provisioner.For(cluster)
+	}
+	return &next
 }
 
 // Allowed returns the types on sale that meet a pool's requirements and labels, whatever its limits

@@ -3,6 +3,7 @@ package pack
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,13 +26,13 @@ type batch struct {
 // itemClass is the items that the same offerings suit.
 type itemClass struct {
 	selection machines.Selection
-	pins      []provision.Requirement
+	lowered   []provision.MinValues
 }
 
 func (c itemClass) has(p *item) bool {
 	s := p.option.Types
 	return slices.Equal(c.selection.Types(), s.Types()) && slices.Equal(c.selection.Markets(), s.Markets()) &&
-		slices.EqualFunc(c.pins, p.pins, func(a, b provision.Requirement) bool { return a.Key == b.Key })
+		slices.Equal(c.lowered, p.lowered)
 }
 
 func batchesOf(owner *provision.Pool, items []*item) (batches []*batch) {
@@ -54,7 +55,7 @@ func (b *batch) admit(p *item) bool {
 		}
 		own := slices.Clip(b.ownRules)
 		for _, r := range p.option.Requirements {
-			if !b.pool.Index.Decides(r.Key) && r.Key != corev1.LabelHostname {
+			if !b.pool.Decides(r.Key) && r.Key != corev1.LabelHostname {
 				own = append(own, r)
 				if !b.pool.Permits(&r, own) {
 					return false
@@ -62,7 +63,7 @@ func (b *batch) admit(p *item) bool {
 			}
 		}
 		if class < 0 {
-			class, b.classes = len(b.classes), append(b.classes, itemClass{p.option.Types, p.pins})
+			class, b.classes = len(b.classes), append(b.classes, itemClass{p.option.Types, p.lowered})
 		}
 		b.classOf[p.option], b.ownRules = class, own
 	}
@@ -98,6 +99,9 @@ var scarcityWeights = []float64{0.5, 4, 100}
 // solve returns loads for all pieces. If the cheapest go over a limit, it pays more to use less of
 // it. They may still go over; those that put most pods on the limits then come first.
 func (b *batch) solve(ctx context.Context, left provision.Remaining) ([]machineLoad, error) {
+	if len(b.items) == 0 {
+		return nil, nil
+	}
 	p := &problem{batch: b, remaining: left}
 	p.listRows()
 	p.listBins()
@@ -105,7 +109,7 @@ func (b *batch) solve(ctx context.Context, left provision.Remaining) ([]machineL
 	scarce := map[int]bool{}
 	for _, weight := range scarcityWeights {
 		if err != nil || !p.overdrawn(loads, scarce) {
-			return loads, err
+			return reservedFirst(loads), err
 		}
 		loads, err = p.solveWith(ctx, p.surcharged(loads, scarce, weight))
 	}
@@ -113,25 +117,40 @@ func (b *batch) solve(ctx context.Context, left provision.Remaining) ([]machineL
 	return loads, err
 }
 
+// reservedFirst puts the loads on reserved capacity before the others, the fullest first, as there may
+// not be a slot for each.
+func reservedFirst(loads []machineLoad) []machineLoad {
+	worth := func(l machineLoad) (cpu int64) {
+		if l.offer.ReservationID == "" {
+			return -1
+		}
+		for _, s := range l.shares {
+			cpu += int64(s.pieces) * s.item.requests.Of(corev1.ResourceCPU)
+		}
+		return cpu
+	}
+	slices.SortStableFunc(loads, func(a, b machineLoad) int { return cmp.Compare(worth(b), worth(a)) })
+	return loads
+}
+
 func (p *problem) listRows() {
 	for _, item := range p.items {
 		p.resources = p.resources.Add(item.requests)
 	}
 	places := make(map[string]int, len(p.items))
-	var key fingerprint
+	var key []byte
 	for _, item := range p.items {
 		class := p.classOf[item.option]
-		key.bytes = key.bytes[:0]
-		key.number(int64(class))
-		key.usage(item.requests)
-		for _, m := range item.marks {
-			key.number(int64(m.Counter))
-			key.number(int64(m.Adds))
-			key.number(int64(m.Limit))
+		key = binary.AppendVarint(key[:0], int64(class))
+		for _, r := range p.resources {
+			key = binary.AppendVarint(key, item.requests.Of(r.Name))
 		}
-		i, known := places[string(key.bytes)]
+		for _, m := range item.marks {
+			key = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(key, int64(m.Counter)), int64(m.Adds)), int64(m.Limit))
+		}
+		i, known := places[string(key)]
 		if !known {
-			i, places[string(key.bytes)] = len(p.rows), len(p.rows)
+			i, places[string(key)] = len(p.rows), len(p.rows)
 			row := binpack.Item{Size: make([]int64, len(p.resources)), Class: 1 << class, Marks: item.marks}
 			for d, r := range p.resources {
 				row.Size[d] = item.requests.Of(r.Name)
@@ -161,7 +180,9 @@ func (p *problem) listBins() {
 			}
 		}
 		for m := range c.selection.Markets().All() {
-			byMarket[m] |= 1 << i
+			if launchable.Types.Markets().Has(m) {
+				byMarket[m] |= 1 << i
+			}
 		}
 	}
 	offers, listed, dearest := index.Offers(), make([][]int, index.Len()), 1.0
@@ -245,7 +266,7 @@ func (p *problem) keepsMinValues() func(binpack.Classes, []int64) bool {
 			for i, c := range p.classes {
 				if classes&(1<<i) != 0 {
 					all.selection.And(c.selection)
-					all.pins = append(all.pins, c.pins...)
+					all.lowered = append(all.lowered, c.lowered...)
 				}
 			}
 			common[classes] = all
@@ -254,7 +275,7 @@ func (p *problem) keepsMinValues() func(binpack.Classes, []int64) bool {
 			u[d].Amount = total[d]
 		}
 		scratch.Types.Set(all.selection)
-		return scratch.Filter(provision.Request{Resources: u, Remaining: &p.remaining, Lowered: lapsed(all.pins)})
+		return scratch.Filter(provision.Request{Resources: u, Remaining: &p.remaining, Lowered: all.lowered})
 	}
 }
 

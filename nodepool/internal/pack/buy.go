@@ -26,11 +26,11 @@ type NodeClaim struct {
 type contents struct {
 	requests provision.Resources
 	marks    []binpack.Mark
-	pins     []provision.Requirement
+	lowered  []provision.MinValues
 }
 
 func (c *contents) request(remaining *provision.Remaining) provision.Request {
-	return provision.Request{Resources: c.requests, Remaining: remaining, Lowered: lapsed(c.pins)}
+	return provision.Request{Resources: c.requests, Remaining: remaining, Lowered: c.lowered}
 }
 
 // share is a number of pieces of an item.
@@ -44,7 +44,7 @@ func (c *contents) load(s share) {
 	for i := range scaled {
 		scaled[i].Amount *= int64(s.pieces)
 	}
-	c.requests, c.pins = c.requests.Add(scaled), append(c.pins, s.item.pins...)
+	c.requests, c.lowered = c.requests.Add(scaled), append(c.lowered, s.item.lowered...)
 	for _, m := range s.item.marks {
 		m.Adds *= s.pieces
 		c.marks = addMark(c.marks, m)
@@ -69,33 +69,35 @@ func (k *packing) buy(items []*item) (left []*item, err error) {
 		if err := k.buyUntilLimit(routed); err != nil {
 			return nil, err
 		}
-		items = slices.DeleteFunc(routed, func(p *item) bool { return len(p.pods) == 0 })
+		items = slices.DeleteFunc(routed, (*item).done)
 	}
 	for _, p := range left {
-		k.topUp(p, nil)
+		if k.ctx.Err() == nil {
+			k.topUp(p, nil)
+		}
 	}
-	return slices.DeleteFunc(left, func(p *item) bool { return len(p.pods) == 0 }), k.ctx.Err()
+	return slices.DeleteFunc(left, (*item).done), k.ctx.Err()
 }
 
+// buyUntilLimit stops where a limit or a reservation may have run out, as the rest must be routed again.
 func (k *packing) buyUntilLimit(items []*item) error {
-	for _, owner := range k.Pools {
-		for _, b := range batchesOf(owner, items) {
+	for _, pool := range k.Pools {
+		for _, b := range batchesOf(pool, items) {
 			for _, p := range b.items {
 				k.topUp(p, p.option)
 			}
-			b.items = slices.DeleteFunc(b.items, func(p *item) bool { return len(p.pods) == 0 })
-			if len(b.items) == 0 {
-				continue
-			}
-			loads, err := b.solve(k.ctx, k.remaining[owner])
+			b.items = slices.DeleteFunc(b.items, (*item).done)
+			loads, err := b.solve(k.ctx, k.remaining[pool])
 			if err != nil {
 				return err
 			}
 			for _, l := range loads {
-				k.order(owner, l)
+				ranOut := k.order(pool, l)
+				if ranOut {
+					return nil
+				}
 			}
-			// What was routed under the old budget must be routed again.
-			if len(owner.Remaining.Limits) > 0 {
+			if len(loads) > 0 && len(pool.Limits) > 0 {
 				return nil
 			}
 		}
@@ -103,8 +105,9 @@ func (k *packing) buyUntilLimit(items []*item) error {
 	return nil
 }
 
-// order buys a machine for a load, unless the limits no longer allow one.
-func (k *packing) order(owner *provision.Pool, l machineLoad) {
+// order buys a machine for a load, unless the limits no longer allow one. It reports whether that
+// took the last slot of a reservation.
+func (k *packing) order(owner *provision.Pool, l machineLoad) (ranOut bool) {
 	claim := &NodeClaim{Option: owner.NewOption(), remaining: k.remaining[owner]}
 	var seen []*provision.Option
 	for _, s := range l.shares {
@@ -115,13 +118,14 @@ func (k *packing) order(owner *provision.Pool, l machineLoad) {
 		claim.load(s)
 	}
 	if !claim.Filter(claim.request(&claim.remaining)) {
-		return
+		return false
 	}
 	claim.Offer = claim.cheapestLike(l.offer)
-	k.remaining[owner], k.claims = claim.remaining.Less(claim.Offer.Type), append(k.claims, claim)
+	k.claims = append(k.claims, claim)
 	for _, s := range l.shares {
 		k.assignTo(s, claim)
 	}
+	return k.take(owner, claim.Offer.Type, claim.Offer.ReservationID)
 }
 
 // cheapestLike returns the cheapest offer that uses no more of any limit than the planned one.
@@ -152,7 +156,7 @@ func (k *packing) assignTo(s share, to *NodeClaim) {
 // one is given, and else under any.
 func (k *packing) topUp(p *item, only *provision.Option) {
 	for _, claim := range k.claims {
-		if len(p.pods) == 0 || k.ctx.Err() != nil {
+		if p.done() {
 			return
 		}
 		if only != nil && only.Pool != claim.Pool || claim.room(p) == 0 {
@@ -175,7 +179,7 @@ func (k *packing) addTo(p *item, o *provision.Option, claim *NodeClaim) {
 	}
 	for n := claim.room(p); n > 0; n /= 2 {
 		both := meet(&claim.Option, o)
-		fuller := contents{slices.Clone(claim.requests), slices.Clone(claim.marks), slices.Clone(claim.pins)}
+		fuller := contents{slices.Clone(claim.requests), slices.Clone(claim.marks), slices.Clone(claim.lowered)}
 		fuller.load(share{p, n})
 		if both != nil && both.Filter(fuller.request(&claim.remaining)) {
 			claim.Option, claim.contents = *both, fuller

@@ -19,7 +19,7 @@ func cycleOf(recent []move) []move {
 }
 
 func (m move) repeats(earlier move) bool {
-	if m.placeholder == nil || earlier.placeholder == nil || m.podGroup != earlier.podGroup || m.placeholder.site != earlier.placeholder.site {
+	if m.placeholder == nil || earlier.placeholder == nil || m.group != earlier.group || m.placeholder.site != earlier.placeholder.site {
 		return false
 	}
 	return m.after == nil || earlier.after != nil && m.after.size == earlier.after.size
@@ -31,19 +31,19 @@ func (m move) repeats(earlier move) bool {
 func (r *simulation) repeat(cycle []move) {
 	start, rounds, needs := len(r.moves), len(r.pods), map[*podGroup]int{}
 	for _, m := range cycle {
-		needs[m.podGroup]++
-		rounds = min(rounds, len(m.podGroup.waiting())/needs[m.podGroup])
+		needs[m.group]++
+		rounds = min(rounds, len(m.group.waiting())/needs[m.group])
 	}
 	for i := 0; i < rounds*len(cycle) && r.ctx.Err() == nil; i++ {
 		m := cycle[i%len(cycle)]
-		m.inferred = i/len(cycle) < rounds-1
+		m.inferred, m.period = i/len(cycle) < rounds-1, len(cycle)
 		switch {
 		case m.before != nil:
 			m.placeholder = r.moves[len(r.moves)-1].placeholder
 		case m.after != nil:
 			m.placeholder = r.openShared(m.placeholder)
 		}
-		refused := !m.inferred && !r.accepts(m.podGroup, m.placeholder.name)
+		refused := !m.inferred && !r.accepts(m.group, m.placeholder.name)
 		r.bind(m)
 		if refused {
 			r.undo(start)

@@ -20,8 +20,9 @@ type item struct {
 	marks    []binpack.Mark
 	size     int
 	pods     []int
-	// option is where the pieces go, as far as is known.
-	option *provision.Option
+	// option is where the pieces go, as far as is known, and lowered the minValues that they relax there.
+	option  *provision.Option
+	lowered []provision.MinValues
 }
 
 func itemOf(c *podGroup, pins []provision.Requirement) *item {
@@ -32,6 +33,8 @@ func (p *item) clone() *item {
 	clone := *p
 	return &clone
 }
+
+func (p *item) done() bool { return len(p.pods) == 0 }
 
 func (p *item) pieces() int { return len(p.pods) / p.size }
 
@@ -50,15 +53,21 @@ func (p *item) joinedBy(c *podGroup) *item {
 	return joined
 }
 
-// route sets the item's option to the first that serves a piece under the budgets, or to nil.
+// route sets the item's option to the first that serves a piece with what is left to buy, or to nil.
 func (k *packing) route(p *item) bool {
-	for _, o := range p.groups[0].options {
-		p.option = k.routeFrom(with(o, p.pins), p, p.groups[1:])
-		if p.option != nil {
-			return true
-		}
+	p.option = nil
+	for i := 0; i < len(p.groups[0].options) && p.option == nil; i++ {
+		p.option = k.routeFrom(with(p.groups[0].options[i], p.pins), p, p.groups[1:])
 	}
-	return false
+	if p.option == nil {
+		return false
+	}
+	p.lowered = lapsed(p.option.Pool, p.pins)
+	if p.option.Pool.BestEffortMinValues {
+		sized, _ := k.sizedFor(p.option, p)
+		p.lowered = append(p.lowered, sized.Shortfall()...)
+	}
+	return true
 }
 
 // routeFrom narrows an option until it suits the other groups too.
@@ -87,7 +96,7 @@ func (k *packing) serves(o *provision.Option, p *item) bool {
 // sizedFor returns what is left of an option for one piece of the item.
 func (k *packing) sizedFor(o *provision.Option, p *item) (sized provision.Option, served bool) {
 	sized, remaining := o.Clone(), k.remaining[o.Pool]
-	return sized, sized.Filter(provision.Request{Resources: p.requests, Remaining: &remaining, Lowered: lapsed(p.pins)})
+	return sized, sized.Filter(provision.Request{Resources: p.requests, Remaining: &remaining, FirstPod: true, Lowered: lapsed(o.Pool, p.pins)})
 }
 
 // with returns the option under more requirements, or nil if they leave nothing.
@@ -110,11 +119,15 @@ func meet(a, b *provision.Option) *provision.Option {
 
 // refuse gives the item's pods the reasons why no pool serves a piece.
 func (k *packing) refuse(p *item) {
-	w := *p.groups[0].data
-	w.Always.Requirements = slices.Concat(w.Always.Requirements, p.pins)
-	refusal := &provision.Refusal{Pools: k.Pools, Pod: &w, Requests: p.requests, Remaining: k.remaining}
-	// A pool that would serve the first group's rules is stopped by those of the others.
-	if len(p.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), func(r *provision.Diagnosis) bool { return len(r.Reasons) == 0 }) {
+	first := p.groups[0]
+	pinned := *first.data
+	pinned.Always.Requirements = slices.Concat(pinned.Always.Requirements, p.pins)
+	refusal := &provision.Refusal{Pools: k.Pools, Pod: &pinned, Requests: p.requests, Remaining: k.remaining}
+	served := func(d *provision.Diagnosis) bool { return len(d.Reasons) == 0 }
+	switch {
+	case first.withoutCatalog != nil:
+		refusal.Causes = first.withoutCatalog.Unchecked(nil)
+	case len(p.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), served): // the rules of the others stop it
 		refusal.Causes = []reason.Reason{noRoomBesideAffinity()}
 	}
 	k.refuseAll(p.pods, refusal)
@@ -131,9 +144,11 @@ func (k *packing) refuseAll(pods []int, refusal *provision.Refusal) {
 }
 
 // lapsed returns the minValues that pins lift: no node can both lie in one zone and leave a choice of zones.
-func lapsed(pins []provision.Requirement) (lowered []provision.MinValues) {
-	for i := range pins {
-		lowered = append(lowered, provision.MinValues{Requirement: &pins[i]})
+func lapsed(pool *provision.Pool, pins []provision.Requirement) (lowered []provision.MinValues) {
+	for _, m := range pool.MinValues {
+		if slices.ContainsFunc(pins, func(pin provision.Requirement) bool { return pin.Key == m.Key }) {
+			lowered = append(lowered, provision.MinValues{Requirement: m.Requirement})
+		}
 	}
 	return lowered
 }

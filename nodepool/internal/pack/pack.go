@@ -2,22 +2,21 @@ package pack
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/unchecked"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
-// Options names the nodes that fill before any is bought.
+// Options names the machines that fill, beside the nodes of the provisioner's cluster,
+// before any is bought.
 type Options struct {
-	Cluster *fit.Cluster
 	// Starting may be in Cluster already, and their pools have counted them.
 	Starting []*state.Machine
 	InFlight []InFlight
@@ -25,10 +24,11 @@ type Options struct {
 
 // InFlight is a machine that is ordered, with the pods that it is for.
 type InFlight struct {
-	Pool *provision.Pool
-	Type int
-	Node *corev1.Node
-	Pods []*corev1.Pod
+	Pool        *provision.Pool
+	Type        int
+	Node        *corev1.Node
+	Reservation string
+	Pods        []*corev1.Pod
 }
 
 // Results is a plan.
@@ -49,44 +49,53 @@ type Binding struct {
 }
 
 // Pack places the pods, none of which is nil.
-func Pack(ctx context.Context, p *provision.Provisioner, pods []*corev1.Pod, options Options) (Results, error) {
-	// Few running pods repel others from a whole zone, so a pod is tied to one only once that has
-	// been seen to matter.
-	needsZone := map[int]bool{}
-	for round := 1; ; round++ {
-		k := &packing{Provisioner: p, ctx: ctx, pods: pods, outcomes: make([]outcome, len(pods)), names: map[string]bool{}, remaining: map[*provision.Pool]provision.Remaining{}}
-		repelled, err := k.run(options, needsZone)
-		if err != nil {
-			return Results{}, err
-		}
-		if len(repelled) == 0 || round == maxPackRounds {
-			return k.results(), nil
-		}
-		for _, c := range repelled {
-			needsZone[c.members[0]] = true
-		}
+func Pack(ctx context.Context, provisioner *provision.Provisioner, pods []*corev1.Pod, options Options) (Results, error) {
+	p := &planning{Provisioner: provisioner, ctx: ctx, pods: pods, sharedOptions: map[string]*podOptions{}}
+	if err := p.readCluster(options); err != nil {
+		return Results{}, err
 	}
+	if err := p.groupPods(); err != nil {
+		return Results{}, err
+	}
+	best, err := p.bestAttempt()
+	if err != nil {
+		return Results{}, err
+	}
+	return best.results(), nil
 }
 
-const maxPackRounds = 3
-
-// packing is one run of Pack. It knows pods by their place in the input.
-type packing struct {
+// planning is one call of Pack. It knows pods by their place in the input.
+type planning struct {
 	*provision.Provisioner
-	ctx      context.Context
-	pods     []*corev1.Pod
-	outcomes []outcome
+	ctx           context.Context
+	pods          []*corev1.Pod
+	workloads     []*workload
+	sharedOptions map[string]*podOptions
 
-	groups []*podGroup
-	// hasNodes is set if there are nodes or pods besides those of the plan.
-	hasNodes bool
-	// selectsDaemons is set if a pod's rules would count the daemons of the new nodes.
-	selectsDaemons bool
-	names          map[string]bool // of nodes and claims
-	remaining      map[*provision.Pool]provision.Remaining
-	claims         []*NodeClaim
+	// base is the cluster with the machines in flight, and start what they leave to buy.
+	base  *fit.Cluster
+	start capacity
+	// existing holds its nodes. Those that are true are still starting, and are tried last.
+	existing  map[string]bool
+	nodeOrder *framework.Order
+	hasNodes  bool
+}
+
+// packing is one attempt.
+type packing struct {
+	*planning
+	capacity
+	groups   []*podGroup
+	outcomes []outcome
+	claims   []*NodeClaim
 	// sequence lists the pods whose order of binding matters.
 	sequence []int
+
+	// bought is set once the attempt has come as far as buying.
+	bought bool
+	// selectsDaemons is set if a pod's rules would count the daemons of the new nodes.
+	selectsDaemons bool
+	notChecked     []reason.Reason
 }
 
 // outcome is what has become of a pod. One field is set in the end.
@@ -96,43 +105,57 @@ type outcome struct {
 	refusal  *provision.Refusal
 }
 
-// run decides the domains of the pods that relate to others, buys machines, and tries the result. It
-// returns the groups for which it would help to be wary.
-func (k *packing) run(options Options, needsZone map[int]bool) (repelled []*podGroup, err error) {
-	for _, p := range k.Pools {
-		k.remaining[p] = p.Remaining
+func (p *planning) newPacking() *packing {
+	return &packing{planning: p, capacity: p.start.clone(), groups: p.newGroups(), outcomes: make([]outcome, len(p.pods))}
+}
+
+// run makes the attempt. It stops early if some pod must give up a preference.
+func (k *packing) run() (relax bool, err error) {
+	k.relateGroups()
+	s := k.newSimulation()
+	items := s.assign()
+	if k.ctx.Err() != nil || k.canRelax() {
+		return true, k.ctx.Err()
 	}
-	r, err := k.newSimulation(options)
-	if err != nil {
-		return nil, err
+	k.bought = true
+	if err := k.buyAll(items); err != nil {
+		return false, err
 	}
-	if err := k.formGroups(); err != nil {
-		return nil, err
+	k.nameClaims()
+	s.verify()
+	return k.canRelax(), k.ctx.Err()
+}
+
+// nameClaims gives each claim a name that no other node has.
+func (k *packing) nameClaims() {
+	counts, taken := map[*provision.Pool]int{}, map[string]bool{"": true}
+	for _, claim := range k.claims {
+		// A hostname label has at most 63 characters.
+		prefix := strings.TrimRight(claim.Pool.Name[:min(len(claim.Pool.Name), 50)], ".") + "-"
+		for taken[claim.Name] || k.isExisting(claim.Name) {
+			counts[claim.Pool]++
+			claim.Name = prefix + strconv.Itoa(counts[claim.Pool])
+		}
+		taken[claim.Name] = true
 	}
-	k.relateGroups(options.Cluster != nil, needsZone)
-	if err := k.buyAll(r.assign()); err != nil {
-		return nil, err
-	}
-	repelled = r.verify()
-	return repelled, k.ctx.Err()
 }
 
 func (k *packing) results() Results {
-	plan := Results{Claims: k.claims, Bindings: make([]Binding, 0, len(k.pods)), Refusals: make([]*provision.Refusal, len(k.pods))}
+	results := Results{Claims: k.claims, Bindings: make([]Binding, 0, len(k.pods)), Refusals: make([]*provision.Refusal, len(k.pods))}
+	bind := func(i int) {
+		switch o := k.outcomes[i]; {
+		case o.refusal != nil:
+			results.Refusals[i] = o.refusal
+		case o.claim != nil:
+			o.claim.Pods = append(o.claim.Pods, k.pods[i])
+			results.Bindings = append(results.Bindings, Binding{k.pods[i], o.claim.Name, true})
+		default:
+			results.Bindings = append(results.Bindings, Binding{Pod: k.pods[i], Node: o.existing})
+		}
+	}
 	sequenced := make([]bool, len(k.pods))
 	for _, i := range k.sequence {
 		sequenced[i] = true
-	}
-	for i, f := range k.outcomes {
-		plan.Refusals[i] = f.refusal
-	}
-	bind := func(i int) {
-		if f := k.outcomes[i]; f.claim != nil {
-			f.claim.Pods = append(f.claim.Pods, k.pods[i])
-			plan.Bindings = append(plan.Bindings, Binding{k.pods[i], f.claim.Name, true})
-		} else if f.refusal == nil {
-			plan.Bindings = append(plan.Bindings, Binding{Pod: k.pods[i], Node: f.existing})
-		}
 	}
 	for i := range k.pods {
 		if !sequenced[i] {
@@ -142,40 +165,27 @@ func (k *packing) results() Results {
 	for _, i := range k.sequence {
 		bind(i)
 	}
-	plan.NotChecked = k.notChecked()
-	return plan
-}
-
-func (k *packing) notChecked() []reason.Reason {
-	var parts unchecked.Parts
-	for _, pod := range k.pods {
-		parts |= unchecked.In(&pod.Spec)
+	for _, g := range k.groups {
+		k.note(g.data.NotChecked...)
 	}
-	reasons := parts.Reasons()
 	if k.selectsDaemons && len(k.claims) > 0 {
-		reasons = append(reasons, provision.NotChecked("daemons", "affinity and spread rules that select the daemons of new nodes"))
+		k.note(provision.NotChecked("daemons", "affinity and spread rules that select the daemons of new nodes"))
 	}
 	for _, claim := range k.claims {
-		for _, r := range claim.Pool.Unchecked(claim.Requirements) {
-			if !slices.Contains(reasons, r) {
-				reasons = append(reasons, r)
-			}
+		k.note(claim.Pool.Unchecked(claim.Requirements)...)
+		if id := claim.Offer.ReservationID; id != "" {
+			claim.Reserve(id)
 		}
 	}
-	return reasons
+	seen := map[reason.Reason]bool{}
+	for _, r := range k.notChecked {
+		if !seen[r] {
+			seen[r], results.NotChecked = true, append(results.NotChecked, r)
+		}
+	}
+	return results
 }
 
-// nameClaims gives each claim a name that no other node has.
-func (k *packing) nameClaims() {
-	counts := map[*provision.Pool]int{}
-	for _, claim := range k.claims {
-		name := ""
-		for name == "" || k.names[name] {
-			counts[claim.Pool]++
-			// A hostname label has at most 63 characters.
-			name = fmt.Sprintf("%s-%d", strings.TrimRight(fmt.Sprintf("%.50s", claim.Pool.Name), "."), counts[claim.Pool])
-		}
-		k.names[name] = true
-		claim.Name = name
-	}
+func (k *packing) note(notChecked ...reason.Reason) {
+	k.notChecked = append(k.notChecked, notChecked...)
 }

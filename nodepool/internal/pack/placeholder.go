@@ -3,11 +3,13 @@ package pack
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
@@ -23,7 +25,7 @@ const maxSites = 1024
 type placeholder struct {
 	name   string
 	shared bool
-	// site is the placeholder itself or, for a shared one, the site at which it was founded.
+	// site is the placeholder itself or, for a shared one, the site at which it was started.
 	site *placeholder
 	item *item
 	// Its labels are those of the offer under the option.
@@ -103,13 +105,12 @@ func (r *simulation) sitesOf(c *podGroup) []*placeholder {
 		}
 		first := len(sites)
 		r.split(c, o, keys, nil, func(p *item) bool {
-			var domains fingerprint
+			var domains []byte
 			for _, pin := range p.pins {
-				domains.flag(pin.Absent)
-				domains.text(pin.Values...)
+				domains = framework.AppendText(strconv.AppendBool(domains, pin.Absent), pin.Values...)
 			}
-			if !seen[string(domains.bytes)] {
-				seen[string(domains.bytes)], sites = true, append(sites, r.newPlaceholder(p))
+			if !seen[string(domains)] {
+				seen[string(domains)], sites = true, append(sites, r.newPlaceholder(p))
 			}
 			return len(sites) < maxSites
 		})
@@ -171,7 +172,7 @@ func (r *simulation) split(c *podGroup, o *provision.Option, keys []string, pins
 func pinsFor(o *provision.Option, key string) (pins []provision.Requirement) {
 	var values []string
 	switch own := o.Pool.OwnLabel(key, o.Requirements); {
-	case o.Pool.Index.Decides(key):
+	case o.Pool.Decides(key):
 		values = o.Types.Values(key, maxSites)
 	case !own.Complement:
 		values = own.Values
@@ -195,8 +196,8 @@ func (r *simulation) closeSites() {
 	clear(r.openSites)
 }
 
-// found binds a member of the group to a new shared placeholder, whose labels suit the whole item.
-func (r *simulation) found(c *podGroup, site *placeholder, suiting *item) bool {
+// startShared binds a member of the group to a new shared placeholder, whose labels suit the whole item.
+func (r *simulation) startShared(c *podGroup, site *placeholder, suiting *item) bool {
 	model := r.newPlaceholder(suiting)
 	model.site = site
 	s := r.openShared(model)
@@ -206,7 +207,7 @@ func (r *simulation) found(c *podGroup, site *placeholder, suiting *item) bool {
 	}
 	alone := itemOf(c, suiting.pins)
 	alone.option = suiting.option
-	r.bind(move{podGroup: c, placeholder: s, after: alone})
+	r.bind(move{group: c, placeholder: s, after: alone})
 	return true
 }
 
@@ -218,10 +219,10 @@ func (r *simulation) openShared(like *placeholder) *placeholder {
 	return s
 }
 
-// join binds a member of the group to a shared placeholder among those nodes, if some machine holds
+// join binds a member of the group to a shared placeholder that the filters accept, if some machine holds
 // them all: one of its present pool, unless any will do.
-func (r *simulation) join(c *podGroup, nodes []string, anyPool bool) bool {
-	for _, name := range nodes {
+func (r *simulation) join(c *podGroup, anyPool bool) bool {
+	for name := range r.check(c).All() {
 		s := r.placeholders[name]
 		if s == nil || !s.shared || s.fullFor == c && !anyPool {
 			continue
@@ -231,7 +232,7 @@ func (r *simulation) join(c *podGroup, nodes []string, anyPool bool) bool {
 			joined.pins = r.pinsWith(s, c)
 		}
 		if joined != nil && r.route(joined) && (anyPool || joined.option.Pool == s.item.option.Pool) {
-			r.bind(move{podGroup: c, placeholder: s, before: s.item, after: joined})
+			r.bind(move{group: c, placeholder: s, before: s.item, after: joined})
 			return true
 		}
 		s.fullFor, c.noRoom = c, true

@@ -1,108 +1,204 @@
 package pack
 
 import (
+	"bytes"
 	"encoding/binary"
-	"fmt"
-	"maps"
-	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
 
-// podGroup is the pods that no rule can tell apart.
-type podGroup struct {
-	*podOptions
-	pod      *corev1.Pod // the first
-	members  []int
+// workload is the pods that no rule can tell apart. It lasts through all attempts.
+type workload struct {
+	// pod is the first of them, and indexes are their places in the input.
+	pod      *corev1.Pod
+	indexes  []int
 	requests provision.Resources
+	// variants has the strictest first, and the pod as it is last.
+	variants []variant
+	// hasClaims is set if binding a pod takes more than room, and sharesClaim if that decides the zone
+	// of other pods too.
+	hasClaims, sharesClaim bool
+	hints
+}
+
+// variant is a workload's pod with some of its preferences made required.
+type variant struct {
+	strict *corev1.Pod
+	// pods is how many of the workload's pods the next attempt places so.
+	pods int
+	*podOptions
+}
+
+// podOptions is what pods ask of a node, and the options that they so have. Workloads share it.
+type podOptions struct {
+	data    *provision.PodData
+	options []*provision.Option
+	// withoutCatalog is a pool that might serve them, but whose types are unknown.
+	withoutCatalog *provision.Pool
+}
+
+// podGroup is the pods of one variant of a workload, in one attempt.
+type podGroup struct {
+	*workload
+	variant
+	level   int
+	members []int
 
 	relations
 	// marks keep the members off a node that has the wrong pods or ports.
 	marks []binpack.Mark
+	// canBuy is set if some pool has a node for a member, and choices counts the existing nodes that
+	// take one before any other pod is placed.
+	canBuy  bool
+	choices int
 	// assigned counts the members that the simulation has placed, which are the first ones.
 	assigned int
-	// noRoom is set once a node that a member clings to has had no room for it.
-	noRoom bool
+
+	// What the attempt has shown. noRoom: a node that a member must share was full. overtaken: members
+	// were left out that had a choice before other groups came. repelled: a running pod kept one off its
+	// claim. refusedOnClaim: any rule did.
+	noRoom, overtaken, repelled, refusedOnClaim bool
 }
 
-// podOptions is what pods ask of a node, and the options that they so have. Groups share it.
-type podOptions struct {
-	data    *provision.PodData
-	options []*provision.Option
-}
+func (g *podGroup) waiting() []int { return g.members[g.assigned:] }
 
-func (c *podGroup) waiting() []int { return c.members[c.assigned:] }
+func (g *podGroup) hasPreferences() bool { return g.level < len(g.variants)-1 }
 
-func (k *packing) formGroups() error {
-	shared, groups := map[string]*podOptions{}, map[string]*podGroup{}
-	labelKeys := selectedLabels(k.pods)
-	var key fingerprint
-	var c *podGroup
-	for i, pod := range k.pods {
-		if i > 0 && pod == k.pods[i-1] {
-			c.members = append(c.members, i)
-			continue
-		}
-		if err := k.ctx.Err(); err != nil {
-			return err
-		}
-		key.bytes = key.bytes[:0]
-		key.nodeRules(&pod.Spec)
-		if key.err != nil {
-			return fmt.Errorf("pods[%d]: %w", i, key.err)
-		}
-		rulesEnd, u := len(key.bytes), provision.RequestsOf(pod)
-		key.usage(u)
-		if k.hasNodes { // a running pod may select by any label
-			key.identity(pod, slices.Sorted(maps.Keys(pod.Labels)))
-		} else if labelKeys != nil {
-			key.identity(pod, labelKeys)
-		}
-		c = groups[string(key.bytes)]
-		if c == nil {
-			c = &podGroup{podOptions: shared[string(key.bytes[:rulesEnd])], pod: pod, requests: u}
-			if c.podOptions == nil {
-				c.podOptions = k.optionsOf(pod)
-				shared[string(key.bytes[:rulesEnd])] = c.podOptions
+// checked reports whether rules beyond those of the packer bear on each member's binding.
+func (g *podGroup) checked() bool { return g.hasClaims || g.data.Extension != nil }
+
+// groupPods sorts the pods into workloads.
+func (p *planning) groupPods() error {
+	byKey := map[string]*workload{}
+	selected := selectedLabels(p.pods)
+	var key, lastKey []byte
+	var w *workload
+	for i, pod := range p.pods {
+		if i == 0 || pod != p.pods[i-1] {
+			key = p.appendKey(key[:0], pod, selected)
+			if !bytes.Equal(key, lastKey) {
+				w = byKey[string(key)]
 			}
-			groups[string(key.bytes)], k.groups = c, append(k.groups, c)
+			if w == nil {
+				w = p.newWorkload(pod)
+				byKey[string(key)], p.workloads = w, append(p.workloads, w)
+			}
+			key, lastKey = lastKey, key
 		}
-		c.members = append(c.members, i)
+		w.indexes = append(w.indexes, i)
+		w.variants[0].pods++
+		if i%64 == 0 && p.ctx.Err() != nil {
+			return p.ctx.Err()
+		}
 	}
+	p.findSharedClaims()
 	return nil
 }
 
-func (k *packing) optionsOf(pod *corev1.Pod) *podOptions {
-	look := &podOptions{data: k.PodData(pod)}
-	for o := range k.Options(look.data) {
-		look.options = append(look.options, &o)
+// appendKey adds to what the scheduler reads of a pod itself what the rules of other pods read of it.
+func (p *planning) appendKey(key []byte, pod *corev1.Pod, selected []string) []byte {
+	key = framework.AppendText(p.AppendKey(key, pod), pod.Namespace)
+	if p.hasNodes || p.HasExtensions() { // these may select by any label
+		key = framework.AppendLabels(key, pod.Labels)
 	}
-	return look
+	for _, name := range selected {
+		if value, present := pod.Labels[name]; present {
+			key = framework.AppendText(key, name, value)
+		}
+	}
+	key = strconv.AppendBool(key, pod.DeletionTimestamp == nil)
+	if pod.Spec.Priority != nil {
+		key = binary.AppendVarint(key, int64(*pod.Spec.Priority))
+	}
+	return key
 }
 
-// selectedLabels returns the label keys by which any of the pods selects others. It is nil only if
-// none does.
+func (p *planning) newWorkload(pod *corev1.Pod) *workload {
+	w := &workload{pod: pod, requests: provision.RequestsOf(pod), hasClaims: len(pod.Spec.ResourceClaims) > 0 || provision.HasDisks(&pod.Spec)}
+	for _, strict := range p.Preferences(pod) {
+		w.variants = append(w.variants, variant{strict: strict})
+	}
+	return w
+}
+
+// findSharedClaims marks the workloads whose pods use a claim that has no volume yet, and not alone.
+func (p *planning) findSharedClaims() {
+	users := map[types.NamespacedName][]*workload{}
+	for _, w := range p.workloads {
+		for _, claim := range p.UnboundClaims(w.pod) {
+			users[claim] = append(users[claim], w)
+		}
+	}
+	for _, sharing := range users {
+		for _, w := range sharing {
+			w.sharesClaim = w.sharesClaim || len(sharing) > 1 || len(w.indexes) > 1
+		}
+	}
+}
+
+// newGroups divides each workload among its variants.
+func (p *planning) newGroups() (groups []*podGroup) {
+	for _, w := range p.workloads {
+		rest := w.indexes
+		for level := range w.variants {
+			v := &w.variants[level]
+			if v.pods == 0 || p.ctx.Err() != nil {
+				continue
+			}
+			if v.podOptions == nil {
+				v.podOptions = p.optionsOf(v.strict)
+			}
+			groups = append(groups, &podGroup{workload: w, variant: *v, level: level, members: rest[:v.pods:v.pods]})
+			rest = rest[v.pods:]
+		}
+	}
+	return groups
+}
+
+func (p *planning) optionsOf(pod *corev1.Pod) *podOptions {
+	data := p.PodData(pod)
+	key, shareable := data.Key()
+	if known := p.sharedOptions[key]; shareable && known != nil {
+		return known
+	}
+	found := &podOptions{data: data}
+	for o := range p.Options(data) {
+		if o.Pool.NoCatalog {
+			found.withoutCatalog = o.Pool
+		} else {
+			found.options = append(found.options, &o)
+		}
+	}
+	if shareable {
+		p.sharedOptions[key] = found
+	}
+	return found
+}
+
+// selectedLabels returns, sorted, the label keys by which any of the pods selects others.
 func selectedLabels(pods []*corev1.Pod) []string {
-	keys, selects := map[string]bool{}, false
+	keys := sets.New[string]()
 	note := func(s *metav1.LabelSelector, more ...[]string) {
-		selects = true
-		for _, key := range slices.Concat(more...) {
-			keys[key] = true
+		for _, list := range more {
+			keys.Insert(list...)
 		}
 		if s == nil {
 			return
 		}
 		for key := range s.MatchLabels {
-			keys[key] = true
+			keys.Insert(key)
 		}
 		for _, e := range s.MatchExpressions {
-			keys[e.Key] = true
+			keys.Insert(e.Key)
 		}
 	}
 	for _, pod := range pods {
@@ -113,103 +209,5 @@ func selectedLabels(pods []*corev1.Pod) []string {
 			note(t.LabelSelector, t.MatchLabelKeys, t.MismatchLabelKeys)
 		}
 	}
-	if !selects {
-		return nil
-	}
-	return slices.AppendSeq([]string{}, maps.Keys(keys))
-}
-
-// fingerprint is bytes that are equal only for equal values. Every part carries its length.
-type fingerprint struct {
-	bytes []byte
-	err   error
-}
-
-func (f *fingerprint) number(n int64) { f.bytes = binary.AppendVarint(f.bytes, n) }
-
-func (f *fingerprint) flag(set bool) {
-	f.bytes = append(f.bytes, 0)
-	if set {
-		f.bytes[len(f.bytes)-1] = 1
-	}
-}
-
-func (f *fingerprint) text(texts ...string) {
-	for _, text := range texts {
-		f.number(int64(len(text)))
-		f.bytes = append(f.bytes, text...)
-	}
-}
-
-// message adds an API object in its protobuf encoding, which sorts maps.
-func (f *fingerprint) message(m interface {
-	Size() int
-	MarshalToSizedBuffer([]byte) (int, error)
-},
-) {
-	size := m.Size()
-	f.number(int64(size))
-	f.bytes = append(f.bytes, make([]byte, size)...)
-	if _, err := m.MarshalToSizedBuffer(f.bytes[len(f.bytes)-size:]); err != nil {
-		f.err = err
-	}
-}
-
-func (f *fingerprint) labels(labels map[string]string, keys []string) {
-	for _, key := range keys {
-		if value, present := labels[key]; present {
-			f.flag(true)
-			f.text(key, value)
-		}
-	}
-	f.flag(false)
-}
-
-func (f *fingerprint) nodeRules(spec *corev1.PodSpec) {
-	f.text(spec.NodeName)
-	var stack [8]string
-	keys := stack[:0]
-	for key := range spec.NodeSelector {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	f.labels(spec.NodeSelector, keys)
-	f.flag(spec.Affinity != nil)
-	if spec.Affinity != nil {
-		f.message(spec.Affinity)
-	}
-	f.number(int64(len(spec.TopologySpreadConstraints)))
-	for i := range spec.TopologySpreadConstraints {
-		f.message(&spec.TopologySpreadConstraints[i])
-	}
-	f.number(int64(len(spec.Tolerations)))
-	for _, t := range spec.Tolerations {
-		f.text(t.Key, string(t.Operator), t.Value, string(t.Effect))
-	}
-	ports := hostport.Of(spec)
-	f.number(int64(len(ports)))
-	for _, p := range ports {
-		f.text(p.IP, string(p.Protocol))
-		f.number(int64(p.Port))
-	}
-}
-
-func (f *fingerprint) usage(u provision.Resources) {
-	f.number(int64(len(u)))
-	for _, p := range u {
-		f.text(string(p.Name))
-		f.number(p.Amount)
-	}
-}
-
-// identity adds what the rules of other pods, and a pod's own rules about them, depend on.
-func (f *fingerprint) identity(pod *corev1.Pod, labelKeys []string) {
-	f.text(pod.Namespace)
-	f.labels(pod.Labels, labelKeys)
-	f.flag(pod.UID == "")
-	f.flag(pod.DeletionTimestamp == nil)
-	f.flag(pod.Spec.Priority != nil)
-	if pod.Spec.Priority != nil {
-		f.number(int64(*pod.Spec.Priority))
-	}
+	return sets.List(keys)
 }

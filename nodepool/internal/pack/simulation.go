@@ -2,26 +2,25 @@ package pack
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // simulation schedules pods on a private cluster, so that the scheduler's own filters decide which
-// go to existing nodes, and in which domains the others need new ones. Placeholders take the place of
-// the nodes that are not chosen yet.
-//
-// The names that it makes up start with "?", which no real name does.
+// go to existing nodes, and in which domains the others need new ones. Placeholders stand for the
+// nodes that are not chosen yet.
 type simulation struct {
 	*packing
-	cluster  *fit.Cluster
-	existing map[string]bool
+	cluster *fit.Cluster
 	// lastUsed is the existing node that is tried first.
 	lastUsed string
 	moves    []move
@@ -36,244 +35,281 @@ type simulation struct {
 // move is one pod bound in the simulation, to an existing node or else to a placeholder.
 type move struct {
 	pod         int
-	podGroup    *podGroup
+	group       *podGroup
 	existing    string
 	placeholder *placeholder
-	// before and after are the items of a shared placeholder. The move that founds one has no before.
+	// before and after are the items of a shared placeholder. The move that starts one has no before.
 	before, after *item
-	// inferred is set if the filters were not asked, as the answer follows from those for other moves.
+	// inferred is set if the filters were not asked, as the answer follows from those for the last period
+	// moves of the group.
 	inferred bool
+	period   int
 }
 
-func (k *packing) newSimulation(options Options) (*simulation, error) {
-	r := &simulation{packing: k, cluster: fit.NewCluster(k.TaintOption), existing: map[string]bool{}, placeholders: map[string]*placeholder{}, openSites: map[*podGroup][]*placeholder{}}
-	if options.Cluster != nil {
-		r.cluster = options.Cluster.Clone()
-	}
-	for _, m := range options.Starting {
-		r.cluster.SetNode(m.Daemons.WithheldFrom(m.Ready))
-	}
-	for _, name := range r.cluster.Nodes() {
-		r.existing[name], k.names[name] = true, true
-	}
-	for _, pod := range k.pods {
-		if pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" { // it must not stand in its own way
-			r.cluster.DeletePod(pod.Namespace, pod.Name)
-		}
-	}
-	for i, claim := range options.InFlight {
-		if r.names[claim.Node.Name] {
-			return nil, field.Duplicate(field.NewPath("inFlight").Index(i).Child("name"), claim.Node.Name)
-		}
-		r.addInFlight(claim)
-	}
-	k.hasNodes = len(r.existing) > 0
-	return r, nil
-}
-
-func (r *simulation) addInFlight(claim InFlight) {
-	name := claim.Node.Name
-	r.existing[name], r.names[name] = true, true
-	r.remaining[claim.Pool] = r.remaining[claim.Pool].Less(claim.Type)
-	r.cluster.SetNode(claim.Node)
-	for _, pod := range claim.Pods {
-		r.cluster.SetPod(assumedPod(pod, r.newName(), name))
-	}
-	for _, d := range claim.Pool.OverheadOf(claim.Type).Daemons {
-		r.cluster.SetPod(assumedPod(d.Pod, r.newName(), name))
-	}
+func (k *packing) newSimulation() *simulation {
+	return &simulation{packing: k, cluster: k.base.Clone(), placeholders: map[string]*placeholder{}, openSites: map[*podGroup][]*placeholder{}}
 }
 
 func (r *simulation) newName() string {
 	r.serial++
-	return "?n" + strconv.Itoa(r.serial)
+	return madeUp + "n" + strconv.Itoa(r.serial)
 }
 
-// assumedPod returns a shallow copy of a pod, without its status, under a name and on a node.
-func assumedPod(pod *corev1.Pod, name, node string) *corev1.Pod {
-	copied := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
-	copied.Name, copied.Spec.NodeName = name, node
-	return copied
+// nameOf returns the name of a member in the cluster. Pods need not have names of their own, but the
+// claims of a stored pod go by its name.
+func (g *podGroup) nameOf(member int) string {
+	if g.hasClaims && member == g.indexes[0] && podspec.Stored(g.pod) {
+		return g.pod.Name
+	}
+	return madeUp + strconv.Itoa(member)
 }
 
-func podName(i int) string { return "?" + strconv.Itoa(i) }
+// next returns the group's next member, with the preferences that it still has made required.
+func (g *podGroup) next() *corev1.Pod { return assumedPod(g.strict, g.nameOf(g.waiting()[0])) }
 
-func (r *simulation) accepts(c *podGroup, node string) bool {
-	named := c.pod.Spec.NodeName
-	return (named == "" || named == node) && r.cluster.CheckOn(assumedPod(c.pod, "?", ""), node).Count() > 0
+func (r *simulation) check(g *podGroup) fit.Result { return r.cluster.Check(g.next()) }
+
+func (r *simulation) accepts(g *podGroup, node string) bool { return r.acceptsPod(g.next(), node) }
+
+// acceptsPod leaves a pod that names its node to that node's kubelet.
+func (r *simulation) acceptsPod(pod *corev1.Pod, node string) bool {
+	if pod.Spec.NodeName != "" {
+		return r.cluster.Check(pod).Has(node)
+	}
+	return r.cluster.CheckOn(pod, node).Count() > 0
 }
 
-func (r *simulation) feasible(c *podGroup) []string {
-	return r.cluster.Check(assumedPod(c.pod, "?", c.pod.Spec.NodeName)).Feasible()
+// put binds a member as it is, as its preferences bind no other pod.
+func (r *simulation) put(g *podGroup, member int, node string) {
+	pod := assumedPod(g.pod, g.nameOf(member))
+	if g.checked() {
+		r.cluster.Bind(pod, node)
+		return
+	}
+	pod.Spec.NodeName = node
+	r.cluster.SetPod(pod)
 }
 
 // bind makes a move of the group's next member.
 func (r *simulation) bind(m move) {
-	m.pod = m.podGroup.waiting()[0]
-	m.podGroup.assigned++
+	m.pod = m.group.waiting()[0]
+	m.group.assigned++
 	r.moves = append(r.moves, m)
 	if m.placeholder == nil {
 		r.lastUsed = m.existing
 	} else if m.after != nil {
 		m.placeholder.item = m.after
 	}
-	r.cluster.SetPod(assumedPod(m.podGroup.pod, podName(m.pod), cmp.Or(m.existing, r.enter(m.placeholder))))
+	r.put(m.group, m.pod, cmp.Or(m.existing, r.enter(m.placeholder)))
 }
 
 // undo takes back all moves but the first n.
 func (r *simulation) undo(n int) {
 	for _, m := range slices.Backward(r.moves[n:]) {
-		m.podGroup.assigned--
+		m.group.assigned--
 		if m.before != nil {
 			m.placeholder.item = m.before
 		}
-		r.cluster.DeletePod(m.podGroup.pod.Namespace, podName(m.pod))
+		r.cluster.DeletePod(m.group.pod.Namespace, m.group.nameOf(m.pod))
 		r.leave(m.placeholder)
 	}
 	r.moves = r.moves[:n]
 }
 
+// restart takes back all moves at once.
+func (r *simulation) restart() {
+	for _, g := range r.groups {
+		g.assigned = 0
+	}
+	r.cluster, r.moves, r.lastUsed = r.base.Clone(), nil, ""
+}
+
 // assign places pods on existing nodes, and returns the rest as items.
 func (r *simulation) assign() []*item {
-	var groups []*podGroup
-	for _, c := range r.groups {
-		if c.invalid == nil && (c.simulated || r.hasNodes) {
-			groups = append(groups, c)
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b *podGroup) int {
-		return cmp.Or(cmp.Compare(a.stage(), b.stage()), cmp.Compare(a.choices(), b.choices()),
-			cmp.Compare(b.requests.Of(corev1.ResourceCPU), a.requests.Of(corev1.ResourceCPU)),
-			cmp.Compare(b.requests.Of(corev1.ResourceMemory), a.requests.Of(corev1.ResourceMemory)))
-	})
+	groups := r.inOrder()
 	// A placeholder is an empty domain, which makes spread stricter. So see first whether any is needed.
-	if r.hasNodes && slices.ContainsFunc(groups, func(c *podGroup) bool { return c.spreads }) {
-		r.placeGroups(groups)
-		if !slices.ContainsFunc(groups, func(c *podGroup) bool { return len(c.waiting()) > 0 && r.route(itemOf(c, nil)) }) {
+	if r.hasNodes && slices.ContainsFunc(groups, func(g *podGroup) bool { return g.spreads }) {
+		enough := r.placeOnExisting(groups)
+		if enough {
 			return r.items()
 		}
-		r.undo(0)
+		r.restart()
 	}
 	r.buying = true
 	r.placeGroups(groups)
 	return r.items()
 }
 
-// stage puts followers first, as they take their targets along. Pods that spread come after those
-// that they may count.
-func (c *podGroup) stage() int {
+// placeOnExisting reports whether no pod is left that a new node could take.
+func (r *simulation) placeOnExisting(groups []*podGroup) bool {
+	r.placeGroups(groups)
+	return !slices.ContainsFunc(groups, func(g *podGroup) bool { return len(g.waiting()) > 0 && g.canBuy })
+}
+
+// inOrder returns the groups to simulate, those with the fewest choices first.
+func (r *simulation) inOrder() (groups []*podGroup) {
+	for _, g := range r.groups {
+		if g.invalid != nil || !g.simulated && !r.hasNodes || r.ctx.Err() != nil {
+			continue
+		}
+		g.canBuy = r.route(itemOf(g, nil))
+		if r.hasNodes {
+			result := r.check(g)
+			g.choices = result.Count()
+			r.note(result.NotChecked()...)
+		}
+		groups = append(groups, g)
+	}
+	slices.SortStableFunc(groups, func(a, b *podGroup) int {
+		return cmp.Or(
+			cmp.Compare(b.promoted, a.promoted),
+			trueFirst(!a.canBuy, !b.canBuy),
+			cmp.Compare(a.choices, b.choices),
+			trueFirst(a.hasAffinity, b.hasAffinity), // they take their targets along
+			trueFirst(a.simulated, b.simulated),
+			cmp.Compare(a.markets(), b.markets()),
+			trueFirst(!a.spreads, !b.spreads), // after the pods that they may count
+			cmp.Compare(a.level, b.level),
+			trueFirst(!a.hasPreferences(), !b.hasPreferences()), // after the pods that they would rather avoid
+			cmp.Compare(b.requests.Of(corev1.ResourceCPU), a.requests.Of(corev1.ResourceCPU)),
+			cmp.Compare(b.requests.Of(corev1.ResourceMemory), a.requests.Of(corev1.ResourceMemory)),
+		)
+	})
+	return groups
+}
+
+func trueFirst(a, b bool) int {
 	switch {
-	case c.hasAffinity:
+	case a == b:
 		return 0
-	case !c.simulated:
-		return 3
-	case c.spreads:
-		return 2
+	case a:
+		return -1
 	}
 	return 1
 }
 
-// choices puts the groups with few zones to choose from first, before others take those or lead their
-// targets elsewhere.
-func (c *podGroup) choices() int {
-	if !c.simulated || len(c.options) == 0 {
+// markets counts the zones and capacity types that a new node for the group has to choose from.
+func (g *podGroup) markets() int {
+	if !g.simulated || len(g.options) == 0 {
 		return 0
 	}
-	return c.options[0].Types.Markets().Count()
+	return g.options[0].Types.Markets().Count()
 }
 
 // placeGroups goes through the groups until none gets further: one may wait for another.
 func (r *simulation) placeGroups(groups []*podGroup) {
 	for before := -1; before < len(r.moves); {
 		before = len(r.moves)
-		for _, c := range groups {
-			r.placeGroup(c)
+		for _, g := range groups {
+			g.overtaken = g.overtaken || g.assigned == 0 && len(r.moves) > 0 && (g.canBuy || g.choices > 0)
+			r.placeGroup(g)
 			r.closeSites()
 		}
-		groups = slices.DeleteFunc(slices.Clone(groups), func(c *podGroup) bool { return !c.simulated || len(c.waiting()) == 0 })
+		groups = slices.DeleteFunc(slices.Clone(groups), func(g *podGroup) bool { return !g.simulated || len(g.waiting()) == 0 })
 	}
 }
 
-func (r *simulation) placeGroup(c *podGroup) {
+func (r *simulation) placeGroup(g *podGroup) {
 	start, window := len(r.moves), 4
-	for len(c.waiting()) > 0 && r.ctx.Err() == nil && (r.placeNext(c) || r.placeWithTarget(c) || c.sameNode && r.join(c, r.feasible(c), true)) {
-		if r.moves[len(r.moves)-1].placeholder == nil {
+	for len(g.waiting()) > 0 && r.ctx.Err() == nil {
+		placed := r.placeNext(g) || r.placeWithTarget(g) || g.sameNode && r.join(g, true)
+		switch {
+		case !placed:
+			return
+		case r.moves[len(r.moves)-1].placeholder == nil:
 			start = len(r.moves)
-		} else if len(r.moves)-start >= window {
+		case len(r.moves)-start >= window:
 			r.repeat(cycleOf(r.moves[start:]))
 			start, window = len(r.moves), 2*window
 		}
 	}
 }
 
-// placeNext binds one member: to an existing node, else beside the pods that it clings to, else at a site.
-func (r *simulation) placeNext(c *podGroup) bool {
-	sites := r.sitesOf(c)
-	if r.lastUsed != "" && r.accepts(c, r.lastUsed) {
-		r.bind(move{podGroup: c, existing: r.lastUsed})
+// placeNext binds one member: to an existing node, else at a site, else beside the pods whose node it
+// must share.
+func (r *simulation) placeNext(g *podGroup) bool {
+	sites := r.sitesOf(g)
+	if node := r.firstExisting(g); node != "" {
+		r.bind(move{group: g, existing: node})
 		return true
 	}
-	feasible := r.feasible(c)
-	if i := slices.IndexFunc(feasible, func(name string) bool { return r.existing[name] }); i >= 0 {
-		r.bind(move{podGroup: c, existing: feasible[i]})
-		return true
-	}
-	if c.sameNode && r.join(c, feasible, false) {
-		return true
-	}
-	for _, site := range sites {
-		if _, found := slices.BinarySearch(feasible, site.name); found {
-			if c.sameNode { // the first of a group that only wants its own kind
-				return r.found(c, site, site.item)
-			}
-			r.bind(move{podGroup: c, placeholder: site})
-			return true
+	for site := range r.accepting(g, sites) {
+		if g.sameNode { // the first of a group that only wants its own kind
+			return r.startShared(g, site, site.item)
 		}
+		r.bind(move{group: g, placeholder: site})
+		return true
 	}
-	return false
+	return g.sameNode && r.join(g, false)
 }
 
-// placeWithTarget binds a pod that the group follows, where a member can then be bound too.
-func (r *simulation) placeWithTarget(c *podGroup) bool {
+// firstExisting returns the node that the last pod went to if it takes a member, and else the first by
+// name that does. Nodes that are still starting come last.
+func (r *simulation) firstExisting(g *podGroup) (first string) {
+	if !r.hasNodes || g.newNodesOnly {
+		return ""
+	}
+	if r.lastUsed != "" && !r.existing[r.lastUsed] && r.accepts(g, r.lastUsed) {
+		return r.lastUsed
+	}
+	framework.Open(r.cluster).Read(func(s *framework.State) {
+		cycle := s.Start(g.next())
+		defer cycle.Done()
+		cycle.Run()
+		first, _ = r.nodeOrder.First(cycle)
+	})
+	return first
+}
+
+// accepting yields the sites that take the group's next member, as the cluster was at the first.
+func (r *simulation) accepting(g *podGroup, sites []*placeholder) iter.Seq[*placeholder] {
+	return func(yield func(*placeholder) bool) {
+		if len(sites) == 0 {
+			return
+		}
+		result := r.cluster.CheckOn(g.next(), namesOf(sites)...)
+		for _, site := range sites {
+			if result.Has(site.name) && !yield(site) {
+				return
+			}
+		}
+	}
+}
+
+func namesOf(sites []*placeholder) []string {
+	names := make([]string, len(sites))
+	for i, site := range sites {
+		names[i] = site.name
+	}
+	return names
+}
+
+// placeWithTarget binds a pod that the group has affinity for, where a member can then be bound too.
+func (r *simulation) placeWithTarget(g *podGroup) bool {
 	start := len(r.moves)
 	followed := func() bool {
-		if r.ctx.Err() == nil && r.placeNext(c) {
+		if r.ctx.Err() == nil && r.placeNext(g) {
 			return true
 		}
 		r.undo(start)
 		return false
 	}
-	for _, target := range c.targets {
+	for _, target := range g.targets {
 		if target.invalid != nil || len(target.waiting()) == 0 {
 			continue
 		}
 		sites := r.sitesOf(target)
-		feasible := r.feasible(target)
-		for _, name := range feasible {
-			if r.existing[name] && r.ctx.Err() == nil {
-				r.bind(move{podGroup: target, existing: name})
-				if followed() {
-					return true
-				}
-			}
-		}
-		if r.leadToSite(c, target, sites, feasible, followed) {
+		if r.hasNodes && !g.newNodesOnly && r.leadToExisting(target, followed) || r.leadToSite(g, target, sites, followed) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r *simulation) leadToSite(c, target *podGroup, sites []*placeholder, feasible []string, followed func() bool) bool {
-	if c.sameNode {
-		return slices.ContainsFunc(r.sitesOf(c), func(site *placeholder) bool {
-			pair := site.item.joinedBy(target)
-			return pair != nil && r.route(pair) && r.found(target, site, pair) && followed()
-		})
-	}
-	for _, site := range sites {
-		if _, found := slices.BinarySearch(feasible, site.name); found && !target.sameNode {
-			r.bind(move{podGroup: target, placeholder: site})
+func (r *simulation) leadToExisting(target *podGroup, followed func() bool) bool {
+	for _, name := range r.check(target).Feasible() {
+		if r.isExisting(name) && r.ctx.Err() == nil {
+			r.bind(move{group: target, existing: name})
 			if followed() {
 				return true
 			}
@@ -282,7 +318,27 @@ func (r *simulation) leadToSite(c, target *podGroup, sites []*placeholder, feasi
 	return false
 }
 
-// items records the moves to existing nodes, and returns all that need new ones.
+func (r *simulation) leadToSite(g, target *podGroup, sites []*placeholder, followed func() bool) bool {
+	if g.sameNode {
+		return slices.ContainsFunc(r.sitesOf(g), func(site *placeholder) bool {
+			pair := site.item.joinedBy(target)
+			return pair != nil && r.route(pair) && r.startShared(target, site, pair) && followed()
+		})
+	}
+	if target.sameNode {
+		return false
+	}
+	for site := range r.accepting(target, sites) {
+		r.bind(move{group: target, placeholder: site})
+		if followed() {
+			return true
+		}
+	}
+	return false
+}
+
+// items records the moves to existing nodes, refuses the pods that the rules leave no place, and returns
+// all that need new nodes.
 func (r *simulation) items() (items []*item) {
 	filled := map[*placeholder]*item{}
 	for _, m := range r.moves {
@@ -297,30 +353,30 @@ func (r *simulation) items() (items []*item) {
 		}
 		p.pods = append(p.pods, m.pod)
 	}
-	for _, c := range r.groups {
-		p := itemOf(c, nil)
-		p.pods = c.waiting()
+	for _, g := range r.groups {
+		g.overtaken = g.overtaken && len(g.waiting()) > 0
+		if len(g.waiting()) == 0 || r.ctx.Err() != nil {
+			continue
+		}
+		p := itemOf(g, nil)
+		p.pods = g.waiting()
 		switch {
-		case len(p.pods) == 0 || r.ctx.Err() != nil:
-		case c.invalid != nil:
-			r.refuseAll(p.pods, c.refusalFor([]reason.Reason{{Code: reason.InvalidTerm, Field: "spec", Want: c.invalid.Error()}}))
-		case !c.simulated:
+		case g.invalid != nil:
+			r.refuseAll(p.pods, g.refusalFor([]reason.Reason{{Code: reason.InvalidTerm, Field: "spec", Want: g.invalid.Error()}}))
+		case !g.simulated && r.route(p):
+			g.overtaken = false
 			items = append(items, p)
-		case len(r.sitesOf(c)) == 0:
-			p.pins = r.deadEnd(c)
+		case len(r.sitesOf(g)) == 0:
+			p.pins = r.deadEnd(g)
 			r.refuse(p)
 		default:
-			var names []string
-			for _, site := range r.sitesOf(c) {
-				names = append(names, site.name)
-			}
-			r.refuseAll(p.pods, c.refusalFor(r.reasonsOn(c, names)))
+			r.refuseAll(p.pods, g.refusalFor(r.reasonsOn(g, g.next(), namesOf(r.sitesOf(g)))))
 			r.closeSites()
 		}
 	}
 	return items
 }
 
-func (c *podGroup) refusalFor(causes []reason.Reason) *provision.Refusal {
-	return &provision.Refusal{Pod: c.data, Requests: c.requests, Causes: causes}
+func (g *podGroup) refusalFor(causes []reason.Reason) *provision.Refusal {
+	return &provision.Refusal{Pod: g.data, Requests: g.requests, Causes: causes}
 }

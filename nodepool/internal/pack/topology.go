@@ -1,34 +1,35 @@
 package pack
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/selector"
 )
 
-// relations is how a group stands to other pods under required rules.
+// relations is how a group stands to other pods.
 type relations struct {
 	// domainKeys are the topology keys, hostname aside, of its own rules and of those that select
 	// it. Its members' values for them are settled before any machine is chosen.
 	domainKeys []string
-	// hasAffinity is set by pod affinity, and clings if that asks for the same node.
+	// hasAffinity is set by pod affinity, and sameNode if that is by hostname.
 	hasAffinity, sameNode bool
-	// targets are the groups that may meet that affinity.
+	// targets are the other groups that may meet that affinity.
 	targets []*podGroup
 	spreads bool
+	// needsOthers is set if its affinity or spread counts the pods of another group.
+	needsOthers bool
 	// simulated is set if marks alone cannot keep the rules, so the members are placed one by one.
 	simulated bool
-	needsZone bool
 	// invalid names the rules that cannot be evaluated.
 	invalid error
 }
@@ -48,8 +49,11 @@ type topologyGroup struct {
 	spreadIn string
 	key      string
 	// counter counts its pods on a node, if the key is the hostname and some rule bounds them.
-	counter   int
-	followers []*podGroup
+	counter int
+	// preferred says that the rules are preferences, which bind no pod that has given up its own.
+	preferred bool
+	// attracted and spreading are the groups that have one of the rules as affinity, or as spread.
+	attracted, spreading []*podGroup
 }
 
 const noCounter = -1
@@ -64,21 +68,23 @@ type topology struct {
 	counters        int
 }
 
-func (k *packing) relateGroups(inCluster bool, needsZone map[int]bool) {
-	s := &topology{namespacesKnown: !inCluster, groups: map[string]*topologyGroup{}, portCounters: map[hostport.Port]int{}}
+func (k *packing) relateGroups() {
+	s := &topology{namespacesKnown: !k.HasCluster(), groups: map[string]*topologyGroup{}, portCounters: map[hostport.Port]int{}}
 	for _, c := range k.groups {
 		s.markPorts(c)
-		if spec := &c.pod.Spec; spec.Affinity != nil || len(spec.TopologySpreadConstraints) > 0 {
+		if spec := &c.strict.Spec; k.ctx.Err() == nil && (spec.Affinity != nil || len(spec.TopologySpreadConstraints) > 0) {
 			s.addRules(c)
 		}
-		c.needsZone = needsZone[c.members[0]]
-		if c.needsZone {
+		if c.needsZone || c.sharesClaim {
 			c.dependOn(instancetype.ZoneLabel)
+		}
+		if c.needsZone {
 			c.dependOn(instancetype.CapacityTypeLabel)
 		}
 		// On an existing node, the skew depends on whether an empty node joins later.
 		c.simulated = c.simulated || c.spreads && k.hasNodes
 	}
+	s.markAlone(k.groups)
 	if len(s.groups) == 0 {
 		return
 	}
@@ -90,27 +96,47 @@ func (k *packing) relateGroups(inCluster bool, needsZone map[int]bool) {
 	k.selectsDaemons = slices.ContainsFunc(k.Daemons, func(d *provision.Daemon) bool { return len(s.selecting(d.Pod)) > 0 })
 }
 
+// markAlone counts every pod on a node, if any group must have its nodes to itself.
+func (s *topology) markAlone(groups []*podGroup) {
+	if !slices.ContainsFunc(groups, func(c *podGroup) bool { return c.alone }) {
+		return
+	}
+	counter := s.newCounter()
+	for _, c := range groups {
+		mark := binpack.Mark{Counter: counter, Adds: 1, Limit: binpack.NoLimit}
+		if c.alone {
+			mark.Limit = 1
+		}
+		c.marks = append(c.marks, mark)
+	}
+}
+
 func (s *topology) selecting(pod *corev1.Pod) []*topologyGroup {
 	return slices.DeleteFunc(s.byLabels.AppendMatches(nil, "", pod.Labels), func(a *topologyGroup) bool { return !s.includes(a, pod) })
 }
 
+// add notes that the rules select the members of a group.
 func (a *topologyGroup) add(c *podGroup) {
+	if a.preferred && c.level > 0 && !c.hasPreferences() {
+		return
+	}
 	c.dependOn(a.key)
 	if a.counter != noCounter && !slices.ContainsFunc(c.marks, func(m binpack.Mark) bool { return m.Counter == a.counter && m.Adds > 0 }) {
 		c.marks = addMark(c.marks, binpack.Mark{Counter: a.counter, Adds: 1, Limit: binpack.NoLimit})
 	}
-	for _, follower := range a.followers {
-		if last := len(follower.targets) - 1; follower != c && (last < 0 || follower.targets[last] != c) {
-			follower.targets, c.simulated = append(follower.targets, c), true
+	for _, owner := range a.spreading {
+		owner.needsOthers = owner.needsOthers || owner != c
+	}
+	for _, owner := range a.attracted {
+		if last := len(owner.targets) - 1; owner != c && (last < 0 || owner.targets[last] != c) {
+			owner.targets, owner.needsOthers, c.simulated = append(owner.targets, c), true, true
 		}
 	}
 }
 
-func namespaceOfPod(pod *corev1.Pod) string { return cmp.Or(pod.Namespace, metav1.NamespaceDefault) }
-
 // includes errs towards yes, which keeps more pods apart and makes more of them wait for the simulation.
 func (s *topology) includes(a *topologyGroup, pod *corev1.Pod) bool {
-	namespace := namespaceOfPod(pod)
+	namespace := framework.Namespace(pod.Namespace)
 	if a.spreadIn != "" {
 		return a.spreadIn == namespace && a.spread.Selector.Matches(pod.Labels)
 	}
@@ -120,66 +146,67 @@ func (s *topology) includes(a *topologyGroup, pod *corev1.Pod) bool {
 }
 
 func (s *topology) addRules(c *podGroup) {
-	rules := affinity.CompilePod(c.pod)
+	rules := affinity.CompilePod(c.strict)
 	c.invalid = rules.Err()
 	if c.invalid != nil {
 		return
 	}
-	for _, term := range rules.Affinity() {
-		a := s.groupOf(c, &topologyGroup{term: term, key: term.TopologyKey()}, term.Selector())
-		a.followers = append(a.followers, c)
+	own := rules
+	if c.hasPreferences() {
+		own = affinity.CompilePod(c.pod)
+	}
+	for i, term := range rules.Affinity() {
+		a := s.groupOf(c, &topologyGroup{term: term, key: term.TopologyKey(), preferred: i >= len(own.Affinity())}, term.Selector())
+		a.attracted = append(a.attracted, c)
 		c.hasAffinity, c.simulated, c.sameNode = true, true, c.sameNode || a.key == corev1.LabelHostname
 	}
-	for _, term := range rules.AntiAffinity() {
-		a := s.groupOf(c, &topologyGroup{term: term, key: term.TopologyKey()}, term.Selector())
-		if s.includes(a, c.pod) {
-			s.bound(c, a, 1, 1)
-		} else {
-			s.bound(c, a, 0, 0)
-		}
+	for i, term := range rules.AntiAffinity() {
+		a := s.groupOf(c, &topologyGroup{term: term, key: term.TopologyKey(), preferred: i >= len(own.AntiAffinity())}, term.Selector())
+		s.bound(c, a, s.selfCount(a, c))
 	}
-	for _, spread := range rules.Spread() {
+	for i, spread := range rules.Spread() {
 		if !spread.Required || len(constraint.Of(spread.Selector).Clauses()) == 0 { // an empty selector counts no pod
 			continue
 		}
-		c.spreads = true
-		a := s.groupOf(c, &topologyGroup{spread: spread, spreadIn: namespaceOfPod(c.pod), key: spread.TopologyKey}, spread.Selector)
+		preferred := c.pod.Spec.TopologySpreadConstraints[i].WhenUnsatisfiable == corev1.ScheduleAnyway
+		a := s.groupOf(c, &topologyGroup{spread: spread, spreadIn: framework.Namespace(c.pod.Namespace), key: spread.TopologyKey, preferred: preferred}, spread.Selector)
+		c.spreads, a.spreading = true, append(a.spreading, c)
 		// Some new node may have none of these pods, so none may have more than the skew.
-		if s.includes(a, c.pod) {
-			s.bound(c, a, 1, spread.MaxSkew)
-		} else {
-			s.bound(c, a, 0, spread.MaxSkew)
-		}
+		s.bound(c, a, spread.MaxSkew)
 	}
+}
+
+// selfCount is 1 if a group's rule selects its own members, and else 0.
+func (s *topology) selfCount(a *topologyGroup, c *podGroup) int {
+	if s.includes(a, c.pod) {
+		return 1
+	}
+	return 0
 }
 
 // groupOf returns the one topology group that equals a new one of the group's.
 func (s *topology) groupOf(c *podGroup, a *topologyGroup, pods selector.Selector) *topologyGroup {
 	c.dependOn(a.key)
 	names, byLabels := a.term.Namespaces()
-	var key fingerprint
-	key.text(a.key, a.spreadIn, pods.String(), byLabels.String())
-	key.flag(constraint.Of(pods).IsZero())
-	key.flag(constraint.Of(byLabels).IsZero())
-	key.text(names...)
-	if known := s.groups[string(key.bytes)]; known != nil {
+	key := fmt.Sprintf("%q %q %q %q %q %t %t %t", a.key, a.spreadIn, pods, byLabels, names, constraint.Of(pods).IsZero(), constraint.Of(byLabels).IsZero(), a.preferred)
+	if known := s.groups[key]; known != nil {
 		return known
 	}
 	a.counter = noCounter
-	s.groups[string(key.bytes)] = a
+	s.groups[key] = a
 	s.byLabels.Set(a, "", pods)
 	return a
 }
 
 // bound keeps a group off the nodes on which a topology group would have more pods than the limit.
-func (s *topology) bound(c *podGroup, a *topologyGroup, adds, limit int) {
+func (s *topology) bound(c *podGroup, a *topologyGroup, limit int) {
 	if a.key != corev1.LabelHostname {
 		return
 	}
 	if a.counter == noCounter {
 		a.counter = s.newCounter()
 	}
-	c.marks = tightenMark(c.marks, binpack.Mark{Counter: a.counter, Adds: adds, Limit: limit})
+	c.marks = tightenMark(c.marks, binpack.Mark{Counter: a.counter, Adds: s.selfCount(a, c), Limit: limit})
 }
 
 func (s *topology) newCounter() int {

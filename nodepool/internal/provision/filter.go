@@ -11,6 +11,7 @@ var filters = [...]func(filter) bool{
 	filter.hostPorts,
 	filter.size,
 	filter.available,
+	filter.extensions,
 	filter.limits,
 	filter.minValues,
 }
@@ -18,7 +19,7 @@ var filters = [...]func(filter) bool{
 // Request is what pods ask of one new node. A part that is left out asks nothing, so an option can be
 // narrowed by one part after another.
 type Request struct {
-	// Pod brings its tolerations and host ports. Lenient lets PreferNoSchedule taints pass.
+	// Pod brings its tolerations, its host ports and the extensions that judge it. Lenient lets PreferNoSchedule taints pass.
 	Pod     *PodData
 	Lenient bool
 	// Requirements are added to the option's.

@@ -2,14 +2,17 @@ package provision
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/hostport"
 	"github.com/kubematch/kubematch/internal/nodeterm"
 	"github.com/kubematch/kubematch/reason"
@@ -33,8 +36,11 @@ type PodData struct {
 	Required, preferred []Term
 	Tolerations         []corev1.Toleration
 	Ports               []hostport.Port
-	// Volumes has at least one list of requirements, of which one must hold to reach the pod's volumes.
+	// Volumes has at least one list of requirements, of which one must hold to reach the pod's volumes,
+	// and to suit its scheduler's profile.
 	Volumes [][]Requirement
+	// Extension, if set, returns what the rules that were added to the scheduler hold against a node.
+	Extension func(*corev1.Node) []reason.Reason
 	// NotChecked lists the parts of the pod that bear on a new node, and that nothing judges.
 	NotChecked []reason.Reason
 }
@@ -52,11 +58,9 @@ func (p *Provisioner) PodData(pod *corev1.Pod) *PodData {
 	if p.IgnorePreferences {
 		d.preferred = nil
 	}
-	if name := pod.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
-		d.NotChecked = append(d.NotChecked, NotChecked("spec.schedulerName", "the rules of a scheduler other than the default one"))
-	}
+	p.addProfile(d, pod)
 	d.Always.Flaw = cmp.Or(notProvisionable(pod), d.Always.Flaw)
-	d.addVolumes(pod, p.Storage)
+	d.addVolumes(pod, p.storage)
 	return d
 }
 
@@ -172,6 +176,31 @@ func topologyKeys(spec *corev1.PodSpec) (requirements []Requirement) {
 		}
 	}
 	return requirements
+}
+
+// Key is equal for equal data. There is none for a pod whose volumes or extensions make it one of a kind.
+func (d *PodData) Key() (key string, ok bool) {
+	if d.Extension != nil || len(d.Volumes) > 1 || len(d.Volumes[0]) > 0 || len(d.NotChecked) > 0 {
+		return "", false
+	}
+	b := framework.AppendMessages(strconv.AppendInt(make([]byte, 0, 256), int64(len(d.Required)), 10), d.Tolerations)
+	for _, port := range d.Ports {
+		b = framework.AppendText(b, port.String())
+	}
+	for _, terms := range [][]Term{{d.Always}, d.Required, d.preferred} {
+		for _, t := range terms {
+			if t.Flaw != nil {
+				return "", false
+			}
+			b = append(b, 0)
+			for _, r := range t.Requirements {
+				b = framework.AppendText(append(b, 1, byte(r.Operator)), r.Key, r.List, r.Name, strconv.Itoa(r.Index))
+				b = framework.AppendText(binary.AppendVarint(binary.AppendVarint(b, r.Min), r.Max), strconv.Itoa(len(r.Values)))
+				b = framework.AppendText(b, r.Values...)
+			}
+		}
+	}
+	return string(b), true
 }
 
 // Alternatives returns the ways to meet what the pod requires, and why no node of any pool could

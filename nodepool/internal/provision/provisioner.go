@@ -21,10 +21,9 @@ type Settings struct {
 // Provisioner is the pools of a cluster. It is immutable.
 type Provisioner struct {
 	Settings
+	scheduler
 	// Pools are in the order in which they are tried.
 	Pools []*Pool
-	// Storage is nil if no claim is known.
-	Storage Storage
 	// Reservations holds the free slots of each capacity reservation, which all pools share.
 	Reservations Reservations
 }

@@ -1,0 +1,100 @@
+package pack
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/nodepool/internal/provision"
+)
+
+// readCluster adds the machines in flight to the cluster, and counts them against what is left to buy.
+func (p *planning) readCluster(options Options) error {
+	p.base, p.existing = p.Cluster(), map[string]bool{}
+	nodes := p.base.Nodes()
+	for _, name := range nodes {
+		p.existing[name] = false
+	}
+	for _, m := range options.Starting {
+		p.existing[m.Name] = true
+		p.base.SetNode(m.Daemons.WithheldFrom(m.Ready))
+	}
+	for _, pod := range p.pods {
+		if pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" { // it must not stand in its own way
+			p.base.DeletePod(pod.Namespace, pod.Name)
+		}
+	}
+	p.start = capacity{remaining: map[*provision.Pool]provision.Remaining{}, reservations: p.Reservations}
+	for _, pool := range p.Pools {
+		p.start.remaining[pool] = pool.Remaining
+	}
+	for i, claim := range options.InFlight {
+		if p.isExisting(claim.Node.Name) {
+			return field.Duplicate(field.NewPath("inFlight").Index(i).Child("name"), claim.Node.Name)
+		}
+		p.addInFlight(claim)
+	}
+	nodes = slices.DeleteFunc(nodes, func(name string) bool { return p.existing[name] })
+	for _, m := range options.Starting {
+		nodes = append(nodes, m.Name)
+	}
+	for _, claim := range options.InFlight {
+		nodes = append(nodes, claim.Node.Name)
+	}
+	p.nodeOrder, p.hasNodes = framework.NewOrder(nodes), len(nodes) > 0
+	return p.ctx.Err()
+}
+
+func (p *planning) addInFlight(claim InFlight) {
+	node := claim.Node.Name
+	p.existing[node] = true
+	p.start.take(claim.Pool, claim.Type, claim.Reservation)
+	p.base.SetNode(claim.Node)
+	pods := slices.Clone(claim.Pods)
+	for _, d := range claim.Pool.OverheadOf(claim.Type).Daemons {
+		pods = append(pods, d.Pod)
+	}
+	for i, pod := range pods {
+		p.base.Bind(assumedPod(pod, madeUp+node+"-"+strconv.Itoa(i)), node)
+	}
+}
+
+func (p *planning) isExisting(node string) bool {
+	_, exists := p.existing[node]
+	return exists
+}
+
+// madeUp starts the names that Pack makes up, as it starts no real name.
+const madeUp = "?"
+
+// assumedPod returns a shallow copy of a pod under another name.
+func assumedPod(pod *corev1.Pod, name string) *corev1.Pod {
+	assumed := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	assumed.Name, assumed.Status.ResourceClaimStatuses = name, pod.Status.ResourceClaimStatuses
+	return assumed
+}
+
+// capacity is what is left to buy.
+type capacity struct {
+	remaining    map[*provision.Pool]provision.Remaining
+	reservations provision.Reservations
+}
+
+func (c capacity) clone() capacity { return capacity{maps.Clone(c.remaining), c.reservations} }
+
+// take counts one machine, and reports whether that took the last slot of its reservation.
+func (c *capacity) take(pool *provision.Pool, t int, reservation string) (ranOut bool) {
+	c.remaining[pool] = c.remaining[pool].Less(t)
+	c.reservations = c.reservations.Add(reservation, -1)
+	if free, known := c.reservations[reservation]; !known || free > 0 {
+		return false
+	}
+	for other, remaining := range c.remaining {
+		c.remaining[other] = c.reservations.Apply(other, remaining)
+	}
+	return true
+}
