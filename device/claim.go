@@ -14,22 +14,6 @@ import (
 	"github.com/kubematch/kubematch/internal/amount"
 )
 
-// Class is a compiled DeviceClass.
-type Class struct {
-	name      string
-	selectors []selector
-	config    []resourcev1.DeviceClassConfiguration
-}
-
-// CompileClass compiles a class. A selector that does not compile fails the allocations that reach it.
-func CompileClass(class *resourcev1.DeviceClass) Class {
-	if class == nil {
-		return Class{}
-	}
-	spec := class.Spec.DeepCopy()
-	return Class{class.Name, compileSelectors(spec.Selectors, "spec"), spec.Config}
-}
-
 // Claim is what a ResourceClaim asks for, compiled. The zero value asks for nothing.
 type Claim struct {
 	name     types.NamespacedName

@@ -53,7 +53,7 @@ const (
 	NodeFeatureMissing Code = "NodeFeatureMissing"
 	// SchedulingGated: the scheduler does not try the pod while it has the gate Subject.
 	SchedulingGated Code = "SchedulingGated"
-	// SchedulerError: the scheduler fails on the pod. Want says why.
+	// SchedulerError: the scheduler fails on the pod. Found says why, and may name a node.
 	SchedulerError Code = "SchedulerError"
 	// PreemptionNotNeeded: the pod fits as things are.
 	PreemptionNotNeeded Code = "PreemptionNotNeeded"
@@ -96,7 +96,7 @@ var nodePhrases = map[Code]phrase{
 	ReservedForNominee:      {claim: "the node is held for a nominated pod of equal or higher priority"},
 	NodeFeatureMissing:      {claim: "the node does not declare the feature {subject}"},
 	SchedulingGated:         {claim: "the pod is not tried while it has the scheduling gate {subject}"},
-	SchedulerError:          {claim: "the scheduler fails on this pod: {want}"},
+	SchedulerError:          {claim: "the scheduler fails on this pod", finding: ": {found}", private: true},
 	PreemptionNotNeeded:     {claim: "the pod fits without preemption"},
 	PreemptionNotAllowed:    {claim: "the pod may not preempt others: {want}"},
 	PreemptionUnderWay:      {claim: "the pod waits for its victims to terminate", finding: " on {found}", private: true},

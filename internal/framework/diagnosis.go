@@ -95,7 +95,7 @@ func (d *Diagnosis) Hold(status *Status, reasons ...reason.Reason) {
 func (d *Diagnosis) Abort(err error) {
 	if !d.Refused() {
 		d.Err = err
-		d.Reasons = append(d.Reasons, reason.Reason{Code: reason.SchedulerError, Want: err.Error()})
+		d.Reasons = append(d.Reasons, reason.Reason{Code: reason.SchedulerError, Found: err.Error()})
 	}
 }
 

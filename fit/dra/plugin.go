@@ -1,0 +1,132 @@
+package dra
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/cow"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/object"
+)
+
+var (
+	classKind    = schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceClass"}
+	sliceKind    = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceSlice"}
+	claimKind    = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaim"}
+	templateKind = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaimTemplate"}
+	ruleKind     = schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceTaintRule"}
+)
+
+// plugin holds the objects of one cluster. Each is compiled when a question first needs it, since
+// most claims are allocated, and most slices are replaced, before any does.
+type plugin struct {
+	classes   cow.Map[string, *class]
+	claims    cow.Map[types.NamespacedName, *claim]
+	templates cow.Map[types.NamespacedName, *claim]
+	pools     pools
+
+	// reservations is by pod, and uses and unseen are by claim: see reserve.go.
+	reservations cow.Map[types.NamespacedName, *reservation]
+	uses         cow.Map[types.NamespacedName, use]
+	unseen       cow.Map[types.NamespacedName, struct{}]
+}
+
+type class struct {
+	name     string
+	created  time.Time
+	resource corev1.ResourceName // the extended resource that it serves, if any
+	compiled func() device.Class
+}
+
+func (p *plugin) Fork() framework.Plugin {
+	return &plugin{
+		classes: p.classes.Fork(), claims: p.claims.Fork(), templates: p.templates.Fork(), pools: p.pools.fork(),
+		reservations: p.reservations.Fork(), uses: p.uses.Fork(), unseen: p.unseen.Fork(),
+	}
+}
+
+func (*plugin) Kinds() []schema.GroupKind {
+	return []schema.GroupKind{classKind, sliceKind, claimKind, templateKind, ruleKind}
+}
+
+func (p *plugin) Set(kind schema.GroupKind, given runtime.Object) error {
+	if version := given.GetObjectKind().GroupVersionKind().Version; version == "v1beta1" && kind != classKind {
+		return fmt.Errorf("%s/v1beta1 lays a %s out differently: give it as v1", kind.Group, kind.Kind)
+	}
+	switch kind {
+	case classKind:
+		return withCopy(given, p.setClass)
+	case sliceKind:
+		return withCopy(given, p.pools.setSlice)
+	case claimKind:
+		return withCopy(given, func(c *resourcev1.ResourceClaim) { p.setClaim(framework.Key(c.Namespace, c.Name), newClaim(c)) })
+	case templateKind:
+		return withCopy(given, func(t *resourcev1.ResourceClaimTemplate) {
+			p.templates.Set(framework.Key(t.Namespace, t.Name), newClaim(&resourcev1.ResourceClaim{ObjectMeta: t.ObjectMeta, Spec: t.Spec.Spec}))
+		})
+	default:
+		rule, err := newer.DeviceTaintRuleOf(given)
+		if err == nil {
+			p.pools.setRule(rule.Name, &rule)
+		}
+		return err
+	}
+}
+
+// withCopy gives set a typed object that is its own.
+func withCopy[T any, P interface {
+	*T
+	DeepCopy() *T
+}](given runtime.Object, set func(*T)) error {
+	typed, err := object.As[T](given)
+	if err == nil {
+		set(P(typed).DeepCopy())
+	}
+	return err
+}
+
+func (p *plugin) Delete(kind schema.GroupKind, namespace, name string) {
+	switch kind {
+	case classKind:
+		p.classes.Delete(name)
+	case sliceKind:
+		p.pools.deleteSlice(name)
+	case claimKind:
+		p.setClaim(framework.Key(namespace, name), nil)
+	case templateKind:
+		p.templates.Delete(framework.Key(namespace, name))
+	default:
+		p.pools.setRule(name, nil)
+	}
+}
+
+func (p *plugin) setClass(c *resourcev1.DeviceClass) {
+	stored := &class{name: c.Name, created: c.CreationTimestamp.Time, compiled: sync.OnceValue(func() device.Class { return device.CompileClass(c) })}
+	if name := c.Spec.ExtendedResourceName; name != nil {
+		stored.resource = corev1.ResourceName(*name)
+	}
+	p.classes.Set(c.Name, stored)
+}
+
+func (p *plugin) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	key = framework.AppendMessages(key, pod.Spec.ResourceClaims)
+	key = framework.AppendMessages(key, pod.Status.ResourceClaimStatuses)
+	key = framework.AppendMessage(key, pod.Status.ExtendedResourceClaimStatus)
+	for _, entry := range pod.Spec.ResourceClaims {
+		// Only to its owner, or to a pod that it is reserved for, may a claim look different.
+		name, generated := claimName(pod, entry)
+		if c := p.claims.Get(framework.Key(pod.Namespace, name)); c != nil && (generated || c.isReservedFor(pod)) {
+			key = framework.AppendText(key, string(pod.UID))
+		}
+	}
+	return key
+}
