@@ -57,8 +57,7 @@ func BenchmarkCluster(b *testing.B) {
 	f := fleet.New(5000, 30, 30)
 	cluster := benchmarkFleet(b, f)
 	probe, pending := f.SociableProbes()[0], f.Probes()[0]
-	urgent := int32(1000)
-	pending.Spec.Priority = &urgent
+	pending.Spec.Priority = f.Urgent().Spec.Priority
 	pending.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("60")
 	timeCall(b, "rank", func() { _, _ = cluster.Rank(probe) })
 	timeCall(b, "replicas", func() { cluster.Replicas(probe) })
@@ -66,7 +65,72 @@ func BenchmarkCluster(b *testing.B) {
 	timeCall(b, "fixes", func() { cluster.Fixes(pending) })
 	timeCall(b, "preempt", func() { cluster.Preempt(pending) })
 	timeCall(b, "check-node", func() { cluster.CheckNode(f.Nodes[0]) })
+	timeCall(b, "best", func() { cluster.Best(probe) })
+	timeCall(b, "spread-counts", func() { cluster.SpreadCounts(probe) })
+	timeCall(b, "check-move", func() { cluster.CheckMove(f.Pods[0]) })
+	timeCall(b, "explain-node", func() { cluster.ExplainNode(pending, f.Nodes[0].Name) })
+	result := cluster.Check(probe)
+	timeCall(b, "has", func() { result.Has(f.Nodes[0].Name) })
+}
+
+// BenchmarkClone sets a what-if beside building the cluster anew. Its changes are spread over the cluster.
+func BenchmarkClone(b *testing.B) {
+	f := fleet.New(5000, 30, 30)
+	cluster := f.Cluster()
+	timeCall(b, "build", func() { f.Cluster() })
 	timeCall(b, "clone", func() { cluster.Clone() })
+	timeCall(b, "clone-and-100-changes", func() {
+		clone := cluster.Clone()
+		for i := range 25 {
+			gone, added := f.Pods[i*7919%len(f.Pods)], *f.Pods[i*4999%len(f.Pods)]
+			added.Name += "-copy"
+			clone.DeletePod(gone.Namespace, gone.Name)
+			clone.SetPod(&added)
+			clone.DeleteNode(f.Nodes[i*199].Name)
+			clone.SetNode(f.Nodes[i*199+100])
+		}
+	})
+}
+
+// BenchmarkQuestionGrowth should take about ten times as long at each step.
+func BenchmarkQuestionGrowth(b *testing.B) {
+	for _, nodes := range []int{50, 500, 5000} {
+		f := fleet.New(nodes, 30, 30)
+		cluster, budgets, probe, urgent := f.Cluster(), f.Budgets(), f.SociableProbes()[0], f.Urgent()
+		timeCall(b, fmt.Sprint("preempt-with-budgets/", nodes), func() { cluster.Preempt(urgent, budgets...) })
+		timeCall(b, fmt.Sprint("replicas/", nodes), func() { cluster.Replicas(probe) })
+		timeCall(b, fmt.Sprint("explain/", nodes), func() { cluster.Explain(urgent) })
+		timeCall(b, fmt.Sprint("fixes/", nodes), func() { cluster.Fixes(urgent) })
+	}
+}
+
+// BenchmarkWidePodGrowth is the same for pods with ever more of one thing.
+func BenchmarkWidePodGrowth(b *testing.B) {
+	f := fleet.New(20, 5, 5)
+	cluster := f.Cluster()
+	for name, widen := range map[string]func(spec *corev1.PodSpec, key string){
+		"selector": func(spec *corev1.PodSpec, key string) { spec.NodeSelector[key] = "v" },
+		"containers": func(spec *corev1.PodSpec, key string) {
+			spec.Containers = append(spec.Containers, corev1.Container{Name: key, Resources: spec.Containers[0].Resources})
+		},
+		"terms": func(spec *corev1.PodSpec, key string) {
+			terms := &spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+			*terms = append(*terms, corev1.PodAffinityTerm{TopologyKey: key})
+		},
+	} {
+		for _, width := range []int{50, 500, 5000} {
+			pod := f.Urgent()
+			pod.Spec.NodeSelector, pod.Spec.Affinity = map[string]string{}, &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}}
+			for i := range width {
+				widen(&pod.Spec, "key-"+strconv.Itoa(i))
+			}
+			timeCall(b, fmt.Sprintf("%s/%d", name, width), func() {
+				cluster.Explain(pod).Summary()
+				cluster.Fixes(pod)
+				cluster.Replicas(pod)
+			})
+		}
+	}
 }
 
 func benchmarkFleet(b *testing.B, f fleet.Fleet) *fit.Cluster {

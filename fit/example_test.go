@@ -161,19 +161,19 @@ func Example_descheduler() {
 }
 
 func ExampleNew() {
-	const packing = `
+	file := strings.NewReader(`
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 profiles:
 - pluginConfig:
   - name: NodeResourcesFit
     args: {scoringStrategy: {type: MostAllocated}}
-`
-	profiles, err := fit.ReadProfiles(strings.NewReader(packing))
+`)
+	profiles, err := fit.ReadProfiles(file)
 	if err != nil {
 		panic(err)
 	}
-	cluster, err := fit.New(fit.Config{Release: release.Newest(), Profiles: profiles})
+	cluster, err := fit.New(fit.Config{Release: release.Newest(), Profiles: profiles, Complete: fit.Kinds()})
 	if err != nil {
 		panic(err)
 	}

@@ -133,7 +133,7 @@ func (r *round) plan(t *testing.T, s shortage) (*nodepool.Planner, nodepool.Plan
 		require.NoError(t, err)
 		stored = append(stored, pod)
 	}
-	plan, err := planner.Pack(t.Context(), stored, nodepool.PackOptions{Cluster: question{Scene: r.Scene(t)}.cluster()})
+	plan, err := planner.Pack(t.Context(), stored, nodepool.PackOptions{Cluster: question{Scene: r.Scene(t)}.cluster(t, r.Release)})
 	require.NoError(t, err)
 	return planner, plan
 }

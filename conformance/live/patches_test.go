@@ -69,7 +69,7 @@ func (r *round) fixes(t *testing.T) {
 			scene := r.Scene(t)
 			for range size {
 				q := question{Scene: scene}
-				for cluster := q.cluster(); q.Pod == nil || cluster.Check(q.Pod).Count() > 0; {
+				for cluster := q.cluster(t, r.Release); q.Pod == nil || cluster.Check(q.Pod).Count() > 0; {
 					q.Pod = sample.Probe(r.rand, "pending")
 					q.Pod.Spec = *limits.Default(&q.Pod.Spec, nil)
 					// A patch is for the object as given, so the pod needs the label of its Deployment already.
@@ -77,7 +77,7 @@ func (r *round) fixes(t *testing.T) {
 				}
 				r.try(t, q, func(t *testing.T) string {
 					kinds := sets.New[string]()
-					for _, fix := range q.cluster().Fixes(q.Pod) {
+					for _, fix := range q.cluster(t, r.Release).Fixes(q.Pod) {
 						kinds.Insert(r.applyFix(t, q, fix)...)
 					}
 					return fmt.Sprint("patched ", sets.List(kinds))
@@ -91,7 +91,7 @@ func (r *round) fixes(t *testing.T) {
 // returns their kinds.
 func (r *round) applyFix(t *testing.T, q question, fix reason.Fix) (kinds []string) {
 	t.Helper()
-	cluster, pod := q.cluster(), q.Pod
+	cluster, pod := q.cluster(t, r.Release), q.Pod
 	for _, edit := range fix.Edits {
 		if kinds = append(kinds, edit.Kind); edit.Kind == reason.KindPod {
 			pod = r.patchAsTemplate(t, pod, edit.Patch)

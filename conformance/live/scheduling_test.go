@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
+	"github.com/kubematch/kubematch/release"
 )
 
 // podsPerScene is how many pods are tried on the same cluster, which takes a new scheduler.
@@ -24,8 +25,9 @@ type question struct {
 	Pod *corev1.Pod `json:"pod"`
 }
 
-func (q question) cluster() *fit.Cluster {
-	cluster := fit.NewCluster()
+func (q question) cluster(t *testing.T, r release.Release) *fit.Cluster {
+	cluster, err := fit.New(fit.Config{Release: r})
+	require.NoError(t, err)
 	for _, node := range q.Nodes {
 		cluster.SetNode(node)
 	}
@@ -43,7 +45,7 @@ func (r *round) scheduling(t *testing.T) {
 			for j := range size {
 				q := question{scene, sample.Newcomer(r.rand, numbered("probe", j))}
 				r.try(t, q, func(t *testing.T) string {
-					cluster, theirs := q.cluster(), scheduler.Decide(t, q.Pod)
+					cluster, theirs := q.cluster(t, r.Release), scheduler.Decide(t, q.Pod)
 					result := cluster.Check(theirs.Pod)
 					require.ElementsMatch(t, theirs.Feasible, result.Feasible())
 					require.Equal(t, theirs.Message, result.Message())
@@ -100,7 +102,7 @@ func (r *round) preemption(t *testing.T) {
 				if proptest.Chance(r.rand, 0.2) {
 					nominate(q.Pod, proptest.Pick(r.rand, q.Nodes...).Name)
 				}
-				r.try(t, q, func(t *testing.T) string { return comparePreemption(t, q, scheduler.Decide(t, q.Pod)) })
+				r.try(t, q, func(t *testing.T) string { return r.comparePreemption(t, q, scheduler.Decide(t, q.Pod)) })
 			}
 		})
 	}
@@ -114,14 +116,14 @@ func nominate(pod *corev1.Pod, node string) {
 	}
 }
 
-func comparePreemption(t *testing.T, q question, theirs plane.Decision) (outcome string) {
+func (r *round) comparePreemption(t *testing.T, q question, theirs plane.Decision) (outcome string) {
 	t.Helper()
 	resolved, err := fit.ResolvePriority(q.Pod, sample.PriorityClasses())
 	require.NoError(t, err)
 	require.Equal(t, theirs.Pod.Spec.Priority, resolved.Spec.Priority)
 	require.Equal(t, theirs.Pod.Spec.PreemptionPolicy, resolved.Spec.PreemptionPolicy)
 
-	cluster := q.cluster()
+	cluster := q.cluster(t, r.Release)
 	result := cluster.Check(theirs.Pod)
 	// A pod that fits on its nominated node is tried on no other.
 	require.Subset(t, result.Feasible(), theirs.Feasible)

@@ -3,9 +3,12 @@ package fleet
 
 import (
 	"fmt"
+	"maps"
 	"math/rand"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -121,4 +124,35 @@ func (f Fleet) SociableProbes() []*corev1.Pod {
 		}
 	}
 	return probes
+}
+
+// Budgets returns a disruption budget for each app. Half of them allow no disruption.
+func (f Fleet) Budgets() []policyv1.PodDisruptionBudget {
+	budgets := make([]policyv1.PodDisruptionBudget, f.Apps)
+	for app := range budgets {
+		meta := member(app)
+		budgets[app].Namespace, budgets[app].Name = meta.Namespace, meta.Labels["app"]
+		budgets[app].Spec.Selector, budgets[app].Status.DisruptionsAllowed = peers(&corev1.Pod{ObjectMeta: meta}), int32(app%2)
+	}
+	return budgets
+}
+
+// Urgent returns a pod of high priority that needs more cpu than any node has free, but not more than the
+// largest have in all.
+func (f Fleet) Urgent() *corev1.Pod {
+	free := map[string]int64{}
+	for _, node := range f.Nodes {
+		free[node.Name] = node.Status.Allocatable.Cpu().MilliValue()
+	}
+	for _, pod := range f.Pods {
+		free[pod.Spec.NodeName] -= pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+	}
+	priority, most := int32(1000), max(slices.Max(slices.Collect(maps.Values(free))), 0)
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "urgent"},
+		Spec: corev1.PodSpec{
+			Priority: &priority, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Requests: amounts(most+1, 64)}}},
+		},
+	}
 }

@@ -48,7 +48,7 @@ func (p *DefaultPreemption) Preempt(c *framework.Cycle, budgets []policyv1.PodDi
 		return nil, reason.Reason{Code: reason.PreemptionNotAllowed, Field: "spec.preemptionPolicy", Want: "the policy is Never"}
 	}
 	c.RunNodeOnly()
-	s := victimSearch{c: c, budgets: p.with(c, budgets), filters: c.Positions(func(f framework.Filter) bool { return !framework.IsNodeOnly(f) })}
+	s := victimSearch{c: c, budgets: p.ledger(c, budgets), filters: c.Positions(func(f framework.Filter) bool { return !framework.IsNodeOnly(f) })}
 	if n := c.NodeNamed(c.Pod.Status.NominatedNodeName); n != nil && c.Feasible.Has(n.Slot) && s.awaitsVictims(n) {
 		return nil, reason.Reason{Code: reason.PreemptionUnderWay, Field: "status.nominatedNodeName", Found: n.Name}
 	}

@@ -1,9 +1,10 @@
 package plugins
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
-	"strings"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,83 +16,77 @@ import (
 	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/object"
+	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/selector"
 )
 
-// budgetIndex holds the PodDisruptionBudgets that were set.
+// budgetIndex finds the PodDisruptionBudgets of a pod.
 type budgetIndex struct {
-	budgets cow.Map[types.NamespacedName, *budget]
+	byName cow.Map[types.NamespacedName, *postings.Entry[*budget]]
+	byPods postings.Reverse[*budget]
 }
 
 type budget struct {
-	name      types.NamespacedName
-	pods      constraint.Conjunction
+	// Budgets are charged in the order in which they were given, and then by name.
+	position  int
+	name      string
 	allowed   int32
 	disrupted map[string]metav1.Time
 }
 
-func newBudget(b *policyv1.PodDisruptionBudget) *budget {
-	// An invalid selector compiles to one that matches no pod.
-	pods, _ := selector.FromLabelSelector(b.Spec.Selector)
-	return &budget{framework.Key(b.Namespace, b.Name), constraint.Of(pods), b.Status.DisruptionsAllowed, maps.Clone(b.Status.DisruptedPods)}
-}
-
-func (x *budgetIndex) fork() budgetIndex { return budgetIndex{x.budgets.Fork()} }
+func (x *budgetIndex) fork() budgetIndex { return budgetIndex{x.byName.Fork(), x.byPods.Fork()} }
 
 func (*budgetIndex) Kinds() []schema.GroupKind {
 	return []schema.GroupKind{{Group: policyv1.GroupName, Kind: "PodDisruptionBudget"}}
 }
 
-func (x *budgetIndex) Set(_ schema.GroupKind, given runtime.Object) error {
-	return object.With(given, func(b *policyv1.PodDisruptionBudget) { x.budgets.Set(framework.Key(b.Namespace, b.Name), newBudget(b)) })
+func (x *budgetIndex) Set(kind schema.GroupKind, given runtime.Object) error {
+	return object.With(given, func(b *policyv1.PodDisruptionBudget) {
+		x.Delete(kind, b.Namespace, b.Name)
+		x.byName.Set(framework.Key(b.Namespace, b.Name), x.file(b, math.MaxInt))
+	})
+}
+
+func (x *budgetIndex) file(b *policyv1.PodDisruptionBudget, position int) *postings.Entry[*budget] {
+	// To the scheduler, unlike the eviction API, an empty selector matches no pod. Nor does an invalid
+	// one, which compiles to the zero Selector.
+	pods, _ := selector.FromLabelSelector(b.Spec.Selector)
+	if len(constraint.Of(pods).Clauses()) == 0 {
+		pods = selector.Selector{}
+	}
+	kept := &budget{position, b.Name, b.Status.DisruptionsAllowed, maps.Clone(b.Status.DisruptedPods)}
+	return x.byPods.Add(kept, framework.Namespace(b.Namespace), constraint.Of(pods))
 }
 
 func (x *budgetIndex) Delete(_ schema.GroupKind, namespace, name string) {
-	x.budgets.Delete(framework.Key(namespace, name))
+	if entry := x.byName.Get(framework.Key(namespace, name)); entry != nil {
+		x.byPods.Remove(entry)
+		x.byName.Delete(framework.Key(namespace, name))
+	}
 }
 
 // budgetLedger charges the pods of one node to their budgets.
 type budgetLedger struct {
-	budgets []*budget
-	// covering has the positions of each pod's budgets, as a chain through links from the first.
-	covering map[*framework.PodInfo]int32
-	links    []budgetLink
+	budgetIndex
+	empty bool
 	// untilOver stops charging a pod at the first budget that it overdraws, as from 1.37.
 	untilOver bool
 
-	used    []int32
-	charged []int32
+	used    map[*budget]int32
+	labels  map[string]string
+	matches []*budget
 	others  []*framework.PodInfo
 }
 
-type budgetLink struct{ budget, next int32 }
-
-// with returns a ledger of the given budgets in their order, then of the others by name.
-func (x *budgetIndex) with(c *framework.Cycle, given []policyv1.PodDisruptionBudget) *budgetLedger {
-	l := &budgetLedger{untilOver: c.Release.AtLeast(37), links: make([]budgetLink, 1), covering: map[*framework.PodInfo]int32{}}
-	replaced := map[types.NamespacedName]bool{}
+// ledger has the budgets that were set, and the given ones in place of those of the same name.
+func (x *budgetIndex) ledger(c *framework.Cycle, given []policyv1.PodDisruptionBudget) *budgetLedger {
+	l := &budgetLedger{
+		budgetIndex: x.fork(), empty: len(given)+x.byName.Len() == 0, untilOver: c.Release.AtLeast(37),
+		used: map[*budget]int32{}, labels: map[string]string{},
+	}
 	for i := range given {
-		l.budgets = append(l.budgets, newBudget(&given[i]))
-		replaced[l.budgets[i].name] = true
-	}
-	for name, b := range x.budgets.All() {
-		if !replaced[name] {
-			l.budgets = append(l.budgets, b)
-		}
-	}
-	slices.SortFunc(l.budgets[len(given):], func(a, b *budget) int { return strings.Compare(a.name.Name, b.name.Name) })
-	l.used = make([]int32, len(l.budgets))
-	for i, b := range slices.Backward(l.budgets) {
-		// To the scheduler, unlike the eviction API, an empty selector matches no pod.
-		if len(b.pods.Clauses()) == 0 {
-			continue
-		}
-		for p := range c.Matching(b.name.Namespace, b.pods) {
-			if _, counted := b.disrupted[p.Name.Name]; !counted && p.Priority < c.Priority && !p.Labels.Empty() {
-				l.links = append(l.links, budgetLink{int32(i), l.covering[p]})
-				l.covering[p] = int32(len(l.links) - 1)
-			}
-		}
+		l.Delete(schema.GroupKind{}, given[i].Namespace, given[i].Name)
+		l.file(&given[i], i)
 	}
 	return l
 }
@@ -99,18 +94,13 @@ func (x *budgetIndex) with(c *framework.Cycle, given []policyv1.PodDisruptionBud
 // protectFirst lets the pods use up their budgets in order. It moves those that go over one to the
 // front, and returns their number.
 func (l *budgetLedger) protectFirst(pods []*framework.PodInfo) (protected int) {
-	if len(l.covering) == 0 {
+	if l.empty {
 		return 0
 	}
-	l.charged, l.others = l.charged[:0], l.others[:0]
+	clear(l.used)
+	l.others = l.others[:0]
 	for _, p := range pods {
-		over := false
-		for at := l.covering[p]; at != 0 && (!over || !l.untilOver); at = l.links[at].next {
-			b := l.links[at].budget
-			l.used[b]++
-			l.charged, over = append(l.charged, b), over || l.used[b] > l.budgets[b].allowed
-		}
-		if over {
+		if l.charge(p) {
 			pods[protected] = p
 			protected++
 		} else {
@@ -118,8 +108,26 @@ func (l *budgetLedger) protectFirst(pods []*framework.PodInfo) (protected int) {
 		}
 	}
 	copy(pods[protected:], l.others)
-	for _, b := range l.charged {
-		l.used[b] = 0
-	}
 	return protected
+}
+
+func (l *budgetLedger) charge(p *framework.PodInfo) (over bool) {
+	if p.Labels.Empty() {
+		return false
+	}
+	clear(l.labels)
+	p.Labels.CopyTo(l.labels)
+	l.matches = l.byPods.AppendMatches(l.matches[:0], p.Namespace(), l.labels)
+	slices.SortFunc(l.matches, func(a, b *budget) int { return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.name, b.name)) })
+	for _, b := range l.matches {
+		if _, counted := b.disrupted[p.Name.Name]; counted {
+			continue
+		}
+		l.used[b]++
+		over = over || l.used[b] > b.allowed
+		if over && l.untilOver {
+			break
+		}
+	}
+	return over
 }
