@@ -119,6 +119,9 @@ func (s *Store) PutMounts(m *Mounts, present bool) {
 // Users yields the bound pods that mount a claim.
 func (s *Store) Users(claim *Claim) iter.Seq[*Mounts] { return s.mounts.byClaim.of(claim.Key()) }
 
+// CountUsers returns their number.
+func (s *Store) CountUsers(claim *Claim) int { return s.mounts.byClaim.count(claim.Key()) }
+
 // Holders yields the bound pods that have a lock on a disk.
 func (s *Store) Holders(disk LockedDisk) iter.Seq[*Mounts] { return s.mounts.byLock.of(disk) }
 

@@ -29,6 +29,7 @@ const (
 	Drivers
 	Capacities
 	Attachments
+	AllKinds = Attachments<<1 - 1
 )
 
 // Kinds returns the kinds that a Store holds.

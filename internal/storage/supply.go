@@ -93,8 +93,10 @@ func (c *Capacity) topology() selector.Selector {
 	return nodes
 }
 
-// HasReserved reports whether some volume's claimRef names the claim.
-func (s *Store) HasReserved(claim *Claim) bool { return s.reserved.count(claim.Key()) > 0 }
+// HasSupply reports whether any volume or capacity is there for a claim to choose from.
+func (s *Store) HasSupply(claim *Claim) bool {
+	return s.supplies.Ref(claim.Class) != nil || s.reserved.count(claim.Key()) > 0
+}
 
 // Candidates returns, by name, the volumes that the scheduler may bind to a claim on a node: those of
 // its class that are reserved for it, and the free ones that the node can reach.
