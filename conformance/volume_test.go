@@ -15,6 +15,8 @@ import (
 	"github.com/kubematch/kubematch/volume"
 )
 
+func TestRecordedVolumes(t *testing.T) { compareScenes(t, "volumes") }
+
 func TestMatchAgreesWithComponentHelpers(t *testing.T) {
 	draw := func(r *rand.Rand) sample.StorageScene {
 		s := sample.Storage(r)

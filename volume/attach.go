@@ -10,8 +10,8 @@ import (
 // Attachment is a disk as a node's attach limit counts it. Equal ones count once.
 //
 // The in-tree volumes of EBS, GCE PD, Azure Disk, Cinder and Portworx count under the CSI driver
-// that they were migrated to. Up to 1.35 that needs the kubelet's word for it on the CSINode, which
-// every supported kubelet gives.
+// that they were migrated to. Up to 1.35 the scheduler counts a Portworx volume only if the CSINode
+// says that it is migrated, as a kubelet does by default.
 type Attachment struct {
 	Driver string `json:"driver"`
 	Handle string `json:"handle"`

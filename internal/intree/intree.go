@@ -31,9 +31,6 @@ var plugins = [...]struct{ name, driver, zoneKey string }{
 	portworx:  {"kubernetes.io/portworx-volume", "pxd.portworx.com", ""},
 }
 
-// Count is one more than the largest Plugin.
-const Count = len(plugins)
-
 // Named returns the plugin that a class's provisioner names, if any.
 func Named(provisioner string) Plugin {
 	for p := awsEBS; p <= portworx; p++ {
@@ -46,6 +43,9 @@ func Named(provisioner string) Plugin {
 
 // Driver returns the CSI driver that replaces the plugin.
 func (p Plugin) Driver() string { return plugins[p].driver }
+
+// OptsIn reports whether, up to 1.35, its disks count against a limit only where it is [Migrated].
+func (p Plugin) OptsIn() bool { return p == portworx }
 
 // Migrated returns the plugins that a node's kubelet says that it leaves to their drivers.
 func Migrated(node *storagev1.CSINode) (migrated []Plugin) {

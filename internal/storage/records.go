@@ -36,7 +36,7 @@ func (n Nodes) Has(labels postings.Row) bool {
 // Disk is what a volume counts as against an attach limit. The zero Disk does not count.
 type Disk struct {
 	volume.Attachment
-	// Plugin is set if the disk counts only on nodes that have migrated it.
+	// Plugin is set for an in-tree disk, which counts only on nodes with a CSINode.
 	Plugin intree.Plugin
 }
 
@@ -168,9 +168,9 @@ func newCapacity(given *storagev1.CSIStorageCapacity) *Capacity {
 // CSINode is what a node's kubelet says of its drivers. A nil one knows of none.
 type CSINode struct {
 	migrated []intree.Plugin
-	// countsInTree is true from 1.36, when the scheduler stopped asking whether the kubelet migrates.
-	countsInTree bool
-	Object       *storagev1.CSINode
+	// countsAll is true from 1.36, when no plugin has to opt in any more.
+	countsAll bool
+	Object    *storagev1.CSINode
 }
 
 // Migrated reports whether the node leaves an in-tree plugin to its driver.
@@ -180,7 +180,7 @@ func (n *CSINode) Migrated(plugin intree.Plugin) bool {
 
 // Counts reports whether the disk counts on the node.
 func (n *CSINode) Counts(d Disk) bool {
-	return d.Driver != "" && (d.Plugin == 0 || n != nil && n.countsInTree || n.Migrated(d.Plugin))
+	return d.Driver != "" && (d.Plugin == 0 || n != nil && (n.countsAll || !d.Plugin.OptsIn() || n.Migrated(d.Plugin)))
 }
 
 // Driver returns the node's entry for a driver, or nil.

@@ -17,31 +17,23 @@ import (
 func (s *Store) Set(kind schema.GroupKind, o runtime.Object) error {
 	switch kindOf(kind) {
 	case Claims:
-		return setAs(o, func(claim *corev1.PersistentVolumeClaim) {
+		return object.With(o, func(claim *corev1.PersistentVolumeClaim) {
 			s.putClaim(key(claim.Namespace, claim.Name), s.readClaim(claim))
 		})
 	case Volumes:
-		return setAs(o, func(pv *corev1.PersistentVolume) { s.putVolume(pv.Name, s.readVolume(pv)) })
+		return object.With(o, func(pv *corev1.PersistentVolume) { s.putVolume(pv.Name, s.readVolume(pv)) })
 	case Classes:
-		return setAs(o, func(class *storagev1.StorageClass) { s.putClass(class.Name, newClass(class)) })
+		return object.With(o, func(class *storagev1.StorageClass) { s.putClass(class.Name, newClass(class)) })
 	case CSINodes:
-		return setAs(o, s.setCSINode)
+		return object.With(o, s.setCSINode)
 	case Drivers:
 		return s.setDriver(o)
 	case Capacities:
-		return setAs(o, func(c *storagev1.CSIStorageCapacity) { s.putCapacity(key(c.Namespace, c.Name), newCapacity(c)) })
+		return object.With(o, func(c *storagev1.CSIStorageCapacity) { s.putCapacity(key(c.Namespace, c.Name), newCapacity(c)) })
 	case Attachments:
-		return setAs(o, s.setAttachment)
+		return object.With(o, s.setAttachment)
 	}
 	return nil
-}
-
-func setAs[T any](o runtime.Object, set func(*T)) error {
-	typed, err := object.As[T](o)
-	if err == nil {
-		set(typed)
-	}
-	return err
 }
 
 // Delete removes an object, if it is there.
@@ -92,7 +84,7 @@ func (s *Store) putClass(name string, class *Class) {
 
 func (s *Store) setCSINode(given *storagev1.CSINode) {
 	kept := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: given.Name}, Spec: *given.Spec.DeepCopy()}
-	s.csiNodes.Set(given.Name, &CSINode{migrated: intree.Migrated(given), countsInTree: s.release.AtLeast(36), Object: kept})
+	s.csiNodes.Set(given.Name, &CSINode{migrated: intree.Migrated(given), countsAll: s.release.AtLeast(36), Object: kept})
 	s.recount(given.Name)
 }
 
@@ -101,7 +93,7 @@ func (s *Store) setDriver(o runtime.Object) error {
 	if err != nil {
 		return err
 	}
-	return setAs(o, func(d *storagev1.CSIDriver) {
+	return object.With(o, func(d *storagev1.CSIDriver) {
 		s.drivers.Set(d.Name, Driver{
 			TracksCapacity: d.Spec.StorageCapacity != nil && *d.Spec.StorageCapacity,
 			Required:       required && s.release.Enabled(release.VolumeLimitScaling),

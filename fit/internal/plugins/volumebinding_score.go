@@ -1,0 +1,97 @@
+package plugins
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/object"
+)
+
+type volumeBindingArgs struct {
+	object.Document
+	BindTimeoutSeconds int64 `json:"bindTimeoutSeconds"`
+	Shape              shape `json:"shape"`
+}
+
+// leastUsed is the default shape.
+var leastUsed = shape{{Utilization: 0, Score: maxShapeScore}, {Utilization: 100, Score: 0}}
+
+func (p *volumeBinding) ReadArgs(text []byte, path *field.Path) (any, error) {
+	return readArgs(text, path, func(args *volumeBindingArgs, path *field.Path) field.ErrorList {
+		errs := checkRange(path.Child("bindTimeoutSeconds"), args.BindTimeoutSeconds, 0, math.MaxInt64)
+		switch {
+		case len(args.Shape) == 0:
+			return errs
+		case !p.scores:
+			return append(errs, field.Forbidden(path.Child("shape"), "needs the feature gate StorageCapacityScoring"))
+		}
+		return append(errs, args.Shape.validate(path.Child("shape"))...)
+	})
+}
+
+// Score rates how much of its volumes, or else of the storage capacity, the waiting claims would use.
+func (p *volumeBinding) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+	f := framework.StateOf[waitingClaimsFilter](c)
+	if !p.scores || f == nil || !f.hasSupply() {
+		return nil
+	}
+	curve := leastUsed
+	if args := framework.Args[*volumeBindingArgs](c.Profile); args != nil && len(args.Shape) > 0 {
+		curve = args.Shape
+	}
+	for i, n := range nodes {
+		if _, status := f.bind(c, n); status == nil {
+			scores[i] = scoreUse(useByClass(f.bindings), curve)
+		}
+	}
+	return nil
+}
+
+func (f *waitingClaimsFilter) hasSupply() bool {
+	has := func(claim *podClaim) bool { return f.store.HasSupply(claim.Claim) }
+	return slices.ContainsFunc(f.free, has) || slices.ContainsFunc(f.pinned, has)
+}
+
+type storageUse struct{ requested, capacity int64 }
+
+// useByClass counts the volumes that are there, or, if none is taken, the capacities.
+func useByClass(bindings []binding) map[string]storageUse {
+	static := slices.ContainsFunc(bindings, func(b binding) bool { return b.volume != nil })
+	uses := map[string]storageUse{}
+	for _, b := range bindings {
+		use := uses[b.claim.Class]
+		switch {
+		case b.volume != nil:
+			use.capacity = amount.Add(use.capacity, amount.Of(corev1.ResourceStorage, b.volume.Spec.Capacity[corev1.ResourceStorage]))
+		case b.capacity != nil && !static:
+			use.capacity = b.capacity.Total
+		default:
+			continue
+		}
+		use.requested = amount.Add(use.requested, b.claim.Size)
+		uses[b.claim.Class] = use
+	}
+	return uses
+}
+
+func scoreUse(uses map[string]storageUse, curve shape) int64 {
+	if len(uses) == 0 {
+		return 0
+	}
+	var total int64
+	for _, use := range uses {
+		percent := uint64(100)
+		if use.requested < use.capacity {
+			high, low := bits.Mul64(uint64(use.requested), 100)
+			percent, _ = bits.Div64(high, low, uint64(use.capacity))
+		}
+		total += curve.at(int64(percent))
+	}
+	return int64(math.Round(float64(total) / float64(len(uses))))
+}

@@ -1,0 +1,99 @@
+package plugins
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/storage"
+	"github.com/kubematch/kubematch/reason"
+)
+
+var statusVolumeZone = &framework.Status{Code: reason.VolumeZoneConflict, Text: "node(s) had no available volume zone"}
+
+// volumeZone keeps a pod in the zone and region that the labels of its volumes name. It does not look
+// at ephemeral volumes.
+type volumeZone struct{}
+
+func (p *volumeZone) Fork() framework.Plugin { return p }
+
+func (*volumeZone) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+
+type volumeZoneFilter struct {
+	framework.NodeOnly
+	*podVolumes
+}
+
+func (*volumeZone) PreFilter(c *framework.Cycle) framework.Filter {
+	v := volumesOf(c)
+	if v == nil {
+		return nil
+	}
+	zoned := false
+	for i := range v.claims {
+		if claim := &v.claims[i]; !claim.ephemeral {
+			v.checkVolumeExists(c, claim)
+			zoned = zoned || claim.zones() != nil
+		}
+	}
+	if !zoned {
+		return nil
+	}
+	f := framework.NewCycleState[volumeZoneFilter](c)
+	f.podVolumes = v
+	return f
+}
+
+// checkVolumeExists refuses a pod whose claim has no volume and does not wait for one. Under the
+// default profile VolumeBinding has refused most of those already.
+func (p *podVolumes) checkVolumeExists(c *framework.Cycle, claim *podClaim) {
+	switch {
+	case claim.Claim == nil && p.store.Complete(storage.Claims):
+		claim.rejectMissing(c)
+	case claim.Claim == nil:
+		c.NotChecked(p.notSet("the claim " + claim.name + ", which was not given"))
+	case claim.Volume != nil:
+	case claim.Object.Spec.VolumeName != "" && p.store.Complete(storage.Volumes):
+		name := claim.Object.Spec.VolumeName
+		rejectFor(c, claim.because(reason.VolumeMissing, name, ""), "persistentvolume %q not found", name)
+	case claim.Object.Spec.VolumeName != "":
+		c.NotChecked(p.volumeNotSet(claim))
+	case p.stateOf(claim) != immediate:
+	case claim.Class == "":
+		rejectFor(c, p.whyUnbound(claim), "PersistentVolumeClaim had no pv name and storageClass name")
+	case p.store.Class(claim.Class) == nil:
+		rejectFor(c, p.whyUnbound(claim), "storageclass.storage.k8s.io %q not found", claim.Class)
+	default:
+		rejectFor(c, p.whyUnbound(claim), "PersistentVolume had no name")
+	}
+}
+
+func (p *podClaim) zones() storage.Nodes {
+	if p.ephemeral || p.Claim == nil || p.Volume == nil {
+		return nil
+	}
+	return p.Volume.Zones
+}
+
+func (f *volumeZoneFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+	for i := range f.claims {
+		keepAllowed(c, nodes, f.claims[i].zones())
+	}
+	c.Tally(statusVolumeZone)
+}
+
+func (f *volumeZoneFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
+	for i := range f.claims {
+		if !f.claims[i].zones().Has(n.Labels) {
+			c.Fail(framework.Failure{Status: statusVolumeZone, Index: i})
+		}
+	}
+}
+
+func (f *volumeZoneFilter) Reasons(_ *framework.Cycle, n *framework.NodeInfo, failure framework.Failure) []reason.Reason {
+	claim := &f.claims[failure.Index]
+	keys, pv := claim.zones().AppendKeys(nil), claim.Volume.Object
+	r := claim.because(reason.VolumeZoneConflict, labelsOn(pv.Labels, keys), labelsOn(n.Labels.Labels(), keys))
+	r.Source = "PersistentVolume/" + pv.Name
+	return []reason.Reason{r}
+}
