@@ -152,15 +152,38 @@ func (l *loop) checkSociable(feasible []*host, q *question) []*host {
 
 func BenchmarkCheck(b *testing.B) {
 	f := fleet.New(5000, 0, 20)
-	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check)
+	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, false)
+}
+
+func BenchmarkFeasible(b *testing.B) {
+	f := fleet.New(5000, 0, 20)
+	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, true)
+}
+
+func BenchmarkFeasibleForAPlainPod(b *testing.B) {
+	f := fleet.New(5000, 0, 20)
+	probes := f.Probes()
+	for _, pod := range probes {
+		pod.Spec = corev1.PodSpec{Containers: pod.Spec.Containers}
+	}
+	benchmarkCheck(b, f, probes, newLoop(b, f).check, true)
 }
 
 func BenchmarkCheckWithSpreadAndAntiAffinity(b *testing.B) {
 	f := fleet.New(5000, 30, 30)
-	benchmarkCheck(b, f, f.SociableProbes(), newLoop(b, f).checkSociable)
+	benchmarkCheck(b, f, f.SociableProbes(), newLoop(b, f).checkSociable, false)
 }
 
-func benchmarkCheck(b *testing.B, f fleet.Fleet, probes []*corev1.Pod, check func([]*host, *question) []*host) {
+// namesOf is the peer's list of names. It is not sorted, as ours is.
+func namesOf(hosts []*host) []string {
+	names := make([]string, len(hosts))
+	for i, h := range hosts {
+		names[i] = h.node.Name
+	}
+	return names
+}
+
+func benchmarkCheck(b *testing.B, f fleet.Fleet, probes []*corev1.Pod, check func([]*host, *question) []*host, withNames bool) {
 	b.Helper()
 	cluster := f.Cluster()
 	var questions []*question
@@ -168,21 +191,23 @@ func benchmarkCheck(b *testing.B, f fleet.Fleet, probes []*corev1.Pod, check fun
 	for i, pod := range probes {
 		questions = append(questions, newQuestion(b, pod))
 		feasible = check(feasible[:0], questions[i])
-		var names []string
-		for _, h := range feasible {
-			names = append(names, h.node.Name)
-		}
-		require.NotEmpty(b, names)
-		require.Equal(b, slices.Sorted(slices.Values(names)), cluster.Check(pod).Feasible())
+		require.NotEmpty(b, feasible)
+		require.Equal(b, slices.Sorted(slices.Values(namesOf(feasible))), cluster.Check(pod).Feasible())
 	}
 	b.Run("peer", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			feasible = check(feasible[:0], questions[i%len(probes)])
+			if withNames {
+				namesOf(feasible)
+			}
 		}
 	})
 	b.Run("kubematch", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
-			cluster.Check(probes[i%len(probes)])
+			result := cluster.Check(probes[i%len(probes)])
+			if withNames {
+				result.Feasible()
+			}
 		}
 	})
 }
