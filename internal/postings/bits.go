@@ -8,6 +8,9 @@ package postings
 import (
 	"iter"
 	"math/bits"
+	"slices"
+
+	"github.com/kubematch/kubematch/internal/simd"
 )
 
 // Bits is a working set of slots, one bit each. Operands may be shorter than the receiver, and
@@ -20,10 +23,13 @@ func Words(n int) int { return (n + 63) >> 6 }
 // NewBits returns an empty set with room for n slots.
 func NewBits(n int) Bits { return make(Bits, Words(n)) }
 
+// full lets Fill copy, which is several times as fast as a loop.
+var full = slices.Repeat(Bits{^uint64(0)}, 128)
+
 // Fill makes b hold the slots below n. Its length must be Words(n).
 func (b Bits) Fill(n int) {
-	for i := range b {
-		b[i] = ^uint64(0)
+	for done := copy(b, full); done < len(b); done *= 2 {
+		copy(b[done:], b[:done])
 	}
 	if n&63 != 0 {
 		b[len(b)-1] = 1<<(n&63) - 1
@@ -43,13 +49,7 @@ func (b Bits) Add(slot int) { b[slot>>6] |= 1 << (slot & 63) }
 func (b Bits) Remove(slot int) { b[slot>>6] &^= 1 << (slot & 63) }
 
 // Count returns the number of slots in b.
-func (b Bits) Count() int {
-	n := 0
-	for _, word := range b {
-		n += bits.OnesCount64(word)
-	}
-	return n
-}
+func (b Bits) Count() int { return simd.Count(b) }
 
 // All yields the slots in ascending order. The loop may remove the slot that it was given.
 func (b Bits) All() iter.Seq[int] {
@@ -66,46 +66,14 @@ func (b Bits) All() iter.Seq[int] {
 
 // And keeps the slots that are also in other.
 func (b Bits) And(other Bits) {
-	clear(b[len(other):])
-	b = b[:len(other)]
-	i := 0
-	for ; i < len(b)-3; i += 4 {
-		b[i] &= other[i]
-		b[i+1] &= other[i+1]
-		b[i+2] &= other[i+2]
-		b[i+3] &= other[i+3]
+	if len(other) < len(b) {
+		clear(b[len(other):])
 	}
-	for ; i < len(b); i++ {
-		b[i] &= other[i]
-	}
+	simd.And(b, other)
 }
 
 // AndNot removes the slots that are in other.
-func (b Bits) AndNot(other Bits) {
-	b = b[:len(other)]
-	i := 0
-	for ; i < len(b)-3; i += 4 {
-		b[i] &^= other[i]
-		b[i+1] &^= other[i+1]
-		b[i+2] &^= other[i+2]
-		b[i+3] &^= other[i+3]
-	}
-	for ; i < len(b); i++ {
-		b[i] &^= other[i]
-	}
-}
+func (b Bits) AndNot(other Bits) { simd.AndNot(b, other) }
 
 // Or adds the slots that are in other.
-func (b Bits) Or(other Bits) {
-	b = b[:len(other)]
-	i := 0
-	for ; i < len(b)-3; i += 4 {
-		b[i] |= other[i]
-		b[i+1] |= other[i+1]
-		b[i+2] |= other[i+2]
-		b[i+3] |= other[i+3]
-	}
-	for ; i < len(b); i++ {
-		b[i] |= other[i]
-	}
-}
+func (b Bits) Or(other Bits) { simd.Or(b, other) }
