@@ -36,8 +36,7 @@ func (c *Cycle) Run() {
 		// The plugins' indexes leave out nominated pods, so their nodes are tried one by one.
 		var nominating postings.Bits
 		if c.withNominees.Len() > 0 && !c.Kubelet {
-			nominating = c.NewBits()
-			copy(nominating, c.Feasible)
+			nominating = c.CloneBits(c.Feasible)
 			c.withNominees.KeepIn(nominating)
 			c.Feasible.AndNot(nominating)
 			c.Count = c.Feasible.Count()

@@ -13,24 +13,39 @@ import (
 
 func (c *Cycle) resize(b postings.Bits) postings.Bits {
 	words := postings.Words(c.nodes.Len())
+	if b != nil && len(b) == words {
+		return b
+	}
 	return slices.Grow(b[:0], max(words, 1))[:words]
 }
 
 // NewBits returns an empty set of nodes, which is valid until the cycle ends.
 func (c *Cycle) NewBits() postings.Bits {
+	b := c.nextBits()
+	clear(b)
+	return b
+}
+
+// CloneBits is [Cycle.NewBits] with the nodes of another set in it.
+func (c *Cycle) CloneBits(nodes postings.Bits) postings.Bits {
+	b := c.nextBits()
+	copy(b, nodes)
+	return b
+}
+
+func (c *Cycle) nextBits() postings.Bits {
 	if c.setsUsed == len(c.sets) {
 		c.sets = append(c.sets, nil)
 	}
 	b := c.resize(c.sets[c.setsUsed])
 	c.sets[c.setsUsed] = b
 	c.setsUsed++
-	clear(b)
 	return b
 }
 
 // AllNodes is [Cycle.NewBits] with every node in it.
 func (c *Cycle) AllNodes() postings.Bits {
-	b := c.NewBits()
+	b := c.nextBits()
 	b.Fill(c.nodes.Len())
 	return b
 }

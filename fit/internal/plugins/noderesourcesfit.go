@@ -182,8 +182,7 @@ func (f *resourcesFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 		c.FilterEach(nodes)
 		return
 	}
-	entered, enough, before := c.NewBits(), c.NewBits(), c.Count
-	copy(entered, nodes)
+	entered, before := c.CloneBits(nodes), c.Count
 	if f.full.Len() > 0 {
 		f.full.RemoveFrom(nodes)
 		c.Tally(statusTooManyPods)
@@ -195,7 +194,7 @@ func (f *resourcesFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 			f.keepEnough(nodes, i, name, want)
 			c.Tally(f.status(i))
 		default:
-			copy(enough, entered)
+			enough := c.CloneBits(entered)
 			f.keepEnough(enough, i, name, want)
 			if lacking := before - enough.Count(); lacking > 0 {
 				c.CountNodes(f.status(i), lacking)

@@ -64,8 +64,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 		spreads[i].keepKeyed(keyed)
 	}
 	for _, s := range spreads {
-		s.eligible = c.NewBits()
-		copy(s.eligible, keyed)
+		s.eligible = c.CloneBits(keyed)
 		if s.HonorsAffinity {
 			keepNodeRules(c, s.eligible)
 		}
