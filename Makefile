@@ -1,13 +1,20 @@
 # `make test` needs only Go. The other targets say what else they need.
 
-MODULES := . conformance examples/controller bench/peers bench/peers/karpenter
+PEERS := bench/peers bench/peers/karpenter bench/peers/kubernetes
+MODULES := . conformance examples/controller $(PEERS)
 # The latest release.
 BASE ?= f26f84e
 COUNT ?= 3
 FUZZTIME ?= 1m
-NEWEST_KUBERNETES := v0.37.2
+NEWEST := k8s.io/api@v0.37.2 k8s.io/apimachinery@v0.37.2 github.com/google/cel-go@v0.29.2
 
-.PHONY: test race vet lint conformance newest bench fuzz apidiff
+# Karpenter needs a newer Go than the library. The go command fetches it.
+ENV_bench/peers/karpenter := GOTOOLCHAIN=go1.27.3
+ENV_bench/peers/kubernetes := CGO_ENABLED=0
+# $(call each,MODULES,COMMAND) runs the command in each module, up to the first failure.
+each = $(foreach module,$(1),(cd $(module) && $(ENV_$(module)) $(2)) &&) true
+
+.PHONY: test race vet lint conformance karpenter scheduler newest bench fuzz apidiff
 
 # The library, its commands, and the answers recorded from the real servers.
 test:
@@ -16,15 +23,15 @@ test:
 
 # The tests that run readers beside a writer. Needs a C compiler.
 race:
-	go test -race -run 'Readers|SafeToShare' ./selector ./fit ./nodepool
+	go test -race -run 'Readers|SafeToShare' ./...
 
 vet:
-	for module in $(MODULES); do (cd $$module && go vet ./...) || exit; done
+	$(call each,$(MODULES),go vet ./...)
 	GOARCH=386 go vet ./...
 
 # Needs golangci-lint 2.
 lint:
-	for module in $(MODULES); do (cd $$module && golangci-lint run) || exit; done
+	$(call each,$(MODULES),golangci-lint run)
 
 # Fresh cases against a live control plane, and the example controller on one.
 conformance:
@@ -32,18 +39,25 @@ conformance:
 	cd conformance && go test -count 1 -timeout 0 ./live
 	cd examples/controller && go test -count 1 ./...
 
-# The library with the newest Kubernetes modules. go.mod keeps asking for the oldest.
+# Generated input through Karpenter's own code.
+karpenter:
+	$(call each,bench/peers/karpenter,go test ./...)
+
+# Generated input through kube-scheduler's plugins, the LimitRanger and the device allocator.
+scheduler:
+	$(call each,bench/peers/kubernetes,go test -timeout 0 ./...)
+
+# The library with the newest Kubernetes modules, and their cel-go. go.mod keeps asking for the oldest.
 newest:
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && cp go.mod go.sum "$$folder" && \
 	export GOFLAGS="-modfile=$$folder/go.mod -mod=mod" && \
-	go get k8s.io/api@$(NEWEST_KUBERNETES) k8s.io/apimachinery@$(NEWEST_KUBERNETES) && go test ./...
+	go get $(NEWEST) && go test ./...
 
 # kubematch beside its peers, on one thread.
 bench:
 	results=$$(mktemp) && trap 'rm "$$results"' EXIT && \
-	for module in bench/peers bench/peers/karpenter; do \
-		(cd $$module && go test -run '^$$' -bench . -cpu 1 -count $(COUNT) -timeout 0) >>"$$results" || { cat "$$results"; exit 1; }; \
-	done && go run ./bench/internal/ratios <"$$results"
+	{ $(call each,$(PEERS),go test -run '^$$' -bench . -cpu 1 -count $(COUNT) -timeout 0); } >"$$results" || { cat "$$results"; exit 1; }; \
+	go run ./bench/internal/ratios <"$$results"
 
 fuzz:
 	for package in $$(go list ./...); do \

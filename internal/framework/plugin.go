@@ -32,6 +32,8 @@ type Registration struct {
 	Kubelet bool
 	// PreEnqueue puts it at that extension point, and not at filter.
 	PreEnqueue bool
+	// NoFilter spares each cycle the call of a PreFilter that always returns nil.
+	NoFilter bool
 	// NeedsPreFilter says that the scheduler fails if a profile has its filter without its preFilter.
 	NeedsPreFilter bool
 }

@@ -159,8 +159,8 @@ func (s *State) resolve(spec ProfileSpec) *Profile {
 	at := func(point string) []PluginRef { return expand(multi, spec.Plugins[point]) }
 	p := &Profile{postFilters: at(PostFilter), unchecked: unchecked.Release(s.Release, release.Scheduling)}
 	p.filters = s.positions(at(PreEnqueue), func(r Registration) bool { return r.PreEnqueue })
-	filters := s.positions(at(FilterAt), func(r Registration) bool { return !r.PreEnqueue })
-	preFilters := s.positions(at(PreFilter), func(r Registration) bool { return !r.PreEnqueue })
+	filters := s.positions(at(FilterAt), hasFilter)
+	preFilters := s.positions(at(PreFilter), hasFilter)
 	p.filters = append(p.filters, filters...)
 	p.preFilterOnly = slices.DeleteFunc(slices.Clone(preFilters), func(i int) bool { return slices.Contains(filters, i) })
 	for _, i := range filters {
@@ -180,6 +180,8 @@ func (s *State) resolve(spec ProfileSpec) *Profile {
 	s.noteUnknown(spec, p)
 	return p
 }
+
+func hasFilter(r Registration) bool { return !r.PreEnqueue && !r.NoFilter }
 
 func (s *State) positions(refs []PluginRef, keep func(Registration) bool) (positions []int) {
 	for _, ref := range refs {

@@ -41,6 +41,16 @@ func bucketOf(amount int64) int32 {
 	return int32(dropped<<(precision-1)) + int32(amount>>dropped)
 }
 
+// below returns how many buckets in use are lower than one. Unlike slices.BinarySearch it takes no
+// branch on a comparison, which the processor could not predict.
+func (l *Ladder) below(bucket int32) (count int) {
+	for n := len(l.buckets); n > 0; n >>= 1 {
+		lower := int((l.buckets[count+(n-1)>>1] - bucket) >> 31) // all ones, or zero
+		count += (n + 1) >> 1 & lower
+	}
+	return count
+}
+
 // Empty reports whether no slot has a positive amount.
 func (l *Ladder) Empty() bool { return len(l.rungs) == 0 }
 
@@ -94,7 +104,7 @@ func (l *Ladder) Keep(b Bits, want int64, amountOf func(slot int) int64) {
 		clear(b)
 		return
 	}
-	at, _ := slices.BinarySearch(l.buckets, bucketOf(want))
+	at := l.below(bucketOf(want))
 	if at < len(l.rungs) && l.rungs[at].high < want {
 		at++
 	}

@@ -11,7 +11,7 @@ import (
 func Registry(r release.Release) []framework.Registration {
 	registry := []framework.Registration{
 		{Name: "SchedulingGates", New: newPlugin[schedulingGates], PreEnqueue: true},
-		{Name: "PrioritySort", New: newPlugin[idle]},
+		{Name: "PrioritySort", New: newPlugin[idle], NoFilter: true},
 		// The scheduler never sees a pod that names its node, so this runs for the kubelet alone.
 		{Name: "NodeName", New: newPlugin[nodeName], Kubelet: true},
 		{Name: "NodeUnschedulable", New: newPlugin[nodeUnschedulable]},
@@ -26,10 +26,10 @@ func Registry(r release.Release) []framework.Registration {
 		{Name: "PodTopologySpread", New: newPlugin[podTopologySpread], Weight: 2, NeedsPreFilter: true},
 		{Name: "InterPodAffinity", New: newPlugin[interPodAffinity], Weight: 2, NeedsPreFilter: true},
 		{Name: "DynamicResources", New: newPlugin[dynamicResources], Weight: 2, Kubelet: true},
-		{Name: DefaultPreemptionName, New: newPlugin[DefaultPreemption]},
-		{Name: "NodeResourcesBalancedAllocation", New: newPlugin[balancedAllocation], Weight: 1},
-		{Name: "ImageLocality", New: newPlugin[imageLocality], Weight: 1},
-		{Name: "DefaultBinder", New: newPlugin[idle]},
+		{Name: DefaultPreemptionName, New: newPlugin[DefaultPreemption], NoFilter: true},
+		{Name: "NodeResourcesBalancedAllocation", New: newPlugin[balancedAllocation], Weight: 1, NoFilter: true},
+		{Name: "ImageLocality", New: newPlugin[imageLocality], Weight: 1, NoFilter: true},
+		{Name: "DefaultBinder", New: newPlugin[idle], NoFilter: true},
 	}
 	if r.Enabled(release.NodeDeclaredFeatures) {
 		registry = append(registry, framework.Registration{
