@@ -1,0 +1,121 @@
+package simulate
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate/internal/controller"
+	"github.com/kubematch/kubematch/simulate/internal/store"
+	"github.com/kubematch/kubematch/simulate/internal/workload"
+)
+
+func (r *reviewer) assessWorkload(ctx context.Context, id workload.ID) Assessment {
+	before, after := r.start.Set(id), r.Set(id)
+	w := before.Subject()
+	written := &corev1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec}
+	a := Assessment{
+		Ref: refOf(before), Group: id.Part, Verdict: Fits, Replicas: before.Desired, Bound: before.Bound,
+		Healthy: r.isHealthy(before, after), Unplaced: r.shortfall(id), Warnings: affinity.Lint(written),
+	}
+	if id.GroupKind == workload.CronJob {
+		a.Replicas = w.Replicas
+	}
+	// What was scaled to zero in the cluster, or has finished, will make no pod.
+	idle := a.Replicas == 0 && id.GroupKind != workload.DaemonSet
+	switch {
+	case before.Rejected != nil:
+		a.Verdict, a.Admission = Refused, &Admission{Refusal: before.Rejected.Err.Error(), Reasons: reason.Of(before.Rejected.Err)}
+	case a.Healthy && (idle || !r.Thorough):
+		return a
+	case before.Outdated > 0:
+		r.assessRollout(&a, id)
+	default:
+		r.assessReplica(&a, id)
+	}
+	if a.Unplaced != nil || before.Rejected != nil || a.Rollout != nil && !after.IsComplete() {
+		a.Fixes = r.fixes(ctx, id, nil)
+	}
+	a.NotChecked = store.AppendNew(a.NotChecked, after.NotChecked...)
+	return a
+}
+
+func (r *reviewer) isHealthy(before, after *store.Set) bool {
+	// A manifest that has made no pod yet is still to be judged, unless it is a Job that has finished.
+	untried := before.Applied && (before.Len() == 0 && before.GroupKind != workload.Job || before.GroupKind == workload.CronJob)
+	return before.Rejected == nil && before.IsComplete() && after.IsComplete() && !untried && !r.moved[before.ID]
+}
+
+// assessRollout judges the pod that is stuck, or else a new pod once the old ones have gone.
+func (r *reviewer) assessRollout(a *Assessment, id workload.ID) {
+	set := r.Set(id)
+	a.Rollout = &Rollout{Completes: verdict(false, set.NotChecked), Desired: set.Desired, Running: set.Running, Updated: set.Updated}
+	if !set.IsRolledOut() {
+		c := r.cause(id)
+		a.Rollout.Completes, a.Rollout.Pod, a.Rollout.Holds = verdict(len(c.doubts) == 0, c.doubts), c.pod, holds(r.Store, set)
+		a.NotChecked = slices.Clone(c.doubts)
+	}
+	if a.Unplaced != nil {
+		a.probe(r.Fork(), id)
+	} else {
+		r.assessReplica(a, id)
+	}
+}
+
+// assessReplica judges one more pod in the cluster as it was given.
+func (r *reviewer) assessReplica(a *Assessment, id workload.ID) {
+	s, set := r.start.Fork(), r.start.Set(id)
+	// A new pod would only ever replace these.
+	for i, p := range set.Pods() {
+		if p.Revision != set.Current || i == 0 && set.Bound >= set.Desired {
+			s.Delete(p)
+		}
+	}
+	a.probe(s, id)
+	if a.Runs() || a.Healthy || a.Unplaced != nil || set.Desired == 0 {
+		return
+	}
+	// It does run, thanks to what the other workloads add or give up.
+	s = r.Fork()
+	for _, p := range r.Set(id).Pods() {
+		s.Delete(p)
+	}
+	a.probe(s, id)
+}
+
+// assessPod judges a dumped pod that waits.
+func (r *reviewer) assessPod(a *Assessment, p *store.Pod) {
+	a.Warnings = affinity.Lint(p.Admitted)
+	if a.place(r.start, p); !a.Runs() && r.Pod(p.NamespacedName).Node != "" {
+		a.place(r.Store, p)
+	}
+}
+
+// probe judges a workload's next pod in a store that it may change: one that waits, or else a new one.
+func (a *Assessment) probe(s *store.Store, id workload.ID) {
+	set := s.Set(id)
+	written, p := set.NewPod(set.Template, set.Current), set.Stuck()
+	var err error
+	if p == nil || p.Revision != set.Current {
+		p = &store.Pod{Owner: id}
+		if p.Admitted, err = controller.NextPod(s, id); err == nil {
+			p.Namespace, p.Name = p.Admitted.Namespace, p.Admitted.Name
+		}
+	}
+	if err != nil {
+		a.Verdict, a.Admission = Refused, &Admission{Refusal: err.Error(), Reasons: reason.Of(err)}
+		a.Nodes, a.Preemption, a.NewNode, a.NoNewNode = nil, nil, nil, nil
+	} else {
+		a.place(s, p)
+	}
+	if !p.Dumped {
+		a.NotChecked = store.AppendNew(a.NotChecked, s.Chain.NotChecked(written)...)
+		a.Admission.Defaults = slices.DeleteFunc(s.Chain.Ranges(id.Namespace).Trace(written), func(v limits.Value) bool {
+			return v.Source.Origin == limits.FromAuthor
+		})
+	}
+}

@@ -1,0 +1,65 @@
+package simulate
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/kubematch/kubematch/simulate/internal/workload"
+)
+
+func (r *run) bill() Bill {
+	b := Bill{Machines: r.machines(), NotChecked: slices.Clone(r.NotChecked)}
+	for _, p := range r.Placed {
+		switch {
+		case !r.NewNodes[p.Node]:
+			b.OnExistingNodes++
+		case p.Pin == "": // The daemons of a new node come with it.
+			b.OnNewNodes++
+		}
+	}
+	b.PriceUnknown = len(r.NewNodes) > len(r.Launched)
+	for _, launch := range r.Launched {
+		if launch.Offering.PriceUnknown {
+			b.PriceUnknown = true
+		} else {
+			b.Price += launch.Offering.Price
+		}
+	}
+	for _, id := range sorted(slices.Collect(maps.Keys(r.Touched))) {
+		if shortfall := r.shortfall(id); shortfall != nil {
+			b.Unplaced = append(b.Unplaced, *shortfall)
+		}
+	}
+	return b
+}
+
+// shortfall returns nil for a workload all of whose replicas have a place.
+func (r *run) shortfall(id workload.ID) *Shortfall {
+	set := r.Set(id)
+	if set == nil || set.Unplaced() == 0 {
+		return nil
+	}
+	c := r.cause(id)
+	return &Shortfall{Ref: refOf(set), Replicas: set.Unplaced(), Message: c.message, Reasons: c.reasons}
+}
+
+// machines groups those that were bought, in the order in which the first of each kind was.
+func (r *run) machines() []Machines {
+	groups, positions := []Machines{}, map[string]int{}
+	for _, launch := range r.Launched {
+		m := Machines{
+			Pool: launch.Pool, InstanceType: launch.InstanceType, Offering: launch.Offering,
+			Requests: launch.Requests, Allocatable: launch.Node.Status.Allocatable, Pods: map[string]int{},
+		}
+		for _, id := range launch.Owners {
+			m.Pods[id.Namespace+"/"+refOf(r.Set(id)).Name]++
+		}
+		likeness, _ := json.Marshal(m) // It holds nothing that does not marshal.
+		if _, seen := positions[string(likeness)]; !seen {
+			positions[string(likeness)], groups = len(groups), append(groups, m)
+		}
+		groups[positions[string(likeness)]].Count++
+	}
+	return groups
+}

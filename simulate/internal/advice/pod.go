@@ -1,0 +1,175 @@
+package advice
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubematch/kubematch/internal/patch"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/simulate/internal/controller"
+	"github.com/kubematch/kubematch/simulate/internal/store"
+	"github.com/kubematch/kubematch/simulate/internal/workload"
+)
+
+var errNoFix = errors.New("the edit does not apply to the workload")
+
+// editPod tries on the whole workload the fixes that admission, the scheduler and the pools have for
+// one of its pods.
+func (a *adviser) editPod() {
+	var candidates []reason.Fix
+	switch {
+	case a.set.Rejected != nil:
+	case a.stuck != nil:
+		pod := a.stuck.Object()
+		candidates = a.End.Cluster.Fixes(pod)
+		if planner := a.End.Planner(); planner != nil && controller.MayBuyFor(a.stuck) {
+			candidates = append(candidates, planner.Fixes(pod)...)
+		}
+	case a.set.Refusal != nil && !a.set.IsImplied():
+		if repair, err := a.End.Chain.Ranges(a.ID.Namespace).Fix(a.set.NewPod(a.set.Template, a.set.Current)); err == nil && len(repair.Edits) > 0 {
+			candidates = append(candidates, repair)
+		}
+	}
+	for i, candidate := range candidates {
+		if slices.ContainsFunc(candidates[:i], func(earlier reason.Fix) bool { return slices.EqualFunc(candidate.Edits, earlier.Edits, sameEdit) }) {
+			continue
+		}
+		s, f := a.base.Fork(), Fix{Fix: candidate, Live: true}
+		f.Edits = slices.Clone(f.Edits)
+		if a.apply(s, &f) != nil {
+			continue
+		}
+		launched := s.NodeCount()
+		x, ok := a.run(s)
+		// No machine is bought for a pod that the edit lets onto a node.
+		if f.Outcome.Pool != "" && s.NodeCount() == launched && s.Catalog != nil {
+			f.Outcome, ok = reason.Outcome{Nodes: a.nodesUsed(s)}, ok && len(f.Edits) == 1 && f.Edits[0].Kind != reason.KindNodePool
+		}
+		if ok {
+			a.offer(f, x)
+		}
+	}
+}
+
+func sameEdit(a, b reason.Edit) bool {
+	return a.Kind == b.Kind && a.Name == b.Name && reflect.DeepEqual(a.Patch, b.Patch)
+}
+
+func (a *adviser) nodesUsed(s *store.Store) int {
+	nodes := map[string]bool{}
+	for _, p := range s.Set(a.ID).Pods() {
+		nodes[p.Node] = true
+	}
+	delete(nodes, "")
+	return len(nodes)
+}
+
+// apply makes a fix's edits in the store, and turns that of the pod into one of its workload.
+func (a *adviser) apply(s *store.Store, f *Fix) (err error) {
+	for i := 0; i < len(f.Edits) && err == nil; i++ {
+		switch e := &f.Edits[i]; {
+		case e.Kind != reason.KindPod:
+			err = editObject(s, *e, f)
+		case a.ID.GroupKind == workload.DaemonSet && touches(*e, "/spec/affinity/nodeAffinity"):
+			err = errNoFix // The pod would leave the node that it is for.
+		case a.set.IsImplied() || a.ID.GroupKind == workload.Pod && a.set.Live:
+			err = a.editStoredPods(s, e, f)
+		default:
+			err = a.editTemplate(s, e, f)
+		}
+	}
+	return err
+}
+
+func touches(e reason.Edit, path string) bool {
+	return slices.ContainsFunc(e.Patch, func(op reason.Operation) bool {
+		return strings.HasPrefix(op.Path, path) || strings.HasPrefix(path, op.Path)
+	})
+}
+
+func editObject(s *store.Store, e reason.Edit, f *Fix) error {
+	kind := schema.GroupKind{Kind: e.Kind}
+	if e.Kind == reason.KindNodePool {
+		kind = store.NodePool
+	}
+	o := s.Object(api.Key{GroupKind: kind, Namespace: e.Namespace, Name: e.Name})
+	if o == nil {
+		return errNoFix
+	}
+	edited := &unstructured.Unstructured{}
+	if err := replay(o, e.Patch, edited); err != nil {
+		return err
+	}
+	f.Live = f.Live && api.IsStored(o)
+	return s.Replace(edited)
+}
+
+func (a *adviser) editTemplate(s *store.Store, e *reason.Edit, f *Fix) (err error) {
+	w := *a.set.Workload
+	w.Template = &corev1.PodTemplateSpec{}
+	if err := replay(a.set.Template, e.Patch, w.Template); err != nil {
+		return err
+	}
+	// The template is judged as a new one: that a stored one cannot change goes in the note.
+	if e.Patch, err = patch.Diff(a.set.Template, w.Template); err != nil || len(e.Patch) == 0 || len(w.Validate(nil)) > 0 {
+		return errors.Join(err, errNoFix)
+	}
+	for i := range e.Patch {
+		e.Patch[i].Path = w.TemplatePath + e.Patch[i].Path
+	}
+	e.Kind, e.Namespace, e.Name = w.Kind, w.Namespace, w.Name
+	if f.Live = f.Live && a.isLive(); w.GroupKind == workload.Job && a.set.Live {
+		f.Live, f.Note = false, "A live Job's template is fixed; change its manifest and create it again."
+	}
+	// Only a Deployment and a DaemonSet replace a pod that waits.
+	if w.Strategy.Type == workload.OnDelete || w.GroupKind == workload.StatefulSet {
+		for _, p := range s.Set(a.ID).Pods() {
+			if p.Node != "" {
+				continue
+			}
+			if s.Delete(p); p.Dumped && w.GroupKind != workload.Job {
+				f.Delete = append(f.Delete, p.Name)
+			}
+		}
+	}
+	s.Update(&w)
+	return nil
+}
+
+// editStoredPods is for pods whose template was not given. Each that waits gets the edit.
+func (a *adviser) editStoredPods(s *store.Store, e *reason.Edit, f *Fix) error {
+	for _, p := range s.Set(a.ID).Pods() {
+		if p.Node != "" {
+			continue
+		}
+		edited := *p
+		edited.Admitted = &corev1.Pod{}
+		if err := replay(p.Admitted, e.Patch, edited.Admitted); err != nil {
+			return err
+		}
+		s.Delete(p)
+		if _, err := s.Chain.Ranges(p.Namespace).Admit(edited.Admitted); err != nil {
+			return err
+		}
+		if err := s.Chain.CheckQuota(edited.Admitted); err != nil {
+			return err
+		}
+		s.Restore(&edited)
+	}
+	switch onlyTolerates := !slices.ContainsFunc(e.Patch, func(op reason.Operation) bool {
+		return op.Op != "add" || !strings.HasPrefix(op.Path, "/spec/tolerations")
+	}); {
+	case a.set.IsImplied():
+		f.Live, f.Note = false, "Make this change in the template behind "+a.set.Controller.Kind+" "+a.set.Controller.Name+"."
+	case !onlyTolerates:
+		f.Live, f.Note = false, "A live pod takes only new tolerations; change its manifest and create it again."
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package store
+
+import (
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubematch/kubematch/internal/cow"
+	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/simulate/internal/workload"
+)
+
+// poolState is what Karpenter knows.
+type poolState struct {
+	pools   cow.Map[string, *nodepool.NodePool]
+	planner *nodepool.Planner
+	// withoutDaemons reserves nothing for daemons, so that one does not compete with itself.
+	withoutDaemons func() *nodepool.Planner
+	// stale says that the planner must be built again.
+	stale bool
+	// launched and lost are the nodes that the status of the pools does not follow.
+	launched, lost cow.Map[string, *corev1.Node]
+}
+
+func (p *poolState) fork() poolState {
+	return poolState{p.pools.Fork(), p.planner, p.withoutDaemons, p.stale, p.launched.Fork(), p.lost.Fork()}
+}
+
+func (p *poolState) follow(launched, lost []*corev1.Node) {
+	for _, node := range launched {
+		p.launched.Set(node.Name, node)
+	}
+	for _, node := range lost {
+		if p.launched.Get(node.Name) != nil {
+			p.launched.Delete(node.Name)
+		} else {
+			p.lost.Set(node.Name, node)
+		}
+	}
+	if p.planner != nil {
+		p.planner = p.planner.WithNodes(launched, lost)
+	}
+}
+
+// Planner returns Karpenter's view, or nil if there is no pool.
+func (s *Store) Planner() *nodepool.Planner {
+	if s.pools.planner == nil {
+		return nil
+	}
+	return s.pools.planner
+}
+
+// PlannerWithoutDaemons is [Store.Planner] for the pod of a DaemonSet.
+func (s *Store) PlannerWithoutDaemons() *nodepool.Planner {
+	if s.pools.planner == nil {
+		return nil
+	}
+	return s.pools.withoutDaemons()
+}
+
+// PoolCount returns the number of NodePools.
+func (s *Store) PoolCount() int { return s.pools.pools.Len() }
+
+func (s *Store) setPool(o api.Object) error {
+	pool, err := nodepool.From(o)
+	if err != nil {
+		return err
+	}
+	s.warn(api.KeyOf(o), nodepool.Lint(pool, s.Catalog)...)
+	if faults := nodepool.Validate(pool); len(faults) > 0 {
+		return faults.ToAggregate()
+	}
+	s.pools.pools.Set(pool.Name, pool)
+	return nil
+}
+
+// refreshPlanner builds the planner again, if something that it reads has changed.
+func (s *Store) refreshPlanner() error {
+	if !s.pools.stale || s.PoolCount() == 0 {
+		return nil
+	}
+	config := nodepool.Config{Catalog: s.Catalog, CatalogOptional: true}
+	for _, pool := range s.pools.pools.All() {
+		config.Pools = append(config.Pools, pool)
+	}
+	for key, o := range s.objects.All() {
+		isLaunched := key.GroupKind == Node && s.pools.launched.Get(key.Name) != nil
+		if !isLaunched && (slices.Contains(schedulerKinds, key.GroupKind) || slices.Contains(karpenterKinds, key.GroupKind)) {
+			config.Objects = append(config.Objects, o)
+		}
+	}
+	var launched, lost []*corev1.Node
+	for _, node := range s.pools.launched.All() {
+		launched = append(launched, node)
+	}
+	for _, node := range s.pools.lost.All() {
+		lost, config.Objects = append(lost, node), append(config.Objects, node)
+	}
+	bare := config
+	s.pools.withoutDaemons = sync.OnceValue(func() *nodepool.Planner {
+		planner, _ := nodepool.New(bare) // It takes less than what was taken below.
+		return planner
+	})
+	config.Daemons, config.Objects = s.daemons(slices.Clip(config.Objects))
+	planner, err := nodepool.New(config)
+	if err != nil {
+		return err
+	}
+	s.pools.planner, s.pools.stale = planner.WithNodes(launched, lost), false
+	return nil
+}
+
+// daemons returns a pod of each DaemonSet, and appends to objects the pods of those that are implied.
+func (s *Store) daemons(objects []runtime.Object) ([]*corev1.Pod, []runtime.Object) {
+	var daemons []*corev1.Pod
+	for id := range s.sets.All() {
+		switch set := s.Set(id); {
+		case id.GroupKind != workload.DaemonSet || !set.Exists():
+		case set.IsImplied():
+			for _, p := range set.Pods() {
+				objects = append(objects, p.Object())
+			}
+		default:
+			// One that the server refuses takes no room.
+			if pod, err := s.Chain.Pod(set.NewPod(set.Template, set.Current)); err == nil {
+				daemons = append(daemons, pod)
+			}
+		}
+	}
+	return daemons, objects
+}
+
+// Snapshot returns the nodes and pods, and the budgets with their status, for consolidation.
+func (s *Store) Snapshot() nodepool.Snapshot {
+	snapshot := nodepool.Snapshot{PodDisruptionBudgets: s.Budgets()}
+	for _, node := range s.nodes.All() {
+		snapshot.Nodes = append(snapshot.Nodes, node)
+	}
+	for _, p := range s.pods.All() {
+		snapshot.Pods = append(snapshot.Pods, p.Object())
+	}
+	for o := range s.Objects(Namespace) {
+		if namespace, err := api.As[corev1.Namespace](o); err == nil {
+			snapshot.Namespaces = append(snapshot.Namespaces, namespace)
+		}
+	}
+	return snapshot
+}
