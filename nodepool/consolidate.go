@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/nodepool/internal/disruption"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -25,8 +26,8 @@ type Snapshot struct {
 	Namespaces []*corev1.Namespace
 	// PodDisruptionBudgets are read by status.disruptionsAllowed.
 	PodDisruptionBudgets []policyv1.PodDisruptionBudget
-	// LastPodEvent holds, by node name, the status.lastPodEventTime of NodeClaims, from which
-	// consolidateAfter counts. For other nodes it is the latest time that the node and its pods show.
+	// LastPodEvent holds, by node name, the time from which consolidateAfter counts. For other nodes it
+	// comes from their NodeClaim in [Config.Objects], or else is the latest that the node and its pods show.
 	LastPodEvent map[string]time.Time
 }
 
@@ -51,14 +52,13 @@ type Consolidation struct {
 type Action struct {
 	// Nodes are the ones that go, sorted.
 	Nodes []string `json:"nodes"`
-	// Empty says that Karpenter counts the node as empty, not as underutilized.
+	// Empty says that the node has no pod to move, so that its pool's budgets count it as Empty.
 	Empty bool `json:"empty,omitempty"`
 	// Replacement is nil if the other nodes take all the pods.
 	Replacement *Replacement `json:"replacement,omitempty"`
 	// Moves is in an order in which the scheduler's filters accept each pod, once Nodes are gone.
 	Moves []Move `json:"moves,omitempty"`
-	// Evicted lists the pods of an empty node, whose priority or deletion cost is so low that
-	// Karpenter looks for no place for them.
+	// Evicted is always empty: since Karpenter 1.15, a node with any pod to move is not empty.
 	Evicted []types.NamespacedName `json:"evicted,omitempty"`
 	// Savings is per hour. It leaves out any node whose price is unknown, which sets PriceUnknown.
 	Savings      float64 `json:"savings"`
@@ -86,7 +86,8 @@ type Replacement struct {
 // Consolidate returns which nodes can go at the given time, or give way to a cheaper one, and why the
 // others stay. What may go follows Karpenter's rules: consolidationPolicy, consolidateAfter,
 // karpenter.sh/do-not-disrupt, PodDisruptionBudgets and the pool's own budgets. Where pods can go
-// follows [fit.Cluster.Check]. Karpenter makes one move at a time, and may choose others than these.
+// follows [fit.Cluster.Check], and a pod keeps each preference about other pods that a new node would
+// meet. Karpenter makes one move at a time, and may choose others than these.
 //
 // It fails on a nil or repeated node or pod, on a PodDisruptionBudget whose selector is invalid, and
 // with the context's error once that is done.
@@ -95,26 +96,35 @@ func (p *Planner) Consolidate(ctx context.Context, snapshot Snapshot, now time.T
 		ctx = context.Background()
 	}
 	p = p.orEmpty()
-	settings := make(map[string]disruption.Settings, len(p.pools))
-	for name, pool := range p.pools {
-		settings[name] = disruptionOf(pool)
-	}
-	actions, kept, err := disruption.Consolidate(ctx, &p.provisioner, disruption.Snapshot(snapshot), now, disruption.Options{Settings: settings, SpotToSpot: options.SpotToSpot})
+	settings := p.disruptionOptions()
+	settings.SpotToSpot = options.SpotToSpot
+	actions, kept, err := disruption.Consolidate(ctx, &p.provisioner, disruption.Snapshot(snapshot), now, settings)
 	if err != nil {
 		return Consolidation{}, err
 	}
 	result := Consolidation{Kept: kept}
 	for _, a := range actions {
 		moves := convert(a.Moves, func(m disruption.Move) Move { return Move(m) })
-		result.Actions = append(result.Actions, Action{a.Nodes, a.Empty, (*Replacement)(a.Replacement), moves, a.Evicted, a.Savings, a.PriceUnknown, a.NotChecked})
+		result.Actions = append(result.Actions, Action{
+			Nodes: a.Nodes, Empty: a.Empty, Replacement: (*Replacement)(a.Replacement), Moves: moves, Savings: a.Savings, PriceUnknown: a.PriceUnknown, NotChecked: a.NotChecked,
+		})
 		result.Savings += a.Savings
 	}
 	return result, nil
 }
 
+func (p *Planner) disruptionOptions() disruption.Options {
+	options := disruption.Options{Settings: make(map[string]disruption.Settings, len(p.pools)), Claims: p.histories}
+	for name, pool := range p.pools {
+		options.Settings[name] = disruptionOf(pool)
+	}
+	return options
+}
+
 func disruptionOf(pool *NodePool) disruption.Settings {
 	d, path := cmp.Or(pool.Spec.Disruption, new(Disruption)), field.NewPath("spec", "disruption")
 	s := disruption.Settings{
+		Hash:   state.HashOf(pool.Annotations),
 		Static: pool.Spec.Replicas != nil, Policy: string(d.ConsolidationPolicy), ConsolidateAfter: d.ConsolidateAfter,
 		Budgets: convert(d.Budgets, func(b Budget) disruption.Budget { return disruption.Budget(b) }),
 	}

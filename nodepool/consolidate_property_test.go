@@ -37,7 +37,7 @@ func checkConsolidation(t require.TestingT, e *estate, c nodepool.Consolidation)
 			for _, pod := range cluster.PodsOn(name) {
 				moved := slices.ContainsFunc(a.Moves, func(m nodepool.Move) bool { return m.Pod == pod && m.From == name })
 				staysBehind := len(pods[pod.Name].OwnerReferences) > 0 || pods[pod.Name].DeletionTimestamp != nil
-				require.True(t, moved || staysBehind || slices.Contains(a.Evicted, pod), "%s is lost", pod)
+				require.True(t, moved || staysBehind, "%s is lost", pod)
 				cluster.DeletePod(pod.Namespace, pod.Name)
 			}
 			cluster.DeleteNode(name)
@@ -83,11 +83,11 @@ func drawEstate(r *rand.Rand) *estate {
 	if proptest.Chance(r, 0.3) {
 		e.allowingSpot()
 	}
-	rules := []string{"", "", "spec: {nodeSelector: {shop/family: g}}", "spec: {nodeSelector: {topology.kubernetes.io/zone: b}}", daemonOwner, "spec: {nodeName: ''}", "spec: {hostNetwork: true}"}
+	rules := []string{"", "", "spec: {nodeSelector: {shop/family: g}}", "spec: {nodeSelector: {topology.kubernetes.io/zone: b}}", daemonOwner, "spec: {nodeName: ''}", hostPort80}
 	for _, key := range []string{corev1.LabelHostname, instancetype.ZoneLabel, instancetype.CapacityTypeLabel} {
 		term := "{topologyKey: " + key + ", labelSelector: {matchLabels: {app: web}}"
 		rules = append(rules,
-			"spec: {topologySpreadConstraints: ["+term+", maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]}",
+			"spec: {topologySpreadConstraints: ["+term+", maxSkew: 1, whenUnsatisfiable: "+proptest.Pick(r, "DoNotSchedule", "ScheduleAnyway")+"}]}",
 			"spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: ["+term+"}]}}}",
 			"spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: ["+term+"}]}}}")
 	}
@@ -99,7 +99,6 @@ func drawEstate(r *rand.Rand) *estate {
 		for range r.Intn(4) {
 			pod := shopPod("cpu: "+proptest.Pick(r, "100m", "1", "1100m", "2"), "nodeName: "+node.Name)
 			pod.Name, pod.Labels = fmt.Sprint("p", len(e.Pods)), map[string]string{"app": proptest.Pick(r, "web", "db")}
-			pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80}}
 			e.Pods = append(e.Pods, pod)
 			e.pod(len(e.Pods), proptest.Pick(r, "", proptest.Pick(r, rules...)))
 		}
@@ -137,7 +136,7 @@ func TestFitAcceptsEveryMove(t *testing.T) {
 func TestANodeGoesWheneverItsPodFitsElsewhere(t *testing.T) {
 	draw := func(r *rand.Rand) *estate {
 		e := newEstate("m.small")
-		e.Nodes[0].Spec.Unschedulable = true
+		e.Nodes[0].Spec.Unschedulable, e.Config.IgnorePreferences = true, true
 		for range 1 + r.Intn(12) {
 			nodes, _ := sample.Cluster(r)
 			for _, node := range nodes {

@@ -82,6 +82,11 @@ func (e *estate) budget(fields string) *estate {
 	return e
 }
 
+func (e *estate) claim(fields string) *estate {
+	e.Config.Objects = append(e.Config.Objects, unstructuredOf("karpenter.sh/v1", "NodeClaim", "claim", fields))
+	return e
+}
+
 func (e *estate) allowingSpot() *estate { return e.pool("template: {spec: {requirements: []}}") }
 
 // outline has the actions, as "nodes>replacement moves saving", and the other nodes with their codes.
@@ -94,9 +99,6 @@ func outline(c nodepool.Consolidation) string {
 		}
 		for _, m := range a.Moves {
 			text += " " + m.Pod.Name + ":" + strings.Replace(m.To, "replacement-", "r", 1)
-		}
-		for _, pod := range a.Evicted {
-			text += " " + pod.Name + ":evicted"
 		}
 		text += fmt.Sprintf(" $%g", a.Savings)
 		if a.PriceUnknown {
@@ -138,11 +140,14 @@ const (
 	spotNode      = "metadata: {labels: {karpenter.sh/capacity-type: spot}}"
 	notReady      = "status: {conditions: [{type: Ready, status: 'False'}]}"
 	protectedTrue = "metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}"
+	hostPort80    = "spec: {containers: [{name: app, ports: [{hostPort: 80}]}]}"
 	// downsized is the fate of a large node with one small pod.
 	downsized = "n1>m.small/a/on-demand p1:r1 $6"
 )
 
 func TestConsolidateMoves(t *testing.T) {
+	const deletionCost = corev1.PodDeletionCost
+	costs := func(key, cost string) string { return "metadata: {annotations: {" + key + ": '" + cost + "'}}" }
 	const avoidsWeb = "spec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: web}}, topologyKey: %s}]}}}"
 	const follower = "metadata: {labels: {app: x}}, spec: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: web}}, topologyKey: kubernetes.io/hostname}]}}}"
 	consolidationCases{
@@ -152,9 +157,11 @@ func TestConsolidateMoves(t *testing.T) {
 		"and a finished pod":                     {newEstate("m.large 1").pod(1, "status: {phase: Succeeded}"), "n1> $8"},
 		"and a terminating one":                  {newEstate("m.large 1").pod(1, terminating), "n1> $8"},
 		"unless a StatefulSet owns it":           {newEstate("m.large 1").pod(1, terminating).pod(1, strings.Replace(daemonOwner, "DaemonSet", "StatefulSet", 1)), downsized},
-		"a priority that counts for nothing":     {newEstate("m.large 1").pod(1, "spec: {priority: -33554432}"), "n1> p1:evicted $8"},
-		"a priority just above":                  {newEstate("m.large 1").pod(1, "spec: {priority: -33554431}"), downsized},
-		"a deletion cost":                        {newEstate("m.large 1").pod(1, "metadata: {annotations: {controller.kubernetes.io/pod-deletion-cost: '-134217728'}}"), "n1> p1:evicted $8"},
+		"a pod that costs nothing still moves":   {newEstate("m.large 1").pod(1, "spec: {priority: -33554432}"), downsized},
+		"the cheaper to disrupt goes":            {newEstate("m.large 1", "m.large 1").pod(1, costs(deletionCost, "1")), "n2> p2:n1 $8; n1 NodeReceivesPods"},
+		"Karpenter's own cost comes first":       {newEstate("m.large 1", "m.large 1").pod(1, costs(deletionCost, "1")).pod(1, costs("karpenter.sh/disruption-cost", "-1")), "n1> p1:n2 $8; n2 NodeReceivesPods"},
+		"a cost is an int32":                     {newEstate("m.large 1", "m.large 1").pod(1, costs(deletionCost, "2147483648")), "n1> p1:n2 $8; n2 NodeReceivesPods"},
+		"a pod with a resource claim stays":      {newEstate("m.large 1", "m.large").node(2, unmanaged).pod(1, "spec: {resourceClaims: [{name: gpu}]}"), "n1 PodCannotMove; n2 NodeUnmanaged"},
 		"the dearer node goes":                   {newEstate("m.small 1", "m.large 1"), "n2> p2:n1 $8; n1 NodeReceivesPods"},
 		"a node that stays anyway fills first":   {newEstate("m.large 1", "m.small 1", "m.large").node(3, unmanaged), "n1> p1:n3 $8; n2> p2:n3 $2; n3 NodeUnmanaged"},
 		"room is not given twice":                {newEstate("m.small 2", "m.small 2", "m.small").node(3, unmanaged), "n1> p1:n3 $2; n2 NoCheaperNode; n3 NodeUnmanaged"},
@@ -176,7 +183,7 @@ func TestConsolidateMoves(t *testing.T) {
 		"but not the other nodes":                {newEstate("m.large 1", "m.small 2").node(2, protectedTrue).pool("limits: {cpu: 3}"), "n1 PodCannotMove; n2 DoNotDisrupt"},
 		"a replacement uses the limit": {newEstate("g.small 2", "g.small 2").pool("limits: {cpu: 6}").pod(1, "spec: {nodeSelector: {shop/size: medium}}").pod(2, "spec: {nodeSelector: {shop/size: medium}}").with(func(e *estate) {
 			e.Config.Catalog = orPanic(e.Config.Catalog.WithOfferings(map[string][]instancetype.Offering{"m.medium": {{Zone: "a", CapacityType: "on-demand", Price: 1, Available: true}}}))
-			e.pod(1, "spec: {containers: [{name: app, ports: [{hostPort: 80}]}]}").pod(2, "spec: {containers: [{name: app, ports: [{hostPort: 80}]}]}")
+			e.pod(1, hostPort80).pod(2, hostPort80)
 		}), "n1>m.medium/a/on-demand p1:r1 $1.5; n2 PodCannotMove"},
 		"minValues counts cheaper types":        {newEstate("m.medium 1").pool("template: {spec: {requirements: [" + shopOnDemand + ", {key: shop/size, operator: Exists, minValues: 2}]}}"), "n1 TooFewValues"},
 		"a node that is not ready takes no pod": {newEstate("m.small 1", "m.large").node(2, unmanaged).node(2, notReady), "n1 NoCheaperNode; n2 NodeUnmanaged"},
@@ -185,6 +192,22 @@ func TestConsolidateMoves(t *testing.T) {
 		"and keeps an empty node":               {newEstate("m.small 1").with(func(e *estate) { e.Pods[0].Spec.NodeName = "" }), "n1 NodeAwaited"},
 		"as does a nominated one":               {newEstate("m.small 1", "m.small").pod(1, "spec: {nodeName: ''}, status: {nominatedNodeName: n1}"), "n2> $2; n1 NodeAwaited"},
 		"and one on a leaving node":             {newEstate("m.small 1", "m.small").node(1, "spec: {taints: [{key: karpenter.sh/disrupted, effect: NoSchedule}]}"), "n1 NodeLeaving; n2 NodeAwaited"},
+	}.run(t)
+}
+
+func TestConsolidateKeepsPodsApart(t *testing.T) {
+	const web = "labelSelector: {matchLabels: {app: web}}"
+	const shy = "spec: {affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {" + web + ", topologyKey: %s}}]}}}"
+	const spread = "spec: {topologySpreadConstraints: [{" + web + ", topologyKey: " + corev1.LabelTopologyZone + ", maxSkew: 1, whenUnsatisfiable: %s}]}"
+	pair := func(rule string) *estate { return newEstate("m.small 1", "m.small 1").pod(1, rule).pod(2, rule) }
+	const inZoneB, apart, together = "metadata: {labels: {topology.kubernetes.io/zone: b}}", "n1 NoCheaperNode; n2 NoCheaperNode", "n1> p1:n2 $2; n2 NodeReceivesPods"
+	consolidationCases{
+		"preferred anti-affinity":    {pair(fmt.Sprintf(shy, corev1.LabelHostname)), apart},
+		"unless it is ignored":       {pair(fmt.Sprintf(shy, corev1.LabelHostname)).with(func(e *estate) { e.Config.IgnorePreferences = true }), together},
+		"or does not hold as it is":  {pair(fmt.Sprintf(shy, corev1.LabelTopologyZone)), together},
+		"preferred spread":           {pair(fmt.Sprintf(spread, "ScheduleAnyway")).node(2, inZoneB), apart},
+		"a zone outlasts its nodes":  {pair(fmt.Sprintf(spread, "DoNotSchedule")).node(2, inZoneB), apart},
+		"one zone is spread already": {pair(fmt.Sprintf(spread, "ScheduleAnyway")), together},
 	}.run(t)
 }
 
@@ -209,9 +232,14 @@ func TestConsolidatePrices(t *testing.T) {
 	}
 	const unknownType = "metadata: {labels: {node.kubernetes.io/instance-type: x}}"
 	consolidationCases{
-		"on-demand gives way to spot":      {newEstate("m.small 2").allowingSpot(), "n1>m.small/a/spot p1:r1 $1"},
-		"and to spot alone":                {newEstate("m.large 1").allowingSpot().with(smallCosts(offer("a", "on-demand", 1))), "n1>m.medium/a/spot p1:r1 $6"},
-		"or to a reservation":              {newEstate("m.large 1").allowingSpot().with(smallCosts(offer("a", "on-demand", 9), offer("a", "reserved", 1))), "n1>m.small/a/reserved p1:r1 $7"},
+		"on-demand gives way to spot": {newEstate("m.small 2").allowingSpot(), "n1>m.small/a/spot p1:r1 $1"},
+		"and to spot alone":           {newEstate("m.large 1").allowingSpot().with(smallCosts(offer("a", "on-demand", 1))), "n1>m.medium/a/spot p1:r1 $6"},
+		"or to a reservation":         {newEstate("m.large 1").allowingSpot().with(smallCosts(offer("a", "on-demand", 9), offer("a", "reserved", 1))), "n1>m.small/a/reserved p1:r1 $7"},
+		"while it has room": {newEstate("m.medium 2", "m.medium 2").allowingSpot().pod(1, hostPort80).pod(2, hostPort80).with(
+			smallCosts(instancetype.Offering{Zone: "a", CapacityType: "reserved", Price: 1, Available: true, ReservationID: "r", ReservationCapacity: 1})),
+			"n1>m.small/a/reserved p1:r1 $3; n2>m.medium/a/spot p2:r2 $2"},
+		"without a catalog, nodes are only deleted": {newEstate("m.large 1", "m.large 1", "m.large 8").with(func(e *estate) { e.Config.Catalog, e.Config.CatalogOptional = nil, true }),
+			"n1> p1:n2 $0?; n2 NodeReceivesPods; n3 OfferingUnknown"},
 		"spot to spot is off":              {newEstate("m.large 1").allowingSpot().node(1, spotNode), "n1 SpotToSpot"},
 		"and needs 15 types":               {newEstate("m.large 1").allowingSpot().node(1, spotNode).with(spotToSpot(14)), "n1 SpotToSpot"},
 		"which it has":                     {newEstate("m.large 1").allowingSpot().node(1, spotNode).with(spotToSpot(15)), "n1>s0/a/spot p1:r1 $3"},
@@ -278,6 +306,11 @@ func TestConsolidatePolicies(t *testing.T) {
 		"a pod finished":           {waiting().pod(1, "status: {phase: Failed, containerStatuses: [{state: {terminated: {finishedAt: '2026-03-02T11:55:00Z'}}}]}"), "n1 TooRecent"},
 		"a daemon is no event":     {waiting().pod(1, terminating).pod(1, daemonOwner), "n1> $8"},
 		"the NodeClaim knows best": {waiting().pod(1, terminating).with(func(e *estate) { e.LastPodEvent = map[string]time.Time{"n1": mondayNoon.Add(-time.Hour)} }), "n1> $8"},
+		"a static pool does not wait": {newEstate("m.large 1", "m.large").node(2, unmanaged).node(2, "metadata: {creationTimestamp: '2026-03-02T11:55:00Z'}").with(func(e *estate) {
+			static := shopPool("replicas: 1, disruption: {consolidateAfter: 10m}", "")
+			static.Name, e.Config.Pools = "other", append(e.Config.Pools, static)
+		}), "n1> p1:n2 $8; n2 PoolStatic"},
+		"a NodeClaim's last event": {waiting().claim("status: {nodeName: n1, lastPodEventTime: '2026-03-02T11:55:00Z'}"), "n1 TooRecent"},
 		"a new node takes no pod":  {newEstate("m.small 1", "m.large").pool("disruption: {consolidateAfter: 10m}").node(2, "metadata: {creationTimestamp: '2026-03-02T11:55:00Z'}"), "n1 NoCheaperNode; n2 TooRecent"},
 
 		"10% by default, rounded up": {empties(2, "null"), "n1> $2; n2 PoolBudgetSpent"},
@@ -293,13 +326,16 @@ func TestConsolidatePolicies(t *testing.T) {
 		"so does half of one":        {empties(1, "[{nodes: '9', schedule: '@daily'}]"), "n1 InvalidDisruption"},
 		"a leaving node uses it":     {empties(2, "[{nodes: '1'}]").node(2, terminating), "n1 PoolBudgetSpent; n2 NodeLeaving"},
 		"as does one that is down":   {empties(2, "[{nodes: '1'}]").node(2, notReady), "n1 PoolBudgetSpent; n2 PoolBudgetSpent"},
+		"and one that reboots":       {empties(2, "[{nodes: '1'}]").claim("status: {nodeName: n2, conditions: [{type: Rebooting, status: 'True'}]}"), "n1 PoolBudgetSpent; n2 NodeRebooting"},
+		"or has its taint":           {empties(2, "[{nodes: '1'}]").node(2, "spec: {taints: [{key: karpenter.sh/rebooting, effect: NoSchedule}]}"), "n1 PoolBudgetSpent; n2 NodeRebooting"},
+		"Unhealthy is another cause": {empties(1, "[{nodes: '0', reasons: [Unhealthy]}]"), "n1> $2"},
 		"but not one that is coming": {empties(2, "[{nodes: '1'}]").node(2, notReady+", metadata: {labels: {karpenter.sh/initialized: ''}}"), "n1> $2; n2 NodeNotInitialized"},
 	}.run(t)
 }
 
 func TestConsolidateSaysWhatItDidNotCheck(t *testing.T) {
 	e := newEstate("m.large 1 1").pod(2, daemonOwner).pod(1, `spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: c}}],
-		topologySpreadConstraints: [{topologyKey: a, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}]}`)
+		affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: a, operator: Exists}]}}]}}}`)
 	got, err := e.consolidate(t.Context())
 	require.NoError(t, err)
 	require.Len(t, got.Actions, 1)
@@ -307,7 +343,7 @@ func TestConsolidateSaysWhatItDidNotCheck(t *testing.T) {
 		": not checked: room for the node's DaemonSets, as the planner was given none",
 		"spec.volumes: not checked: the zones, binding and attach limits of volumes",
 		"metadata.ownerReferences: not checked: whether anything makes the pod again, as it has no controller",
-		"spec: not checked: preferred affinity and spread, for which Karpenter may keep the node",
+		"spec.affinity.nodeAffinity: not checked: preferred node affinity, for which Karpenter may keep the node",
 	}, reasonTexts(got.Actions[0].NotChecked))
 }
 

@@ -40,6 +40,43 @@ func TestDrift(t *testing.T) {
 	assert.Len(t, shopPlanner(shopPool("replicas: 1", "{key: a, operator: Exists}")).Drift(inPool), 1)
 }
 
+func TestDriftThatLabelsDoNotShow(t *testing.T) {
+	hash := func(value, version string) string {
+		return "metadata: {annotations: {karpenter.sh/nodepool-hash: '" + value + "', karpenter.sh/nodepool-hash-version: " + version + "}}"
+	}
+	marked := func(cause string) string {
+		return "status: {nodeName: n1, conditions: [{type: Drifted, status: 'True', reason: " + cause + "}]}"
+	}
+	one := func() *estate {
+		e := newEstate("m.small").node(1, "metadata: {creationTimestamp: '2026-03-02T10:59:59Z'}")
+		return mergeInto(e, e.Config.Pools[0], hash("1", "v3"))
+	}
+	const retired = "metadata: {labels: {node.kubernetes.io/instance-type: m.tiny}}"
+	for name, c := range map[string]struct {
+		*estate
+		want reason.Code
+	}{
+		"no hash":                      {one(), ""},
+		"the same hash":                {one().node(1, hash("1", "v3")), ""},
+		"another hash":                 {one().node(1, hash("2", "v3")), reason.TemplateChanged},
+		"another version":              {one().node(1, hash("2", "v2")), ""},
+		"the claim's hash comes first": {one().node(1, hash("2", "v2")).claim(hash("2", "v3") + ", status: {nodeName: n1}"), reason.TemplateChanged},
+		"a new image":                  {one().claim(marked("AMIDrift")), reason.MarkedDrifted},
+		"a verdict that is outdated":   {one().claim(marked("RequirementsDrifted")), ""},
+		"a type that is gone":          {one().node(1, retired), reason.NoLongerOffered},
+		"but not in the first hour":    {one().node(1, retired).node(1, "metadata: {creationTimestamp: '2026-03-02T11:00:00Z'}"), ""},
+		"a zone that is gone":          {one().node(1, "metadata: {labels: {topology.kubernetes.io/zone: z}}"), reason.NoLongerOffered},
+	} {
+		planner := orPanic(nodepool.New(c.Config))
+		var got reason.Code
+		for _, drifted := range planner.DriftAt(c.Nodes, mondayNoon) {
+			got = drifted.Reasons[0].Code
+		}
+		assert.Equal(t, c.want, got, name)
+		assert.Equal(t, c.want != "" && c.want != reason.NoLongerOffered, len(planner.Drift(c.Nodes)) > 0, name)
+	}
+}
+
 func TestDriftAgreesWithNodeAffinity(t *testing.T) {
 	type input struct {
 		Requirements []nodepool.Requirement

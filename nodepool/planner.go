@@ -56,6 +56,7 @@ type Planner struct {
 	pools       writtenPools
 	machines    *cow.Map[string, *state.Machine] // by name
 
+	histories       state.Histories
 	ignoredOverlays []reason.Reason
 }
 
@@ -75,7 +76,7 @@ func New(config Config) (*Planner, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Planner{provisioner: provision.New(cluster), pools: writtenPools{}}
+	p := &Planner{provisioner: provision.New(cluster), pools: writtenPools{}, histories: objects.Histories()}
 	settings := &p.provisioner.Settings
 	settings.Daemons = objects.Daemons(config.Daemons, settings.TaintOption)
 	settings.IgnorePreferences, settings.BestEffortMinValues = config.IgnorePreferences, config.BestEffortMinValues

@@ -11,6 +11,8 @@ const (
 	NodeNotInitialized Code = "NodeNotInitialized"
 	// NodeLeaving: the node is being deleted or drained already.
 	NodeLeaving Code = "NodeLeaving"
+	// NodeRebooting: Karpenter is rebooting the node.
+	NodeRebooting Code = "NodeRebooting"
 	// NodeAwaited: the pod Found, which is pending or on a node that is leaving, needs the node.
 	NodeAwaited Code = "NodeAwaited"
 	// DoNotDisrupt: the node or pod Object has the annotation Subject, set to Found.
@@ -49,11 +51,22 @@ const (
 	NotWorthDisruption Code = "NotWorthDisruption"
 )
 
+// Codes for why a node has drifted from the pool Object, beside LabelMismatch and LabelMissing.
+const (
+	// TemplateChanged: the annotation Subject is Want on the pool, and was Found when the node was launched.
+	TemplateChanged Code = "TemplateChanged"
+	// NoLongerOffered: the catalog lacks the node's type or offering, which Found describes.
+	NoLongerOffered Code = "NoLongerOffered"
+	// MarkedDrifted: the node's NodeClaim has the condition Drifted, for the cause Found.
+	MarkedDrifted Code = "MarkedDrifted"
+)
+
 func init() {
 	maps.Copy(poolPhrases, map[Code]phrase{
 		NodeUnmanaged:            {claim: "the node belongs to no known NodePool", finding: ": its {subject} is {found}", private: true},
 		NodeNotInitialized:       {claim: "the node is not initialized: it lacks {subject}=true"},
 		NodeLeaving:              {claim: "the node is being removed already"},
+		NodeRebooting:            {claim: "the node is rebooting"},
 		NodeAwaited:              {claim: "a pod that waits for a place needs the node", finding: ": {found}", private: true},
 		DoNotDisrupt:             {claim: "the annotation {subject} protects the node", finding: ": it is {found} on {object}", private: true},
 		EvictionBlocked:          {claim: "a PodDisruptionBudget allows no eviction", finding: ": {object} covers {found}", private: true},
@@ -69,5 +82,9 @@ func init() {
 		NoCheaperNode:            {claim: "no replacement is sure to cost less than {want} an hour", finding: "; the cheapest is {found}"},
 		SpotToSpot:               {claim: "replacing spot with spot needs the SpotToSpotConsolidation gate and {want} cheaper types", finding: "; there are {found}"},
 		NotWorthDisruption:       {claim: "the Balanced policy needs a score of {want} for saving against disruption", finding: ", and it is {found}"},
+
+		TemplateChanged: {claim: "the pool's template has changed since the node was launched"},
+		NoLongerOffered: {claim: "the node's machine is no longer offered", finding: ": {found}", private: true},
+		MarkedDrifted:   {claim: "Karpenter has marked the node as drifted", finding: ": {found}", private: true},
 	})
 }

@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -12,8 +13,9 @@ import (
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/unchecked"
+	"github.com/kubematch/kubematch/internal/nodeterm"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -26,19 +28,19 @@ type Snapshot struct {
 	LastPodEvent         map[string]time.Time
 }
 
-// Options holds the pools' settings by name, and Karpenter's own.
+// Options holds the pools' settings by name, what the NodeClaims tell, and Karpenter's own settings.
 type Options struct {
 	Settings   map[string]Settings
+	Claims     state.Histories
 	SpotToSpot bool
 }
 
-// Action removes some nodes, and launches at most one. Its fields are those of nodepool.Action.
+// Action removes some nodes, and launches at most one. nodepool.Action describes its fields.
 type Action struct {
 	Nodes        []string
 	Empty        bool
 	Replacement  *Replacement
 	Moves        []Move
-	Evicted      []types.NamespacedName
 	Savings      float64
 	PriceUnknown bool
 	NotChecked   []reason.Reason
@@ -64,28 +66,40 @@ type consolidator struct {
 	now         time.Time
 	options     Options
 
-	pools      map[string]*poolState
-	nodes      []*stateNode // by name
-	candidates []*stateNode // the best saving for the disruption cost first
-	simulation *simulation
-	actions    []Action
-	launched   int
+	pools        map[string]*poolState
+	nodes        []*stateNode // by name
+	candidates   []*stateNode // the best saving for the disruption cost first
+	simulation   *simulation
+	actions      []Action
+	launched     int
+	reservations provision.Reservations // what the plan leaves of them
 }
 
 // Consolidate returns one round of savings, and why the other nodes stay.
 func Consolidate(ctx context.Context, p *provision.Provisioner, snapshot Snapshot, now time.Time, options Options) (actions []Action, kept []fit.NodeReasons, err error) {
-	c := &consolidator{ctx: ctx, provisioner: p, now: now, options: options}
+	c := &consolidator{ctx: ctx, provisioner: p, now: now, options: options, reservations: p.Reservations}
 	if err := c.readSnapshot(&snapshot); err != nil {
 		return nil, nil, err
 	}
 	c.replaceNodes(c.deleteNodes(c.deleteEmptyNodes(c.candidates)))
-	for _, n := range c.nodes {
+	for _, n := range untilDone(ctx, c.nodes) {
 		if !n.removed {
 			kept = append(kept, fit.NodeReasons{Node: n.Name, Reasons: n.stays})
 		}
 	}
 	// A simulation that is cut short only fails, so one look at the end is enough.
 	return c.actions, kept, ctx.Err()
+}
+
+// untilDone yields the items of a list for as long as the context lasts.
+func untilDone[T any](ctx context.Context, list []T) iter.Seq2[int, T] {
+	return func(yield func(int, T) bool) {
+		for i, item := range list {
+			if ctx.Err() != nil || !yield(i, item) {
+				return
+			}
+		}
+	}
 }
 
 // maxMerged is the most nodes that one replaces.
@@ -213,8 +227,8 @@ func notWorth(nodes []*stateNode, saving float64) *reason.Reason {
 // commit makes a drain an action of the plan.
 func (c *consolidator) commit(d *drain, l *nodeLaunch) {
 	d.settle()
-	action := Action{Empty: d.nodes[0].empty(), Savings: priceOfNodes(d.nodes)}
-	for _, n := range d.nodes {
+	action := Action{Empty: d.drained[0].empty(), Savings: priceOfNodes(d.drained)}
+	for _, n := range d.drained {
 		n.removed = true
 		n.poolState.disrupted++
 		n.poolState.headroom = n.poolState.headroomWithout([]*stateNode{n})
@@ -226,43 +240,31 @@ func (c *consolidator) commit(d *drain, l *nodeLaunch) {
 		}
 	}
 	slices.Sort(action.Nodes)
-	if action.Empty {
-		for _, pod := range d.nodes[0].reschedulablePods {
-			action.Evicted = append(action.Evicted, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
-		}
-	}
 	for _, m := range d.moves {
 		action.Moves = append(action.Moves, Move{types.NamespacedName{Namespace: m.pod.Namespace, Name: m.pod.Name}, m.pod.Spec.NodeName, m.to})
-		action.NotChecked = append(action.NotChecked, uncheckedInMove(m.pod)...)
+		action.NotChecked = append(action.NotChecked, c.uncheckedInMove(m)...)
 	}
 	if l != nil {
 		action.Replacement, action.Savings = &l.Replacement, action.Savings-l.Offering.Price
 		for i := range l.poolState.headroom {
 			l.poolState.headroom[i].Left -= l.poolState.headroom[i].Cost(l.machine)
 		}
-		c.launched++
+		action.NotChecked = append(action.NotChecked, l.notChecked...)
+		c.launched, c.reservations = c.launched+1, c.reservations.Add(l.Offering.ReservationID, -1)
 	}
 	c.actions = append(c.actions, action)
 }
 
-func uncheckedInMove(pod *corev1.Pod) []reason.Reason {
-	o := unchecked.In(&pod.Spec).Reasons()
-	if metav1.GetControllerOfNoCopy(pod) == nil {
-		o = append(o, provision.NotChecked("metadata.ownerReferences", "whether anything makes the pod again, as it has no controller"))
+func (c *consolidator) uncheckedInMove(m podMove) []reason.Reason {
+	reasons := m.notChecked
+	if metav1.GetControllerOfNoCopy(m.pod) == nil {
+		reasons = append(reasons, provision.NotChecked("metadata.ownerReferences", "whether anything makes the pod again, as it has no controller"))
 	}
-	if hasPreferences(&pod.Spec) {
-		o = append(o, provision.NotChecked("spec", "preferred affinity and spread, for which Karpenter may keep the node"))
+	if len(nodeterm.Preferred(&m.pod.Spec)) > 0 && !c.provisioner.IgnorePreferences {
+		reasons = append(reasons, provision.NotChecked("spec.affinity.nodeAffinity", "preferred node affinity, for which Karpenter may keep the node"))
 	}
-	for i := range o {
-		o[i].Object = reason.KindPod + "/" + podText(pod)
+	for i := range reasons {
+		reasons[i].Object = reason.KindPod + "/" + podText(m.pod)
 	}
-	return o
-}
-
-func hasPreferences(spec *corev1.PodSpec) bool {
-	a := spec.Affinity
-	return slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.ScheduleAnyway }) ||
-		a != nil && (a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
-			a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
-			a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0)
+	return reasons
 }

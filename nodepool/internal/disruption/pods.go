@@ -2,8 +2,8 @@ package disruption
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -22,8 +22,10 @@ import (
 
 const (
 	doNotDisruptAnnotation = provision.Group + "/do-not-disrupt"
-	// disruptedTaintKey is on a node that Karpenter is draining.
+	costAnnotation         = provision.Group + "/disruption-cost"
+	// These taints are on a node that Karpenter is draining, and on one that it is rebooting.
 	disruptedTaintKey = provision.Group + "/disrupted"
+	rebootingTaintKey = provision.Group + "/rebooting"
 )
 
 func namespacedName(object *metav1.ObjectMeta) types.NamespacedName {
@@ -49,14 +51,17 @@ func needsNewPlace(pod *corev1.Pod) bool {
 	return returns && !ofDaemonSet(pod) && !isMirror(pod)
 }
 
-// evictionCost is Karpenter's cost of evicting a pod: 1, moved by its deletion cost and its priority.
+// evictionCost is Karpenter's cost of evicting a pod: 1, moved by its priority and by its disruption
+// cost, or else its deletion cost.
 func evictionCost(pod *corev1.Pod) float64 {
-	const deletionCostUnit, priorityUnit, most = 1 << 27, 1 << 25, 10
+	const annotationUnit, priorityUnit, most = 1 << 27, 1 << 25, 10
 	disruptionCost := 1.0
-	if text, set := pod.Annotations[corev1.PodDeletionCost]; set {
-		if cost, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(cost) {
-			disruptionCost += cost / deletionCostUnit
-		}
+	text, set := pod.Annotations[costAnnotation]
+	if !set {
+		text = cmp.Or(pod.Annotations[corev1.PodDeletionCost], "0")
+	}
+	if cost, err := strconv.ParseInt(text, 10, 32); err == nil {
+		disruptionCost += float64(cost) / annotationUnit
 	}
 	if pod.Spec.Priority != nil {
 		disruptionCost += float64(*pod.Spec.Priority) / priorityUnit
@@ -101,9 +106,9 @@ type evictionLimits struct {
 	index   *selector.ReverseIndex[int]
 }
 
-func newEvictionLimits(budgets []policyv1.PodDisruptionBudget, now time.Time) (*evictionLimits, error) {
+func newEvictionLimits(ctx context.Context, budgets []policyv1.PodDisruptionBudget, now time.Time) (*evictionLimits, error) {
 	g := &evictionLimits{now, budgets, selector.NewReverseIndex[int]()}
-	for i := range budgets {
+	for i := range untilDone(ctx, budgets) {
 		name := namespacedName(&budgets[i].ObjectMeta)
 		s, err := selector.FromLabelSelector(budgets[i].Spec.Selector)
 		if err != nil {

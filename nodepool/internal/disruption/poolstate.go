@@ -10,7 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -35,6 +37,7 @@ const (
 
 // Settings is a pool's spec.disruption, and what else of the NodePool bears on it.
 type Settings struct {
+	Hash                     state.Hash
 	Static                   bool
 	Policy, ConsolidateAfter string
 	// Budgets, when nil, stands for one of 10%.
@@ -61,7 +64,7 @@ type poolState struct {
 	active []activeBudget
 	faulty *reason.Reason
 
-	// size counts its initialized nodes, and disrupted those that are not ready, leaving or taken by the plan.
+	// size counts its initialized nodes, and disrupted those that are not ready, rebooting, leaving or taken by the plan.
 	size, disrupted int
 	// price and disruption cost are sums over all its nodes before the plan, against which Balanced measures.
 	price, disruptionCost float64
@@ -172,4 +175,37 @@ func (f *poolState) notWorth(saving, disruptionCost float64) *reason.Reason {
 		Code: reason.NotWorthDisruption, Field: disruptionField + ".consolidationPolicy", Object: f.Object(),
 		Want: strconv.FormatFloat(balancedScore, 'f', -1, 64), Found: strconv.FormatFloat(math.Floor(score*100)/100, 'f', 2, 64),
 	}
+}
+
+// measureHeadroom believes the pool's status or its nodes, whichever leaves less.
+func (f *poolState) measureHeadroom(nodes []*stateNode) {
+	f.headroom = slices.Clone(f.Remaining.Limits)
+	var used provision.Resources
+	for _, n := range nodes {
+		if n.poolState == f && !n.leaving() {
+			used = used.Add(f.CapacityOf(n.Node))
+		}
+	}
+	for i := range f.headroom {
+		l := &f.headroom[i]
+		l.Left = min(l.Left, amount.Of(l.Name, f.Limits[l.Name])-used.Of(l.Name))
+	}
+}
+
+// headroomWithout returns what the pool's limits leave once the nodes are gone.
+func (f *poolState) headroomWithout(nodes []*stateNode) []provision.Limit {
+	headroom := slices.Clone(f.headroom)
+	for _, n := range nodes {
+		if n.poolState != f {
+			continue
+		}
+		for i, freed := range f.CapacityOf(n.Node) {
+			if l := &headroom[i]; l.Left < 0 {
+				l.Left += freed.Amount
+			} else {
+				l.Left = amount.Add(l.Left, freed.Amount)
+			}
+		}
+	}
+	return headroom
 }

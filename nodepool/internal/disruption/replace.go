@@ -32,9 +32,10 @@ type command struct {
 // nodeLaunch is a replacement, and the pods that need it.
 type nodeLaunch struct {
 	Replacement
-	poolState *poolState
-	machine   int
-	pods      []*corev1.Pod
+	poolState  *poolState
+	machine    int
+	pods       []*corev1.Pod
+	notChecked []reason.Reason
 }
 
 // computeCommand leaves the cluster as it was.
@@ -76,6 +77,9 @@ func cannotMove(pod *corev1.Pod) *reason.Reason {
 }
 
 func (c *consolidator) findLaunch(nodes []*stateNode, pods []*corev1.Pod) (*nodeLaunch, *reason.Reason) {
+	if nodes[0].poolState.NoCatalog {
+		return nil, nodes[0].unpriced
+	}
 	o, leftOver := c.sharedOption(nodes, pods)
 	if leftOver != nil {
 		return nil, cannotMove(leftOver)
@@ -88,7 +92,7 @@ func (c *consolidator) findLaunch(nodes []*stateNode, pods []*corev1.Pod) (*node
 		if offer == nil {
 			break
 		}
-		l := &nodeLaunch{poolState: c.pools[o.Pool.Name], machine: offer.Type, pods: pods}
+		l := &nodeLaunch{poolState: c.pools[o.Pool.Name], machine: offer.Type, pods: pods, notChecked: o.Pool.Unchecked(o.Requirements)}
 		l.Replacement = Replacement{o.Pool.Name, o.Pool.Index.Machine(offer.Type).Name, instancetype.Offering(offer.Offering), o.Node(c.freeName(), offer)}
 		d, ok := c.simulate(command{nodes: nodes, launch: l})
 		if ok {
@@ -111,11 +115,11 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*corev1.Pod) (o p
 	}
 	most := 0
 	for _, p := range c.provisioner.Pools {
-		if p.Skipped != nil {
+		if p.Skipped != nil || p.NoCatalog {
 			continue
 		}
 		o = p.NewOption()
-		b := provision.NewRemaining(c.pools[p.Name].headroomWithout(nodes), p.Allowed.Types())
+		b := c.reservations.Apply(p, provision.NewRemaining(c.pools[p.Name].headroomWithout(nodes), p.Allowed.Types()))
 		var total provision.Resources
 		held := 0
 		for ; held < len(pods); held++ {

@@ -3,34 +3,36 @@ package disruption
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // stateNode is a node of the snapshot. It points into the caller's objects.
 type stateNode struct {
 	*corev1.Node
+	claim     state.History
 	poolState *poolState // nil if it has no known pool
 	pods      []*corev1.Pod
-	// reschedulablePods are the pods that need a new place, and disruption cost is Karpenter's cost of draining the node.
+	// reschedulablePods are the pods that need a new place, and disruptionCost is Karpenter's cost of draining the node.
 	reschedulablePods []*corev1.Pod
 	disruptionCost    float64
-	// machine is its type in the pool's catalog, or -1.
-	machine int
-	price   float64
+	price             float64
+	// listed says that the pool's catalog has its type.
+	listed bool
 	// unpriced says why the price is unknown, if it is.
 	unpriced *reason.Reason
-	// settling is set while its pool's consolidateAfter runs.
+	// settling is set while Karpenter moves no pod to it, as its pool's consolidateAfter runs.
 	settling bool
+
+	// staged is the node as the simulation has it, in a slot of its cluster.
+	staged *corev1.Node
+	slot   int
 
 	stays   []reason.Reason
 	removed bool
@@ -39,7 +41,7 @@ type stateNode struct {
 // emptyCost is that of a node with nothing to evict.
 const emptyCost = 1
 
-func (n *stateNode) empty() bool { return n.disruptionCost <= emptyCost }
+func (n *stateNode) empty() bool { return len(n.reschedulablePods) == 0 }
 
 func (n *stateNode) keep(why *reason.Reason) {
 	if why != nil {
@@ -49,8 +51,24 @@ func (n *stateNode) keep(why *reason.Reason) {
 
 func (n *stateNode) initialized() bool { return n.Labels[provision.InitializedLabel] == "true" }
 
+func (n *stateNode) tainted(key string) bool {
+	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
 func (n *stateNode) leaving() bool {
-	return n.DeletionTimestamp != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == disruptedTaintKey })
+	return n.DeletionTimestamp != nil || n.claim.Deleting || n.claim.Terminating || n.tainted(disruptedTaintKey)
+}
+
+func (n *stateNode) rebooting() bool { return n.claim.Rebooting || n.tainted(rebootingTaintKey) }
+
+// withoutRebootTaint returns the node as it will be once it is back.
+func (n *stateNode) withoutRebootTaint() *corev1.Node {
+	if !n.tainted(rebootingTaintKey) {
+		return n.Node
+	}
+	back := *n.Node
+	back.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Key == rebootingTaintKey })
+	return &back
 }
 
 // ready takes a node without conditions, as people write one, to be ready.
@@ -64,95 +82,6 @@ func (n *stateNode) ready() bool {
 func (n *stateNode) inService() bool {
 	_, managed := n.Labels[provision.PoolLabel]
 	return n.ready() && !n.leaving() && (!managed || n.initialized())
-}
-
-// share returns how much of a pool's limit the node uses.
-func (n *stateNode) share(a *provision.Limit) int64 {
-	if q, listed := n.Status.Capacity[a.Name]; listed {
-		return amount.Of(a.Name, q)
-	}
-	if n.machine >= 0 || a.Name == provision.ResourceNodes {
-		return a.Cost(n.machine)
-	}
-	return amount.Of(a.Name, n.Status.Allocatable[a.Name])
-}
-
-func (c *consolidator) readSnapshot(snapshot *Snapshot) error {
-	limits, err := newEvictionLimits(snapshot.PodDisruptionBudgets, c.now)
-	if err != nil {
-		return err
-	}
-	waiting, err := c.gather(snapshot)
-	if err != nil {
-		return err
-	}
-	c.pools = map[string]*poolState{}
-	for _, p := range c.provisioner.Pools {
-		c.pools[p.Name] = newPoolState(p, c.options.Settings[p.Name], c.now)
-	}
-	for _, n := range c.nodes {
-		if err := c.ctx.Err(); err != nil {
-			return err
-		}
-		c.addToPool(n)
-		c.checkCandidate(n, limits, snapshot.LastPodEvent)
-		if n.leaving() {
-			waiting = append(waiting, n.reschedulablePods...)
-		}
-		if len(n.stays) == 0 {
-			c.candidates = append(c.candidates, n)
-		}
-	}
-	for _, f := range c.pools {
-		f.measureHeadroom(c.nodes)
-	}
-	slices.SortStableFunc(c.candidates, func(a, b *stateNode) int { return cmp.Compare(b.price/b.disruptionCost, a.price/a.disruptionCost) })
-	c.simulation = newSimulation(c, snapshot)
-	c.simulation.reserve(waiting)
-	return nil
-}
-
-// gather files the pods under their nodes, and returns those that wait for one. All are sorted.
-func (c *consolidator) gather(snapshot *Snapshot) (waiting []*corev1.Pod, err error) {
-	byName := make(map[string]*stateNode, len(snapshot.Nodes))
-	for i, node := range snapshot.Nodes {
-		switch path := field.NewPath("nodes").Index(i); {
-		case node == nil:
-			return nil, field.Required(path, "the node is nil")
-		case node.Name == "":
-			return nil, field.Required(path.Child("metadata", "name"), "")
-		case byName[node.Name] != nil:
-			return nil, field.Duplicate(path.Child("metadata", "name"), node.Name)
-		}
-		byName[node.Name] = &stateNode{Node: node, machine: -1, disruptionCost: emptyCost}
-		c.nodes = append(c.nodes, byName[node.Name])
-	}
-	seen := make(map[types.NamespacedName]bool, len(snapshot.Pods))
-	for i, pod := range snapshot.Pods {
-		if pod == nil {
-			return nil, field.Required(field.NewPath("pods").Index(i), "the pod is nil")
-		}
-		name := namespacedName(&pod.ObjectMeta)
-		if seen[name] {
-			return nil, field.Duplicate(field.NewPath("pods").Index(i).Child("metadata", "name"), name.String())
-		}
-		seen[name] = true
-		if n := byName[pod.Spec.NodeName]; n != nil {
-			n.pods = append(n.pods, pod)
-		} else if pod.Spec.NodeName == "" && isActive(pod) && !ofDaemonSet(pod) && len(pod.Spec.SchedulingGates) == 0 {
-			waiting = append(waiting, pod)
-		}
-	}
-	slices.SortFunc(c.nodes, func(a, b *stateNode) int { return strings.Compare(a.Name, b.Name) })
-	for _, n := range c.nodes {
-		slices.SortFunc(n.pods, comparePodNames)
-	}
-	slices.SortFunc(waiting, comparePodNames)
-	return waiting, nil
-}
-
-func comparePodNames(a, b *corev1.Pod) int {
-	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
 // addToPool prices a node, and counts it in its pool's totals.
@@ -169,9 +98,9 @@ func (c *consolidator) addToPool(n *stateNode) {
 	n.lookUpPrice()
 	f := n.poolState
 	f.price, f.disruptionCost = f.price+n.price, f.disruptionCost+n.disruptionCost
-	if n.initialized() {
+	if (n.initialized() || n.rebooting()) && !n.claim.Terminating {
 		f.size++
-		if n.leaving() || !n.ready() {
+		if n.leaving() || n.rebooting() || !n.ready() {
 			f.disrupted++
 		}
 	}
@@ -185,11 +114,11 @@ func (n *stateNode) lookUpPrice() {
 	zone, _ := provision.StableLabel(n.Labels, instancetype.ZoneLabel)
 	capacityType := n.Labels[instancetype.CapacityTypeLabel]
 	t, found := n.poolState.Index.Find(name)
-	if !found {
+	if !found || n.poolState.NoCatalog {
 		unknown(corev1.LabelInstanceTypeStable, name)
 		return
 	}
-	n.machine = t
+	n.listed = true
 	unknown(instancetype.CapacityTypeLabel, capacityType)
 	for _, o := range n.poolState.Index.Offerings(t) {
 		switch {
@@ -216,6 +145,9 @@ func (c *consolidator) checkCandidate(n *stateNode, limits *evictionLimits, even
 	case n.leaving():
 		n.keep(&reason.Reason{Code: reason.NodeLeaving})
 		return
+	case n.rebooting():
+		n.keep(&reason.Reason{Code: reason.NodeRebooting})
+		return
 	case !n.initialized():
 		n.keep(&reason.Reason{Code: reason.NodeNotInitialized, Field: "metadata.labels", Subject: provision.InitializedLabel})
 		return
@@ -229,8 +161,8 @@ func (c *consolidator) checkCandidate(n *stateNode, limits *evictionLimits, even
 	}
 	if f.wait > 0 {
 		until := n.lastEvent(events).Add(f.wait)
-		n.settling = c.now.Before(until)
-		if n.settling {
+		if c.now.Before(until) {
+			n.settling = f.Skipped == nil // Karpenter's scheduler sees no other pool
 			n.keep(&reason.Reason{
 				Code: reason.TooRecent, Field: disruptionField + ".consolidateAfter", Object: f.Object(),
 				Want: f.settings.ConsolidateAfter, Found: until.UTC().Format(time.RFC3339),
@@ -240,16 +172,16 @@ func (c *consolidator) checkCandidate(n *stateNode, limits *evictionLimits, even
 	switch {
 	case n.empty() || f.off != nil:
 	case f.settings.Policy == whenEmpty:
-		pod := n.reschedulablePods[slices.IndexFunc(n.reschedulablePods, func(pod *corev1.Pod) bool { return evictionCost(pod) > 0 })]
-		n.keep(&reason.Reason{Code: reason.NodeNotEmpty, Field: disruptionField + ".consolidationPolicy", Object: f.Object(), Found: podText(pod)})
-	case n.unpriced != nil && (n.machine < 0 || n.unpriced.Found == ""):
+		n.keep(&reason.Reason{Code: reason.NodeNotEmpty, Field: disruptionField + ".consolidationPolicy", Object: f.Object(), Found: podText(n.reschedulablePods[0])})
+	case f.NoCatalog && f.settings.Policy != balanced: // deleting a node saves money, whatever it costs
+	case n.unpriced != nil && (!n.listed || n.unpriced.Found == ""):
 		// With all three labels and a known type, Karpenter goes on at a price of 0.
 		n.keep(n.unpriced)
 	}
 }
 
 func (n *stateNode) lastEvent(events map[string]time.Time) time.Time {
-	last := events[n.Name]
+	last := cmp.Or(events[n.Name], n.claim.LastPodEvent)
 	if !last.IsZero() {
 		return last
 	}
@@ -260,35 +192,4 @@ func (n *stateNode) lastEvent(events map[string]time.Time) time.Time {
 		}
 	}
 	return last
-}
-
-// measureHeadroom believes the pool's status or its nodes, whichever leaves less.
-func (f *poolState) measureHeadroom(nodes []*stateNode) {
-	f.headroom = slices.Clone(f.Remaining.Limits)
-	for i := range f.headroom {
-		a, used := &f.headroom[i], int64(0)
-		for _, n := range nodes {
-			if n.poolState == f && !n.leaving() {
-				used = amount.Add(used, n.share(a))
-			}
-		}
-		a.Left = min(a.Left, amount.Of(a.Name, f.Limits[a.Name])-used)
-	}
-}
-
-// headroomWithout returns what the pool's limits leave once the nodes are gone.
-func (f *poolState) headroomWithout(nodes []*stateNode) []provision.Limit {
-	headroom := slices.Clone(f.headroom)
-	for i := range headroom {
-		for _, n := range nodes {
-			switch a := &headroom[i]; {
-			case n.poolState != f:
-			case a.Left < 0:
-				a.Left += n.share(a)
-			default:
-				a.Left = amount.Add(a.Left, n.share(a))
-			}
-		}
-	}
-	return headroom
 }

@@ -32,6 +32,8 @@ type NodeClaim struct {
 		Capacity    corev1.ResourceList `json:"capacity"`
 		Allocatable corev1.ResourceList `json:"allocatable"`
 		Conditions  []metav1.Condition  `json:"conditions"`
+
+		LastPodEventTime metav1.Time `json:"lastPodEventTime"`
 	} `json:"status"`
 }
 
