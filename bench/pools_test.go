@@ -17,7 +17,7 @@ import (
 )
 
 func BenchmarkCatalog(b *testing.B) {
-	catalog := shopping.Catalog(b, "..")
+	catalog := shopping.Catalog(b)
 	expressions, requests := shopping.Query()
 	s, err := affinity.FromRequirements(expressions)
 	require.NoError(b, err)
@@ -33,7 +33,7 @@ func BenchmarkCatalog(b *testing.B) {
 }
 
 func BenchmarkPlanner(b *testing.B) {
-	config := shopping.Config(shopping.Catalog(b, ".."))
+	config := shopping.Config(shopping.Catalog(b))
 	planner, pod, huge := pt.Planner(b, config), shopping.Pod(), pt.Pod("huge", "cpu=4000")
 	_, err := planner.Place(pod)
 	require.NoError(b, err)
@@ -64,7 +64,7 @@ func poolPack(b *testing.B, name string, config nodepool.Config, pods []*corev1.
 }
 
 func BenchmarkPack(b *testing.B) {
-	catalog := shopping.Catalog(b, "..")
+	catalog := shopping.Catalog(b)
 	config, diverse, limited := shopping.Config(catalog), shopping.Config(catalog), shopping.Config(catalog)
 	five := 5
 	for _, pool := range diverse.Pools {

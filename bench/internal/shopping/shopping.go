@@ -2,15 +2,9 @@
 package shopping
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand"
-	"os"
-	"path/filepath"
-	"testing"
 
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -20,22 +14,6 @@ import (
 )
 
 const aws = "karpenter.k8s.aws/instance-"
-
-// Catalog reads the EC2 catalog from the folder "shared" beside the repository, whose root is given.
-// The file is not part of the repository, and the benchmark skips without it.
-func Catalog(tb testing.TB, root string) *instancetype.Catalog {
-	tb.Helper()
-	path := filepath.Join(root, "..", "shared", "data", "ec2-catalog.json")
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		tb.Skipf("needs %s, which is not part of the repository", path)
-	}
-	require.NoError(tb, err)
-	defer func() { require.NoError(tb, file.Close()) }()
-	catalog, err := instancetype.Read(file)
-	require.NoError(tb, err)
-	return catalog
-}
 
 // Query returns four requirements and two requests.
 func Query() (requirements []corev1.NodeSelectorRequirement, requests corev1.ResourceList) {
