@@ -62,7 +62,7 @@ func DrawScene(r *rand.Rand) Scene {
 		s.hold(r, i)
 	}
 	for i := range proptest.Pick(r, 1, 1, 2) {
-		s.Pending = append(s.Pending, drawClaim(r, fmt.Sprintf("pending%d", i)))
+		s.Pending = append(s.Pending, DrawClaim(r, fmt.Sprintf("pending%d", i)))
 	}
 	r.Shuffle(len(s.Slices), func(i, j int) { s.Slices[i], s.Slices[j] = s.Slices[j], s.Slices[i] })
 	return s
@@ -274,7 +274,8 @@ func drawRequest(r *rand.Rand, name string) resourcev1.DeviceRequest {
 	return request
 }
 
-func drawClaim(r *rand.Rand, name string) *resourcev1.ResourceClaim {
+// DrawClaim draws a pending claim for the classes of a drawn scene.
+func DrawClaim(r *rand.Rand, name string) *resourcev1.ResourceClaim {
 	claim := Claim(name)
 	spec := &claim.Spec.Devices
 	var names []string
