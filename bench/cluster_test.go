@@ -66,6 +66,8 @@ func BenchmarkCluster(b *testing.B) {
 	timeCall(b, "preempt", func() { cluster.Preempt(pending) })
 	timeCall(b, "check-node", func() { cluster.CheckNode(f.Nodes[0]) })
 	timeCall(b, "best", func() { cluster.Best(probe) })
+	plain := &corev1.Pod{Spec: corev1.PodSpec{Containers: probe.Spec.Containers}}
+	timeCall(b, "best-of-many", func() { cluster.Best(plain) })
 	timeCall(b, "spread-counts", func() { cluster.SpreadCounts(probe) })
 	timeCall(b, "check-move", func() { cluster.CheckMove(f.Pods[0]) })
 	timeCall(b, "explain-node", func() { cluster.ExplainNode(pending, f.Nodes[0].Name) })

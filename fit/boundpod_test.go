@@ -84,3 +84,14 @@ func TestSpreadCountsAgreeWithTheModel(t *testing.T) {
 		}
 	})
 }
+
+func TestBindingCopiesTheNodesZoneOntoThePod(t *testing.T) {
+	pod, follower := podOf("p", "app: web", ""), podOf("follower", "", relatingByZone("podAffinity", "topology.kubernetes.io/zone: z1"))
+	for name, want := range map[string]int{"1.34": 0, "1.35": 1} {
+		c := world{Nodes: []*corev1.Node{nodeOf("a", "zone: a, topology.kubernetes.io/zone: z1")}}.buildWith(fit.Config{Release: version(name)})
+		c.Bind(pod, "a")
+		assert.Len(t, c.PodsOn("a"), 1)
+		assert.Equal(t, want, c.Check(follower).Count(), name)
+	}
+	assert.Equal(t, podOf("p", "app: web", ""), pod)
+}

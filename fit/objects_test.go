@@ -67,7 +67,8 @@ func TestAPodNeedsTheFeaturesThatANodeDeclares(t *testing.T) {
 			status: {allocatable: {pods: 1}, declaredFeatures: [RestartAllContainersOnContainerExits]}}`)))
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 		assert.Equal(t, want, c.Check(pod).Feasible(), name)
-		if pod.Spec.Tolerations = nil; len(want) == 1 {
+		pod.Spec.Tolerations = nil
+		if len(want) == 1 {
 			assert.Equal(t, "0/2 nodes are available: 1 node(s) didn't match Pod's required features, 1 node(s) were unschedulable.", c.Check(pod).Message())
 			assert.Equal(t, []reason.Code{reason.NodeFeatureMissing}, codes(c.ExplainNode(pod, "old")))
 			assert.Equal(t, "uncordon the node new", c.Fixes(pod)[0].String(), "an edited node keeps its features")

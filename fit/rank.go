@@ -68,7 +68,8 @@ func (c *Cluster) Rank(pod *corev1.Pod) (ranked []NodeScore, err error) {
 			}
 		})
 	})
-	if err = cmp.Or(r.Err(), err); err != nil {
+	err = cmp.Or(r.Err(), err)
+	if err != nil {
 		return nil, err
 	}
 	for i, n := range scores.Nodes {
