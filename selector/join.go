@@ -53,7 +53,7 @@ type member[S comparable] struct {
 	id      uint64
 	objects Selector
 	scope   *scope[S]
-	routes  []route[S]
+	filing  filing[S]
 }
 
 func byID[S comparable](a, b *member[S]) int { return cmp.Compare(a.id, b.id) }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -111,6 +112,21 @@ func TestJoinAgainstBruteForce(t *testing.T) {
 	})
 }
 
+func TestManyNamespacesWithTheSameSelector(t *testing.T) {
+	join := selector.NewJoin[int, int]()
+	for i := range 40 {
+		name := strconv.Itoa(i)
+		join.SetNamespace(name, nil)
+		join.SetSelector(i, parse(t, nameLabel+" in (0,"+name+")"), parse(t, "app=web"))
+	}
+	for i := 1; i < 40; i++ {
+		assert.Equal(t, changes{Added: []pair{{Selector: i, Object: i}}}, join.SetObject(i, strconv.Itoa(i), set{"app": "web"}))
+		assert.Len(t, join.DeleteSelector(i).Removed, 1)
+		assert.Len(t, join.SetObject(-1, "0", set{"app": "web"}).Added, 40-i)
+		join.DeleteObject(-1)
+	}
+}
+
 func pairsBySelector(j *selector.Join[int, int]) (pairs []pair) {
 	for s := range 8 {
 		for _, o := range j.AppendObjects(nil, s) {
@@ -120,7 +136,7 @@ func pairsBySelector(j *selector.Join[int, int]) (pairs []pair) {
 	return pairs
 }
 
-func TestConcurrentChangesToAJoinAddUp(t *testing.T) {
+func TestAJoinIsSafeToShare(t *testing.T) {
 	join := selector.NewJoin[int, int]()
 	var balances [4]int
 	var group sync.WaitGroup

@@ -21,7 +21,7 @@ type namespaces[S comparable] struct {
 
 type namespace struct {
 	labels map[string]string
-	routes []string // the names of those that lead here
+	routes []string // those of a router that lead here
 }
 
 // scope is a namespace selector, with all the members that share it.
@@ -38,7 +38,7 @@ func (x *namespaces[S]) set(name string, labels map[string]string) (before map[s
 	maps.Copy(n.labels, labels)
 	n.labels[namespaceNameLabel] = name
 	for key, value := range n.labels {
-		n.routes = append(n.routes, routeByKey(key), routeByLabel(key, value))
+		n.routes = append(n.routes, anyValueOf(key), labelOf(key, value))
 	}
 	before = x.byName.Get(name).labels
 	x.byName.Set(name, n)

@@ -9,86 +9,62 @@ import (
 	"github.com/kubematch/kubematch/internal/postings"
 )
 
-// router finds the members of a Join that match one object. It files each by its object selector,
-// under a label that it requires of namespaces. So a thousand namespaces can each select app=web,
-// and a pod meets only the selector of its own.
+// router finds the members of a Join that match one object. It files each by its object selector. Where
+// many are alike in that, it files them under a route: a label that they require of namespaces. So a
+// thousand namespaces can each select app=web, and a pod meets few selectors but those of its own.
 type router[S comparable] struct {
-	routed   postings.Reverse[*member[S]] // its namespaces are the names of routes
-	unrouted postings.Reverse[*member[S]] // members that require nothing of a namespace
-	load     cow.Map[string, int]         // the number of members on each route
+	unrouted postings.Reverse[*member[S]]
+	routed   postings.Reverse[*member[S]] // its namespaces are routes
+	// The number of members that are found by each label of an object, and by each route.
+	byObject, byRoute load
 }
 
-// route is one place where a member is filed. The name "" is that of the unrouted.
-type route[S comparable] struct {
-	name  string
-	entry *postings.Entry[*member[S]]
+// filing is where a member is in a router.
+type filing[S comparable] struct {
+	routed  bool
+	labels  []string
+	entries []*postings.Entry[*member[S]]
 }
 
-func routeByKey(key string) string          { return key + "*" }
-func routeByLabel(key, value string) string { return key + "=" + value }
+func anyValueOf(key string) string     { return key + "*" }
+func labelOf(key, value string) string { return key + "=" + value }
 
 func (r *router[S]) add(m *member[S]) {
+	// Testing this many selectors costs about as much as following the routes.
+	const few = 8
 	if m.scope.selector.form().IsZero() {
 		return
 	}
-	names := r.leastLoaded(m)
-	if names == nil {
-		m.routes = []route[S]{{entry: r.unrouted.Add(m, "", m.objects.form())}}
-	}
-	for _, name := range names {
-		m.routes = append(m.routes, route[S]{name, r.routed.Add(m, name, m.objects.form())})
-		*r.load.Edit(name)++
-	}
-}
-
-// leastLoaded returns the routes for one of the clauses that require a label of the namespace.
-func (r *router[S]) leastLoaded(m *member[S]) (best []string) {
-	least, terms := math.MaxInt, 0
-	for _, clause := range m.objects.form().Clauses() {
-		terms += 1 + len(clause.Values)
-	}
-	for _, clause := range m.scope.selector.form().Clauses() {
-		if clause.Absent {
-			continue
-		}
-		names, load := routesFor(&clause, terms), 0
-		for _, name := range names {
-			load += r.load.Get(name)
-		}
-		if load < least {
-			best, least = names, load
+	objects, f := m.objects.form(), &m.filing
+	labels, rivals := r.byObject.lightest(objects, 1)
+	if rivals >= few {
+		routes, _ := r.byRoute.lightest(m.scope.selector.form(), termsIn(objects))
+		if routes != nil {
+			labels, f.routed = routes, true
 		}
 	}
-	return best
-}
-
-func routesFor(clause *constraint.Clause, terms int) []string {
-	// A long selector is not filed once for each of many values, which would cost their product.
-	const long = 64
-	if clause.Complement || min(len(clause.Values), terms) > long {
-		return []string{routeByKey(clause.Key)}
+	f.labels = labels
+	if !f.routed {
+		r.byObject.add(labels, 1)
+		f.entries = append(f.entries, r.unrouted.Add(m, "", objects))
+		return
 	}
-	names := make([]string, len(clause.Values))
-	for i, value := range clause.Values {
-		names[i] = routeByLabel(clause.Key, value)
+	r.byRoute.add(labels, 1)
+	for _, route := range labels {
+		f.entries = append(f.entries, r.routed.Add(m, route, objects))
 	}
-	return names
 }
 
 func (r *router[S]) remove(m *member[S]) {
-	for _, route := range m.routes {
-		if route.name == "" {
-			r.unrouted.Remove(route.entry)
-			continue
-		}
-		r.routed.Remove(route.entry)
-		if load := r.load.Get(route.name); load > 1 {
-			r.load.Set(route.name, load-1)
-		} else {
-			r.load.Delete(route.name)
-		}
+	filed, counted := &r.unrouted, &r.byObject
+	if m.filing.routed {
+		filed, counted = &r.routed, &r.byRoute
 	}
-	m.routes = nil
+	for _, entry := range m.filing.entries {
+		filed.Remove(entry)
+	}
+	counted.add(m.filing.labels, -1)
+	m.filing = filing[S]{}
 }
 
 // appendMatches fills dst, which must be empty, with the members that match an object, by id.
@@ -97,12 +73,64 @@ func (r *router[S]) appendMatches(dst []*member[S], n *namespace, labels map[str
 		return dst
 	}
 	dst = r.unrouted.AppendMatches(dst, "", labels)
-	if r.load.Len() > 0 {
-		for _, name := range n.routes {
-			dst = r.routed.AppendMatches(dst, name, labels)
+	if r.byRoute.Len() > 0 {
+		for _, route := range n.routes {
+			dst = r.routed.AppendMatches(dst, route, labels)
 		}
 	}
 	dst = slices.DeleteFunc(dst, func(m *member[S]) bool { return !m.scope.selector.Matches(n.labels) })
 	slices.SortFunc(dst, byID)
 	return slices.Compact(dst) // invalid labels can give two routes one name
+}
+
+// load counts members by a label that leads to them.
+type load struct{ cow.Map[string, int] }
+
+func (l *load) add(labels []string, sign int) {
+	for _, label := range labels {
+		at := l.Add(label)
+		*l.EditAt(at) += sign
+		if *l.RefAt(at) == 0 {
+			l.DeleteAt(at)
+		}
+	}
+}
+
+// lightest returns the labels of the required clause that lead to the fewest members, and how many. It
+// returns none if s requires no label. Each label will hold a selector of so many terms.
+func (l *load) lightest(s constraint.Conjunction, terms int) (best []string, members int) {
+	members = math.MaxInt
+	for _, clause := range s.Clauses() {
+		if clause.Absent {
+			continue
+		}
+		labels, count := labelsOf(&clause, terms), 0
+		for _, label := range labels {
+			count += l.Get(label)
+		}
+		if count < members {
+			best, members = labels, count
+		}
+	}
+	return best, members
+}
+
+func labelsOf(clause *constraint.Clause, terms int) []string {
+	// A long selector is not filed once for each of many values, which would cost their product.
+	const long = 64
+	if clause.Complement || min(len(clause.Values), terms) > long {
+		return []string{anyValueOf(clause.Key)}
+	}
+	labels := make([]string, len(clause.Values))
+	for i, value := range clause.Values {
+		labels[i] = labelOf(clause.Key, value)
+	}
+	return labels
+}
+
+func termsIn(s constraint.Conjunction) (terms int) {
+	for _, clause := range s.Clauses() {
+		terms += 1 + len(clause.Values)
+	}
+	return terms
 }

@@ -118,7 +118,9 @@ func (l *budgetLedger) charge(p *framework.PodInfo) (over bool) {
 	clear(l.labels)
 	p.Labels.CopyTo(l.labels)
 	l.matches = l.byPods.AppendMatches(l.matches[:0], p.Namespace(), l.labels)
-	slices.SortFunc(l.matches, func(a, b *budget) int { return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.name, b.name)) })
+	slices.SortFunc(l.matches, func(a, b *budget) int {
+		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.name, b.name))
+	})
 	for _, b := range l.matches {
 		if _, counted := b.disrupted[p.Name.Name]; counted {
 			continue
