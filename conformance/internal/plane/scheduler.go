@@ -52,7 +52,7 @@ func (p *Plane) runScheduler(t *testing.T, binds bool, narrow narrowing) string 
 	// Synchronous preemption deletes the victims before it reports on the pod. An idle scheduler would
 	// cut a backoff short, and try the pod again.
 	command := exec.Command(filepath.Join(p.assets, "kube-scheduler"), "--config="+config, "--secure-port=0",
-		"--vmodule=schedule_one=10,preemption=2", "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false")
+		"--vmodule=schedule_one=10,preemption=2,executor=2", "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false")
 	command.Stdout, command.Stderr = log, log
 	require.NoError(t, command.Start())
 	t.Cleanup(func() {
