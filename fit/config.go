@@ -42,9 +42,9 @@ func New(config Config) (*Cluster, error) {
 		own.Profiles = append(own.Profiles, p.spec)
 	}
 	for i, e := range config.Extensions {
-		registration := framework.Unwrap(e)
+		registration := framework.Unwrap(e.extension)
 		if registration == nil {
-			return nil, fmt.Errorf("Extensions[%d] is empty: get one from the package that provides it, such as dra.Extension()", i)
+			return nil, fmt.Errorf("config.Extensions[%d] is empty: get one from the package that provides it, such as dra.Extension()", i)
 		}
 		own.Extensions = append(own.Extensions, *registration)
 	}

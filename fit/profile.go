@@ -66,8 +66,8 @@ type profileConfiguration struct {
 	PercentageOfNodesToScore noBearing `json:"percentageOfNodesToScore"`
 }
 
-// ReadProfiles reads a KubeSchedulerConfiguration of at most 1 MiB, as YAML or JSON. What the scheduler
-// would refuse is an error that names the field. An extender, or a plugin that is not Kubernetes' own,
+// ReadProfiles reads a KubeSchedulerConfiguration of at most 1 MiB, as YAML or JSON. A field that is
+// unknown or not valid is an error that names it. An extender, or a plugin that is not Kubernetes' own,
 // is no error: answers list it as not checked.
 func ReadProfiles(r io.Reader) ([]Profile, error) {
 	file, err := readConfiguration(r)

@@ -76,8 +76,9 @@ func (d *Diagnosis) Reject(status *Status, reasons ...reason.Reason) {
 	if !d.Refused() {
 		d.Rejection = status
 	}
+	earlier := d.Reasons
 	for _, r := range reasons {
-		if !slices.Contains(d.Reasons, r) {
+		if !slices.Contains(earlier, r) {
 			d.Reasons = append(d.Reasons, r)
 		}
 	}

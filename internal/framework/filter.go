@@ -21,7 +21,7 @@ func (c *Cycle) Restrict() {
 	c.Total = c.Count
 }
 
-// Narrow, from a PreFilter, says that only the named nodes are tried. The others get the status.
+// Narrow lets a PreFilter say that only the named nodes are tried. The others get the status.
 func (c *Cycle) Narrow(status *Status, names ...string) {
 	if c.narrowed == nil {
 		c.narrowed, c.outside = c.AllNodes(), status

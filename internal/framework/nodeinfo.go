@@ -109,9 +109,10 @@ func (n *NodeInfo) unshare() *NodeInfo {
 
 // copyFrom makes n a copy of other, in the memory that n has.
 func (n *NodeInfo) copyFrom(other *NodeInfo) {
-	scalars, pods := append(n.Scalars[:0], other.Scalars...), append(n.Pods[:0], other.Pods...)
+	scalars, pods := n.Scalars[:0], n.Pods[:0]
 	*n = *other
 	n.Scalars, n.Pods = scalars, pods
+	n.Scalars, n.Pods = append(n.Scalars, other.Scalars...), append(n.Pods, other.Pods...)
 }
 
 // Resource returns the state of a resource, which is zero for one that the node knows nothing of.

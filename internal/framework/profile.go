@@ -29,7 +29,7 @@ type ProfileSpec struct {
 	Plugins       map[string]PluginSet // by extension point
 	// Args has the arguments of each plugin, as JSON.
 	Args []PluginArgs
-	// Extenders names those that filter or score.
+	// Extenders names those of the scheduler, which serve all its profiles.
 	Extenders []string
 	// Path is where the profile is in its file.
 	Path *field.Path

@@ -21,8 +21,12 @@ func (*schedulingGates) AppendKey(key []byte, pod *corev1.Pod) []byte {
 }
 
 func (*schedulingGates) PreFilter(c *framework.Cycle) framework.Filter {
+	var reasons []reason.Reason
 	for i, gate := range c.Pod.Spec.SchedulingGates {
-		c.Hold(statusGated, reason.Reason{Code: reason.SchedulingGated, Field: "spec.schedulingGates[" + strconv.Itoa(i) + "]", Subject: gate.Name})
+		reasons = append(reasons, reason.Reason{Code: reason.SchedulingGated, Field: "spec.schedulingGates[" + strconv.Itoa(i) + "]", Subject: gate.Name})
+	}
+	if reasons != nil {
+		c.Hold(statusGated, reasons...)
 	}
 	return nil
 }
