@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/patch"
 	"github.com/kubematch/kubematch/reason"
@@ -95,11 +94,12 @@ func touches(e reason.Edit, path string) bool {
 }
 
 func editObject(s *store.Store, e reason.Edit, f *Fix) error {
-	kind := schema.GroupKind{Kind: e.Kind}
-	if e.Kind == reason.KindNodePool {
-		kind = store.NodePool
+	var o api.Object
+	for _, kind := range store.Kinds(nil) {
+		if kind.Kind == e.Kind {
+			o = s.Object(api.Key{GroupKind: kind, Namespace: e.Namespace, Name: e.Name})
+		}
 	}
-	o := s.Object(api.Key{GroupKind: kind, Namespace: e.Namespace, Name: e.Name})
 	if o == nil {
 		return errNoFix
 	}

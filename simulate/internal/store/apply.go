@@ -117,6 +117,8 @@ func (s *Store) put(o api.Object) (err error) {
 		err = s.setAutoscaler(o)
 	case LimitRange:
 		err = validateRange(o)
+	case VolumeAttachment:
+		err = s.setAttachment(o)
 	case PersistentVolume:
 		return s.setVolume(o)
 	default:

@@ -27,6 +27,7 @@ var (
 	PersistentVolume        = schema.GroupKind{Kind: "PersistentVolume"}
 	PersistentVolumeClaim   = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	ResourceClaim           = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaim"}
+	VolumeAttachment        = schema.GroupKind{Group: storagev1.GroupName, Kind: "VolumeAttachment"}
 	StorageClass            = schema.GroupKind{Group: storagev1.GroupName, Kind: "StorageClass"}
 	PriorityClass           = schema.GroupKind{Group: schedulingv1.GroupName, Kind: "PriorityClass"}
 	ControllerRevision      = schema.GroupKind{Group: appsv1.GroupName, Kind: "ControllerRevision"}

@@ -150,6 +150,7 @@ func (s *Store) Delete(p *Pod) {
 	s.count(p, -1)
 	s.Chain = s.Chain.Refund(p.Admitted)
 	s.Cluster.DeletePod(p.Namespace, p.Name)
+	s.detach(p)
 	s.deleteEphemeralClaims(p)
 	s.releaseDevices(p)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/api"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -50,7 +51,7 @@ func (s *Store) Planner() *nodepool.Planner {
 	if s.pools.planner == nil {
 		return nil
 	}
-	return s.pools.planner
+	return s.pools.planner.WithCluster(s.Cluster)
 }
 
 // PlannerWithoutDaemons is [Store.Planner] for the pod of a DaemonSet.
@@ -69,8 +70,8 @@ func (s *Store) setPool(o api.Object) error {
 	if err != nil {
 		return err
 	}
-	s.warn(api.KeyOf(o), nodepool.Lint(pool, s.Catalog)...)
 	if faults := nodepool.Validate(pool); len(faults) > 0 {
+		s.warn(api.KeyOf(o), nodepool.Lint(pool, s.Catalog)...)
 		return faults.ToAggregate()
 	}
 	s.pools.pools.Set(pool.Name, pool)
@@ -82,7 +83,7 @@ func (s *Store) refreshPlanner() error {
 	if !s.pools.stale || s.PoolCount() == 0 {
 		return nil
 	}
-	config := nodepool.Config{Catalog: s.Catalog, CatalogOptional: true}
+	config := nodepool.Config{Catalog: s.Catalog, CatalogOptional: true, Scheduler: s.Config.Config}
 	for _, pool := range s.pools.pools.All() {
 		config.Pools = append(config.Pools, pool)
 	}
@@ -111,6 +112,20 @@ func (s *Store) refreshPlanner() error {
 	}
 	s.pools.planner, s.pools.stale = planner.WithNodes(launched, lost), false
 	return nil
+}
+
+// LintPools warns of what is probably a mistake in the pools and their overlays.
+func (s *Store) LintPools() (warnings []reason.Reason) {
+	if s.pools.planner == nil {
+		return nil
+	}
+	for name, pool := range s.pools.pools.All() {
+		for _, r := range nodepool.Lint(pool, s.pools.planner.Catalog(name)) {
+			r.Object = api.KeyOf(pool).String()
+			warnings = append(warnings, r)
+		}
+	}
+	return append(warnings, s.pools.planner.IgnoredOverlays()...)
 }
 
 // daemons returns a pod of each DaemonSet, and appends to objects the pods of those that are implied.

@@ -69,7 +69,9 @@ type Store struct {
 
 	// available holds the volumes that no claim has, by class.
 	available cow.Map[string, cow.Map[string, *corev1.PersistentVolume]]
-	pools     poolState
+	// attachments holds the names of the VolumeAttachments.
+	attachments cow.Map[attachment, string]
+	pools       poolState
 }
 
 // Work lists what has changed since the controllers last ran.
@@ -98,7 +100,7 @@ func (s *Store) Fork() *Store {
 		serial: s.serial, lowestPriority: s.lowestPriority,
 		sets: s.sets.Fork(), daemonSets: s.daemonSets.Fork(), refusedSets: s.refusedSets.Fork(),
 		autoscalers: s.autoscalers.Fork(), parts: s.parts.Fork(), replicas: s.replicas,
-		budgets: s.budgets.Fork(), budgetIndex: s.budgetIndex.Fork(), available: s.available.Fork(), pools: s.pools.fork(),
+		budgets: s.budgets.Fork(), budgetIndex: s.budgetIndex.Fork(), available: s.available.Fork(), attachments: s.attachments.Fork(), pools: s.pools.fork(),
 	}
 }
 
