@@ -2,6 +2,9 @@ package simulate_test
 
 import (
 	"context"
+	"errors"
+	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -238,4 +241,28 @@ func TestEveryCallStopsWithItsContext(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 	}
 	assert.Equal(t, reason.Yes, drain(t, w, "n0").Completes, "the World is unharmed")
+}
+
+func TestALargeWorkloadFillsEveryNode(t *testing.T) {
+	o := apply(t, world(t, 7, "10"), apps.Deployment(1000, web("app:1", "100m")))
+	assert.Equal(t, [3]int{1000, 700, 700}, counts(t, o))
+	assert.Equal(t, "add 3 more nodes like n0 and n1", stall(t, o).Fixes[0].Summary)
+}
+
+func TestAWorldIsSafeToShare(t *testing.T) {
+	w := world(t, 4, "4", apps.Deployment(6, web("app:1", "1")), apps.Budget("web", "", "1"), apps.Quota("pods", "9"))
+	var group sync.WaitGroup
+	for i := range 4 {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			applied, applyErr := w.Apply(t.Context(), apps.Deployment(6, web("app:2", "1")))
+			drained, drainErr := w.Drain(t.Context(), "n"+strconv.Itoa(i))
+			_, undrainableErr := w.Undrainable(t.Context())
+			_, reviewErr := w.Review(t.Context(), simulate.ReviewOptions{Thorough: true})
+			assert.NoError(t, errors.Join(applyErr, drainErr, undrainableErr, reviewErr))
+			assert.Equal(t, []reason.Verdict{reason.Yes, reason.Yes}, []reason.Verdict{applied.Completes, drained.Completes})
+		}()
+	}
+	group.Wait()
 }

@@ -46,6 +46,7 @@ type Manager struct {
 	isAwake     map[workload.ID]bool
 	admitted    map[revisionID]*corev1.Pod
 	queue       queue
+	rankings    map[revisionID][]string
 	// changes counts what could let a pod in that was kept out; retried is its value at the last try.
 	changes, retried int
 	created          int
@@ -99,7 +100,8 @@ func NewFocused(s *store.Store) *Manager {
 			NewNodes: map[string]bool{}, Preempted: map[workload.ID]fit.Preemption{},
 		},
 		controllers: map[workload.ID]controller{}, isAwake: map[workload.ID]bool{}, admitted: map[revisionID]*corev1.Pod{},
-		halt: func() error { return nil }, afterChange: func() {},
+		rankings: map[revisionID][]string{},
+		halt:     func() error { return nil }, afterChange: func() {},
 	}
 }
 

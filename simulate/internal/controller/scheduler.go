@@ -29,7 +29,7 @@ func (m *Manager) schedule() {
 
 func (m *Manager) scheduleOne(p *store.Pod) (bound bool) {
 	m.Touched[p.Owner] = true
-	node, result := m.Cluster.Best(p.Object())
+	node, result := m.selectHost(p)
 	m.doubt(p.Owner, result.NotChecked())
 	if node == "" && result.Tried() {
 		node = m.preempt(p)
@@ -38,6 +38,32 @@ func (m *Manager) scheduleOne(p *store.Pod) (bound bool) {
 		m.bind(p, node)
 	}
 	return node != ""
+}
+
+// podsPerRanking is how many pods a workload has for each that may reuse one ranking of the nodes.
+const podsPerRanking = 128
+
+// selectHost returns the best node. Scoring reads all of a workload's pods, so for a large one it would
+// cost their square. Its pods then go down one ranking in turn, as with the scheduler's batching.
+func (m *Manager) selectHost(p *store.Pod) (node string, result fit.Result) {
+	pod, id, reuses := p.Object(), revisionID{p.Owner, p.Revision}, m.Set(p.Owner).Len()/podsPerRanking
+	if reuses < 2 || !MayBuyFor(p) {
+		return m.Cluster.Best(pod)
+	}
+	if len(m.rankings[id]) == 0 {
+		scores, _ := m.Cluster.Rank(pod) // Best reports the error.
+		for i := 0; i < reuses && len(scores) > 0; i++ {
+			m.rankings[id] = append(m.rankings[id], scores[i%len(scores)].Node)
+		}
+	}
+	if next := m.rankings[id]; len(next) > 0 {
+		if result = m.Cluster.CheckOn(pod, next[0]); result.Has(next[0]) {
+			m.rankings[id] = next[1:]
+			return next[0], result
+		}
+	}
+	delete(m.rankings, id)
+	return m.Cluster.Best(pod)
 }
 
 // Preempt returns what the scheduler would do for a pod that fits nowhere, with the budgets as they are.
