@@ -32,7 +32,7 @@ func (w *World) Apply(ctx context.Context, objects ...runtime.Object) (Outcome, 
 	if err := r.Run(ctx); err != nil {
 		return Outcome{}, err
 	}
-	o := r.outcome(applied)
+	o := r.outcome(applied, settled, applied)
 	for _, warning := range start.Warnings {
 		if warning.Code == reason.NotChecked {
 			o.NotChecked = store.AppendNew(o.NotChecked, warning)

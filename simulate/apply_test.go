@@ -36,7 +36,7 @@ func TestASurgePodWithoutAHostStallsTheRollout(t *testing.T) {
 	assert.Equal(t, []reason.Reason{{
 		Code: reason.RolloutHeld, Field: "spec.strategy.rollingUpdate.maxUnavailable", Want: "2", Found: "2", Source: "maxUnavailable 25% of 2 replicas",
 	}}, s.Holds)
-	assert.Equal(t, []string{"add one more node like n0", "set maxUnavailable: 1, so that an old pod goes first"}, summaries(s.Fixes)[:2])
+	assert.Equal(t, []string{"set maxUnavailable: 1, so that an old pod goes first", "add one more node like n0"}, summaries(s.Fixes)[:2])
 }
 
 func TestAFullQuotaNeedsRoomForOneSurgePod(t *testing.T) {
@@ -44,7 +44,7 @@ func TestAFullQuotaNeedsRoomForOneSurgePod(t *testing.T) {
 	s := stall(t, apply(t, w, apps.Deployment(3, web("app:2", "1"))))
 	assert.Empty(t, s.Pod)
 	assert.Contains(t, s.Message, "exceeded quota: team")
-	assert.Equal(t, "raise requests.cpu from 3 to 4 in ResourceQuota team", s.Fixes[0].Summary)
+	assert.Equal(t, "raise requests.cpu from 3 to 4 in ResourceQuota team", s.Fixes[1].Summary)
 
 	raised := apply(t, w, apps.Quota("requests.cpu", "4"), apps.Deployment(3, web("app:2", "1")))
 	assert.Equal(t, reason.Yes, raised.Completes)

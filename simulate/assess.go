@@ -60,7 +60,7 @@ func (r *reviewer) assessRollout(a *Assessment, id workload.ID) {
 		a.NotChecked = slices.Clone(c.doubts)
 	}
 	if a.Unplaced != nil {
-		a.probe(r.Fork(), id)
+		a.probe(r.WithoutLaunched(set.Stuck()), id)
 	} else {
 		r.assessReplica(a, id)
 	}

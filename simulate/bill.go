@@ -8,7 +8,8 @@ import (
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-func (r *run) bill() Bill {
+// bill takes how many replicas of each workload not to count among the unplaced.
+func (r *run) bill(owed func(workload.ID) int) Bill {
 	b := Bill{Machines: r.machines(), NotChecked: slices.Clone(r.NotChecked)}
 	for _, p := range r.Placed {
 		switch {
@@ -27,8 +28,10 @@ func (r *run) bill() Bill {
 		}
 	}
 	for _, id := range sorted(slices.Collect(maps.Keys(r.Touched))) {
-		if shortfall := r.shortfall(id); shortfall != nil {
-			b.Unplaced = append(b.Unplaced, *shortfall)
+		if set := r.Set(id); set != nil && set.Unplaced() > owed(id) {
+			shortfall := *r.shortfall(id)
+			shortfall.Replicas -= owed(id)
+			b.Unplaced = append(b.Unplaced, shortfall)
 		}
 	}
 	return b

@@ -29,7 +29,7 @@ func (w *World) Drain(ctx context.Context, nodes ...string) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	o := r.outcome(owners)
+	o := r.outcome(owners, r.start, nil)
 	o.Losses, o.NotChecked = losses(drained.Evicted), append(o.NotChecked, drained.NotChecked...)
 	stalled := false
 	for _, blocked := range byWorkload(drained.Blocked) {
@@ -56,7 +56,7 @@ func (w *World) Lose(ctx context.Context, nodes ...string) (Outcome, error) {
 	if err := r.Run(ctx); err != nil {
 		return Outcome{}, err
 	}
-	o := r.outcome(owners)
+	o := r.outcome(owners, r.start, nil)
 	o.Losses = losses(lost)
 	r.judge(ctx, &o, owners, func(set *store.Set) bool {
 		return set.GroupKind == workload.Pod || set.Bound >= min(set.Desired, r.start.Set(set.ID).Bound)

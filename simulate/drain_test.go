@@ -53,6 +53,14 @@ func TestADrainCompletesThoughItsPodsFindNoPlace(t *testing.T) {
 	assert.Equal(t, 2, o.Bill.Unplaced[0].Replicas)
 }
 
+func TestABillLeavesOutWhatWasStuckBefore(t *testing.T) {
+	w := world(t, 2, "2", apps.Deployment(1, apps.Template("huge", "app:1", "9")), apps.Deployment(5, web("app:1", "1")))
+	unplaced := drain(t, w, "n0").Bill.Unplaced
+	require.Len(t, unplaced, 1)
+	assert.Equal(t, "web", unplaced[0].Name)
+	assert.Equal(t, 2, unplaced[0].Replicas)
+}
+
 func TestEvictionRules(t *testing.T) {
 	with := func(pod *corev1.Pod, edit func(*corev1.Pod)) *corev1.Pod {
 		edit(pod)

@@ -28,7 +28,7 @@ func ExampleWorld_Apply() {
 	for _, stall := range outcome.Stalls {
 		fmt.Println(stall.Message)
 		fmt.Println(stall.Holds[0])
-		fmt.Println("fix:", stall.Fixes[1].Summary)
+		fmt.Println("fix:", stall.Fixes[0].Summary)
 	}
 	// Output:
 	// completes: no

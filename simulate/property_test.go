@@ -70,7 +70,6 @@ func TestAFixInTheManifestPlacesWhatItSays(t *testing.T) {
 		require.NoError(t, err)
 		for _, s := range o.Stalls {
 			assert.LessOrEqual(t, len(s.Fixes), 3)
-			assert.True(t, slices.IsSortedFunc(s.Fixes, func(a, b simulate.Fix) int { return int(a.Kind) - int(b.Kind) }))
 			for _, f := range s.Fixes {
 				if len(f.Edits) != 1 || f.Edits[0].Kind == reason.KindNode {
 					continue

@@ -65,7 +65,7 @@ func (w *World) Review(ctx context.Context, options ReviewOptions) (Review, erro
 		r.moved[p.Owner] = r.moved[p.Owner] || p.Pin == "" || !r.NewNodes[p.Node]
 	}
 	review := Review{
-		Bill: r.bill(), Warnings: slices.Concat(w.given.Warnings, w.given.LintPools(), r.LintBudgets()), After: &World{given: r.Store},
+		Bill: r.bill(func(workload.ID) int { return 0 }), Warnings: slices.Concat(w.given.Warnings, w.given.LintPools(), r.LintBudgets()), After: &World{given: r.Store},
 		Input: Input{w.given.NodeCount(), w.given.BoundCount(), w.counts.EndedPods, w.given.PoolCount(), maps.Clone(w.counts.Skipped)},
 	}
 	review.Workloads = append(r.assessWorkloads(ctx), r.assessPods(ctx)...)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
@@ -40,9 +42,17 @@ func refOf(set *store.Set) Ref {
 	return Ref{set.Kind, set.Namespace, set.Name}
 }
 
-// outcome returns all that does not depend on the kind of change.
-func (r *run) outcome(ids []workload.ID) Outcome {
-	o := Outcome{Workloads: []Status{}, Bill: r.bill(), NotChecked: unchecked.Release(r.Release, release.Workloads), After: &World{given: r.Store}}
+// outcome returns all that does not depend on the kind of change, for the workloads that it concerns.
+// Its bill leaves out the replicas that had no place in the store before, unless they were applied.
+func (r *run) outcome(ids []workload.ID, before *store.Store, applied []workload.ID) Outcome {
+	isApplied := sets.New(applied...)
+	owed := func(id workload.ID) int {
+		if set := before.Set(id); set != nil && !isApplied.Has(id) {
+			return set.Unplaced()
+		}
+		return 0
+	}
+	o := Outcome{Workloads: []Status{}, Bill: r.bill(owed), NotChecked: unchecked.Release(r.Release, release.Workloads), After: &World{given: r.Store}}
 	var last workload.ID
 	for _, id := range sorted(ids) {
 		set := r.Set(id)

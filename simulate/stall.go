@@ -31,7 +31,7 @@ func (r *run) cause(id workload.ID) cause {
 
 func causeOf(s *store.Store, set *store.Set) cause {
 	if stuck := set.Stuck(); stuck != nil && set.Rejected == nil {
-		return whyPending(s, set, stuck)
+		return whyPending(s.WithoutLaunched(stuck), set, stuck)
 	}
 	if err := set.Err(); err != nil {
 		return cause{message: err.Error(), reasons: reason.Of(err)}
@@ -63,7 +63,7 @@ func whyPending(s *store.Store, set *store.Set, p *store.Pod) cause {
 		}
 	}
 	if refusal := set.NoNewNode; refusal != nil {
-		c.message, c.reasons = c.message+" No pool launches a node: "+refusal.Error(), store.AppendNew(c.reasons, refusal.Reasons()...)
+		c.message, c.reasons = c.message+" Also, "+refusal.Error(), distinct(append(c.reasons, refusal.Reasons()...))
 		for _, r := range refusal.Reasons() {
 			if r.Code == reason.NotChecked {
 				c.doubts = append(c.doubts, r)
@@ -71,6 +71,16 @@ func whyPending(s *store.Store, set *store.Set, p *store.Pod) cause {
 		}
 	}
 	return c
+}
+
+// distinct drops the reasons that read like an earlier one, as those of two pools may.
+func distinct(reasons []reason.Reason) []reason.Reason {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(reasons, func(r reason.Reason) bool {
+		repeats := seen[r.String()]
+		seen[r.String()] = true
+		return repeats
+	})
 }
 
 // holds returns what keeps the pods of a workload's older templates in place.

@@ -65,12 +65,18 @@ func Fixes(ctx context.Context, stall Stall) []Fix {
 		a.rewind()
 		a.raiseQuota()
 		a.addNodes()
-		a.loosenStrategy()
 		a.editPod()
 	}
 	slices.SortStableFunc(a.fixes, func(x, y Fix) int {
 		return cmp.Or(cmp.Compare(x.Kind, y.Kind), cmp.Compare(x.Of-x.Places, y.Of-y.Places))
 	})
+	// If the strategy alone is in the way, nothing is smaller than to change it, but to correct a slip.
+	if others := a.fixes; len(a.Blocked) == 0 {
+		a.fixes = nil
+		a.loosenStrategy()
+		slips := len(slices.DeleteFunc(slices.Clone(others), func(f Fix) bool { return f.Kind != reason.Correction }))
+		a.fixes = slices.Insert(others, slips, a.fixes...)
+	}
 	return a.fixes[:min(len(a.fixes), mostFixes)]
 }
 

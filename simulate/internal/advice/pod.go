@@ -27,7 +27,7 @@ func (a *adviser) editPod() {
 	case a.set.Rejected != nil:
 	case a.stuck != nil:
 		pod := a.stuck.Object()
-		candidates = a.End.Cluster.Fixes(pod)
+		candidates = a.End.WithoutLaunched(a.stuck).Cluster.Fixes(pod)
 		if planner := a.End.Planner(); planner != nil && controller.MayBuyFor(a.stuck) {
 			candidates = append(candidates, planner.Fixes(pod)...)
 		}
@@ -100,7 +100,7 @@ func editObject(s *store.Store, e reason.Edit, f *Fix) error {
 			o = s.Object(api.Key{GroupKind: kind, Namespace: e.Namespace, Name: e.Name})
 		}
 	}
-	if o == nil {
+	if o == nil || e.Kind == reason.KindNode && s.IsLaunched(e.Name) {
 		return errNoFix
 	}
 	edited := &unstructured.Unstructured{}

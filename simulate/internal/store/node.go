@@ -90,6 +90,23 @@ func (s *Store) AddNodes(nodes []*corev1.Node, launched bool) error {
 	return nil
 }
 
+// WithoutLaunched returns a fork for questions, not for controllers, that lacks the nodes which were
+// only simulated. If the pod would fit there, as it may with fewer domains to spread over, it has them.
+func (s *Store) WithoutLaunched(stuck *Pod) *Store {
+	fork := s.Fork()
+	for name := range s.pools.launched.All() {
+		fork.nodes.Delete(name)
+		fork.Cluster.DeleteNode(name)
+	}
+	if stuck != nil && s.pools.launched.Len() > 0 && fork.Cluster.Check(stuck.Object()).Count() > 0 {
+		return s.Fork()
+	}
+	return fork
+}
+
+// IsLaunched reports whether a node was only simulated.
+func (s *Store) IsLaunched(node string) bool { return s.pools.launched.Get(node) != nil }
+
 // RemoveNodes takes away nodes that exist. Their pods are left for the controllers to collect.
 func (s *Store) RemoveNodes(names []string) {
 	var removed []*corev1.Node

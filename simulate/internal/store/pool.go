@@ -88,7 +88,7 @@ func (s *Store) refreshPlanner() error {
 		config.Pools = append(config.Pools, pool)
 	}
 	for key, o := range s.objects.All() {
-		isLaunched := key.GroupKind == Node && s.pools.launched.Get(key.Name) != nil
+		isLaunched := key.GroupKind == Node && s.IsLaunched(key.Name)
 		if !isLaunched && (slices.Contains(schedulerKinds, key.GroupKind) || slices.Contains(karpenterKinds, key.GroupKind)) {
 			config.Objects = append(config.Objects, o)
 		}
