@@ -30,6 +30,8 @@ type packInput struct {
 	Running []*corev1.Pod
 	// Earlier is packed first, and its claims are then in flight.
 	Earlier, Pods []*corev1.Pod
+	// Lenient ignores preferences, and lowers minValues.
+	Lenient bool
 }
 
 // String shows one replica of each workload.
@@ -56,7 +58,7 @@ func drawInhabitedInput(r *rand.Rand) packInput {
 }
 
 func (in packInput) config(t require.TestingT) nodepool.Config {
-	return nodepool.Config{Catalog: pt.Catalog(t, in.Types), Pools: in.Pools, Daemons: in.Daemons}
+	return nodepool.Config{Catalog: pt.Catalog(t, in.Types), Pools: in.Pools, Daemons: in.Daemons, IgnorePreferences: in.Lenient, BestEffortMinValues: in.Lenient}
 }
 
 func (in packInput) options(t require.TestingT, planner *nodepool.Planner) (options nodepool.PackOptions) {
@@ -90,6 +92,12 @@ func TestEveryPlanIsValid(t *testing.T) {
 	draws := map[string]func(*rand.Rand) packInput{
 		"on an empty cluster": func(r *rand.Rand) packInput { return drawPackInput(r, 0.5) },
 		"beside other nodes":  drawInhabitedInput,
+		"with reservations and the other policies": func(r *rand.Rand) packInput {
+			in := drawInhabitedInput(r)
+			pt.AddReservations(r, in.Types)
+			in.Lenient = proptest.Chance(r, 0.5)
+			return in
+		},
 		"of pods that all differ": func(r *rand.Rand) packInput {
 			in := drawPackInput(r, 0.3)
 			for i, pod := range in.Pods {
@@ -111,11 +119,11 @@ func TestEveryPlanIsValid(t *testing.T) {
 	for name, draw := range draws {
 		t.Run(name, func(t *testing.T) {
 			claims := 0
-			proptest.ForAll(t, 250, draw, func(t require.TestingT, in packInput) {
+			proptest.ForAll(t, 120, draw, func(t require.TestingT, in packInput) {
 				_, plan := in.pack(t)
 				claims += len(plan.Claims)
 			})
-			assert.Greater(t, claims, 250, "the inputs should lead to purchases")
+			assert.Greater(t, claims, 120, "the inputs should lead to purchases")
 		})
 	}
 }

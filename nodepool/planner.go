@@ -177,3 +177,8 @@ func candidatesOf(pool *provision.Pool, types machines.Selection) instancetype.C
 	}
 	return machines.Wrap[instancetype.Candidates](types)
 }
+
+// String names the pools, in the order in which they are tried.
+func (p *Planner) String() string {
+	return fmt.Sprint("Planner of the pools ", convert(p.orEmpty().provisioner.Pools, func(pool *provision.Pool) string { return pool.Name }))
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,12 @@ import (
 // keeps the pools' requirements and limits.
 func CheckPlan(t require.TestingT, config nodepool.Config, pods []*corev1.Pod, options nodepool.PackOptions, plan nodepool.Plan) {
 	s := &stage{TestingT: t, config: config, planner: Planner(t, config), cluster: options.Cluster.Clone()}
+	if options.Cluster == nil {
+		s.cluster = Cluster(t, config.Scheduler, config.Objects...)
+	}
+	for _, node := range s.planner.InFlight() {
+		s.cluster.SetNode(node)
+	}
 	for i, claim := range options.InFlight {
 		if claim.Name == "" {
 			claim.Name = fmt.Sprintf("in-flight-%d", i)
@@ -47,7 +54,8 @@ func CheckPlan(t require.TestingT, config nodepool.Config, pods []*corev1.Pod, o
 			require.Failf(t, "a binding is refused", "%d: %s on %s: %v", i, b.Pod.Name, b.Node, s.cluster.Explain(b.Pod).Nodes)
 		}
 		s.bind(b.Pod, b.Node)
-		if accounted = append(accounted, b.Pod); b.New {
+		accounted = append(accounted, b.Pod)
+		if b.New {
 			podsOn[b.Node] = append(podsOn[b.Node], b.Pod)
 		}
 	}
@@ -65,6 +73,7 @@ func CheckPlan(t require.TestingT, config nodepool.Config, pods []*corev1.Pod, o
 		assert.NotContains(t, refusal.Error(), "?", "a made-up name shows")
 	}
 	s.checkLimits(plan.Claims, options.InFlight)
+	s.checkReservations(slices.Concat(plan.Claims, options.InFlight))
 }
 
 func count(pods []*corev1.Pod) map[*corev1.Pod]int {
@@ -90,8 +99,8 @@ func (s *stage) fits(pod *corev1.Pod, node string) bool {
 func (s *stage) bind(pod *corev1.Pod, node string) {
 	s.bound++
 	bound := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
-	bound.Name, bound.Spec.NodeName = fmt.Sprintf("bound-%d", s.bound), node
-	s.cluster.SetPod(bound)
+	bound.Name = fmt.Sprintf("bound-%d", s.bound)
+	s.cluster.Bind(bound, node)
 }
 
 func (s *stage) launch(claim nodepool.Claim) *corev1.Node {
@@ -120,16 +129,29 @@ func Repels(taints []corev1.Taint, pod *corev1.Pod, lenient bool) bool {
 	})
 }
 
-// Meets reports whether the node meets requirements that a pod could have too.
+// Meets reports whether the node meets the requirements. It shares no code with the planner.
 func Meets(node *corev1.Node, requirements []nodepool.Requirement) bool {
-	return !slices.ContainsFunc(requirements, func(r nodepool.Requirement) bool {
-		if r.Operator == nodepool.OpGte || r.Operator == nodepool.OpLte {
-			return false
-		}
-		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: r.Key, Operator: r.Operator, Values: r.Values}}}
-		required := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
-		return !affinity.CompileNode(&corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}}).Matches(node)
-	})
+	return !slices.ContainsFunc(requirements, func(r nodepool.Requirement) bool { return !meets(node.Labels, r) })
+}
+
+func meets(labels map[string]string, r nodepool.Requirement) bool {
+	value, present := labels[r.Key]
+	switch r.Operator {
+	case corev1.NodeSelectorOpIn:
+		return present && slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpNotIn:
+		return !present || !slices.Contains(r.Values, value)
+	case corev1.NodeSelectorOpExists:
+		return present
+	case corev1.NodeSelectorOpDoesNotExist:
+		return !present
+	}
+	n, err := strconv.ParseInt(value, 10, 64)
+	bound, _ := strconv.ParseInt(r.Values[0], 10, 64)
+	holds := map[corev1.NodeSelectorOperator]bool{
+		corev1.NodeSelectorOpGt: n > bound, corev1.NodeSelectorOpLt: n < bound, nodepool.OpGte: n >= bound, nodepool.OpLte: n <= bound,
+	}
+	return err == nil && holds[r.Operator]
 }
 
 func (s *stage) checkClaim(claim nodepool.Claim, node *corev1.Node) {
@@ -182,6 +204,16 @@ func (s *stage) checkLimits(claims, inFlight []nodepool.Claim) {
 				}
 			}
 			assert.LessOrEqual(s, used.Cmp(limit), 0, "%s uses %s of its limit of %s %s", pool.Name, &used, &limit, name)
+		}
+	}
+}
+
+func (s *stage) checkReservations(claims []nodepool.Claim) {
+	taken := map[string]int{}
+	for _, claim := range claims {
+		if o := claim.Offering; o.ReservationID != "" {
+			taken[o.ReservationID]++
+			assert.LessOrEqual(s, taken[o.ReservationID], o.ReservationCapacity, "the slots of %s", o.ReservationID)
 		}
 	}
 }

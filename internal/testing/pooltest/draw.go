@@ -44,6 +44,17 @@ func DrawTypes(r *rand.Rand, most int) (types []instancetype.Type) {
 	return types
 }
 
+// AddReservations gives a few of the types reserved capacity, some of it full.
+func AddReservations(r *rand.Rand, types []instancetype.Type) {
+	for i := range types {
+		if t := &types[i]; proptest.Chance(r, 0.15) {
+			t.Offerings = append(t.Offerings, instancetype.Offering{
+				Zone: "z1", CapacityType: instancetype.Reserved, Available: true, ReservationID: "for-" + t.Name, ReservationCapacity: r.Intn(3),
+			})
+		}
+	}
+}
+
 // DrawExpression draws a text for [Expression], on a label of drawn types or pools.
 func DrawExpression(r *rand.Rand) string {
 	return proptest.Pick(r,
@@ -59,6 +70,10 @@ func DrawPools(r *rand.Rand) (pools []*nodepool.NodePool) {
 	for i := range 1 + r.Intn(3) {
 		pool := Pool("pool"+strconv.Itoa(i), proptest.List(r, 0, 2, DrawExpression)...)
 		spec := &pool.Spec.Template.Spec
+		if proptest.Chance(r, 0.2) { // only a pool may use these operators
+			operator := proptest.Pick(r, nodepool.OpGte, nodepool.OpLte)
+			spec.Requirements = append(spec.Requirements, nodepool.Requirement{Key: "cores", Operator: operator, Values: []string{proptest.Pick(r, "2", "8", "10", "64")}})
+		}
 		if weight := proptest.Pick[int32](r, 0, 10, 50); weight > 0 {
 			pool.Spec.Weight = &weight
 		}
@@ -110,7 +125,8 @@ func DrawWorkloads(r *rand.Rand, related float64) (pods []*corev1.Pod) {
 		pod := DrawPod(r, app)
 		for _, key := range proptest.Some(r, 1, 2, Hostname, Zone, proptest.Pick(r, Hostname, Zone, CapacityType, "rack", "disk")) {
 			if other := proptest.Pick(r, app, proptest.Pick(r, apps...)); proptest.Chance(r, related) {
-				proptest.Pick(r, Follows(other, key), Avoids(other, key), Spreads(key, 1), Spreads(key, 1+r.Int31n(3)))(pod)
+				rule := proptest.Pick(r, Follows(other, key), Avoids(other, key), Spreads(key, 1), Spreads(key, 1+r.Int31n(3)))
+				proptest.Pick(r, rule, rule, rule, Preferably(1+r.Int31n(3), rule))(pod)
 			}
 		}
 		pods = append(pods, Replicas(1+r.Intn(proptest.Pick(r, 3, 10, 40)), pod)...)

@@ -3,6 +3,7 @@
 package pooltest
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,7 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/nodepool"
 )
@@ -73,6 +76,18 @@ func Planner(t require.TestingT, config nodepool.Config) *nodepool.Planner {
 	planner, err := nodepool.New(config)
 	require.NoError(t, err)
 	return planner
+}
+
+// Cluster returns one with those of the objects that a scheduler reads.
+func Cluster(t require.TestingT, config fit.Config, objects ...runtime.Object) *fit.Cluster {
+	cluster, err := fit.New(config)
+	require.NoError(t, err)
+	for _, object := range objects {
+		if err := cluster.Set(object); !errors.Is(err, fit.ErrUnusedKind) {
+			require.NoError(t, err)
+		}
+	}
+	return cluster
 }
 
 // Expression reads a text such as "family In c m".
@@ -199,5 +214,33 @@ func Spreads(key string, maxSkew int32) Rule {
 		pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
 			TopologyKey: key, MaxSkew: maxSkew, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: appSelector(pod.Labels["app"]),
 		})
+	}
+}
+
+// Preferably turns the affinity, anti-affinity or spread that a rule adds into a preference.
+func Preferably(weight int32, rule Rule) Rule {
+	return func(pod *corev1.Pod) {
+		added := &corev1.Pod{ObjectMeta: pod.ObjectMeta}
+		rule(added)
+		for _, c := range added.Spec.TopologySpreadConstraints {
+			c.WhenUnsatisfiable = corev1.ScheduleAnyway
+			pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, c)
+		}
+		for _, term := range made(&made(&added.Spec.Affinity).PodAffinity).RequiredDuringSchedulingIgnoredDuringExecution {
+			terms := &made(&made(&pod.Spec.Affinity).PodAffinity).PreferredDuringSchedulingIgnoredDuringExecution
+			*terms = append(*terms, corev1.WeightedPodAffinityTerm{Weight: weight, PodAffinityTerm: term})
+		}
+		for _, term := range made(&added.Spec.Affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution {
+			terms := &made(&made(&pod.Spec.Affinity).PodAntiAffinity).PreferredDuringSchedulingIgnoredDuringExecution
+			*terms = append(*terms, corev1.WeightedPodAffinityTerm{Weight: weight, PodAffinityTerm: term})
+		}
+	}
+}
+
+// Mounts adds a volume for a claim.
+func Mounts(claim string) Rule {
+	return func(pod *corev1.Pod) {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim, VolumeSource: source})
 	}
 }

@@ -12,8 +12,8 @@ const (
 
 // hints is what earlier attempts have shown about a workload.
 type hints struct {
-	// needsZone ties its pods to a zone and a capacity type, from one of which a running pod repelled
-	// them. Few pods do that, so it is not the rule.
+	// needsZone ties its pods to a zone and a capacity type, as a running pod or a volume kept them out
+	// of the one that the packer chose. That is too rare to be the rule.
 	needsZone bool
 	// alone gives each pod a node of its own, as an extension refused it beside others.
 	alone bool
@@ -93,7 +93,7 @@ func (k *packing) takeHints(plans int) (changed bool) {
 		before := g.hints
 		onExisting := slices.ContainsFunc(g.members, func(i int) bool { return k.outcomes[i].existing != "" })
 		switch {
-		case g.repelled && !g.needsZone:
+		case !g.needsZone && (g.repelled || g.refusedOnClaim && g.hasClaims):
 			g.needsZone = true
 		case g.refusedOnClaim && g.data.Extension != nil:
 			g.alone = true

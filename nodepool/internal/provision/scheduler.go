@@ -7,15 +7,17 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/storage"
 )
 
 // scheduler is the cluster whose configuration and objects the provisioner follows. It never changes.
 type scheduler struct {
 	cluster *fit.Cluster
 	state   *framework.State
-	// storage holds this cluster's claims and volumes, and then those of the planner's own objects.
-	storage storageChain
+	// storage is the cluster's, unless that has none. own is that of the planner's objects.
+	storage, own *storage.Store
 	// given is set for a caller's cluster, as against one of the planner's own objects.
 	given bool
 }
@@ -23,13 +25,17 @@ type scheduler struct {
 // New returns a provisioner without pools. It keeps the cluster, which has neither nodes nor pods.
 func New(cluster *fit.Cluster) Provisioner {
 	state := framework.Open(cluster).Snapshot()
-	return Provisioner{Settings: Settings{TaintOption: state.Taints}, scheduler: scheduler{cluster, state, storageChain{storageOf(state)}, false}}
+	store := framework.PluginOf[storage.Holder](state).Storage()
+	return Provisioner{Settings: Settings{TaintOption: state.Taints}, scheduler: scheduler{cluster, state, store, store, false}}
 }
 
 // For returns the provisioner that follows a cluster as it is now. Its tolerations match as the cluster's do.
 func (p Provisioner) For(cluster *fit.Cluster) Provisioner {
 	next := New(cluster.Clone())
-	p.scheduler = scheduler{next.cluster, next.state, append(next.storage, p.storage[len(p.storage)-1]), true}
+	if next.storage.Unused() {
+		next.storage = p.own
+	}
+	p.scheduler = scheduler{next.cluster, next.state, next.storage, p.own, true}
 	if next.TaintOption == p.TaintOption {
 		return p
 	}
@@ -58,7 +64,7 @@ func (s *scheduler) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	if why := notProvisionable(pod); why != nil {
 		key = framework.AppendText(key, why.Field)
 	}
-	return appendClaimsKey(append(key, 0), pod)
+	return append(key, 0)
 }
 
 // addProfile adds what the pod's scheduler asks of every node, and what is not known of it.
@@ -69,8 +75,10 @@ func (s *scheduler) addProfile(d *PodData, pod *corev1.Pod) {
 	args := framework.Args[interface{ AddedNodeSelector() *corev1.NodeSelector }](profile)
 	if args != nil && args.AddedNodeSelector() != nil {
 		at := Requirement{List: "spec.schedulerName", Index: -1, Source: "the scheduler's profile adds it"}
-		d.require(affinity.CompileNodeSelector(args.AddedNodeSelector(), nil), at)
+		var terms []constraint.Conjunction
+		for _, term := range affinity.CompileNodeSelector(args.AddedNodeSelector(), nil).Required() {
+			terms = append(terms, constraint.Of(term.Labels()))
+		}
+		d.require(terms, at)
 	}
 }
-
-func storageOf(*framework.State) Storage { return nil }

@@ -2,57 +2,36 @@ package provision
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/storage"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
 )
 
-// Storage looks up the objects behind a pod's claims. Each method returns nil for one that is not known.
-type Storage interface {
-	Claim(namespace, name string) *corev1.PersistentVolumeClaim
-	Volume(name string) *corev1.PersistentVolume
-	Class(name string) *storagev1.StorageClass
-	DefaultClass() *storagev1.StorageClass
-	// Complete reports whether an object of the kind that is not known does not exist.
-	Complete(kind schema.GroupKind) bool
-}
+const (
+	volumesField = "spec.volumes"
+	// maxAlternatives bounds the product of the terms of a pod's volumes.
+	maxAlternatives = 256
+)
 
-// storageChain looks for an object in one after another.
-type storageChain []Storage
-
-func first[T any](chain storageChain, lookUp func(Storage) *T) (found *T) {
-	for i := 0; i < len(chain) && found == nil; i++ {
-		if chain[i] != nil {
-			found = lookUp(chain[i])
-		}
-	}
-	return found
-}
-
-func (chain storageChain) claim(pod *corev1.Pod, name string) *corev1.PersistentVolumeClaim {
-	return first(chain, func(s Storage) *corev1.PersistentVolumeClaim {
-		return s.Claim(framework.Namespace(pod.Namespace), name)
-	})
-}
+// anywhere is the one alternative of a pod whose volumes ask nothing.
+var anywhere = [][]Requirement{nil}
 
 // HasDisks reports whether a pod has volumes that not every node can provide.
 func HasDisks(spec *corev1.PodSpec) bool {
-	return slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool {
-		_, attached := volume.InlineAttachment(&v)
-		return attached || v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.ISCSI != nil || v.RBD != nil
-	})
+	for i := range spec.Volumes {
+		if storage.Matters(&spec.Volumes[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // UnboundClaims returns those that a pod names, and that are known and have no volume.
@@ -62,117 +41,81 @@ func (s *scheduler) UnboundClaims(pod *corev1.Pod) (names []types.NamespacedName
 		if source == nil {
 			continue
 		}
-		if claim := s.storage.claim(pod, source.ClaimName); claim != nil && !volume.IsBound(claim) {
-			names = append(names, framework.Key(pod.Namespace, source.ClaimName))
+		if claim := s.storage.Claim(pod.Namespace, source.ClaimName); claim != nil && !claim.Bound {
+			names = append(names, claim.Key())
 		}
 	}
 	return names
 }
 
-// appendClaimsKey appends what addVolumes reads of a pod.
-func appendClaimsKey(key []byte, pod *corev1.Pod) []byte {
-	for i := range pod.Spec.Volumes {
-		v := &pod.Spec.Volumes[i]
-		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil {
-			key = framework.AppendMessage(binary.AppendVarint(key, int64(i)), v)
-		}
-		if v.Ephemeral != nil && podspec.Stored(pod) {
-			key = framework.AppendText(key, pod.Name)
-		}
-	}
-	return append(key, 0)
-}
-
-var (
-	claimKind  = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	volumeKind = schema.GroupKind{Kind: "PersistentVolume"}
-	classKind  = schema.GroupKind{Group: storagev1.GroupName, Kind: "StorageClass"}
-)
-
-const (
-	volumesField = "spec.volumes"
-	// maxVolumeAlternatives bounds the product of the terms of a pod's volumes.
-	maxVolumeAlternatives = 256
-)
-
-// anywhere is the one alternative of a pod whose volumes ask nothing.
-var anywhere = [][]Requirement{nil}
-
 // claimReader turns one claim of a pod into what it asks of a new node.
 type claimReader struct {
 	*PodData
-	storage storageChain
-	name    string
-	index   int
+	store *storage.Store
+	name  string
+	index int
 }
 
-func (d *PodData) addVolumes(pod *corev1.Pod, storage storageChain) {
+func (d *PodData) addVolumes(pod *corev1.Pod, store *storage.Store) {
 	for i := range pod.Spec.Volumes {
-		name, isClaim := volume.ClaimName(pod, &pod.Spec.Volumes[i])
-		r := claimReader{d, storage, name, i}
-		if isClaim {
-			r.read(pod)
+		v := &pod.Spec.Volumes[i]
+		name, isClaim := volume.ClaimName(pod, v)
+		switch r := (claimReader{d, store, name, i}); {
+		case !storage.Matters(v):
+		case store.Unused():
+			r.unchecked("the zones, binding and attach limits of volumes")
+		case isClaim:
+			r.read(store.ClaimOf(pod, v, podspec.Stored(pod)))
 		}
 	}
 }
 
-func (r claimReader) read(pod *corev1.Pod) {
-	claim := r.storage.claim(pod, r.name)
-	if ephemeral := pod.Spec.Volumes[r.index].Ephemeral; claim == nil && ephemeral != nil && ephemeral.VolumeClaimTemplate != nil {
-		template := ephemeral.VolumeClaimTemplate // its claim is made once the pod is
-		r.unbound(&corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, true)
-		return
-	}
+func (r claimReader) read(claim *storage.Claim) {
 	switch {
 	case claim == nil:
-		r.missing(claimKind, reason.Reason{Code: reason.ClaimMissing})
-	case claim.DeletionTimestamp != nil:
-		r.refuse(reason.Reason{Code: reason.ClaimUnusable, Found: "is being deleted"})
-	case claim.Status.Phase == corev1.ClaimLost:
-		r.refuse(reason.Reason{Code: reason.ClaimUnusable, Found: "has lost its volume"})
-	case volume.IsBound(claim):
-		r.bound(claim.Spec.VolumeName)
-	case claim.Spec.VolumeName != "":
-		r.refuse(reason.Reason{Code: reason.ClaimUnbound, Found: "the volume " + claim.Spec.VolumeName})
+		r.missing(storage.Claims, "the claim "+r.name, reason.Reason{Code: reason.ClaimMissing})
+	case claim.Unusable:
+		r.refuse(reason.Reason{Code: reason.ClaimUnusable, Found: "is being deleted, or has lost its volume"})
+	case claim.Bound:
+		r.bound(claim.Volume, claim.Object.Spec.VolumeName)
+	case claim.Object.Spec.VolumeName != "":
+		r.refuse(reason.Reason{Code: reason.ClaimUnbound, Found: "the volume " + claim.Object.Spec.VolumeName})
 	default:
-		r.unbound(claim, false)
+		r.unbound(claim)
 	}
 }
 
-func (r claimReader) bound(name string) {
-	switch pv := first(r.storage, func(s Storage) *corev1.PersistentVolume { return s.Volume(name) }); {
-	case pv == nil:
-		r.missing(volumeKind, reason.Reason{Code: reason.VolumeMissing, Want: name})
-	case pv.DeletionTimestamp != nil:
+// bound keeps the hostname of a local volume, which Karpenter drops: no new node can reach that disk.
+func (r claimReader) bound(v *storage.Volume, name string) {
+	switch {
+	case v == nil:
+		r.missing(storage.Volumes, "the volume "+name+" of the claim "+r.name, reason.Reason{Code: reason.VolumeMissing, Want: name})
+	case v.Object.DeletionTimestamp != nil:
 		r.refuse(reason.Reason{Code: reason.ClaimUnusable, Found: "has the volume " + name + ", which is being deleted"})
 	default:
-		r.require(volume.NodeRules(pv), r.source("the volume "+name))
-		r.require(volume.ZoneRules(pv), r.source("the volume "+name))
+		r.require(v.Nodes, r.source("the volume "+name))
+		r.require(v.Zones, r.source("the volume "+name))
 	}
 }
 
-// unbound reads a claim without a volume. A new one is yet to meet the PV controller.
-func (r claimReader) unbound(claim *corev1.PersistentVolumeClaim, isNew bool) {
-	name := volume.ClassName(claim)
-	class := first(r.storage, func(s Storage) *storagev1.StorageClass { return s.Class(name) })
-	if !volume.NamesClass(claim) {
-		class = first(r.storage, Storage.DefaultClass)
-	}
+func (r claimReader) unbound(claim *storage.Claim) {
+	class, selected := r.store.Class(claim.Class), claim.Object.Annotations[volume.SelectedNode]
 	switch {
-	case class == nil && !volume.NamesClass(claim):
-		r.missing(classKind, reason.Reason{Code: reason.NoDefaultStorageClass})
-	case class == nil && name != "":
-		r.missing(classKind, reason.Reason{Code: reason.StorageClassMissing, Want: name})
-	case !volume.WaitsForConsumer(class) && isNew:
-		r.unchecked("where the claim " + r.name + " gets its volume, as it does not wait for the pod")
-	case !volume.WaitsForConsumer(class):
-		r.refuse(reason.Reason{Code: reason.ClaimUnbound, Found: "a volume"})
-	case claim.Annotations[volume.SelectedNode] != "":
-		r.refuse(reason.Reason{Code: reason.ClaimOnOtherNode, Found: claim.Annotations[volume.SelectedNode]})
-	case !volume.Provisions(class):
+	case class == nil && claim.Class != "":
+		r.missing(storage.Classes, "the storage class of the claim "+r.name, reason.Reason{Code: reason.StorageClassMissing, Want: claim.Class})
+	case class == nil && !volume.NamesClass(claim.Object) && volume.DefaultClass(r.store.AllClasses()) == nil:
+		r.missing(storage.Classes, "the storage class of the claim "+r.name, reason.Reason{Code: reason.NoDefaultStorageClass})
+	case class == nil || !volume.WaitsForConsumer(class.Object):
+		r.refuse(reason.Reason{Code: reason.ClaimUnbound, Found: "a volume, which it must get before its pod gets a node"})
+	case selected != "":
+		r.refuse(reason.Reason{Code: reason.ClaimOnOtherNode, Found: selected})
+	case !volume.Provisions(class.Object):
 		r.unchecked("whether a new node reaches a free volume for the claim " + r.name)
 	default:
-		r.require(volume.ClassRules(class), r.source("the storage class "+class.Name))
+		r.require(class.Nodes, r.source("the storage class "+claim.Class))
+		if driver, _ := r.store.Driver(class.Object.Provisioner); driver.TracksCapacity {
+			r.unchecked("the storage capacity for the claim " + r.name + " on a new node")
+		}
 	}
 }
 
@@ -181,8 +124,6 @@ func (r claimReader) source(object string) Requirement {
 	return Requirement{List: volumesField, Index: r.index, Source: "the claim " + r.name + " has " + object}
 }
 
-func (r claimReader) field() string { return field.NewPath(volumesField).Index(r.index).String() }
-
 func (r claimReader) unchecked(subject string) {
 	if why := NotChecked(volumesField, subject); !slices.Contains(r.NotChecked, why) {
 		r.NotChecked = append(r.NotChecked, why)
@@ -190,35 +131,34 @@ func (r claimReader) unchecked(subject string) {
 }
 
 func (r claimReader) refuse(why reason.Reason) {
-	why.Field, why.Subject = r.field(), r.name
+	why.Field, why.Subject = field.NewPath(volumesField).Index(r.index).String(), r.name
 	r.Always.Flaw = cmp.Or(r.Always.Flaw, &why)
 }
 
-func (r claimReader) missing(kind schema.GroupKind, why reason.Reason) {
-	if r.storage[0] != nil && r.storage[0].Complete(kind) {
+func (r claimReader) missing(kind storage.Kind, object string, why reason.Reason) {
+	if r.store.Complete(kind) {
 		r.refuse(why)
 	} else {
-		r.unchecked("the zones, binding and attach limits of volumes")
+		r.unchecked(object + ", which was not given")
 	}
 }
 
-// require crosses the alternatives so far with the terms of the rules, which were written at a place. It
-// drops those that contradict themselves, but for one if all do, which then says why.
-func (d *PodData) require(rules affinity.NodeRules, at Requirement) {
-	terms := rules.Required()
-	if len(terms) == 0 {
+// require crosses the alternatives so far with some terms, which were written at a place. It drops those
+// that contradict themselves, but for one if all do, which then says why.
+func (d *PodData) require(terms []constraint.Conjunction, at Requirement) {
+	if terms == nil {
 		return
 	}
 	var possible, impossible [][]Requirement
 	for _, earlier := range d.Volumes {
 		for _, term := range terms {
 			both := slices.Clone(earlier)
-			for _, clause := range constraint.Of(term.Labels()).Clauses() {
+			for _, clause := range term.Clauses() {
 				at.Clause, at.Key = clause, StableKey(clause.Key)
 				both = append(both, at)
 			}
 			switch {
-			case constraint.Of(term.Labels()).IsZero() || len(possible) == maxVolumeAlternatives:
+			case term.IsZero() || len(possible) == maxAlternatives:
 			case len(contradictions(both)) == 0:
 				possible = append(possible, both)
 			case impossible == nil:

@@ -1,0 +1,136 @@
+package nodepool_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubematch/kubematch/fit"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
+)
+
+const initialized = "karpenter.sh/initialized"
+
+func nodeClaim(name, spec, status string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: *fromFlow[map[string]any](`apiVersion: karpenter.sh/v1, kind: NodeClaim, spec: {%s},
+		metadata: {name: %s, labels: {karpenter.sh/nodepool: all, family: m}},
+		status: {capacity: {cpu: 4, pods: 9}, allocatable: {cpu: 3900m, pods: 9, example.com/gpu: 1}, %s}`, spec, name, status)}
+}
+
+func daemonPod(set, node, requests string) *corev1.Pod {
+	pod := pt.Pod(set, requests)
+	pod.Name, pod.Spec.NodeName = set+"-"+node, node
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: set}}
+	pod.Spec.Affinity = fromFlow[corev1.Affinity](`nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+		{nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%s]}]}]}}`, node)
+	return pod
+}
+
+func TestMachinesInFlightAreRoom(t *testing.T) {
+	starting := func(taints ...string) *corev1.Node {
+		node := plainNode("young", "cpu=3900m example.com/gpu=0", nodepool.PoolLabel, "all", "karpenter.sh/registered", "true")
+		for _, key := range taints {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+		}
+		return node
+	}
+	deleted := nodeClaim("claim", "", "")
+	deleted.SetDeletionTimestamp(&metav1.Time{Time: mondayNoon})
+	const bought = "all c4 z1 spot: 1 web"
+	for name, c := range map[string]struct {
+		objects  []runtime.Object
+		daemons  []*corev1.Pod
+		requests string
+		want     string
+	}{
+		"a claim without a node":   {objects: []runtime.Object{nodeClaim("claim", "", "")}, want: "claim: 1 web"},
+		"its taints count":         {objects: []runtime.Object{nodeClaim("claim", "taints: [{key: a, effect: NoSchedule}]", "")}, want: bought},
+		"one that is deleted":      {objects: []runtime.Object{deleted}, want: bought},
+		"one whose node is lost":   {objects: []runtime.Object{nodeClaim("claim", "", "conditions: [{type: Initialized, status: 'True'}]")}, want: bought},
+		"taints that will go":      {objects: []runtime.Object{starting("cni", corev1.TaintNodeNotReady, "readiness.k8s.io/gpu")}, want: "young: 1 web"},
+		"a taint that will not":    {objects: []runtime.Object{starting("dedicated")}, want: bought},
+		"devices come from claims": {objects: []runtime.Object{starting(), nodeClaim("claim", "", "nodeName: young")}, requests: "example.com/gpu=1", want: "young: 1 web"},
+		"room for daemons to come": {objects: []runtime.Object{starting()}, daemons: replicas(1, "agent", "cpu=1"), want: "all c16 z1 spot: 1 web"},
+		"a daemon that has come":   {objects: []runtime.Object{starting(), daemonPod("agent", "young", "cpu=900m")}, want: "young: 1 web"},
+		"ready nodes come first":   {objects: []runtime.Object{nodeClaim("claim", "", ""), plainNode("ready", "cpu=4")}, want: "ready: 1 web"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool := pt.Pool("all")
+			pool.Spec.Template.Spec.StartupTaints = []corev1.Taint{{Key: "cni", Effect: corev1.TaintEffectNoSchedule}}
+			config := nodepool.Config{Pools: []*nodepool.NodePool{pool}, Objects: c.objects, Daemons: c.daemons}
+			plan := checkedPlan(t, config, nodepool.PackOptions{Cluster: pt.Cluster(t, fit.Config{}, c.objects...)}, replicas(1, "web", "cpu=3 "+c.requests))
+			assert.Equal(t, []string{c.want}, planSummary(plan))
+		})
+	}
+}
+
+func TestAPoolHasUsedWhatItsNodesHold(t *testing.T) {
+	full := func(name string) *corev1.Node {
+		return plainNode(name, "cpu=0", nodepool.PoolLabel, "all", initialized, "true", corev1.LabelInstanceTypeStable, "m4")
+	}
+	plannerOf := func(status string, objects ...runtime.Object) *nodepool.Planner {
+		pool := poolOfCores("all", 8)
+		pool.Status.Resources = nodepool.Limits(pt.Amounts(status))
+		return pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{pool}, Objects: objects})
+	}
+	pod, a, b := pt.Pod("web", "cpu=3"), full("a"), full("b")
+	launches := func(p *nodepool.Planner) bool {
+		_, err := p.Place(pod)
+		return err == nil
+	}
+	assert.True(t, launches(plannerOf("", a)))
+	assert.False(t, launches(plannerOf("", a, b)))
+	assert.False(t, launches(plannerOf("", a, nodeClaim("claim", "", ""))))
+	assert.True(t, launches(plannerOf("cpu=4", a)), "the status counts the same node")
+	assert.False(t, launches(plannerOf("cpu=8", a)))
+
+	one := plannerOf("", a)
+	two := one.WithNodes([]*corev1.Node{b, nil}, nil)
+	assert.False(t, launches(two))
+	assert.True(t, launches(one), "a planner never changes")
+	assert.True(t, launches(two.WithNodes(nil, []*corev1.Node{a})))
+	assert.True(t, launches(one.WithNodes([]*corev1.Node{a}, nil)), "a node counts once")
+
+	plan, err := plannerOf("").Pack(t.Context(), []*corev1.Pod{pod}, nodepool.PackOptions{Cluster: pt.Cluster(t, fit.Config{}, a, b)})
+	require.NoError(t, err)
+	assert.Empty(t, plan.Claims, "the nodes of a cluster count too")
+}
+
+func TestADaemonSeenThroughItsPodsCountsWhereItWouldRun(t *testing.T) {
+	overhead := func(family string, objects ...runtime.Object) string {
+		config := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}, Objects: objects}
+		requests := orPanic(pt.Planner(t, config).Place(pt.Pod("web", "", pt.Selects("family", family)))).Requests
+		return requests.Cpu().String()
+	}
+	r, m := plainNode("r", "cpu=4", "family", "r", pt.Zone, "z1"), plainNode("m", "cpu=4", "family", "m", pt.Zone, "z2")
+	onR, onM := daemonPod("agent", "r", "cpu=1"), daemonPod("agent", "m", "cpu=1")
+	assert.Equal(t, "1", overhead("c", r, m, onR, onM), "it runs everywhere")
+	assert.Equal(t, "1", overhead("r", r, m, onR))
+	assert.Equal(t, "0", overhead("m", r, m, onR))
+	assert.Equal(t, "1", overhead("m", r, onR), "nothing shows that it avoids any node")
+}
+
+func TestNothingIsBoughtForSomePods(t *testing.T) {
+	claims := func(pod *corev1.Pod) { pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
+	for field, rule := range map[string]pt.Rule{
+		"spec.schedulingGates":     func(pod *corev1.Pod) { pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} },
+		"metadata.ownerReferences": func(pod *corev1.Pod) { pod.OwnerReferences = daemonPod("agent", "a", "").OwnerReferences },
+		"spec.resourceClaims":      claims,
+	} {
+		plan := checkedPlan(t, nodepool.Config{}, nodepool.PackOptions{}, replicas(1, "web", "cpu=1"), replicas(1, "web", "cpu=1", rule))
+		assert.Equal(t, []string{"all c2 z1 spot: 1 web", "unplaced: 1 web"}, planSummary(plan))
+		why := plan.Refusals[0].Reasons()[0]
+		assert.Equal(t, reason.NotProvisionable, why.Code)
+		assert.Equal(t, field, why.Field)
+	}
+	config := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}, Daemons: replicas(1, "agent", "cpu=1", claims)}
+	requests := orPanic(pt.Planner(t, config).Place(pt.Pod("web", "cpu=1"))).Requests
+	assert.Equal(t, "1", requests.Cpu().String(), "such a daemon takes no room")
+}
