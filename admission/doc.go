@@ -13,5 +13,7 @@
 // [Chain.NotChecked] names those that could apply to an object, so an object is certain to be
 // admitted only if there is no error and that list is empty.
 //
+// [Chain.Fixes] says what would get a refused pod admitted.
+//
 // A [Chain] is immutable and safe to share. No call changes its arguments or keeps a reference into them.
 package admission

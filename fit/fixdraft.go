@@ -3,10 +3,10 @@ package fit
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/patch"
 	"github.com/kubematch/kubematch/reason"
@@ -16,16 +16,20 @@ import (
 type fixDraft struct {
 	framework.FixDraft
 	stored *corev1.Node
+	// steps has those of the pod and of the node.
+	steps []advice.Step
+	risk  advice.Risk
 	// These are from the last check, with all steps taken.
 	feasible  int
 	unchecked []reason.Reason
 }
 
-// draftsFor returns the draft that edits the pod where it can, and then the one that edits the node.
+// draftsFor returns the draft that takes each filter's first way, and then the one that takes the second.
 func draftsFor(s *framework.State, pod *corev1.Pod, n *framework.NodeInfo) (drafts []*fixDraft) {
-	for _, preferNode := range [...]bool{false, true} {
-		d := &fixDraft{FixDraft: framework.FixDraft{Pod: pod.DeepCopy(), Node: n.Object(), PreferNode: preferNode}, stored: n.Object()}
-		if d.complete(s) {
+	for _, second := range [...]bool{false, true} {
+		d := &fixDraft{FixDraft: framework.FixDraft{Pod: pod.DeepCopy(), Node: n.Object(), Second: second}, stored: n.Object()}
+		fits := d.complete(s)
+		if fits {
 			drafts = append(drafts, d)
 		}
 		if !d.HasChoice {
@@ -38,15 +42,15 @@ func draftsFor(s *framework.State, pod *corev1.Pod, n *framework.NodeInfo) (draf
 // complete takes steps until the pod fits, and checks again after each: one step can change what the others
 // need, as when a wider affinity adds a domain to spread over.
 func (d *fixDraft) complete(s *framework.State) (fits bool) {
-	for len(d.Steps) <= mostSteps {
-		before := len(d.Steps)
-		if d.step(s) {
-			return true
+	for len(d.steps) <= advice.MostSteps {
+		onNode := len(d.NodeSteps)
+		fits = d.step(s)
+		if fits || len(d.PodSteps)+len(d.NodeSteps) == len(d.steps) {
+			return fits
 		}
-		if len(d.Steps) == before {
-			break
-		}
-		if slices.ContainsFunc(d.Steps[before:], func(step framework.Step) bool { return step.OnNode }) {
+		d.steps = slices.Concat(d.PodSteps, d.NodeSteps)
+		d.risk = advice.RiskOf(d.steps)
+		if len(d.NodeSteps) > onNode {
 			s = s.Fork()
 			s.SupposeNode(d.Node)
 		}
@@ -68,19 +72,20 @@ func (d *fixDraft) step(s *framework.State) (fits bool) {
 	return false
 }
 
-func (d *fixDraft) cost() (total framework.Cost) {
-	for _, step := range d.Steps {
-		total += step.Cost
+// weight tells drafts apart whose riskiest steps are alike.
+func (d *fixDraft) weight() (sum int) {
+	for _, step := range d.steps {
+		sum += int(step.Kind)
 	}
-	return total
+	return sum
 }
 
-// compare orders drafts from the smallest.
+// compare orders drafts from the likeliest, and then from the smallest.
 func (d *fixDraft) compare(other *fixDraft) int {
 	return cmp.Or(
-		cmp.Compare(d.Grade(), other.Grade()),
-		cmp.Compare(len(d.Steps), len(other.Steps)),
-		cmp.Compare(d.cost(), other.cost()),
+		d.risk.Compare(other.risk),
+		cmp.Compare(len(d.steps), len(other.steps)),
+		cmp.Compare(d.weight(), other.weight()),
 		cmp.Compare(d.Cut, other.Cut),
 		cmp.Compare(other.feasible, d.feasible),
 	)
@@ -88,29 +93,19 @@ func (d *fixDraft) compare(other *fixDraft) int {
 
 // includes reports whether d takes every step of the other, and so adds nothing to it.
 func (d *fixDraft) includes(other *fixDraft) bool {
-	return !slices.ContainsFunc(other.Steps, func(step framework.Step) bool { return !slices.Contains(d.Steps, step) })
+	return !slices.ContainsFunc(other.steps, func(step advice.Step) bool { return !slices.Contains(d.steps, step) })
 }
 
-func (d *fixDraft) summary(onNode bool) string {
-	var texts []string
-	for _, step := range d.Steps {
-		if step.OnNode == onNode {
-			texts = append(texts, step.Text)
-		}
-	}
-	return strings.Join(texts, ", and ")
-}
-
-// fix words the draft.
-func (d *fixDraft) fix(given *corev1.Pod) (reason.Fix, bool) {
-	podPatch, podErr := patch.Diff(given, d.Pod)
+// candidate words the draft.
+func (d *fixDraft) candidate(given *corev1.Pod) (c advice.Candidate, ok bool) {
+	podEdit, podErr := advice.PodEdit(given, d.Pod, advice.Summary(d.PodSteps))
 	nodePatch, nodeErr := patch.Diff(d.stored, d.Node)
 	fix := reason.Fix{Outcome: reason.Outcome{Nodes: d.feasible}, NotChecked: d.unchecked}
-	if summary := d.summary(false); summary != "" {
-		fix.Edits = append(fix.Edits, reason.Edit{Kind: reason.KindPod, Namespace: given.Namespace, Name: given.Name, Summary: summary, Patch: podPatch})
+	if len(d.PodSteps) > 0 {
+		fix.Edits = append(fix.Edits, podEdit)
 	}
-	if summary := d.summary(true); summary != "" {
-		fix.Edits = append(fix.Edits, reason.Edit{Kind: reason.KindNode, Name: d.Node.Name, Summary: summary, Patch: nodePatch})
+	if len(d.NodeSteps) > 0 {
+		fix.Edits = append(fix.Edits, reason.Edit{Kind: reason.KindNode, Name: d.Node.Name, Summary: advice.Summary(d.NodeSteps), Patch: nodePatch})
 	}
-	return fix, podErr == nil && nodeErr == nil && len(fix.Edits) > 0
+	return advice.Candidate{Fix: fix, Risk: d.risk}, podErr == nil && nodeErr == nil && len(fix.Edits) > 0
 }

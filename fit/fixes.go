@@ -3,55 +3,79 @@ package fit
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/reason"
 )
 
 const (
-	mostFixes = 5
 	// mostTargets bounds the work on a cluster whose nodes all fail in different ways.
 	mostTargets = 64
-	// mostSteps is far above the number of rules that a real pod breaks on one node.
-	mostSteps = 100
+	// mostReasons is more than the steps of a fix, as each term of an affinity has its reasons.
+	mostReasons = 100
 )
 
-// Fixes returns up to five changes, each of which lets the pod fit: tolerate these taints, label or
-// uncordon this node, relax this rule, move this host port, lower this request, or several of those
-// together. Each has been applied to a copy and checked again.
+// Fixes returns up to three changes, each of which lets the pod fit. Each has been applied to a copy and
+// checked again. A pod that fits gets none, and neither does one that only a harmful change would help.
 //
-// The smallest come first, and those that lower a request last. Only if nothing else helps does it
-// offer a node that is unwell, or to do without a device, huge pages, or a label that a running pod's
-// anti-affinity selects. It never offers a node that is down or being removed, tolerates every taint,
-// sets spec.nodeName, drops a container, or changes a label that states a fact about a node. A pod
-// that fits gets no fixes.
+// They come in the order of [reason.FixKind]: correct a misspelt label or a unit; uncordon or label a
+// node; relax a rule; tolerate a reserved node, change the architecture or move a host port, each with
+// what that assumes; lower a request. Of one kind, the smallest come first. The control plane, the nodes
+// with devices for a pod that needs none, and dropping a label that a running pod's anti-affinity
+// selects are offered only if nothing else helps.
+//
+// No fix changes a pod's operating system or devices, takes more than half of a request, pins the pod
+// to another host, tolerates a node's condition, or changes a label that describes hardware or location.
 //
 // A lowered request is not checked against LimitRanges. Fixes name nodes and their taints, so they
 // are not for a tenant who may not see those.
-func (c *Cluster) Fixes(pod *corev1.Pod) (fixes []reason.Fix) {
-	var drafts []*fixDraft
+func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
+	var candidates []advice.Candidate
 	c.ask(pod, func(cycle *framework.Cycle) {
-		for _, t := range targets(cycle) {
-			drafts = append(drafts, draftsFor(cycle.State, pod, t.node)...)
+		if cycle.Count == 0 && !cycle.Held {
+			candidates = append(unitFixes(cycle.State, pod), nodeFixes(cycle, pod)...)
 		}
 	})
+	return advice.Best(candidates)
+}
+
+// unitFixes tries the amounts that the author most likely meant.
+func unitFixes(s *framework.State, pod *corev1.Pod) []advice.Candidate {
+	corrected, summary := advice.WithoutSlips(pod)
+	if corrected == nil {
+		return nil
+	}
+	cycle := s.Start(corrected)
+	defer cycle.Done()
+	cycle.Run()
+	edit, err := advice.PodEdit(pod, corrected, summary)
+	if cycle.Count == 0 || err != nil {
+		return nil
+	}
+	return []advice.Candidate{{Fix: reason.Fix{Edits: []reason.Edit{edit}, Outcome: reason.Outcome{Nodes: cycle.Count}, NotChecked: slices.Clone(cycle.Unchecked)}}}
+}
+
+// nodeFixes works back from the nodes that are nearest to taking the pod.
+func nodeFixes(cycle *framework.Cycle, pod *corev1.Pod) (candidates []advice.Candidate) {
+	var drafts, chosen []*fixDraft
+	for _, t := range targets(cycle) {
+		drafts = append(drafts, draftsFor(cycle.State, pod, t.node)...)
+	}
 	slices.SortStableFunc(drafts, (*fixDraft).compare)
-	var chosen []*fixDraft
 	for _, d := range drafts {
-		if len(chosen) == mostFixes || len(chosen) > 0 && d.LastResort && !chosen[0].LastResort {
-			break
-		}
-		if slices.ContainsFunc(chosen, d.includes) {
+		if len(chosen) == advice.MostFixes || slices.ContainsFunc(chosen, d.includes) {
 			continue
 		}
-		if fix, ok := d.fix(pod); ok {
-			chosen, fixes = append(chosen, d), append(fixes, fix)
+		if candidate, ok := d.candidate(pod); ok {
+			chosen, candidates = append(chosen, d), append(candidates, candidate)
 		}
 	}
-	return fixes
+	return candidates
 }
 
 // target is the roomiest of the nodes that fail in one way, and so stands for them all.
@@ -61,15 +85,13 @@ type target struct {
 	reasons int
 }
 
+// compare puts the nodes that cut no request first.
 func (t *target) compare(other *target) int {
-	return cmp.Or(cmp.Compare(t.Grade(), other.Grade()), cmp.Compare(t.reasons, other.reasons), cmp.Compare(t.Cut, other.Cut), cmp.Compare(t.node.Name, other.node.Name))
+	return cmp.Or(cmp.Compare(math.Ceil(t.Cut), math.Ceil(other.Cut)), cmp.Compare(t.reasons, other.reasons), cmp.Compare(t.Cut, other.Cut), cmp.Compare(t.node.Name, other.node.Name))
 }
 
-// targets returns the nodes that are nearest to taking the pod, or none if some node takes it.
+// targets returns the nodes that are nearest to taking the pod.
 func targets(cycle *framework.Cycle) []*target {
-	if cycle.Count > 0 || cycle.Held {
-		return nil
-	}
 	best := map[string]*target{}
 	var way []byte
 	for slot := range cycle.Total {
@@ -87,7 +109,7 @@ func targets(cycle *framework.Cycle) []*target {
 // for amounts.
 func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable bool) {
 	failures := cycle.Failures(t.node)
-	if len(failures) > mostSteps || slices.ContainsFunc(t.node.Taints, marksAbsence) {
+	if len(failures) > advice.MostSteps || !mayHost(t.node, cycle.Pod) {
 		return way, false
 	}
 	for _, f := range failures {
@@ -109,15 +131,13 @@ func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable
 	if t.reasons == 0 {
 		t.reasons = 1 // its nominees
 	}
-	return way, t.reasons <= mostSteps
+	return way, t.reasons <= mostReasons
 }
 
-// marksAbsence reports whether the node is down or about to go, so that a pod would bind and not run.
-func marksAbsence(t corev1.Taint) bool {
-	switch t.Key {
-	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeOutOfService,
-		"node.cloudprovider.kubernetes.io/shutdown", "karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler":
-		return true
-	}
-	return false
+// mayHost reports whether a pod that is bound to the node would run there. A cordon can be lifted.
+func mayHost(n *framework.NodeInfo, pod *corev1.Pod) bool {
+	system, _ := n.Labels.Lookup(corev1.LabelOSStable)
+	return advice.SuitsOS(&pod.Spec, system) && !slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool {
+		return t.Key != corev1.TaintNodeUnschedulable && advice.IsCondition(t)
+	})
 }

@@ -14,7 +14,7 @@
 //
 // [Ranges.Trace] says where each value came from, [Ranges.Repair] and [Ranges.Fix] say what to
 // change, and [Ranges.Resize] gives an autoscaler the nearest requests that are allowed. [Lint] finds
-// faults in the ranges themselves.
+// faults in the ranges themselves, and [Slips] amounts in the wrong unit.
 //
 // Ranges may be given as written or as stored. The server takes ranges and quotas in an arbitrary
 // order, and this package in the order given. Those of another namespace than the pod's are

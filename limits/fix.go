@@ -1,31 +1,69 @@
 package limits
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/patch"
 	"github.com/kubematch/kubematch/internal/resources"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )
 
-// Fix returns what [Ranges.Repair] changes, as a sentence and a JSON patch of the pod as given. The fix has
-// no edits if the pod is admitted as it is. The errors are those of Repair.
+// Fix returns what [Ranges.Repair] changes, as a sentence and a JSON patch of the pod as given. If the
+// pod has [Slips], it corrects those first, so cpu: 500 under a max of 2 becomes 500m. The fix has no
+// edits if the pod is admitted as it is. The errors are those of Repair.
+//
+// A fix that lowers a request has the kind [reason.SmallerRequest]. If the ranges leave the pod less
+// than half of a request, or fewer devices, the fix states that as what it assumes, and
+// admission.Chain.Fixes offers a wider range in its place.
 func (r Ranges) Fix(pod *corev1.Pod) (reason.Fix, error) {
-	repaired, err := r.Repair(pod)
+	d, err := r.draftOf(pod)
+	if err != nil || d.verdict("") == nil {
+		return reason.Fix{}, err
+	}
+	corrected, _ := advice.WithoutSlips(pod)
+	meant := cmp.Or(corrected, pod)
+	repaired, err := r.Repair(meant)
 	if err != nil {
 		return reason.Fix{}, err
 	}
-	operations, err := patch.Diff(pod, repaired)
-	if err != nil || len(operations) == 0 {
+	edit, err := advice.PodEdit(pod, repaired, summarize(&pod.Spec, &repaired.Spec))
+	if err != nil {
 		return reason.Fix{}, err
 	}
-	summary := summarize(&pod.Spec, &repaired.Spec)
-	return reason.Fix{Edits: []reason.Edit{{Kind: reason.KindPod, Namespace: pod.Namespace, Name: pod.Name, Summary: summary, Patch: operations}}}, nil
+	fix := reason.Fix{Edits: []reason.Edit{edit}}
+	fix.Kind, fix.Assumes = d.again(&meant.Spec).lossIn(d.again(&repaired.Spec))
+	return fix, nil
+}
+
+// lossIn judges the requests that are lower in the repaired draft. Those that a range gave are not the
+// author's to lose.
+func (d *draft) lossIn(repaired *draft) (kind reason.FixKind, assumes string) {
+	var starved []string
+	for i, h := range d.holders {
+		for _, e := range h.entries {
+			was, now := amount.Of(e.name, e.request.quantity), amount.Of(e.name, repaired.holders[i].entry(e.name).request.quantity)
+			if now >= was || e.request.rank() > 0 {
+				continue
+			}
+			kind = reason.SmallerRequest
+			// A max of 500Mi passes for half of 1Gi.
+			if amount.Add(now, now/40) < advice.LeastKept(e.name, was) {
+				starved = append(starved, string(e.name))
+			}
+		}
+	}
+	if starved == nil {
+		return kind, ""
+	}
+	slices.Sort(starved)
+	return kind, "the pod can work with so much less " + joinWithAnd(slices.Compact(starved))
 }
 
 // Fix is [Ranges.Fix] for one use of the ranges.

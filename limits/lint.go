@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 	"github.com/kubematch/kubematch/limits/internal/repair"
@@ -41,6 +42,20 @@ func Lint(ranges []corev1.LimitRange) []reason.Reason {
 				warnings = append(warnings, w)
 			}
 		}
+	}
+	return warnings
+}
+
+// Slips returns a [reason.WrongUnit] warning for each amount of a pod that was most likely meant in
+// another unit, such as memory: 512m, which is half a byte, or cpu: 500 beside little memory. A nil pod
+// has none.
+func Slips(pod *corev1.Pod) []reason.Reason {
+	if pod == nil {
+		return nil
+	}
+	var warnings []reason.Reason
+	for _, s := range advice.Slips(&pod.Spec) {
+		warnings = append(warnings, reason.Reason{Code: reason.WrongUnit, Field: s.Field, Subject: string(s.Name), Want: amount.Text(s.Meant), Found: amount.Text(s.Written)})
 	}
 	return warnings
 }

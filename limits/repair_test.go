@@ -126,6 +126,23 @@ func TestFix(t *testing.T) {
 	assert.Empty(t, fix.Edits)
 }
 
+func TestAFixSaysWhatThePodLoses(t *testing.T) {
+	for pod, want := range map[string]reason.Fix{
+		"cpu=1/3":              {Kind: reason.Correction},
+		"cpu=/3":               {Kind: reason.SmallerRequest},
+		"cpu=/5":               {Kind: reason.SmallerRequest, Assumes: "the pod can work with so much less cpu"},
+		"cpu=500 memory=256Mi": {Kind: reason.Correction},
+	} {
+		fix, err := limits.Fix(podOf(pod), rangesOf(t, "{type: Container, max: {cpu: 2}}"))
+		require.NoError(t, err)
+		assert.Equal(t, want, reason.Fix{Kind: fix.Kind, Assumes: fix.Assumes}, pod)
+	}
+	fix, err := limits.Fix(podOf("cpu=500"), rangesOf(t, "{type: Container, max: {cpu: 2}}"))
+	require.NoError(t, err)
+	assert.Equal(t, "in container a, lower the cpu request from 500 to 500m", fix.String())
+	assert.Equal(t, []string{"the memory was probably meant to be 512Mi, not 512m"}, sentences(limits.Slips(podOf("memory=512m"))))
+}
+
 func TestRepairIsAdmittedAndCannotBeNearer(t *testing.T) {
 	proptest.ForAll(t, 1500, drawSubmission, func(t require.TestingT, s submission) {
 		repaired, err := limits.Repair(s.Pod, s.Ranges)

@@ -10,14 +10,17 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// Fixes returns up to seven changes, any one of which lets [Planner.Place] find a node for the pod.
+// Fixes returns up to three changes, any one of which lets [Planner.Place] find a node for the pod.
 // Each has been tried, and its Outcome is the cheapest machine that could then be bought. It returns
-// nil for a pod that is placed already, and for one that nothing below would help.
+// nil for a pod that is placed already, and for one that only a harmful change would help.
 //
-// A fix edits one pool, the pod, or both. It may widen or add a requirement of the pool, raise a
-// limit, lower minValues, tolerate a taint, correct or relax one of the pod's expressions, or lower a
-// request. Fixes with fewer changes come first, except that all which lower a request come last.
-// Of the pod's required terms, the first 16 are searched.
+// A fix edits one pool, the pod, or both. They come in the order of [reason.FixKind]: correct a misspelt
+// label or a unit; widen the pool or raise its limit; relax one of the pod's expressions or lower
+// minValues; tolerate a taint or change the architecture, each with what that assumes; lower a request.
+// Of one kind, those with fewer changes come first.
+//
+// No fix changes a pod's operating system or devices, takes more than half of a request, or gives a pool
+// a label that describes hardware or location. Of the pod's required terms, the first 16 are searched.
 func (p *Planner) Fixes(pod *corev1.Pod) []reason.Fix {
 	if _, err := p.Place(pod); err == nil || pod == nil {
 		return nil

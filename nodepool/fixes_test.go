@@ -2,6 +2,7 @@ package nodepool_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand"
@@ -55,7 +56,7 @@ func TestFixes(t *testing.T) {
 			inPod + "lower the cpu request of container app from 9 to 8 and lower the memory request of container app from 33Gi to 32Gi: m.large"}},
 		"limits count what is in use": {full, shopPod("", ""), []string{
 			inPool + "raise the memory limit from 10Gi to 13Gi and raise the nodes limit from 3 to 4: m.small"}},
-		"only the taints that block": {tainted, shopPod("", ""), []string{inPod + "tolerate the taint a=1:NoSchedule and tolerate the taint b:NoExecute: m.small"}},
+		"only the taints that block": {tainted, shopPod("", ""), []string{inPod + "tolerate the taint a=1:NoSchedule and tolerate the taint b:NoExecute, if the pod belongs on these reserved nodes: m.small"}},
 		"a value is no longer excluded": {shopPool("", "{key: shop/size, operator: NotIn, values: [medium, large]}"), shopPod("", "nodeSelector: {shop/size: large}"), []string{
 			inPool + "stop excluding large from shop/size: m.large",
 			inPod + "change the nodeSelector's shop/size from large to small: m.small"}},
@@ -80,9 +81,16 @@ func TestFixes(t *testing.T) {
 		"a label that the pool lacks": {shopPool("", ""), shopPod("", "nodeSelector: {team: ml}"), []string{
 			inPool + "add the requirement team In [ml]: m.small", inPod + "remove team=ml from the nodeSelector: m.small"}},
 		"a label that the pool forbids": {shopPool("", "{key: team, operator: DoesNotExist}"), shopPod("", "nodeSelector: {team: ml}"), []string{
-			inPod + "remove team=ml from the nodeSelector: m.small",
-			inPool + "add the requirement team In [ml] and remove the requirement team DoesNotExist: m.small"}},
-		"a template label stays": {labelled, shopPod("", "nodeSelector: {team: ml}"), []string{inPod + "change the nodeSelector's team from ml to web: m.small"}},
+			inPool + "add the requirement team In [ml] and remove the requirement team DoesNotExist: m.small",
+			inPod + "remove team=ml from the nodeSelector: m.small"}},
+		"a label of hardware": {shopPool("", ""), shopPod("", "nodeSelector: {disk: ssd}"), []string{inPod + "remove disk=ssd from the nodeSelector: m.small"}},
+		"a unit":              {shopPool("", ""), shopPod("cpu: 500", ""), []string{inPod + "correct the cpu request of container app from 500 to 500m: m.small"}},
+		"a family of another architecture": {shopPool("", "{key: shop/family, operator: In, values: [m]}"), shopPod("", "nodeSelector: {shop/family: g}"), []string{
+			inPool + "add g to the values of shop/family, if the images run on arm64: g.small",
+			inPod + "change the nodeSelector's shop/family from g to m, if the images run on amd64: m.small"}},
+		"no cut of more than half": {shopPool("", ""), shopPod("cpu: 17", ""), nil},
+		"no other system":          {shopPool("", "{key: kubernetes.io/os, operator: In, values: [linux]}"), shopPod("", "nodeSelector: {kubernetes.io/os: windows}"), nil},
+		"a template label stays":   {labelled, shopPod("", "nodeSelector: {team: ml}"), []string{inPod + "change the nodeSelector's team from ml to web: m.small"}},
 		"an invalid expression": {shopPool("", ""), shopPod("", needsTerms(`{key: shop/cpu, operator: Gt, values: ["1.5"]}, {key: shop/family, operator: In, values: [g]}`)), []string{
 			inPod + "remove shop/cpu Gt [1.5] from the node affinity: g.small"}},
 		"several expressions go": {shopPool("", ""), shopPod("", needsTerms("{key: shop/cpu, operator: DoesNotExist}, {key: shop/family, operator: In, values: [g]}, {key: shop/size, operator: DoesNotExist}")), []string{
@@ -90,7 +98,7 @@ func TestFixes(t *testing.T) {
 		"each term is tried": {shopPool("", ""), shopPod("", needsTerms("{key: shop/cpu, operator: DoesNotExist}", "{key: shop/size, operator: In, values: [huge]}")), []string{
 			inPod + "add small to the values of shop/size in nodeSelectorTerms[1]: m.small",
 			inPod + "remove shop/cpu DoesNotExist from nodeSelectorTerms[0] (which leaves no required node affinity): m.small"}},
-		"a hostname": {shopPool("", ""), shopPod("", "nodeSelector: {kubernetes.io/hostname: old}"), []string{inPod + "remove kubernetes.io/hostname=old from the nodeSelector: m.small"}},
+		"a hostname": {shopPool("", ""), shopPod("", "nodeSelector: {kubernetes.io/hostname: old}"), []string{inPod + "remove kubernetes.io/hostname=old from the nodeSelector, if the pod needs nothing that only its host has: m.small"}},
 		"minValues": {shopPool("", "{key: shop/family, operator: Exists, minValues: 2}"), shopPod("", "nodeSelector: {shop/family: g}"), []string{
 			inPool + "lower minValues of shop/family from 2 to 1: g.small"}},
 		"a higher limit spares minValues": {shopPool("limits: {cpu: 1}", "{key: shop/size, operator: Exists, minValues: 2}"), shopPod("", ""), []string{
@@ -242,13 +250,20 @@ func drawFixesInput(r *rand.Rand) (in fixesInput) {
 }
 
 func TestEveryFixWorksOnceApplied(t *testing.T) {
+	unplaced, helped := 0, 0
 	proptest.ForAll(t, 400, drawFixesInput, func(t require.TestingT, in fixesInput) {
 		before, planner := in.String(), in.planner()
 		fixes := planner.Fixes(in.Pod)
 		require.Equal(t, before, in.String())
 		require.Equal(t, fixes, planner.Fixes(in.Pod))
 		_, err := planner.Place(in.Pod)
-		require.Equal(t, err != nil, len(fixes) > 0, "%v", err)
+		if err == nil {
+			require.Empty(t, fixes)
+			return
+		}
+		unplaced, helped = unplaced+1, helped+min(len(fixes), 1)
+		require.LessOrEqual(t, len(fixes), 3)
+		require.True(t, slices.IsSortedFunc(fixes, func(a, b reason.Fix) int { return cmp.Compare(a.Kind, b.Kind) }))
 		lowered := false
 		for _, fix := range fixes {
 			fixed := fixesInput{slices.Clone(in.Pools), in.Daemons, in.Pod}
@@ -271,6 +286,7 @@ func TestEveryFixWorksOnceApplied(t *testing.T) {
 			lowered = lowers
 		}
 	})
+	assert.Greater(t, helped, unplaced*3/4)
 }
 
 func TestFixesTakeAnyPod(t *testing.T) {

@@ -29,6 +29,8 @@ const (
 	LimitMustEqualRequest Code = "LimitMustEqualRequest"
 	// PodLevelExceeded: the containers ask for Found, and the pod-level resources allow Want.
 	PodLevelExceeded Code = "PodLevelExceeded"
+	// WrongUnit: a warning that the amount Found was most likely meant to be Want.
+	WrongUnit Code = "WrongUnit"
 	// InvalidResource: a name or an amount is not allowed. Want says why.
 	InvalidResource Code = "InvalidResource"
 )
@@ -87,6 +89,7 @@ var admissionPhrases = map[Code]phrase{
 	RequestAboveLimit:     {claim: "the {subject} request must not exceed the limit of {want}", finding: ", but it is {found}"},
 	LimitMustEqualRequest: {claim: "{subject} needs a limit equal to the request of {want}", finding: ", but it is {found}"},
 	PodLevelExceeded:      {claim: "the pod-level resources allow {want} of {subject}", finding: ", but the containers ask for {found}"},
+	WrongUnit:             {claim: "the {subject} was probably meant to be {want}", finding: ", not {found}"},
 	InvalidResource:       {claim: "invalid resources: {want}"},
 
 	QuotaExceeded:     {claim: "{object} has too little {subject} left: needs {want}", finding: ", {found} left"},

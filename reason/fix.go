@@ -10,6 +10,7 @@ const (
 	KindPod           = "Pod"
 	KindNode          = "Node"
 	KindNodePool      = "NodePool"
+	KindLimitRange    = "LimitRange"
 	KindResourceQuota = "ResourceQuota"
 )
 
@@ -51,7 +52,7 @@ type Outcome struct {
 
 // Edit is a change to one object.
 type Edit struct {
-	// Kind is [KindPod], [KindNode], [KindNodePool] or [KindResourceQuota].
+	// Kind is [KindPod] or another of those constants.
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`

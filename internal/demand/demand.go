@@ -28,12 +28,6 @@ func StandardName(i int) corev1.ResourceName {
 	return [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}[i]
 }
 
-// What a container without a request counts as when nodes are scored.
-const (
-	assumedMillicores = 100
-	assumedBytes      = 200 << 20
-)
-
 // Demand is a pod's total requests.
 type Demand struct {
 	Standard [StandardCount]int64
@@ -121,8 +115,8 @@ func exact(pod *corev1.Pod, totals resources.Totals) Demand {
 	requests := totals.Of(pod, resources.Request)
 	d := FromList(requests)
 	totals.Assumed = corev1.ResourceList{
-		corev1.ResourceCPU:    *amount.Quantity(corev1.ResourceCPU, assumedMillicores),
-		corev1.ResourceMemory: *amount.Quantity(corev1.ResourceMemory, assumedBytes),
+		corev1.ResourceCPU:    *amount.Quantity(corev1.ResourceCPU, resources.NominalMillicores),
+		corev1.ResourceMemory: *amount.Quantity(corev1.ResourceMemory, resources.NominalBytes),
 	}
 	if !totals.SkipStatus && resources.NamesPodLevel(resources.Request.Of(pod.Spec.Resources)) {
 		for name := range requests {

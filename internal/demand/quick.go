@@ -29,7 +29,7 @@ func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelS
 		if !ok || !own.covers(statusOf(c.Name, status)) {
 			return Demand{}, false
 		}
-		own.fill(assumedMillicores, assumedBytes)
+		own.fill(resources.NominalMillicores, resources.NominalBytes)
 		switch role {
 		case resources.App:
 			total.add(&own)

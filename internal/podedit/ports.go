@@ -7,11 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/hostport"
 )
 
 // MovePorts gives each host port that clashes with a taken one the next number that is free.
-func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []string) {
+func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []advice.Step) {
 	used := map[int32]bool{}
 	for _, port := range taken {
 		used[port.Port] = true
@@ -34,7 +35,7 @@ func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []string) {
 		if spec.HostNetwork {
 			step += " (with hostNetwork, the program must listen there)"
 		}
-		steps = append(steps, step)
+		steps = append(steps, advice.Step{Text: step, Risk: advice.Assuming("its clients can use another port")})
 	}
 	eachPort(spec, func(p *corev1.ContainerPort) {
 		if free := moved[hostport.Number{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.HostPort}]; free != 0 {

@@ -1,5 +1,5 @@
 // Package podedit makes the small changes to a pod that fixes are built from. Each function edits
-// the spec in place, and returns what it did as instructions for a person.
+// the spec in place, and returns what it did as steps, with the risk that package advice gives them.
 package podedit
 
 import (
@@ -8,23 +8,25 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // request is one container's request for the resource being lowered, or that of the pod as a whole.
 type request struct {
 	owner     string
 	resources *corev1.ResourceRequirements
-	units     int64
+	// units is what it is, and least what it may become.
+	units, least int64
 	// lasting is false for an init container that ends before the next one starts.
 	lasting bool
 }
 
-// LowerRequest brings the pod's total request for a resource down to most, by trimming the largest
-// requests. A pod can do without a device or huge pages, but not without cpu, memory or
-// storage: if such a request would have to be zero, nothing changes.
-func LowerRequest(spec *corev1.PodSpec, name corev1.ResourceName, most int64) (steps []string) {
+// LowerRequest brings the pod's total request for a resource down to most, in one step, by trimming the
+// largest requests. If one of them would lose more than it may, nothing changes.
+func LowerRequest(spec *corev1.PodSpec, name corev1.ResourceName, most int64) []advice.Step {
 	budget := most - amount.Of(name, spec.Overhead[name])
 	requests := requestsOf(spec, name)
 	ceiling := highestCeiling(requests, budget)
@@ -32,31 +34,36 @@ func LowerRequest(spec *corev1.PodSpec, name corev1.ResourceName, most int64) (s
 	for i, r := range requests {
 		room := budget - sidecars
 		if r.lasting {
-			room = ceiling
+			room = min(room, max(ceiling, r.least))
 		}
-		if lowered[i] = r.units; r.units > room {
-			lowered[i] = roundDown(name, max(room, 0))
-		}
-		if lowered[i] == 0 && overcommits(name) {
+		if room < r.least {
 			return nil
+		}
+		lowered[i] = r.units
+		if r.units > room {
+			lowered[i] = max(roundDown(name, room), r.least)
 		}
 		if r.lasting {
 			sidecars += lowered[i]
 		}
 	}
+	var texts []string
 	for i, r := range requests {
 		if lowered[i] < r.units {
-			steps = append(steps, r.lower(name, lowered[i]))
+			texts = append(texts, r.lower(name, lowered[i]))
 		}
 	}
-	return steps
+	if texts == nil {
+		return nil
+	}
+	return []advice.Step{{Text: strings.Join(texts, ", "), Risk: advice.Risk{Kind: reason.SmallerRequest}}}
 }
 
 // requestsOf lists the positive requests: the pod's own, then the containers' in the order they start.
 func requestsOf(spec *corev1.PodSpec, name corev1.ResourceName) (requests []request) {
 	add := func(owner string, resources *corev1.ResourceRequirements, lasting bool) {
 		if units := amount.Of(name, resources.Requests[name]); units > 0 {
-			requests = append(requests, request{owner: owner, resources: resources, units: units, lasting: lasting})
+			requests = append(requests, request{owner: owner, resources: resources, units: units, least: advice.LeastKept(name, units), lasting: lasting})
 		}
 	}
 	if spec.Resources != nil {
@@ -77,11 +84,12 @@ func highestCeiling(requests []request, budget int64) int64 {
 	fits := func(ceiling int64) bool {
 		left := budget
 		for _, r := range requests {
-			if min(r.units, ceiling) > left {
+			kept := max(min(r.units, ceiling), r.least)
+			if kept > left {
 				return false
 			}
 			if r.lasting {
-				left -= min(r.units, ceiling)
+				left -= kept
 			}
 		}
 		return true
@@ -95,29 +103,16 @@ func highestCeiling(requests []request, budget int64) int64 {
 	return ceiling
 }
 
-// roundDown gives whole pages, or whole mebibytes, as a person would write them.
+// roundDown gives whole mebibytes, as a person would write them.
 func roundDown(name corev1.ResourceName, units int64) int64 {
-	grain := int64(1)
-	if size, huge := strings.CutPrefix(string(name), corev1.ResourceHugePagesPrefix); huge {
-		if page, err := amount.Parse(size); err == nil {
-			grain = max(amount.Of(name, page), 1)
-		}
-	} else if amount.InBytes(name) {
-		grain = 1 << 20
+	if amount.InBytes(name) {
+		return units - units%(1<<20)
 	}
-	return units - units%grain
-}
-
-func overcommits(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage
+	return units
 }
 
 func (r request) lower(name corev1.ResourceName, units int64) string {
-	was, now, what := amount.Tame(r.resources.Requests[name]), amount.Quantity(name, units), "request"
+	was, now := amount.Tame(r.resources.Requests[name]), amount.Quantity(name, units)
 	r.resources.Requests[name] = *now
-	if _, limited := r.resources.Limits[name]; limited && !overcommits(name) {
-		// The API server wants the two equal for such resources.
-		r.resources.Limits[name], what = *now, "request and limit"
-	}
-	return fmt.Sprintf("lower the %s %s of %s from %s to %s", name, what, r.owner, &was, now)
+	return fmt.Sprintf("lower the %s request of %s from %s to %s", name, r.owner, &was, now)
 }

@@ -2,6 +2,7 @@ package podedit_test
 
 import (
 	"math/rand"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/podedit"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
@@ -36,23 +38,24 @@ containers: [{name: a, resources: {requests: {cpu: 1}}}]`, "cpu", 3000,
 			[]string{"lower the cpu request of init container s from 1 to 500m"},
 		},
 		"the pod's own, less the overhead": {
-			"{resources: {requests: {cpu: 4}}, overhead: {cpu: 500m}, containers: [{name: a, resources: {requests: {cpu: 1}}}]}", "cpu", 2000,
-			[]string{"lower the cpu request of the pod from 4 to 1500m"},
+			"{resources: {requests: {cpu: 4}}, overhead: {cpu: 500m}, containers: [{name: a, resources: {requests: {cpu: 1}}}]}", "cpu", 3000,
+			[]string{"lower the cpu request of the pod from 4 to 2500m"},
 		},
 		"whole mebibytes": {
-			"containers: [{name: a, resources: {requests: {memory: 2Gi}}}]", "memory", 1e9,
-			[]string{"lower the memory request of container a from 2Gi to 953Mi"},
+			"containers: [{name: a, resources: {requests: {memory: 2Gi}}}]", "memory", 15e8,
+			[]string{"lower the memory request of container a from 2Gi to 1430Mi"},
 		},
-		"whole pages, with the limit": {
-			"containers: [{name: a, resources: {requests: {hugepages-1Gi: 4Gi}, limits: {hugepages-1Gi: 4Gi}}}]", "hugepages-1Gi", 5 << 29,
-			[]string{"lower the hugepages-1Gi request and limit of container a from 4Gi to 2Gi"},
+		"none below half": {
+			"containers: [{name: a, resources: {requests: {cpu: 4}}}, {name: b, resources: {requests: {cpu: 2}}}]", "cpu", 3500,
+			[]string{"lower the cpu request of container a from 4 to 2", "lower the cpu request of container b from 2 to 1500m"},
 		},
-		"never to no memory": {"containers: [{name: a, resources: {requests: {memory: 2Gi}}}]", "memory", 1000, nil},
+		"never most of it": {"containers: [{name: a, resources: {requests: {memory: 2Gi}}}]", "memory", 1<<30 - 1, nil},
+		"never huge pages": {"containers: [{name: a, resources: {requests: {hugepages-1Gi: 4Gi}}}]", "hugepages-1Gi", 3 << 30, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var spec corev1.PodSpec
 			require.NoError(t, yaml.UnmarshalStrict([]byte(c.spec), &spec))
-			assert.Equal(t, c.want, podedit.LowerRequest(&spec, c.resource, c.most))
+			assert.Equal(t, strings.Join(c.want, ", "), advice.Summary(podedit.LowerRequest(&spec, c.resource, c.most)))
 		})
 	}
 }
@@ -63,9 +66,10 @@ func TestALoweredPodFitsAndWastesLittle(t *testing.T) {
 		before := limits.PodRequests(pod)
 		steps := podedit.LowerRequest(&pod.Spec, corev1.ResourceCPU, most)
 		after := limits.PodRequests(pod)
-		require.LessOrEqual(t, after.Cpu().MilliValue(), int64(most))
+		require.GreaterOrEqual(t, 2*after.Cpu().MilliValue(), before.Cpu().MilliValue())
 		require.Equal(t, before.Memory(), after.Memory())
 		if len(steps) > 0 {
+			require.LessOrEqual(t, after.Cpu().MilliValue(), int64(most))
 			// Each container may lose a millicore to rounding.
 			require.InDelta(t, most, after.Cpu().MilliValue(), 4)
 		}

@@ -54,6 +54,24 @@ func CanOvercommit(name corev1.ResourceName) bool {
 	return IsNative(name) && !IsHugePages(name)
 }
 
+// Nominal is what a container without a request counts as when nodes are scored, in the scheduler's
+// units. It is also the request to give one that must have some and offers no hint.
+func Nominal(name corev1.ResourceName) int64 {
+	switch name {
+	case corev1.ResourceCPU:
+		return NominalMillicores
+	case corev1.ResourceMemory, corev1.ResourceEphemeralStorage:
+		return NominalBytes
+	}
+	return 0
+}
+
+// The amounts that [Nominal] returns.
+const (
+	NominalMillicores = 100
+	NominalBytes      = 200 << 20
+)
+
 // NamesPodLevel reports whether the list has a resource that counts in spec.resources.
 func NamesPodLevel(list corev1.ResourceList) bool {
 	for name := range list {

@@ -99,6 +99,11 @@ func Nearest(text string, candidates []string) (meant string, ok bool) {
 	return meant, ok
 }
 
+// OneEditApart reports whether one slip of the finger turns a into b.
+func OneEditApart(a, b string) bool {
+	return max(len(a), len(b))-min(len(a), len(b)) <= 1 && distance(a, b) == 1
+}
+
 // distance counts the insertions, deletions, replacements and swaps of neighbours from a to b.
 func distance(a, b string) int {
 	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)

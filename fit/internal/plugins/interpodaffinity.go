@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/object"
@@ -297,18 +298,13 @@ func (f *interPodFilter) repeller(c *framework.Cycle, t *existingTerm, n *framew
 	return f.firstRepellers[t][n.Labels.Get(key)]
 }
 
-func (*interPodFilter) Estimate(_ *framework.Cycle, _ *framework.NodeInfo, f framework.Failure, loss *framework.Loss) bool {
-	loss.LastResort = loss.LastResort || f.Status == statusRepelled
-	return true
-}
-
 // Fix mends one term at a time, as a pod counts for affinity only if it matches all terms.
 func (f *interPodFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	switch failure := failures[0]; failure.Status {
 	case statusAffinity:
-		d.EditPod(framework.CostRelax, podedit.PreferAffinity(&d.Pod.Spec, failure.Index))
+		d.EditPod(podedit.PreferAffinity(&d.Pod.Spec, failure.Index))
 	case statusAntiAffinity:
-		d.EditPod(framework.CostRelax, podedit.PreferAntiAffinity(&d.Pod.Spec, failure.Index))
+		d.EditPod(podedit.PreferAntiAffinity(&d.Pod.Spec, failure.Index))
 	default:
 		f.shedLabel(c, n, d)
 	}
@@ -324,9 +320,9 @@ func (f *interPodFilter) shedLabel(c *framework.Cycle, n *framework.NodeInfo, d 
 	}
 	if len(keys) > 0 {
 		key := slices.Min(keys)
-		d.EditPod(framework.CostRelax, "remove the pod's label "+constraint.Label(key, d.Pod.Labels[key])+", if no selector needs it")
+		risk := advice.Risk{Kind: reason.Assumption, Assumes: "no selector needs it", LastResort: true}
+		d.EditPod(advice.Step{Text: "remove the pod's label " + constraint.Label(key, d.Pod.Labels[key]), Risk: risk})
 		delete(d.Pod.Labels, key)
-		d.LastResort = true
 	}
 }
 

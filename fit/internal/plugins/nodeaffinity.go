@@ -209,14 +209,18 @@ func (*nodeAffinity) Audit(c *framework.Cycle, n *framework.NodeInfo, a *framewo
 }
 
 // Fix changes either the node's labels or the pod's rules.
-func (*nodeAffinityFilter) Fix(_ *framework.Cycle, _ *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
+func (*nodeAffinityFilter) Fix(c *framework.Cycle, _ *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	if failures[0].Status == statusEnforced {
 		return
 	}
-	d.HasChoice = true
-	if d.PreferNode {
+	if d.Choose() {
 		relabel(d)
-	} else {
-		d.EditPod(framework.CostRelax, podedit.AllowNode(&d.Pod.Spec, d.Node)...)
+		return
 	}
+	inUse := func(e corev1.NodeSelectorRequirement) bool {
+		nodes := c.AllNodes()
+		c.KeepTerm(nodes, &corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{e}})
+		return nodes.Count() > 0
+	}
+	d.EditPod(podedit.Target{Node: d.Node, InUse: inUse}.Allow(&d.Pod.Spec)...)
 }

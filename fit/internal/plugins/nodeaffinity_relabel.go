@@ -3,14 +3,14 @@ package plugins
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/framework"
-	"github.com/kubematch/kubematch/internal/syntax"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -32,7 +32,7 @@ func relabel(d *framework.FixDraft) {
 	for _, s := range choices {
 		failing := failingKeys(s, d.Node.Labels)
 		witness, ok := s.Witness()
-		if ok && !slices.ContainsFunc(failing, isFixedLabel) && (!found || len(failing) < len(keys)) {
+		if ok && mayRelabel(d.Node, failing, witness) && (!found || len(failing) < len(keys)) {
 			keys, wanted, found = failing, witness, true
 		}
 	}
@@ -49,30 +49,29 @@ func failingKeys(s selector.Selector, labels map[string]string) []string {
 	return slices.Sorted(maps.Keys(keys))
 }
 
-// isFixedLabel reports whether a key is no one's to set: it is invalid, or it states a fact, such as
-// the node's zone or architecture, that a label cannot change.
-func isFixedLabel(key string) bool {
-	domain, _, prefixed := strings.Cut(key, "/")
-	if !prefixed || domain == "node-role.kubernetes.io" || strings.HasSuffix("."+domain, "."+corev1.LabelNamespaceNodeRestriction) {
-		return !syntax.IsKey(key)
-	}
-	return !syntax.IsKey(key) || slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "k8s.aws", "karpenter.sh"}, func(owner string) bool {
-		return strings.HasSuffix("."+domain, "."+owner)
+// mayRelabel also refuses to give a node a misspelling of a label that it has.
+func mayRelabel(node *corev1.Node, keys []string, wanted map[string]string) bool {
+	return len(keys) <= advice.MostSteps && !slices.ContainsFunc(keys, func(key string) bool {
+		_, misspelt := advice.MeantKey(key, node.Labels)
+		return misspelt || advice.MeantValue(key, wanted[key], node.Labels[key]) || !advice.MayLabel(key, wanted[key]) || !advice.MayLabel(key, node.Labels[key])
 	})
 }
 
 // setLabel makes the node agree with wanted on one key, which wanted may lack.
 func setLabel(d *framework.FixDraft, key string, wanted map[string]string) {
 	old, had := d.Node.Labels[key]
-	switch value, has := wanted[key]; {
+	value, has := wanted[key]
+	step := advice.Step{Text: "label the node " + d.Node.Name + " " + constraint.Label(key, value), Risk: advice.Risk{Kind: reason.MoreCapacity}}
+	d.Node.Labels[key] = value
+	switch {
 	case !has:
 		delete(d.Node.Labels, key)
-		d.EditNode(framework.CostChangeLabel, "remove the label "+constraint.Label(key, old)+" from the node "+d.Node.Name)
+		step.Text = "remove the label " + constraint.Label(key, old) + " from the node " + d.Node.Name
 	case had:
-		d.Node.Labels[key] = value
-		d.EditNode(framework.CostChangeLabel, "label the node "+d.Node.Name+" "+constraint.Label(key, value)+" in place of "+constraint.Label(key, old))
-	default:
-		d.Node.Labels[key] = value
-		d.EditNode(framework.CostAddLabel, "label the node "+d.Node.Name+" "+constraint.Label(key, value))
+		step.Text += " in place of " + constraint.Label(key, old)
 	}
+	if had {
+		step.Risk = advice.Assuming("nothing relies on its label " + key)
+	}
+	d.EditNode(step)
 }

@@ -130,5 +130,5 @@ func (*nodePortsFilter) Fix(_ *framework.Cycle, n *framework.NodeInfo, _ []frame
 	for _, p := range slices.Concat(n.Pods, n.Nominees) {
 		taken = append(taken, portsOf(p)...)
 	}
-	d.EditPod(framework.CostMovePort, podedit.MovePorts(&d.Pod.Spec, taken)...)
+	d.EditPod(podedit.MovePorts(&d.Pod.Spec, taken)...)
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/cow"
 	"github.com/kubematch/kubematch/internal/demand"
@@ -277,14 +278,13 @@ func requestFields(spec *corev1.PodSpec) map[corev1.ResourceName]string {
 	return fields
 }
 
-// Estimate knows that a pod can do without a device or huge pages, but not without the rest.
 func (f *resourcesFilter) Estimate(c *framework.Cycle, n *framework.NodeInfo, failure framework.Failure, loss *framework.Loss) bool {
 	if failure.Status == statusTooManyPods {
 		return false
 	}
 	want, has := f.request(c, n, failure.Index)
 	loss.CutRequest(want, has.Free())
-	return has.Free() > 0 || failure.Index >= demand.StandardCount
+	return has.Free() >= advice.LeastKept(failure.Resource, want)
 }
 
 func (f *resourcesFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
@@ -293,7 +293,7 @@ func (f *resourcesFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failure
 	}
 	for _, failure := range failures {
 		_, has := f.request(c, n, failure.Index)
-		d.EditPod(framework.CostLowerRequest, podedit.LowerRequest(&d.Pod.Spec, failure.Resource, has.Free())...)
+		d.EditPod(podedit.LowerRequest(&d.Pod.Spec, failure.Resource, has.Free())...)
 	}
 	lowered := demand.Incoming(d.Pod)
 	for _, failure := range failures {

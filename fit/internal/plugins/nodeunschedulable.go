@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/framework"
 	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/reason"
@@ -58,5 +59,5 @@ func (*nodeUnschedulable) Fix(_ *framework.Cycle, _ *framework.NodeInfo, _ []fra
 	spec := &d.Node.Spec
 	spec.Unschedulable = false
 	spec.Taints = slices.DeleteFunc(spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
-	d.EditNode(framework.CostUncordon, "uncordon the node "+d.Node.Name)
+	d.EditNode(advice.Step{Text: "uncordon the node " + d.Node.Name, Risk: advice.Risk{Kind: reason.MoreCapacity, Assumes: "it is not being drained"}})
 }

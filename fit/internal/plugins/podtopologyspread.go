@@ -14,6 +14,7 @@ import (
 	"github.com/kubematch/kubematch/internal/podedit"
 	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/taint"
 )
 
 var (
@@ -249,9 +250,11 @@ func (f *spreadFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures [
 	switch domain, count := s.at(n); {
 	case len(c.Pod.Spec.TopologySpreadConstraints) == 0:
 	case domain == nil:
-		d.EditPod(framework.CostRelax, podedit.SoftenSpread(&d.Pod.Spec, s.Index))
+		d.EditPod(podedit.SoftenSpread(&d.Pod.Spec, s.Index))
+	case countsClosedNodes(c, &c.Pod.Spec.TopologySpreadConstraints[s.Index]) && d.Choose():
+		d.EditPod(podedit.HonorTaints(&d.Pod.Spec, s.Index))
 	default:
-		d.EditPod(framework.CostRelax, podedit.AllowSkew(&d.Pod.Spec, s.Index, int32(s.skew(domain, count))))
+		d.EditPod(podedit.AllowSkew(&d.Pod.Spec, s.Index, int32(s.skew(domain, count))))
 	}
 }
 
@@ -338,4 +341,17 @@ func (s *spread) crowding(c *framework.Cycle, nodes []*framework.NodeInfo, score
 		distinct[cmp.Or(nodes[i].Labels.Get(s.key), blank)] = true
 	}
 	return func(_ int, domain *postings.Label) int { return s.counts[domain] }, len(distinct)
+}
+
+// countsClosedNodes reports whether the constraint counts a node whose taints keep the pod off.
+func countsClosedNodes(c *framework.Cycle, spread *corev1.TopologySpreadConstraint) bool {
+	if policy := spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
+		return false
+	}
+	for slot := range c.Total {
+		if _, closed := taint.Untolerated(c.Pod.Spec.Tolerations, c.Node(slot).Taints, c.Taints); closed {
+			return true
+		}
+	}
+	return false
 }

@@ -1,8 +1,6 @@
 package plugins
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/framework"
@@ -150,15 +148,6 @@ func (*taintToleration) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fram
 
 func (*taintToleration) Fix(_ *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	for _, f := range failures {
-		t, cost := n.Taints[f.Index], framework.CostTolerate
-		switch t.Key {
-		case "": // a toleration without a key would match every taint
-			continue
-		case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master":
-			cost = framework.CostJoinControlPlane
-		}
-		// Kubernetes marks a node as unwell with these, as for memory pressure.
-		d.LastResort = d.LastResort || strings.HasPrefix(t.Key, "node.kubernetes.io/")
-		d.EditPod(cost, podedit.Tolerate(&d.Pod.Spec, t))
+		d.EditPod(podedit.Tolerate(&d.Pod.Spec, n.Taints[f.Index])...)
 	}
 }

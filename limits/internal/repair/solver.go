@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/resources"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 )
@@ -196,14 +197,6 @@ func (s *solver) move(c *variable, wanted, fallback *big.Int, ok func() bool) {
 	})
 }
 
-// nominal is the request for a container that must have one and gives no hint. For cpu and memory
-// it is what the scheduler's scores assume of such a container.
 func nominal(name corev1.ResourceName) *big.Int {
-	switch name {
-	case corev1.ResourceCPU:
-		return big.NewInt(100)
-	case corev1.ResourceMemory, corev1.ResourceEphemeralStorage:
-		return big.NewInt(200 << 20 * bound.MilliPerWhole)
-	}
-	return new(big.Int)
+	return bound.MilliOf(*amount.Quantity(name, resources.Nominal(name))).Big()
 }

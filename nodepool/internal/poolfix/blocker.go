@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/spelling"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // change is a kind of change. The gentler ones come first.
@@ -27,6 +29,8 @@ const (
 	lowerPodRequest
 )
 
+var moreCapacity = advice.Risk{Kind: reason.MoreCapacity}
+
 // blocker is one thing that has to change, whatever it changes to.
 type blocker struct {
 	change change
@@ -34,6 +38,7 @@ type blocker struct {
 	// rule is the requirement or the expression. Other blockers have a subject: a resource or a taint.
 	requirement *provision.Requirement
 	subject     string
+	risk        advice.Risk
 }
 
 func (h blocker) covers(g blocker) bool {
@@ -61,6 +66,13 @@ func (hs blockers) besideRequests() (n int) {
 		}
 	}
 	return n
+}
+
+func (hs blockers) risk() (sum advice.Risk) {
+	for _, h := range hs {
+		sum = sum.Plus(h.risk)
+	}
+	return sum
 }
 
 // compare puts fewer changes first, then gentler ones.
@@ -137,7 +149,7 @@ func resembles(value string, written []string) bool {
 	return near
 }
 
-// blockerList is what one part of a node asks to change. A blocked one asks for a fixed rule.
+// blockerList is what one part of a node asks to change. A blocked one asks for what must stay.
 type blockerList struct {
 	blockers blockers
 	cost     float64
@@ -149,8 +161,17 @@ func (l *blockerList) judge(r editable, label labelLookup) {
 		return
 	}
 	h, cost := r.blockerFor(label)
+	advisable := true
+	switch {
+	case h.change == correctValue:
+	case r.pool != "":
+		h.risk, advisable = advice.Widening(r.Key, label.value)
+	case h.change == widenPodRule && !r.Complement && slices.ContainsFunc(r.Values, func(written string) bool { return advice.MeantValue(r.Key, written, label.value) }):
+	default:
+		h.risk, advisable = advice.Loosening(r.Key, label.value)
+	}
 	l.add(h, cost)
-	l.blocked = l.blocked || r.fixed
+	l.blocked = l.blocked || r.fixed || !advisable
 }
 
 func (l *blockerList) add(h blocker, cost float64) {

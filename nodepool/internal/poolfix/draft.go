@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/patch"
 	"github.com/kubematch/kubematch/internal/podedit"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
@@ -75,6 +76,8 @@ func newFixDraft(s *search, route *fixRoute) *fixDraft {
 	}
 }
 
+func (d *fixDraft) risk() advice.Risk { return d.route.risk.Plus(d.cleared.risk()) }
+
 // reach clears the route's blockers for one target, and reports whether that made a difference to each.
 func (d *fixDraft) reach(target fixTarget) bool {
 	// Rules are dropped from the back, so that the others keep their index. Requests come last, when
@@ -113,14 +116,16 @@ func (d *fixDraft) clear(h blocker, target fixTarget) {
 		d.pool.revise(func(pool *document) string { return loosenRequirement(pool, h, label.value) })
 	case h.change == tolerateTaint:
 		i := slices.IndexFunc(d.route.pool.Taints, func(t corev1.Taint) bool { return t.ToString() == h.subject })
-		d.pod.revise(func(pod *corev1.Pod) string { return podedit.Tolerate(&pod.Spec, d.route.pool.Taints[i]) })
+		d.pod.revise(func(pod *corev1.Pod) string {
+			return advice.Summary(podedit.Tolerate(&pod.Spec, d.route.pool.Taints[i]))
+		})
 	case h.change == lowerPodRequest:
 		d.pod.revise(func(pod *corev1.Pod) string {
 			room := d.compiled().RoomFor(target.Type, name)
 			if room <= 0 {
 				return ""
 			}
-			return strings.Join(podedit.LowerRequest(&pod.Spec, name, room), ", ")
+			return advice.Summary(podedit.LowerRequest(&pod.Spec, name, room))
 		})
 	case h.requirement.List == provision.NodeSelectorField:
 		d.pod.revise(func(pod *corev1.Pod) string { return loosenNodeSelector(&pod.Spec, h, label.value) })
@@ -148,7 +153,7 @@ func (d *fixDraft) provisionerWith(pools ...*provision.Pool) *provision.Provisio
 
 // verify places the pod again, and records where it lands.
 func (d *fixDraft) verify() bool {
-	if !d.search.pools.Valid(*d.pool.latest().requirements()) {
+	if len(d.pool.steps) > 0 && !d.search.pools.Valid(*d.pool.latest().requirements()) {
 		return false
 	}
 	pools := slices.Clone(d.search.provisioner.Pools)
@@ -173,7 +178,7 @@ func (d *fixDraft) lowerMinValues() bool {
 		}
 		for _, m := range p.MinValues {
 			if found := len(o.Types.Values(m.Key, m.Count)); found > 0 && found < m.Count {
-				d.cleared = append(d.cleared, blocker{change: reduceMinValues, pool: p.Name, subject: m.Key})
+				d.cleared = append(d.cleared, blocker{change: reduceMinValues, pool: p.Name, subject: m.Key, risk: advice.Risk{Kind: reason.LooserRule}})
 				d.pool.revise(func(pool *document) string {
 					r := &(*pool.requirements())[m.Index]
 					r.MinValues = &found

@@ -7,12 +7,15 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/internal/spelling"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -24,6 +27,8 @@ type fixRoute struct {
 	// labels settles those that the catalog does not decide, where the pool and the pod disagree.
 	labels  map[string]labelLookup
 	targets []fixTarget // nearest first
+	// risk is that of the blockers, and of an architecture that the pod or the pool did not have.
+	risk advice.Risk
 }
 
 type fixTarget struct {
@@ -52,7 +57,7 @@ func (s *search) routes() (routes []*fixRoute) {
 		}
 		for _, reading := range readings {
 			finder := newRouteFinder(p, reading)
-			routes = append(routes, finder.routes(w, u)...)
+			routes = append(routes, finder.routes(&s.pod.Spec, w, u)...)
 		}
 	}
 	return routes
@@ -132,11 +137,15 @@ func newRouteFinder(p *provision.Pool, reading podReading) *routeFinder {
 	return s
 }
 
-func (s *routeFinder) routes(w *provision.PodData, u provision.Resources) (routes []*fixRoute) {
+func (s *routeFinder) routes(spec *corev1.PodSpec, w *provision.PodData, u provision.Resources) (routes []*fixRoute) {
 	common := slices.Clone(s.reading.blockers)
 	for _, t := range s.Taints {
 		if t.Effect != corev1.TaintEffectPreferNoSchedule && !taint.Tolerates(w.Tolerations, t, s.TaintOption) {
-			common = append(common, blocker{change: tolerateTaint, subject: t.ToString()})
+			risk, advisable := advice.Tolerating(t, spec)
+			if !advisable || len(common) >= advice.MostSteps {
+				return nil
+			}
+			common = append(common, blocker{change: tolerateTaint, subject: t.ToString(), risk: risk})
 		}
 	}
 	groups := s.groupOffers(s.sizeFilters(w, u))
@@ -146,7 +155,10 @@ func (s *routeFinder) routes(w *provision.PodData, u provision.Resources) (route
 			continue
 		}
 		for _, g := range groups {
-			routes = append(routes, &fixRoute{s.Pool, s.reading.term, slices.Concat(common, own, g.blockers), labels, g.targets})
+			if len(common)+len(own)+len(g.blockers) <= advice.MostSteps {
+				all := slices.Concat(common, own, g.blockers)
+				routes = append(routes, &fixRoute{s.Pool, s.reading.term, all, labels, g.targets, all.risk().Plus(g.risk)})
+			}
 		}
 		if len(own) == 0 { // nothing is in dispute
 			break
@@ -160,8 +172,9 @@ func (s *routeFinder) groupOffers(sizes sizeFilters) (groups []*fixRoute) {
 	type part struct {
 		blockerList
 		kind int // equal for equal blockers, and 0 until the part is judged
+		risk advice.Risk
 	}
-	kinds := blockerKinds{}
+	kinds, archRisk := blockerKinds{}, s.archRisk()
 	types, markets := make([]part, s.Index.Len()), make([]part, s.Index.Markets())
 	byKinds := map[[2]int]*fixRoute{}
 	offers := s.Index.Offers()
@@ -171,7 +184,8 @@ func (s *routeFinder) groupOffers(sizes sizeFilters) (groups []*fixRoute) {
 		if t.kind == 0 {
 			t.blockerList = s.judgeLabels(s.ofType, offer)
 			s.judgeSize(&t.blockerList, offer.Type, sizes)
-			t.kind = kinds.of(t.blockers)
+			t.risk = archRisk(offer)
+			t.kind = kinds.of(append(slices.Clip(t.blockers), blocker{risk: t.risk}))
 		}
 		if m.kind == 0 {
 			m.blockerList = s.judgeLabels(s.ofMarkets, offer)
@@ -182,7 +196,7 @@ func (s *routeFinder) groupOffers(sizes sizeFilters) (groups []*fixRoute) {
 		}
 		g := byKinds[[2]int{t.kind, m.kind}]
 		if g == nil {
-			g = &fixRoute{blockers: slices.Concat(t.blockers, m.blockers)}
+			g = &fixRoute{blockers: slices.Concat(t.blockers, m.blockers), risk: t.risk}
 			byKinds[[2]int{t.kind, m.kind}], groups = g, append(groups, g)
 		}
 		g.targets = append(g.targets, fixTarget{offer, t.cost + m.cost})
@@ -191,6 +205,34 @@ func (s *routeFinder) groupOffers(sizes sizeFilters) (groups []*fixRoute) {
 		slices.SortFunc(g.targets, fixTarget.compare)
 	}
 	return groups
+}
+
+// archRisk returns the risk of an offer's architecture. A rule on families or types also decides that,
+// though it does not name it.
+func (s *routeFinder) archRisk() func(*machines.Offer) advice.Risk {
+	ofPod, ofPool := sets.New[string](), sets.New[string]()
+	seen, offers := make([]bool, s.Index.Len()), s.Index.Offers()
+	for i := range offers {
+		offer := &offers[i]
+		if seen[offer.Type] {
+			continue
+		}
+		seen[offer.Type] = true
+		arch, failed := offerLabel(s.Index, offer, corev1.LabelArchStable).value, s.judgeLabels(s.ofType, offer).blockers
+		if failed.onSide(false) == 0 {
+			ofPod.Insert(arch)
+		}
+		if failed.onSide(true) == 0 {
+			ofPool.Insert(arch)
+		}
+	}
+	return func(offer *machines.Offer) advice.Risk {
+		arch := offerLabel(s.Index, offer, corev1.LabelArchStable).value
+		if len(ofPod) > 0 && !ofPod.Has(arch) || len(ofPool) > 0 && !ofPool.Has(arch) {
+			return advice.OtherArchitecture(arch)
+		}
+		return advice.Risk{}
+	}
 }
 
 // blockerKinds numbers lists of blockers from 1, as the nodes of a trie.
@@ -248,8 +290,8 @@ func (s *routeFinder) judgeSize(l *blockerList, t int, f sizeFilters) {
 	for i, wanted := range f.requests {
 		if !f.enough[i].Has(t) {
 			room := s.RoomFor(t, wanted.Name)
-			l.add(blocker{change: lowerPodRequest, subject: string(wanted.Name)}, shortOf(room, wanted.Amount))
-			l.blocked = l.blocked || room <= 0 // a pod is not asked to do without
+			l.add(blocker{change: lowerPodRequest, subject: string(wanted.Name), risk: advice.Risk{Kind: reason.SmallerRequest}}, shortOf(room, wanted.Amount))
+			l.blocked = l.blocked || room <= 0 || room < advice.LeastKept(wanted.Name, wanted.Amount)
 		}
 	}
 	for _, limit := range s.Remaining.Limits {
@@ -257,7 +299,7 @@ func (s *routeFinder) judgeSize(l *blockerList, t int, f sizeFilters) {
 			l.blocked = l.blocked || s.NoCatalog // no one knows by how much to raise it
 			// This cost only breaks ties: any limit is better raised than a request lowered further.
 			const slight = 1e-6
-			l.add(blocker{change: raisePoolLimit, pool: s.Name, subject: string(limit.Name)}, slight*(1-1/(float64(used)+1)))
+			l.add(blocker{change: raisePoolLimit, pool: s.Name, subject: string(limit.Name), risk: moreCapacity}, slight*(1-1/(float64(used)+1)))
 		}
 	}
 }
@@ -323,28 +365,30 @@ func (s *routeFinder) judgeOwnLabel(key string, label labelLookup) (l blockerLis
 			l.judge(r, label)
 		}
 	}
+	// The catalog does not decide this label, so a change to the pool relabels its nodes.
+	l.blocked = l.blocked || !s.LeftToMachine(key) && !advice.MayLabel(key, label.value) &&
+		slices.ContainsFunc(l.blockers, func(h blocker) bool { return h.change == widenPoolRule })
 	// Nodes have the label only while some rule of the pool names it.
 	named := slices.ContainsFunc(rules, func(r editable) bool {
-		return r.pool != "" && !slices.Contains(l.blockers, blocker{change: dropPoolRule, pool: r.pool, requirement: r.Requirement})
+		return r.pool != "" && !slices.ContainsFunc(l.blockers, func(h blocker) bool { return h.change == dropPoolRule && h.requirement == r.Requirement })
 	})
 	switch {
 	case slices.Contains(provision.CommonLabels, key):
 		l.blocked = l.blocked || !label.present
 	case label.present && !named && !s.LeftToMachine(key):
-		l.add(blocker{change: addPoolRule, pool: s.Name, subject: key}, 0)
+		l.add(blocker{change: addPoolRule, pool: s.Name, subject: key, risk: moreCapacity}, 0)
 		// A made-up value is of no use to a pod that spreads over the key, or that asks for another.
-		l.blocked = l.blocked || l.blockers.onSide(false) > 0 || !s.mayDefine(key) || !slices.ContainsFunc(rules, func(r editable) bool { return !r.fixed })
+		l.blocked = l.blocked || l.blockers.onSide(false) > 0 || !s.mayDefine(key, label.value) || !slices.ContainsFunc(rules, func(r editable) bool { return !r.fixed })
 	}
 	return l
 }
 
-// mayDefine refuses the keys that belong to Kubernetes, Karpenter or the cloud provider, and typos of them.
-func (s *routeFinder) mayDefine(key string) bool {
+// mayDefine also refuses the keys that belong to Kubernetes or to the node class's provider, as Karpenter does.
+func (s *routeFinder) mayDefine(key, value string) bool {
 	domain, _, _ := strings.Cut(key, "/")
-	owners := []string{"kubernetes.io", "k8s.io", provision.Group}
+	owners := []string{"kubernetes.io"}
 	if ref := s.NodeClass; ref != nil {
 		owners = append(owners, ref.Group)
 	}
-	return len(spelling.Check(key, nil)) == 0 &&
-		!slices.ContainsFunc(owners, func(owner string) bool { return domain == owner || strings.HasSuffix(domain, "."+owner) })
+	return advice.MayLabel(key, value) && !slices.ContainsFunc(owners, func(owner string) bool { return strings.HasSuffix("."+domain, "."+owner) })
 }

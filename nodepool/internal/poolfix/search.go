@@ -6,15 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // The bounds of the search for fixes.
 const (
-	maxKeepingFixes  = 5
-	maxLoweringFixes = 2
-	maxRoutesTried   = 48 // for each of those two kinds
+	maxRoutesTried   = 48 // for fixes that keep the requests, and again for those that lower one
 	maxTermsSearched = 16
 )
 
@@ -38,14 +37,14 @@ func Search(p *provision.Provisioner, pools Pools, pod *corev1.Pod) []reason.Fix
 			keeping = append(keeping, route)
 		}
 	}
-	var fixes []reason.Fix
-	for _, d := range slices.Concat(s.smallest(keeping, maxKeepingFixes), s.smallest(lowering, maxLoweringFixes)) {
+	var candidates []advice.Candidate
+	for _, d := range slices.Concat(s.withoutSlips(), s.smallest(keeping), s.smallest(lowering)) {
 		// Only an object that has no JSON has no patch.
 		if fix, err := d.fix(); err == nil {
-			fixes = append(fixes, fix)
+			candidates = append(candidates, advice.Candidate{Fix: fix, Risk: d.risk()})
 		}
 	}
-	return fixes
+	return advice.Best(candidates)
 }
 
 // search works back from machines: whatever stands between the pod and one offer is a fix.
@@ -56,10 +55,25 @@ type search struct {
 	found       []*fixDraft
 }
 
-// smallest returns the smallest fixes along the routes.
-func (s *search) smallest(routes []*fixRoute, most int) []*fixDraft {
+// withoutSlips tries the amounts that the author most likely meant.
+func (s *search) withoutSlips() []*fixDraft {
+	corrected, summary := advice.WithoutSlips(s.pod)
+	if corrected == nil || len(s.provisioner.Pools) == 0 {
+		return nil
+	}
+	d := newFixDraft(s, &fixRoute{pool: s.provisioner.Pools[0]})
+	d.pod.versions, d.pod.steps = append(d.pod.versions, corrected), []string{summary}
+	placed := d.verify()
+	if !placed {
+		return nil
+	}
+	return []*fixDraft{d}
+}
+
+// smallest returns the likeliest fixes along the routes, and of those the smallest.
+func (s *search) smallest(routes []*fixRoute) []*fixDraft {
 	slices.SortStableFunc(routes, func(a, b *fixRoute) int {
-		return cmp.Or(a.blockers.compare(b.blockers), a.targets[0].compare(b.targets[0]))
+		return cmp.Or(a.risk.Compare(b.risk), a.blockers.compare(b.blockers), a.targets[0].compare(b.targets[0]))
 	})
 	var drafts []*fixDraft
 	tried := 0
@@ -71,7 +85,7 @@ func (s *search) smallest(routes []*fixRoute, most int) []*fixDraft {
 			drafts, s.found = append(drafts, d), append(s.found, d)
 		}
 		tried++
-		if tried == maxRoutesTried || len(drafts) == most {
+		if tried == maxRoutesTried || len(drafts) == advice.MostFixes {
 			break
 		}
 	}
