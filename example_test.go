@@ -67,7 +67,7 @@ func Example() {
 		fmt.Println(result.Message(), cluster.Fixes(pod))
 	}
 	// Output:
-	// 0/1 nodes are available: 1 node(s) had untolerated taint(s). [tolerate the taint dedicated=db:NoSchedule]
+	// 0/1 nodes are available: 1 node(s) had untolerated taint(s). [tolerate the taint dedicated=db:NoSchedule, if the pod belongs on these reserved nodes]
 }
 
 // A template has had none of the changes that the API server makes to a pod.

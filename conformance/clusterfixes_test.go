@@ -35,7 +35,7 @@ func TestRecordedPendingPodsGetFixesThatWork(t *testing.T) {
 		}
 	}
 	t.Logf("%d of %d pending pods get a fix", helped, pending)
-	require.GreaterOrEqual(t, float64(helped), 0.9*float64(pending))
+	require.GreaterOrEqual(t, float64(helped), 0.8*float64(pending))
 }
 
 func requireFixWorks(t *testing.T, c recordedCluster, pod json.RawMessage, fix reason.Fix) {

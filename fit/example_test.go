@@ -67,7 +67,7 @@ func ExampleCluster_Fixes() {
 		fmt.Printf("%s\n  %s %s\n", fix, operation.Op, operation.Path)
 	}
 	// Output:
-	// tolerate the taint dedicated=db:NoSchedule
+	// tolerate the taint dedicated=db:NoSchedule, if the pod belongs on these reserved nodes
 	//   add /spec/tolerations
 	// lower the cpu request of container app from 3 to 2
 	//   replace /spec/containers/0/resources/requests/cpu
