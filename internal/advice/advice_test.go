@@ -84,12 +84,13 @@ func TestTolerating(t *testing.T) {
 		{"nvidia.com/gpu", "present", "containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]", "correction"},
 		{"nvidia.com/gpu", "present", "", lastResort},
 		{"node-role.kubernetes.io/control-plane", "", "", lastResort},
+		{"dedicated", "db", "tolerations: [{key: beside}]", "correction"},
 		{"os", "windows", "", never},
 		{"os", "windows", "nodeSelector: {kubernetes.io/os: windows}", "correction"},
 		{"node.kubernetes.io/disk-pressure", "", "", never},
 		{"node.cilium.io/agent-not-ready", "true", "", never},
 	} {
-		r, ok := Tolerating(corev1.Taint{Key: c.key, Value: c.value}, specOf(t, c.spec))
+		r, ok := Tolerating(corev1.Taint{Key: c.key, Value: c.value}, []corev1.Taint{{Key: "beside"}}, specOf(t, c.spec))
 		got := r.Kind.String()
 		switch {
 		case !ok:

@@ -10,8 +10,8 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// Tolerating judges a toleration of the taint for a pod.
-func Tolerating(t corev1.Taint, spec *corev1.PodSpec) (r Risk, ok bool) {
+// Tolerating judges a toleration of the taint for a pod. all has the taints of the same node or pool.
+func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Risk, ok bool) {
 	selected := selects(spec, func(key, value string) bool {
 		return key == t.Key && (value == t.Value || t.Value == "") || value == t.Value && value != "" && !hasWord(value, []string{"true", "yes"})
 	})
@@ -30,11 +30,19 @@ func Tolerating(t corev1.Taint, spec *corev1.PodSpec) (r Risk, ok bool) {
 		r = Assuming("the control plane may run applications")
 	case hasWord(t.Key+" "+t.Value, deviceWords):
 		r = Assuming("a pod that needs no device may take room on nodes that have them")
+	case slices.ContainsFunc(all, func(other corev1.Taint) bool { return isMeantFor(spec, other) }):
+		return Risk{Kind: reason.Correction}, true
 	default:
 		return Assuming("the pod belongs on these reserved nodes"), true
 	}
 	r.LastResort = true
 	return r, true
+}
+
+// isMeantFor reports whether the pod names a taint that reserves a node.
+func isMeantFor(spec *corev1.PodSpec, t corev1.Taint) bool {
+	return t.Effect != corev1.TaintEffectPreferNoSchedule && !IsCondition(t) &&
+		slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool { return own.Key == t.Key && (own.Value == t.Value || own.Operator == corev1.TolerationOpExists) })
 }
 
 // IsCondition reports whether a taint marks a node that is unwell, not yet ready or on its way out,

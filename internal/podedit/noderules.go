@@ -17,9 +17,9 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// Tolerate adds a toleration of exactly this taint, unless that would be bad advice.
-func Tolerate(spec *corev1.PodSpec, t corev1.Taint) []advice.Step {
-	risk, ok := advice.Tolerating(t, spec)
+// Tolerate adds a toleration of exactly this one of a node's taints, unless that would be bad advice.
+func Tolerate(spec *corev1.PodSpec, t corev1.Taint, all []corev1.Taint) []advice.Step {
+	risk, ok := advice.Tolerating(t, all, spec)
 	if !ok {
 		return nil
 	}

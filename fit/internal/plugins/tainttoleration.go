@@ -148,6 +148,6 @@ func (*taintToleration) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fram
 
 func (*taintToleration) Fix(_ *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	for _, f := range failures {
-		d.EditPod(podedit.Tolerate(&d.Pod.Spec, n.Taints[f.Index])...)
+		d.EditPod(podedit.Tolerate(&d.Pod.Spec, n.Taints[f.Index], n.Taints)...)
 	}
 }

@@ -117,7 +117,7 @@ func (d *fixDraft) clear(h blocker, target fixTarget) {
 	case h.change == tolerateTaint:
 		i := slices.IndexFunc(d.route.pool.Taints, func(t corev1.Taint) bool { return t.ToString() == h.subject })
 		d.pod.revise(func(pod *corev1.Pod) string {
-			return advice.Summary(podedit.Tolerate(&pod.Spec, d.route.pool.Taints[i]))
+			return advice.Summary(podedit.Tolerate(&pod.Spec, d.route.pool.Taints[i], d.route.pool.Taints))
 		})
 	case h.change == lowerPodRequest:
 		d.pod.revise(func(pod *corev1.Pod) string {

@@ -141,7 +141,7 @@ func (s *routeFinder) routes(spec *corev1.PodSpec, w *provision.PodData, u provi
 	common := slices.Clone(s.reading.blockers)
 	for _, t := range s.Taints {
 		if t.Effect != corev1.TaintEffectPreferNoSchedule && !taint.Tolerates(w.Tolerations, t, s.TaintOption) {
-			risk, advisable := advice.Tolerating(t, spec)
+			risk, advisable := advice.Tolerating(t, s.Taints, spec)
 			if !advisable || len(common) >= advice.MostSteps {
 				return nil
 			}
