@@ -79,6 +79,8 @@ func (t *Table) Put(slot int, namespace string, labels map[string]string) {
 			row[0] = l
 		case i > 0 && ok && l.Text == text:
 			row = append(row, l)
+		case i > 0 && ok && !t.Ladders:
+			row = append(row, t.keys.Edit(*l.key).change(l, text, slot))
 		default:
 			t.leave(l, slot)
 		}
@@ -86,16 +88,45 @@ func (t *Table) Put(slot int, namespace string, labels map[string]string) {
 	if row[0] == nil {
 		row[0] = t.enter(&t.namespaces, "", namespace, slot)
 	}
+	if len(row) < 1+len(labels) {
+		row = t.enterNewKeys(row, labels, slot)
+	}
+	*t.rows.Edit(slot) = row
+}
+
+func (t *Table) enterNewKeys(row Row, labels map[string]string, slot int) Row {
 	for name, text := range labels {
-		if len(row) == 1+len(labels) {
-			break
-		}
 		at := t.keys.Add(name)
 		if !t.keys.RefAt(at).Holders.Has(slot) {
 			row = append(row, t.enter(t.keys.EditAt(at), name, text, slot))
 		}
+		if len(row) == 1+len(labels) {
+			break
+		}
 	}
-	*t.rows.Edit(slot) = row
+	return row
+}
+
+// change gives a slot another value of a key without a ladder. The key's own holders stay as they are.
+func (k *Key) change(old *Label, text string, slot int) *Label {
+	at := k.values.Add(old.Text)
+	holders := &k.values.EditAt(at).Holders
+	holders.Remove(slot)
+	if holders.Len() == 0 {
+		k.values.DeleteAt(at)
+	}
+	v := k.value(text)
+	v.Holders.Add(slot)
+	return v.Label
+}
+
+// value returns the key's value of that text, which it adds if it is new.
+func (k *Key) value(text string) *Value {
+	v := k.values.Edit(text)
+	if v.Label == nil {
+		v.Label = &Label{Text: text, key: k.name}
+	}
+	return v
 }
 
 // Remove deletes a row by moving the last row into its slot. Slots so stay dense, and the caller
@@ -120,10 +151,7 @@ func (t *Table) enter(k *Key, name, text string, slot int) *Label {
 		k.name = new(string)
 		*k.name = name
 	}
-	v := k.values.Edit(text)
-	if v.Label == nil {
-		v.Label = &Label{Text: text, key: k.name}
-	}
+	v := k.value(text)
 	t.put(k, v, slot, true)
 	return v.Label
 }
