@@ -6,6 +6,7 @@ replace github.com/kubematch/kubematch => ../
 
 require (
 	github.com/evanphx/json-patch/v5 v5.9.11
+	github.com/robfig/cron/v3 v3.0.1
 	github.com/kubematch/kubematch v0.0.0
 	github.com/stretchr/testify v1.10.0
 	k8s.io/api v0.34.0

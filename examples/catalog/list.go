@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
@@ -54,13 +56,23 @@ func (s streams) listPools(path string, catalog *instancetype.Catalog) error {
 	if len(pools) == 0 {
 		return fmt.Errorf("%s: holds no NodePool", path)
 	}
-	planner, err := nodepool.New(nodepool.Config{Catalog: catalog, Pools: pools})
+	var objects []runtime.Object
+	for _, object := range manifest.All[*unstructured.Unstructured](set) {
+		objects = append(objects, object)
+	}
+	planner, err := nodepool.New(nodepool.Config{Catalog: catalog, Pools: pools, Objects: objects})
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	for _, why := range planner.IgnoredOverlays() {
+		s.warn("%s", why)
+	}
 	for _, pool := range pools {
+		if planner.Catalog(pool.Name) == nil {
+			s.warn("NodePool %s is of another cloud than the catalog", pool.Name)
+		}
 		allowed, _ := planner.Allowed(pool.Name)
-		if err := s.print("NodePool "+pool.Name+" allows", catalog, allowed); err != nil {
+		if err := s.print("NodePool "+pool.Name+" allows", cmp.Or(planner.Catalog(pool.Name), catalog), allowed); err != nil {
 			return err
 		}
 	}

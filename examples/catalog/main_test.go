@@ -68,6 +68,23 @@ func TestListIsCheapestFirst(t *testing.T) {
 	assert.Contains(t, listing, "Why: no type is left that has kubernetes.io/arch=arm; they have amd64, arm64.")
 }
 
+func TestAPoolIsListedThroughItsClass(t *testing.T) {
+	stdout, stderr, _ := catalog(`
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata: {name: dense}
+spec:
+  template:
+    spec:
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: dense}
+      requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}]
+---
+{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: dense}, spec: {amiFamily: AL2023, kubelet: {maxPods: 110}}}
+`, "list", "-pool", "-", sampleCatalog)
+	require.Empty(t, stderr)
+	assert.Contains(t, strings.Join(strings.Fields(stdout), " "), "m5.large 1930m 6903Mi 110")
+}
+
 func TestErrors(t *testing.T) {
 	broken := filepath.Join(t.TempDir(), "broken.json")
 	require.NoError(t, os.WriteFile(broken, []byte(`{"version": 7}`), 0o600))
