@@ -1,2 +1,3 @@
-// Package karpenter holds benchmarks of kubematch beside Karpenter's own code.
+// Package karpenter compares kubematch with Karpenter's own code on generated input: its tests
+// compare the answers, and its benchmarks the time.
 package karpenter

@@ -16,8 +16,8 @@ import (
 // each reports its hourly price. Only Karpenter's Solve is timed, not its preparations.
 func comparePack(b *testing.B, pods []*corev1.Pod) {
 	b.Helper()
-	config := shopping.Config(shopping.Catalog(b, repository))
-	planner, p := pt.Planner(b, config), newPeer(b, config)
+	config := shopping.Config(shopping.Catalog(b))
+	planner, p := pt.Planner(b, config), newPeer(b, config, peerTypes(config.Catalog))
 	plan, err := planner.Pack(b.Context(), pods, nodepool.PackOptions{})
 	require.NoError(b, err)
 	require.Empty(b, plan.Refusals)

@@ -2,9 +2,7 @@ package karpenter_test
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
-	"testing"
 
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpenter "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -20,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/kubematch/kubematch/instancetype"
@@ -88,44 +86,51 @@ func namesOf(types []*cloudprovider.InstanceType) (names []string) {
 	return names
 }
 
-// peer is Karpenter's scheduler on an empty cluster.
-type peer struct {
-	ctx     context.Context
-	client  client.Client
-	pools   []*karpenter.NodePool // heaviest first
-	types   map[string][]*cloudprovider.InstanceType
-	daemons []*corev1.Pod
+var recorder = events.NewRecorder(&record.FakeRecorder{})
+
+// peerContext has Karpenter's default options, and no log.
+func peerContext() context.Context {
+	return options.ToContext(logr.NewContext(context.Background(), logr.Discard()), &options.Options{})
 }
 
-func newPeer(tb testing.TB, config nodepool.Config) *peer {
-	tb.Helper()
-	ctx := options.ToContext(logr.NewContext(tb.Context(), logr.Discard()), &options.Options{})
-	p := &peer{ctx: ctx, client: fake.NewFakeClient(), types: map[string][]*cloudprovider.InstanceType{}, daemons: config.Daemons}
-	types := peerTypes(config.Catalog)
+// peer is Karpenter's scheduler on an empty cluster.
+type peer struct {
+	ctx      context.Context
+	client   client.Client
+	pools    []*karpenter.NodePool // heaviest first
+	types    map[string][]*cloudprovider.InstanceType
+	daemons  []*corev1.Pod
+	policies []scheduler.Options
+}
+
+func newPeer(t require.TestingT, config nodepool.Config, types []*cloudprovider.InstanceType) *peer {
+	p := &peer{ctx: peerContext(), client: newClient(), types: map[string][]*cloudprovider.InstanceType{}, daemons: config.Daemons}
 	for _, pool := range config.Pools {
-		text, err := json.Marshal(pool)
-		require.NoError(tb, err)
-		converted := new(karpenter.NodePool)
-		require.NoError(tb, json.Unmarshal(text, converted))
-		p.pools, p.types[pool.Name] = append(p.pools, converted), types
+		p.pools, p.types[pool.Name] = append(p.pools, peerPoolOf(t, pool)), types
+	}
+	nodepoolutils.OrderByWeight(p.pools)
+	if config.IgnorePreferences {
+		p.policies = append(p.policies, scheduler.IgnorePreferences)
+	}
+	if config.BestEffortMinValues {
+		p.policies = append(p.policies, scheduler.MinValuesPolicy(options.MinValuesPolicyBestEffort))
 	}
 	return p
 }
 
 // prepare does all that comes before Solve. Karpenter edits pods, so it gets copies.
-func (p *peer) prepare(tb testing.TB, pods []*corev1.Pod) (solve func() scheduler.Results) {
-	tb.Helper()
+func (p *peer) prepare(t require.TestingT, pods []*corev1.Pod) (solve func() scheduler.Results) {
 	pods = slices.Clone(pods)
 	for i := range pods {
 		pods[i] = pods[i].DeepCopy()
 	}
 	cluster := state.NewCluster(clock.RealClock{}, p.client, nil)
-	topology, err := scheduler.NewTopology(p.ctx, p.client, cluster, nil, p.pools, p.types, pods)
-	require.NoError(tb, err)
-	s := scheduler.NewScheduler(p.ctx, p.client, p.pools, cluster, nil, topology, p.types, p.daemons, events.NewRecorder(&record.FakeRecorder{}), clock.RealClock{}, nil, nil)
+	topology, err := scheduler.NewTopology(p.ctx, p.client, cluster, nil, p.pools, p.types, pods, p.policies...)
+	require.NoError(t, err)
+	s := scheduler.NewScheduler(p.ctx, p.client, p.pools, cluster, nil, topology, p.types, p.daemons, recorder, clock.RealClock{}, nil, nil, p.policies...)
 	return func() scheduler.Results {
 		results, err := s.Solve(p.ctx, pods)
-		require.NoError(tb, err)
+		require.NoError(t, err)
 		return results
 	}
 }

@@ -16,8 +16,6 @@ import (
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 )
 
-const repository = "../../.."
-
 func compare(b *testing.B, peer, kubematch func()) {
 	b.Helper()
 	for _, side := range []struct {
@@ -34,7 +32,7 @@ func compare(b *testing.B, peer, kubematch func()) {
 }
 
 func BenchmarkFilter(b *testing.B) {
-	catalog := shopping.Catalog(b, repository)
+	catalog := shopping.Catalog(b)
 	expressions, requests := shopping.Query()
 	s, err := affinity.FromRequirements(expressions)
 	require.NoError(b, err)
@@ -94,8 +92,8 @@ func peerPlace(pools []peerPool, pod *corev1.Pod) (name string, types []*cloudpr
 }
 
 func BenchmarkPlace(b *testing.B) {
-	config, pod := shopping.Config(shopping.Catalog(b, repository)), shopping.Pod()
-	planner, p := pt.Planner(b, config), newPeer(b, config)
+	config, pod := shopping.Config(shopping.Catalog(b)), shopping.Pod()
+	planner, p := pt.Planner(b, config), newPeer(b, config, peerTypes(config.Catalog))
 	placement, err := planner.Place(pod)
 	require.NoError(b, err)
 	pools := p.compilePools()
