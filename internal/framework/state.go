@@ -58,6 +58,7 @@ type State struct {
 	namespaces cow.Map[string, map[string]string]
 	plugins    []Plugin
 	frozen     atomic.Bool
+	counts     *countCache // nil unless they are kept
 }
 
 // NewState returns an empty cluster, and keeps the config.
@@ -193,6 +194,9 @@ func (s *State) DeleteNode(name string) {
 }
 
 func (s *State) indexNode(n *NodeInfo, present bool) {
+	if s.counts != nil {
+		s.counts.noteNode(n)
+	}
 	s.withNominees.Put(n.Slot, present && len(n.Nominees) > 0)
 	for _, plugin := range s.plugins {
 		if indexer, ok := plugin.(NodeIndexer); ok {
@@ -289,6 +293,9 @@ func (s *State) editHost(p *PodInfo) *NodeInfo {
 }
 
 func (s *State) indexPod(p *PodInfo, present bool) {
+	if s.counts != nil && !p.Nominated {
+		s.counts.note(change{pod: p, bound: present})
+	}
 	n := s.editHost(p)
 	for _, plugin := range s.plugins {
 		if indexer, ok := plugin.(PodIndexer); ok {

@@ -10,6 +10,8 @@ import (
 type domainCounts struct {
 	key    *postings.Key // nil if no node has it
 	counts map[*postings.Label]int
+	// occupied is set if the counts are the state's, which must not be added to. It holds their nodes.
+	occupied postings.Bits
 	// onPaper is how many pods have been added to the node that is being tried, less those removed.
 	onPaper int
 }
@@ -51,6 +53,10 @@ func (d *domainCounts) keepKeyed(nodes postings.Bits) {
 }
 
 func (d *domainCounts) removeOccupied(nodes postings.Bits) {
+	if d.occupied != nil {
+		nodes.AndNot(d.occupied)
+		return
+	}
 	for domain := range d.counts {
 		d.nodesOf(domain).RemoveFrom(nodes)
 	}

@@ -128,20 +128,36 @@ func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
 		}
 	}
 	for i := range f.antiAffinityCounts {
-		t := &f.antiAffinityCounts[i]
-		for other := range selected(c, t.term) {
-			t.add(c, c.SlotOf(other), 1)
-		}
+		f.antiAffinityCounts[i].count(c)
 	}
 	active := len(f.affinityCounts) + len(f.antiAffinityCounts)
 	for _, t := range repelling {
-		counts := f.existingCounts(c, t)
-		p.eachHost(c, t, func(slot, pods int) { active += counts.add(c, slot, pods) })
+		active += f.countHolders(c, t)
 	}
 	if active == 0 {
 		return nil
 	}
 	return f
+}
+
+func (t *termCounts) count(c *framework.Cycle) {
+	if c.KeepsCounts() && t.takeKept(c) {
+		return
+	}
+	for other := range selected(c, t.term) {
+		t.add(c, c.SlotOf(other), 1)
+	}
+}
+
+// countHolders counts the pods that have a repelling term, and returns 0 if none is in a domain.
+func (f *interPodFilter) countHolders(c *framework.Cycle, t *existingTerm) (found int) {
+	if kept := f.keptHolders(c, t); kept != nil {
+		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, *kept)
+		return len(kept.counts)
+	}
+	counts := f.existingCounts(c, t)
+	f.eachHost(c, t, func(slot, pods int) { found += counts.add(c, slot, pods) })
+	return found
 }
 
 func newTermCounts(c *framework.Cycle, terms []affinity.PodTerm) []termCounts {
@@ -165,7 +181,7 @@ func (f *interPodFilter) attract(c *framework.Cycle, slot int) {
 
 func (f *interPodFilter) existingCounts(c *framework.Cycle, t *existingTerm) *domainCounts {
 	key := c.NodeLabels.Key(t.TopologyKey())
-	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.key == key })
+	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.key == key && d.occupied == nil })
 	if at < 0 {
 		at = len(f.existingAntiAffinityCounts)
 		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, newDomainCounts(c, t.TopologyKey()))

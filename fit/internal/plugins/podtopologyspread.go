@@ -95,6 +95,9 @@ func (s *spread) eachCounted(c *framework.Cycle, visit func(slot int)) {
 }
 
 func (s *spread) count(c *framework.Cycle) {
+	if c.KeepsCounts() && s.takeKept(c) {
+		return
+	}
 	s.eachCounted(c, func(slot int) {
 		if s.eligible.Has(slot) {
 			s.add(c, slot, 1)

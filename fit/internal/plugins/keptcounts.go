@@ -1,0 +1,72 @@
+package plugins
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/framework"
+)
+
+// The three counts that a state may keep from one cycle to the next. See [framework.State.KeepCounts].
+
+func (s *spread) takeKept(c *framework.Cycle) bool {
+	if s.key == nil || !s.countsAny() {
+		return false
+	}
+	pods := constraint.Of(s.Selector)
+	kept := c.KeptCounts(framework.CountQuery{
+		// The pod's other rules decide which nodes are eligible.
+		ID:  func() framework.CountID { return ownRule(c, s.Field()+s.TopologyKey+" "+s.Selector.String()) },
+		Key: s.key, Pods: c.Matching(c.Namespace, pods),
+		Counts: func(p *framework.PodInfo) bool {
+			return !p.Terminating && p.Namespace() == c.Namespace && p.Labels.Matches(pods) && s.eligible.Has(c.SlotOf(p))
+		},
+	})
+	if kept != nil {
+		s.counts = maps.Clone(kept.ByDomain) // empty domains are yet to be listed
+	}
+	return kept != nil
+}
+
+func (t *termCounts) takeKept(c *framework.Cycle) bool {
+	return t.key != nil && t.share(c.KeptCounts(framework.CountQuery{
+		ID:  func() framework.CountID { return ownRule(c, t.term.Field()) },
+		Key: t.key, Pods: selected(c, t.term),
+		Counts: func(p *framework.PodInfo) bool { return selects(c, t.term, p) },
+	}))
+}
+
+// keptHolders returns nil if the pods that have the term are to be counted anew.
+func (f *interPodFilter) keptHolders(c *framework.Cycle, t *existingTerm) *domainCounts {
+	if !c.KeepsCounts() || f.sets.Ref(t.set).holders < framework.ManyPods {
+		return nil
+	}
+	holds := func(p *framework.PodInfo) bool { return termsOf(p) == t.set }
+	holders := func(yield func(*framework.PodInfo) bool) {
+		for name := range f.sets.Ref(t.set).hosts.All() {
+			if n := c.NodeNamed(name); n != nil && slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return holds(p) && !yield(p) }) {
+				return
+			}
+		}
+	}
+	id := func() framework.CountID {
+		return framework.CountID{Namespace: t.set.namespace, Terms: t.set.terms, Rule: t.Field()}
+	}
+	d := domainCounts{key: c.NodeLabels.Key(t.TopologyKey())}
+	if d.key == nil || !d.share(c.KeptCounts(framework.CountQuery{ID: id, Key: d.key, Pods: holders, Counts: holds})) {
+		return nil
+	}
+	return &d
+}
+
+func ownRule(c *framework.Cycle, rule string) framework.CountID {
+	return framework.CountID{Namespace: c.Namespace, Rule: string(c.AppendKey([]byte(rule+" "), c.Pod))}
+}
+
+func (d *domainCounts) share(kept *framework.Counts) bool {
+	if kept != nil {
+		d.counts, d.occupied = kept.ByDomain, kept.Occupied
+	}
+	return kept != nil
+}
