@@ -17,8 +17,8 @@ import (
 
 // The model is a cluster that gets the same changes, and counts anew in each cycle.
 func TestKeptCountsChangeNoAnswer(t *testing.T) {
-	const nodes, pods = 130, 100
-	proptest.ForAll(t, 25, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
+	const nodes, pods = 260, 200
+	proptest.ForAll(t, 20, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
 		r, kept, model := rand.New(rand.NewSource(seed)), fit.NewCluster(), fit.NewCluster()
 		both := func(change func(*fit.Cluster)) { change(kept); change(model) }
 		key := func() string { return proptest.Pick(r, pooltest.Hostname, pooltest.Zone, "rack") }
@@ -28,7 +28,7 @@ func TestKeptCountsChangeNoAnswer(t *testing.T) {
 		}
 		setNode := func(name string) {
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-				pooltest.Hostname: name, pooltest.Zone: fmt.Sprint("z", r.Intn(3)), "rack": fmt.Sprint("r", r.Intn(60)),
+				pooltest.Hostname: name, pooltest.Zone: fmt.Sprint("z", r.Intn(3)), "rack": fmt.Sprint("r", r.Intn(120)),
 			}}}
 			delete(node.Labels, proptest.Pick(r, "rack", "", "", ""))
 			node.Status.Allocatable = pooltest.Amounts("pods=110")
@@ -50,7 +50,7 @@ func TestKeptCountsChangeNoAnswer(t *testing.T) {
 		}
 		framework.Open(kept).Write(nil, (*framework.State).KeepCounts)
 		for range 40 {
-			for range proptest.Pick(r, 1, 1, 3, 10, 10, 300) {
+			for range proptest.Pick(r, 1, 1, 3, 10, 10, 10, 10, 500) {
 				node, pod := fmt.Sprint("n", r.Intn(nodes)), fmt.Sprint("p", r.Intn(pods))
 				switch r.Intn(12) {
 				case 0:

@@ -3,12 +3,13 @@ package framework
 import (
 	"iter"
 
+	"github.com/kubematch/kubematch/internal/constraint"
 	"github.com/kubematch/kubematch/internal/postings"
 )
 
 const (
 	// ManyPods is the number from which it pays to keep a count up, rather than to count anew.
-	ManyPods = 32
+	ManyPods = 64
 	// maxChanges bounds the memory of a countCache, which then starts over.
 	maxChanges = 1 << 18
 )
@@ -72,20 +73,30 @@ type Counts struct {
 
 // CountQuery asks for the pods that a rule counts, by a key that some node has.
 type CountQuery struct {
-	ID  func() CountID
+	ID  CountID
 	Key *postings.Key
 	// Pods yields at least those that count, and Counts tells whether a bound pod does.
 	Pods   iter.Seq[*PodInfo]
 	Counts func(*PodInfo) bool
 }
 
-// KeptCounts returns nil where counting anew is quicker: for few pods, or after many changes.
-func (c *Cycle) KeptCounts(q CountQuery) *Counts {
-	if !hasMany(q.Pods) {
-		return nil
+// MatchesMany reports whether [Cycle.Matching] yields about [ManyPods] or more. It reads no pod.
+func (c *Cycle) MatchesMany(namespace string, s constraint.Conjunction) bool {
+	c.podLabels.Find(&c.search, namespace, s)
+	n := 0
+	for range c.search.All {
+		n++
+		if n == ManyPods {
+			return true
+		}
 	}
-	cache, id := c.counts, q.ID()
-	k := cache.kept[id]
+	return false
+}
+
+// KeptCounts returns nil after so many changes that counting anew is quicker.
+func (c *Cycle) KeptCounts(q CountQuery) *Counts {
+	cache := c.counts
+	k := cache.kept[q.ID]
 	switch {
 	case k != nil && len(cache.changes)-k.seen > 4*k.size:
 		*k = Counts{size: k.size, seen: len(cache.changes)}
@@ -99,21 +110,10 @@ func (c *Cycle) KeptCounts(q CountQuery) *Counts {
 			all = append(all, change{pod: p, bound: true})
 		}
 		k.apply(c, q, all)
-		cache.kept[id] = k
+		cache.kept[q.ID] = k
 	}
 	k.size, k.seen = max(len(k.domainOf), ManyPods), len(cache.changes)
 	return k
-}
-
-func hasMany(pods iter.Seq[*PodInfo]) bool {
-	n := 0
-	for range pods {
-		n++
-		if n == ManyPods {
-			return true
-		}
-	}
-	return false
 }
 
 // apply judges each pod as the state is now. If that is not how it was, a later change says so.

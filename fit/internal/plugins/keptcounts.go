@@ -11,13 +11,13 @@ import (
 // The three counts that a state may keep from one cycle to the next. See [framework.State.KeepCounts].
 
 func (s *spread) takeKept(c *framework.Cycle) bool {
-	if s.key == nil || !s.countsAny() {
+	pods := constraint.Of(s.Selector)
+	if s.key == nil || !s.countsAny() || !c.MatchesMany(c.Namespace, pods) {
 		return false
 	}
-	pods := constraint.Of(s.Selector)
 	kept := c.KeptCounts(framework.CountQuery{
 		// The pod's other rules decide which nodes are eligible.
-		ID:  func() framework.CountID { return ownRule(c, s.Field()+s.TopologyKey+" "+s.Selector.String()) },
+		ID:  ownRule(c, s.Field()+s.TopologyKey+" "+s.Selector.String()),
 		Key: s.key, Pods: c.Matching(c.Namespace, pods),
 		Counts: func(p *framework.PodInfo) bool {
 			return !p.Terminating && p.Namespace() == c.Namespace && p.Labels.Matches(pods) && s.eligible.Has(c.SlotOf(p))
@@ -30,8 +30,11 @@ func (s *spread) takeKept(c *framework.Cycle) bool {
 }
 
 func (t *termCounts) takeKept(c *framework.Cycle) bool {
-	return t.key != nil && t.share(c.KeptCounts(framework.CountQuery{
-		ID:  func() framework.CountID { return ownRule(c, t.term.Field()) },
+	if t.key == nil || !c.MatchesMany(onlyNamespace(t.term), constraint.Of(t.term.Selector())) {
+		return false
+	}
+	return t.share(c.KeptCounts(framework.CountQuery{
+		ID:  ownRule(c, t.term.Field()),
 		Key: t.key, Pods: selected(c, t.term),
 		Counts: func(p *framework.PodInfo) bool { return selects(c, t.term, p) },
 	}))
@@ -50,9 +53,7 @@ func (f *interPodFilter) keptHolders(c *framework.Cycle, t *existingTerm) *domai
 			}
 		}
 	}
-	id := func() framework.CountID {
-		return framework.CountID{Namespace: t.set.namespace, Terms: t.set.terms, Rule: t.Field()}
-	}
+	id := framework.CountID{Namespace: t.set.namespace, Terms: t.set.terms, Rule: t.Field()}
 	d := domainCounts{key: c.NodeLabels.Key(t.TopologyKey())}
 	if d.key == nil || !d.share(c.KeptCounts(framework.CountQuery{ID: id, Key: d.key, Pods: holders, Counts: holds})) {
 		return nil

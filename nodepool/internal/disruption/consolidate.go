@@ -136,45 +136,83 @@ func (c *consolidator) deleteNodes(candidates []*stateNode) (rest []*stateNode) 
 		if len(n.stays) > 0 {
 			continue
 		}
-		if d := c.simulation.begin([]*stateNode{n}); d.movePods(false) {
+		d := c.simulation.begin([]*stateNode{n})
+		if d.movePods(true) {
 			c.commit(d, nil)
 		} else {
 			d.undo()
+			n.leftOver = d.stuck
 			rest = append(rest, n)
 		}
 	}
 	return rest
 }
 
-// replaceNodes takes each candidate alone, then with 1, 3, 7 and so on of those after it, for as
-// long as merging saves more than replacing them one by one would.
+// replaceNodes replaces the candidates, alone or several with one, where that saves money.
 func (c *consolidator) replaceNodes(candidates []*stateNode) {
 	for i, n := range candidates {
 		if n.removed || !c.open(n, causeUnderutilized) {
 			continue
 		}
-		best := c.computeCommand([]*stateNode{n})
-		for size := 2; size <= maxMerged; size *= 2 {
-			group := mergeable(candidates[i:], size)
-			if len(group) <= size/2 {
-				break
-			}
-			merged := c.computeCommand(group)
-			if merged.refusal == nil && merged.saving > best.saving+c.savingApart(group[len(best.nodes):]) {
-				best = merged
-			} else if size > 2 { // sizes come in steps, so three or four may merge where two do not
-				break
-			}
-		}
-		if best.refusal != nil {
-			n.keep(best.refusal)
-			continue
-		}
-		// The cluster is as it was for the command, so the same moves succeed.
-		if d, ok := c.simulate(best); ok {
+		best := c.bestCommand(candidates[i:])
+		if d := c.carryOut(&best); d != nil {
 			c.commit(d, best.launch)
+		} else {
+			n.keep(best.refusal)
 		}
 	}
+}
+
+// bestCommand takes the first candidate alone, then with 1, 3, 7 and so on of those after it, for as
+// long as merging saves more than replacing them one by one would. Only what looks promising is drained.
+func (c *consolidator) bestCommand(candidates []*stateNode) command {
+	best := c.estimateCommand(candidates[:1])
+	if best.refusal == nil {
+		best = c.computeCommand(best.nodes)
+	}
+	for size, last := 2, best; size <= maxMerged && !last.hopeless(); size *= 2 {
+		group := mergeable(candidates, size)
+		if len(group) <= size/2 {
+			break
+		}
+		var better bool
+		last, better = c.tryMerge(group, &best)
+		if better {
+			best = last
+		} else if size > 2 { // sizes come in steps, so three or four may merge where two do not
+			break
+		}
+	}
+	return best
+}
+
+// tryMerge reports whether one node for the group works, and saves more than the best command for
+// its first nodes does with one for each of the others.
+func (c *consolidator) tryMerge(group []*stateNode, best *command) (merged command, better bool) {
+	merged = c.estimateCommand(group)
+	if merged.refusal != nil {
+		return merged, false
+	}
+	bar := best.saving
+	for i := len(best.nodes); i < len(group); i++ {
+		bar += c.estimateCommand(group[i : i+1]).saving
+	}
+	if merged.saving > bar {
+		merged = c.computeCommand(group)
+	}
+	if merged.saving <= bar {
+		return merged, false
+	}
+	if d := c.carryOut(&merged); d != nil {
+		d.undo()
+	}
+	return merged, merged.saving > bar
+}
+
+// hopeless reports whether one node cannot take the command's pods, and so cannot take more. Only
+// under a limit may it help that more nodes go.
+func (p *command) hopeless() bool {
+	return p.refusal != nil && p.refusal.Code == reason.PodCannotMove && len(p.nodes[0].poolState.headroom) == 0
 }
 
 // mergeable returns the first candidate and those after it, up to a number, that the budgets allow.
@@ -187,13 +225,6 @@ func mergeable(candidates []*stateNode, size int) (group []*stateNode) {
 		}
 	}
 	return group
-}
-
-func (c *consolidator) savingApart(nodes []*stateNode) (saving float64) {
-	for _, n := range nodes {
-		saving += c.computeCommand([]*stateNode{n}).saving
-	}
-	return saving
 }
 
 func priceOfNodes(nodes []*stateNode) (price float64) {
@@ -245,14 +276,21 @@ func (c *consolidator) commit(d *drain, l *nodeLaunch) {
 		action.NotChecked = append(action.NotChecked, c.uncheckedInMove(m)...)
 	}
 	if l != nil {
-		action.Replacement, action.Savings = &l.Replacement, action.Savings-l.Offering.Price
-		for i := range l.poolState.headroom {
-			l.poolState.headroom[i].Left -= l.poolState.headroom[i].Cost(l.machine)
-		}
-		action.NotChecked = append(action.NotChecked, l.notChecked...)
-		c.launched, c.reservations = c.launched+1, c.reservations.Add(l.Offering.ReservationID, -1)
+		c.launch(l, &action)
 	}
 	c.actions = append(c.actions, action)
+}
+
+// launch adds the replacement to an action, and charges it to its pool's limits and its reservation.
+func (c *consolidator) launch(l *nodeLaunch, action *Action) {
+	action.Replacement = &Replacement{l.Pool.Name, l.Pool.Index.Machine(l.offer.Type).Name, instancetype.Offering(l.offer.Offering), l.node}
+	action.Savings -= l.offer.Price
+	action.NotChecked = append(action.NotChecked, l.Pool.Unchecked(l.Requirements)...)
+	headroom := c.pools[l.Pool.Name].headroom
+	for i := range headroom {
+		headroom[i].Left -= headroom[i].Cost(l.offer.Type)
+	}
+	c.launched, c.reservations = c.launched+1, c.reservations.Add(l.offer.ReservationID, -1)
 }
 
 func (c *consolidator) uncheckedInMove(m podMove) []reason.Reason {

@@ -12,7 +12,8 @@
 //     candidates from the worst to the best. If every pod finds a place, the node goes.
 //  5. For the rest, the pods that are left over must fit on one new node that is sure to cost less
 //     (replace.go). Each candidate is tried alone, then with 1, 3, 7 and so on of those after it, up to
-//     64, for as long as merging saves more than replacing them one by one.
+//     64, for as long as merging saves more than replacing them one by one. The pods that step 4 left
+//     over give a bound on each saving, so only the promising groups are drained again.
 //
 // A node that takes pods stays, so no pod moves twice. Each action is charged to its pool's budgets
 // (poolstate.go).

@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -25,17 +26,27 @@ const (
 type command struct {
 	nodes   []*stateNode
 	launch  *nodeLaunch // nil for a deletion
-	saving  float64
+	saving  float64     // 0 with a refusal
 	refusal *reason.Reason
 }
 
-// nodeLaunch is a replacement, and the pods that need it.
+// nodeLaunch is the pods that need a replacement, and what it may be.
 type nodeLaunch struct {
-	Replacement
-	poolState  *poolState
-	machine    int
-	pods       []*corev1.Pod
-	notChecked []reason.Reason
+	provision.Option
+	pods []*corev1.Pod
+	// offer is the option's cheapest, and node is set once the moves to it have succeeded.
+	offer *machines.Offer
+	node  *corev1.Node
+}
+
+// estimateCommand drains nothing. It takes the pods that were left over before, when there was more
+// room, so the saving may turn out smaller.
+func (c *consolidator) estimateCommand(nodes []*stateNode) command {
+	var pods []*corev1.Pod
+	for _, n := range nodes {
+		pods = append(pods, n.leftOver...)
+	}
+	return c.commandFor(nodes, pods)
 }
 
 // computeCommand leaves the cluster as it was.
@@ -43,33 +54,58 @@ func (c *consolidator) computeCommand(nodes []*stateNode) command {
 	d := c.simulation.begin(nodes)
 	d.movePods(true)
 	d.undo()
-	p := command{nodes: nodes, saving: priceOfNodes(nodes)}
-	if len(d.stuck) > 0 {
-		p.launch, p.refusal = c.findLaunch(nodes, d.stuck)
+	return c.commandFor(nodes, d.stuck)
+}
+
+func (c *consolidator) commandFor(nodes []*stateNode, leftOver []*corev1.Pod) command {
+	p := command{nodes: nodes}
+	if len(leftOver) > 0 {
+		p.launch, p.refusal = c.findLaunch(nodes, leftOver)
 	}
+	p.price()
+	return p
+}
+
+// price works out the saving, and whether it is worth the disruption.
+func (p *command) price() {
+	p.saving = priceOfNodes(p.nodes)
 	if p.launch != nil {
-		p.saving -= p.launch.Offering.Price
+		p.saving -= p.launch.offer.Price
 	}
 	if p.refusal == nil {
-		p.refusal = notWorth(nodes, p.saving)
+		p.refusal = notWorth(p.nodes, p.saving)
 	}
 	if p.refusal != nil {
 		p.saving = 0
 	}
-	return p
 }
 
-// simulate makes a command's moves. All are checked anew, as a replacement can add a domain to a spread.
-func (c *consolidator) simulate(p command) (d *drain, ok bool) {
-	d = c.simulation.begin(p.nodes)
-	if l := p.launch; l != nil {
-		d.add(l.Node, l.poolState.OverheadOf(l.machine).Requests, l.pods)
-	}
-	ok = d.movePods(false)
-	if !ok {
+// carryOut makes a command's moves, with the cheapest offer on which they succeed. All are checked
+// anew, as a replacement can add a domain to a spread. If there is none, the command gets a refusal.
+func (c *consolidator) carryOut(p *command) *drain {
+	for tried := 1; p.refusal == nil; tried++ {
+		d, l := c.simulation.begin(p.nodes), p.launch
+		if l != nil {
+			l.node = l.Node(c.freeName(), l.offer)
+			d.add(l.node, l.Pool.OverheadOf(l.offer.Type).Requests, l.pods)
+		}
+		if d.movePods(false) {
+			return d
+		}
 		d.undo()
+		if l == nil || tried == maxMarketsTried || !l.tryAnotherMarket() {
+			p.refusal = cannotMove(d.stuck[0])
+		}
+		p.price()
 	}
-	return d, ok
+	return nil
+}
+
+func (l *nodeLaunch) tryAnotherMarket() bool {
+	l.Types.Markets().Remove(l.offer.Market)
+	next := l.Types.Cheapest()
+	l.offer = cmp.Or(next, l.offer)
+	return next != nil
 }
 
 func cannotMove(pod *corev1.Pod) *reason.Reason {
@@ -87,22 +123,7 @@ func (c *consolidator) findLaunch(nodes []*stateNode, pods []*corev1.Pod) (*node
 	if why := c.keepCheaper(o, nodes); why != nil {
 		return nil, why
 	}
-	for range maxMarketsTried {
-		offer := o.Types.Cheapest()
-		if offer == nil {
-			break
-		}
-		l := &nodeLaunch{poolState: c.pools[o.Pool.Name], machine: offer.Type, pods: pods, notChecked: o.Pool.Unchecked(o.Requirements)}
-		l.Replacement = Replacement{o.Pool.Name, o.Pool.Index.Machine(offer.Type).Name, instancetype.Offering(offer.Offering), o.Node(c.freeName(), offer)}
-		d, ok := c.simulate(command{nodes: nodes, launch: l})
-		if ok {
-			d.undo()
-			return l, nil
-		}
-		leftOver = d.stuck[0]
-		o.Types.Markets().Remove(offer.Market)
-	}
-	return nil, cannotMove(leftOver)
+	return &nodeLaunch{Option: o, pods: pods, offer: o.Types.Cheapest()}, nil
 }
 
 // sharedOption returns what the heaviest pool that can hold all the pods on one node could launch.

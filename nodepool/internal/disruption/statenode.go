@@ -34,6 +34,9 @@ type stateNode struct {
 	staged *corev1.Node
 	slot   int
 
+	// leftOver are the pods that found no place when the node was first drained.
+	leftOver []*corev1.Pod
+
 	stays   []reason.Reason
 	removed bool
 }
