@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,6 +51,25 @@ func TestObjectsAreCounted(t *testing.T) {
 		}
 		assert.NoError(t, chain.Refund(objectsOf(c.object)[0]).Object(objectsOf(c.object)[0]))
 	}
+}
+
+func TestAChainIsSafeToShare(t *testing.T) {
+	chain, pod := chainOf(t, admission.Config{}, policies), podOf("", "")
+	var group sync.WaitGroup
+	for range 4 {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			own := chain
+			for created := range 3 {
+				stored, err := own.Pod(pod)
+				assert.Equal(t, created < 2, err == nil, err)
+				own = own.Charge(stored)
+			}
+			assert.NotEmpty(t, own.Fixes(pod, 1))
+		}()
+	}
+	group.Wait()
 }
 
 // The model counts the pods that remain from the start.

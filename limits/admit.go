@@ -18,11 +18,17 @@ const rangerAnnotation = "kubernetes.io/limit-ranger"
 // class and so is stored already, matchLabelKeys and mismatchLabelKeys merged into their selectors.
 // Only resources are validated. A nil pod is a bad request.
 func (r Ranges) Admit(pod *corev1.Pod) (*corev1.Pod, error) {
-	d, err := r.draftOf(pod)
-	if err == nil {
-		err = d.verdict(nameOf(&pod.ObjectMeta))
+	if pod == nil {
+		return nil, errNil("pod")
 	}
+	set, err := r.in(pod.Namespace)
 	if err != nil {
+		return nil, err
+	}
+	w := workspaces.Get().(*workspace)
+	defer w.release()
+	d := w.newDraft(&pod.Spec, set, r.release)
+	if err := d.verdict(nameOf(&pod.ObjectMeta)); err != nil {
 		return nil, err
 	}
 	admitted := pod.DeepCopy()

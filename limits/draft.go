@@ -2,8 +2,11 @@ package limits
 
 import (
 	"cmp"
+	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/resources"
 	"github.com/kubematch/kubematch/release"
@@ -19,11 +22,30 @@ type draft struct {
 	holders []holder
 }
 
+// workspace is the memory of a draft. Admit reuses it, as it would cost a third as much as the pod's copy.
+type workspace struct {
+	holders []holder
+	entries []entry
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// release ends the use of the workspace's draft, and keeps nothing of its pod.
+func (w *workspace) release() {
+	clear(w.holders)
+	clear(w.entries)
+	workspaces.Put(w)
+}
+
 // newDraft reads the spec and applies all defaults.
 func newDraft(spec *corev1.PodSpec, ranges *rangeSet, rel release.Release) draft {
+	return new(workspace).newDraft(spec, ranges, rel)
+}
+
+func (w *workspace) newDraft(spec *corev1.PodSpec, ranges *rangeSet, rel release.Release) draft {
 	count, width := len(spec.Containers)+len(spec.InitContainers), len(ranges.defaults.entries)
-	d := draft{ranges, rel, spec, make([]holder, 0, count+1)}
-	entries := make([]entry, count*width)
+	w.holders, w.entries = slices.Grow(w.holders[:0], count+1)[:count+1], slices.Grow(w.entries[:0], count*width)[:count*width]
+	d, entries := draft{ranges, rel, spec, w.holders[:0]}, w.entries
 	for c, role := range resources.Containers(spec) {
 		h := holder{role: role, index: len(d.holders), name: c.Name, entries: entries[:width:width]}
 		if role != resources.App {
@@ -55,14 +77,14 @@ func (d *draft) pod() *holder { return &d.holders[len(d.holders)-1] }
 
 // total returns the containers' total of a resource.
 func (d *draft) total(side Side, name corev1.ResourceName) value {
-	var sum resources.Sum
+	var sum resources.Sum[resources.Quantity]
 	for i := range d.containers() {
 		if v := d.holders[i].entry(name).on(side); v.present() {
-			sum.Add(d.holders[i].role, v.quantity)
+			sum.Add(d.holders[i].role, resources.Quantity(v.quantity))
 		}
 	}
 	if q, ok := sum.Total(); ok {
-		return valueOf(q)
+		return valueOf(resource.Quantity(q))
 	}
 	return value{}
 }

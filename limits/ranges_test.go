@@ -3,6 +3,8 @@ package limits_test
 import (
 	"reflect"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -92,6 +94,22 @@ func TestRangesKeepNothingOfTheirArguments(t *testing.T) {
 	require.NoError(t, err)
 	_, err = limits.Ranges{}.Admit(podOf(""))
 	require.NoError(t, err)
+}
+
+func TestRangesAreSafeToShare(t *testing.T) {
+	ranges := compile(rangesOf(t, "{type: Container, max: {memory: 1.5Gi}}, {type: Pod, max: {memory: 3Gi}}"))
+	var group sync.WaitGroup
+	for containers := range 4 {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			for range 50 {
+				_, err := ranges.Admit(podOf(strings.Repeat(";", containers)))
+				assert.Equal(t, containers < 2, err == nil, err)
+			}
+		}()
+	}
+	group.Wait()
 }
 
 func TestLint(t *testing.T) {

@@ -40,52 +40,72 @@ func Containers(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, Role] {
 	}
 }
 
+// Amount is what a [Sum] can total. Its methods change neither operand.
+type Amount[T any] interface {
+	Plus(T) T
+	Cmp(T) int
+}
+
 // Sum totals one resource over a pod's containers: the larger of what the containers and sidecars
 // need together, and the peak while init containers run. The zero value has no terms.
-type Sum struct {
-	running, sidecars, peak term
+type Sum[T Amount[T]] struct {
+	running, sidecars, peak term[T]
 }
 
-type term struct {
-	resource.Quantity
-	set bool
+type term[T Amount[T]] struct {
+	amount T
+	set    bool
 }
 
-// Add takes a container's amount. A sum prints in the format of its first term, so the calls must
-// come in the order of [Containers].
-func (s *Sum) Add(role Role, q resource.Quantity) {
-	own := term{amount.Tame(q), true}
+// Add takes a container's amount. The calls must come in the order of [Containers].
+func (s *Sum[T]) Add(role Role, amount T) {
+	own := term[T]{amount, true}
 	switch role {
 	case App:
-		s.running.add(own)
+		s.running.add(&own)
 	case Sidecar:
-		s.running.add(own)
-		s.sidecars.add(own)
-		s.peak.raise(s.sidecars)
+		s.running.add(&own)
+		s.sidecars.add(&own)
+		s.peak.raise(&s.sidecars)
 	case Init:
-		own.add(s.sidecars)
-		s.peak.raise(own)
+		own.add(&s.sidecars)
+		s.peak.raise(&own)
 	}
 }
 
 // Total returns the total, if any container had an amount.
-func (s *Sum) Total() (q resource.Quantity, ok bool) {
+func (s *Sum[T]) Total() (amount T, ok bool) {
 	total := s.running
-	total.raise(s.peak)
-	return total.Quantity, total.set
+	total.raise(&s.peak)
+	return total.amount, total.set
 }
 
-func (t *term) add(other term) {
+func (t *term[T]) add(other *term[T]) {
 	switch {
 	case !t.set:
-		*t = term{other.DeepCopy(), other.set}
+		*t = *other
 	case other.set:
-		t.Add(other.Quantity)
+		t.amount = t.amount.Plus(other.amount)
 	}
 }
 
-func (t *term) raise(other term) {
-	if other.set && (!t.set || amount.Compare(other.Quantity, t.Quantity) > 0) {
-		*t = term{other.DeepCopy(), true}
+func (t *term[T]) raise(other *term[T]) {
+	if other.set && (!t.set || other.amount.Cmp(t.amount) > 0) {
+		*t = *other
 	}
+}
+
+// Quantity is a tamed quantity as an [Amount]. A sum prints in the format of its first term.
+type Quantity resource.Quantity
+
+// Plus returns the sum.
+func (q Quantity) Plus(other Quantity) Quantity {
+	sum := resource.Quantity(q).DeepCopy()
+	sum.Add(resource.Quantity(other))
+	return Quantity(sum)
+}
+
+// Cmp compares two quantities.
+func (q Quantity) Cmp(other Quantity) int {
+	return amount.Compare(resource.Quantity(q), resource.Quantity(other))
 }

@@ -2,7 +2,9 @@ package resources
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/newer"
 	"github.com/kubematch/kubematch/release"
 )
@@ -49,27 +51,28 @@ func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
 type reading func(c *corev1.Container, role Role) corev1.ResourceList
 
 func (t Totals) aggregate(spec *corev1.PodSpec, read reading) corev1.ResourceList {
-	sums := map[corev1.ResourceName]*Sum{}
-	sumOf := func(name corev1.ResourceName) *Sum {
+	sums := map[corev1.ResourceName]*Sum[Quantity]{}
+	sumOf := func(name corev1.ResourceName) *Sum[Quantity] {
 		if sums[name] == nil {
-			sums[name] = new(Sum)
+			sums[name] = new(Sum[Quantity])
 		}
 		return sums[name]
 	}
 	for c, role := range Containers(spec) {
 		list := read(c, role)
 		for name, q := range list {
-			sumOf(name).Add(role, q)
+			sumOf(name).Add(role, Quantity(amount.Tame(q)))
 		}
 		for name, q := range t.Assumed {
 			if !Has(list, name) {
-				sumOf(name).Add(role, q)
+				sumOf(name).Add(role, Quantity(amount.Tame(q)))
 			}
 		}
 	}
 	total := make(corev1.ResourceList, len(sums))
 	for name, sum := range sums {
-		total[name], _ = sum.Total()
+		q, _ := sum.Total()
+		total[name] = resource.Quantity(q)
 	}
 	return total
 }
