@@ -21,7 +21,7 @@ func (r Result) Allocations() []resourcev1.AllocationResult {
 		return nil
 	}
 	a := r.allocator
-	slots := a.slotsOf(r.views)
+	slots := a.appendSlots(nil, r.views)
 	allocations := make([]resourcev1.AllocationResult, len(a.claims))
 	for i := range allocations {
 		var devices []*device

@@ -69,6 +69,8 @@ type Allocator struct {
 
 	mutex  sync.Mutex
 	solved map[string]*outcome
+	// The rest is scratch space.
+	search search
 	key    []byte
 	groups []group
 	seen   map[value]group
@@ -137,8 +139,8 @@ func (a *Allocator) addClaim(index int, classes []Class) {
 				o.constraints = append(o.constraints, len(a.constraints))
 			}
 		}
-		attribute := resourcev1.QualifiedName(*cmp.Or(c.MatchAttribute, c.DistinctAttribute))
-		a.constraints = append(a.constraints, constraint{field, expr.AttributeName("", attribute), c.MatchAttribute == nil})
+		attribute := expr.AttributeName("", resourcev1.QualifiedName(*cmp.Or(c.MatchAttribute, c.DistinctAttribute)))
+		a.constraints = append(a.constraints, constraint{field, attribute, columnID(attribute), c.MatchAttribute == nil})
 	}
 }
 
@@ -224,7 +226,7 @@ func (a *Allocator) Allocate(node *corev1.Node, pools ...*Pool) Result {
 	key := a.keyOf(result.views)
 	result.outcome = a.solved[string(key)]
 	if result.outcome == nil {
-		result.outcome = a.newSearch(result.views).run()
+		result.outcome = a.search.reset(a, result.views).run()
 		// An error names a device of this node.
 		if result.outcome.err == nil {
 			a.solved[string(key)] = result.outcome
@@ -241,7 +243,9 @@ func (a *Allocator) keyOf(views []*view) []byte {
 		for _, s := range v.slices {
 			for _, o := range a.options {
 				selected := o.selections.of(s)
-				key = append(key, selected.passed...)
+				for _, passed := range selected.passed {
+					key = append(key, bit(int(passed) == len(o.selections.selectors)))
+				}
 				for i := range selected.errs {
 					key[len(key)-len(selected.passed)+i] = 0xff
 				}

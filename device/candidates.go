@@ -49,12 +49,7 @@ type slot struct {
 	picks, reserved int
 }
 
-func (a *Allocator) slotsOf(views []*view) []slot {
-	count := 0
-	for _, v := range views {
-		count += len(v.devices)
-	}
-	slots := make([]slot, 0, count)
+func (a *Allocator) appendSlots(slots []slot, views []*view) []slot {
 	for _, v := range views {
 		counters := slices.Clone(v.counters)
 		overdrawn := slices.ContainsFunc(counters, func(left resource.Quantity) bool { return left.Sign() < 0 })
@@ -70,22 +65,21 @@ func (a *Allocator) slotsOf(views []*view) []slot {
 // drawn reports whether an earlier share of the device has consumed its counters already.
 func (d *slot) drawn() bool { return d.multiple && (d.shared || d.picks > 0) }
 
-func (s *search) candidatesOf(o *option) candidates {
-	c := candidates{standings: make([]standing, 0, len(s.slots)), passed: make([]uint8, 0, len(s.slots))}
+func (s *search) findCandidates(c *candidates, o *option) {
+	*c = candidates{standings: c.standings[:0], passed: c.passed[:0], all: c.all[:0]}
 	for _, v := range s.views {
 		for _, slice := range v.slices {
 			selected := o.selections.of(slice)
 			for i, passed := range selected.passed {
 				index := len(c.standings)
 				c.passed = append(c.passed, passed)
-				c.standings = append(c.standings, s.standingOf(&c, o, index, selected.errs[i]))
+				c.standings = append(c.standings, s.standingOf(c, o, index, selected.errs[i]))
 				if o.wantsAll() && c.standings[index] > tooSmall {
 					c.all = append(c.all, index)
 				}
 			}
 		}
 	}
-	return c
 }
 
 // standingOf also records in c the device's error or share.

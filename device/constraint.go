@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	resourcev1 "k8s.io/api/resource/v1"
-
 	"github.com/kubematch/kubematch/device/internal/expr"
 )
 
@@ -14,6 +12,7 @@ import (
 type constraint struct {
 	field     string
 	attribute expr.Name
+	column    digest
 	distinct  bool
 }
 
@@ -31,28 +30,6 @@ func covers(requests []string, alternative string) bool {
 	return len(requests) == 0 || slices.Contains(requests, alternative) || slices.Contains(requests, request)
 }
 
-// value is an attribute's value in a comparable form. Versions are compared as text.
-type value struct {
-	kind   byte
-	number int64
-	text   string
-}
-
-func valueOf(a resourcev1.DeviceAttribute) value {
-	switch {
-	case a.IntValue != nil:
-		return value{kind: 'i', number: *a.IntValue}
-	case a.BoolValue != nil:
-		return value{kind: 'b', number: int64(bit(*a.BoolValue))}
-	case a.StringValue != nil:
-		return value{kind: 's', text: *a.StringValue}
-	case a.VersionValue != nil:
-		return value{kind: 'v', text: *a.VersionValue}
-	default:
-		return value{}
-	}
-}
-
 // group numbers the values of an attribute on one node, in the order that they appear. So nodes
 // whose values differ, but fall into the same pattern, get the same numbers.
 type group uint32
@@ -62,17 +39,26 @@ const noGroup group = 0
 
 // appendGroups appends the group of each device. It uses seen as scratch space.
 func (c constraint) appendGroups(groups []group, views []*view, seen map[value]group) []group {
+	if len(views) == 1 && len(views[0].slices) == 1 {
+		if column := views[0].slices[0].columns.find(c.column); column.pattern != nil {
+			return append(groups, column.groups...)
+		}
+	}
 	clear(seen)
 	for _, v := range views {
-		for i := range v.devices {
-			attribute, _ := expr.Lookup(v.devices[i].Attributes, v.pool.driver, c.attribute)
-			found := valueOf(attribute)
-			g := seen[found]
-			if g == noGroup && found != (value{}) {
-				g = group(len(seen) + 1)
-				seen[found] = g
+		for _, s := range v.slices {
+			column := s.columns.find(c.column)
+			for i := range s.Devices {
+				if column.pattern == nil || column.groups[i] == noGroup {
+					groups = append(groups, noGroup)
+					continue
+				}
+				found := column.values[column.groups[i]-1]
+				if seen[found] == noGroup {
+					seen[found] = group(len(seen) + 1)
+				}
+				groups = append(groups, seen[found])
 			}
-			groups = append(groups, g)
 		}
 	}
 	return groups

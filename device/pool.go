@@ -20,6 +20,8 @@ import (
 type Pool struct {
 	// uniform is what every node sees that reaches the pool at all, if they all see the same.
 	uniform *view
+	// node is the one node that reaches a uniform pool, or "".
+	node string
 
 	release      release.Release
 	driver, name string
@@ -52,7 +54,7 @@ func CompilePools(r release.Release, resourceSlices ...*resourcev1.ResourceSlice
 	for _, p := range pools {
 		slices.SortStableFunc(p.slices, func(a, b *slice) int { return cmp.Compare(a.name, b.name) })
 		if p.isUniform() {
-			p.uniform = p.gather(p.slices, nil)
+			p.uniform, p.node = p.gather(p.slices, nil), p.slices[0].nodeName()
 		}
 	}
 	return pools
@@ -99,7 +101,7 @@ func (p *Pool) Using(results ...resourcev1.DeviceRequestAllocationResult) *Pool 
 			continue
 		}
 		if next == p {
-			next = &Pool{release: p.release, driver: p.driver, name: p.name, slices: p.slices, usage: map[string]usage{}}
+			next = &Pool{node: p.node, release: p.release, driver: p.driver, name: p.name, slices: p.slices, usage: map[string]usage{}}
 			maps.Copy(next.usage, p.usage)
 		}
 		next.usage[result.Device] = next.usage[result.Device].with(result, p.release)
@@ -137,7 +139,7 @@ func (p *Pool) viewFrom(node *corev1.Node) *view {
 			}
 		}
 		return p.gather(reached, node)
-	case p.slices[0].reaches(node):
+	case p.node != "" && p.node == node.Name, p.slices[0].reaches(node):
 		return p.uniform
 	default:
 		return nil

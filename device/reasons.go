@@ -32,7 +32,7 @@ func (r Result) Reasons() []reason.Reason {
 func (r Result) newSearch() *search {
 	r.allocator.mutex.Lock()
 	defer r.allocator.mutex.Unlock()
-	return r.allocator.newSearch(r.views)
+	return new(search).reset(r.allocator, r.views)
 }
 
 func (r Result) shortfalls() (reasons []reason.Reason) {
@@ -110,7 +110,9 @@ func (r Result) misspellingsIn(o *option) (reasons []reason.Reason) {
 	defer r.allocator.mutex.Unlock()
 	for _, v := range r.views {
 		for _, s := range v.slices {
-			known = append(known, s.names...)
+			for _, column := range s.columns {
+				known = append(known, column.name)
+			}
 			read = append(read, o.selections.of(s).read...)
 		}
 	}

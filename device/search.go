@@ -51,20 +51,25 @@ const (
 	stopped
 )
 
-// newSearch needs the allocator's mutex. The search itself does not.
-func (a *Allocator) newSearch(views []*view) *search {
-	s := &search{Allocator: a, views: views, slots: a.slotsOf(views)}
-	s.adminReserves = !a.release.AtLeast(35) || a.release.AtLeast(37)
-	s.candidates = make([]candidates, len(a.options))
-	for i, o := range a.options {
-		s.candidates[i] = s.candidatesOf(o)
+// reset prepares a search on a node, in the memory that s has. It needs the allocator's mutex. The
+// search itself does not.
+func (s *search) reset(a *Allocator, views []*view) *search {
+	*s = search{
+		Allocator: a, views: views, slots: a.appendSlots(s.slots[:0], views), picks: s.picks[:0],
+		candidates: resized(s.candidates, len(a.options)), members: resized(s.members, len(a.constraints)),
+		adminReserves: !a.release.AtLeast(35) || a.release.AtLeast(37),
 	}
-	for _, c := range a.constraints {
-		groups := c.appendGroups(make([]group, 0, len(s.slots)), views, a.seen)
-		s.members = append(s.members, members{distinct: c.distinct, groups: groups, lastOnly: c.distinct && !a.release.AtLeast(37)})
+	for i, o := range a.options {
+		s.findCandidates(&s.candidates[i], o)
+	}
+	for i, c := range a.constraints {
+		m := &s.members[i]
+		*m = members{distinct: c.distinct, groups: c.appendGroups(m.groups[:0], views, a.seen), chosen: m.chosen[:0], lastOnly: c.distinct && !a.release.AtLeast(37)}
 	}
 	return s
 }
+
+func resized[T any](list []T, length int) []T { return slices.Grow(list[:0], length)[:length] }
 
 func (s *search) run() *outcome {
 	if failure := s.check(); failure != nil {
@@ -72,7 +77,7 @@ func (s *search) run() *outcome {
 	}
 	switch s.meet(0) {
 	case solved:
-		return &outcome{verdict: reason.Yes, picks: s.picks}
+		return &outcome{verdict: reason.Yes, picks: slices.Clone(s.picks)}
 	case stopped:
 		return s.stop
 	default:

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,9 +29,9 @@ type selection struct {
 // selections evaluates a list of selectors once for all the slices that they cannot tell apart.
 type selections struct {
 	selectors []selector
-	// read is each name that an evaluation has looked up. An evaluation that sees the same values
-	// for them must go the same way, so those values are the key of known.
-	read  names
+	// read is the column of each name that an evaluation has looked up. An evaluation that sees the
+	// same values for them must go the same way, so those values are the key of known.
+	read  []digest
 	known map[string]*selection
 	key   []byte
 }
@@ -39,18 +40,23 @@ func (m *selections) of(s *slice) *selection {
 	if known, ok := m.known[string(m.keyOf(s))]; ok {
 		return known
 	}
-	result := &selection{passed: make([]uint8, len(s.Devices)), errs: map[int]error{}}
+	result := &selection{passed: make([]uint8, len(s.Devices))}
 	var spent uint64
 	for i := range s.Devices {
 		var err error
-		result.passed[i], err = m.evaluate(s.Driver, &s.Devices[i], &result.read, &spent)
+		result.passed[i], err = m.evaluate(s, i, &result.read, &spent)
 		if err != nil {
-			result.errs[i] = err
+			put(&result.errs, i, err)
 		}
 	}
 	before := len(m.read)
 	for _, name := range result.read {
-		m.read.add(name)
+		if len(m.read) >= resourcev1.ResourceSliceMaxAttributesAndCapacitiesPerDevice {
+			name = expr.Name{}
+		}
+		if id := columnID(name); !slices.Contains(m.read, id) {
+			m.read = append(m.read, id)
+		}
 	}
 	if m.known == nil || len(m.read) > before {
 		m.known = map[string]*selection{}
@@ -61,22 +67,22 @@ func (m *selections) of(s *slice) *selection {
 
 func (m *selections) keyOf(s *slice) []byte {
 	m.key = append(m.key[:0], s.identity[:]...)
-	for _, name := range m.read {
-		column := s.columns[name]
-		m.key = append(m.key, column[:]...)
+	for _, id := range m.read {
+		column := s.columns.find(id)
+		m.key = append(m.key, column.digest[:]...)
 	}
 	return m.key
 }
 
-func (m *selections) evaluate(driver string, d *resourcev1.Device, read *names, spent *uint64) (passed uint8, err error) {
-	for _, s := range m.selectors {
-		if s.err != nil {
-			return passed, s.err
+func (m *selections) evaluate(s *slice, device int, read *names, spent *uint64) (passed uint8, err error) {
+	for _, selector := range m.selectors {
+		if err := cmp.Or(selector.err, s.unreadable[device]); err != nil {
+			return passed, err
 		}
 		if *spent >= sliceCostLimit {
 			return passed, errTooCostly
 		}
-		matches, cost, err := s.program.Eval(driver, d, read.add)
+		matches, cost, err := selector.program.Eval(s.Driver, &s.Devices[device], read.add)
 		*spent += cost
 		if cost > expr.CostLimit {
 			*spent = sliceCostLimit

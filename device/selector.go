@@ -39,6 +39,9 @@ func (s Selector) Matches(driver string, d *resourcev1.Device) (bool, error) {
 	if s.program == nil {
 		return true, nil
 	}
+	if err := expr.CheckAttributes(d); err != nil {
+		return false, err
+	}
 	var read []expr.Name
 	matches, _, err := s.program.Eval(driver, d, func(name expr.Name) { read = append(read, name) })
 	if err != nil {

@@ -1,7 +1,6 @@
 package device
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,63 +12,36 @@ import (
 	"github.com/kubematch/kubematch/internal/nodeterm"
 )
 
-// digest stands for a description, so that like things are found without comparing them.
-type digest [16]byte
-
-func digestOf(description []byte) digest {
-	sum := sha256.Sum256(description)
-	return digest(sum[:len(digest{})])
-}
-
 // slice is a ResourceSlice, with digests that leave out the names of its node, pool and devices.
 type slice struct {
-	name string
-	resourcev1.ResourceSliceSpec
-
-	// identity and columns cover what a selector can read. A column is one name on every device.
+	// identity and columns cover what a selector can read.
 	identity digest
-	columns  map[expr.Name]digest
+	columns  columns
 	// shape covers what the search reads, but for counters and the attributes of constraints.
 	shape digest
-	// names are those of the columns, in the order that they appear.
-	names []expr.Name
+	// unreadable has, by device, the error that any selector gives on it.
+	unreadable map[int]error
+
+	name string
+	resourcev1.ResourceSliceSpec
 }
 
 func compileSlice(s *resourcev1.ResourceSlice) *slice {
-	compiled := &slice{name: s.Name, ResourceSliceSpec: *s.Spec.DeepCopy(), columns: map[expr.Name]digest{}}
-	var identity, shape []byte
-	columns := map[expr.Name][]byte{}
+	compiled := &slice{name: s.Name, ResourceSliceSpec: *s.Spec.DeepCopy()}
+	var shape []byte
+	identity := fmt.Appendf(nil, "%q", s.Spec.Driver)
 	for i := range compiled.Devices {
 		d := &compiled.Devices[i]
 		tameCapacities(d.Capacity)
-		identity = fmt.Appendf(identity, "%q", expr.Identity(s.Spec.Driver, d))
 		shape = appendShape(shape, d)
-		for _, name := range expr.Names(s.Spec.Driver, d) {
-			if columns[name] == nil {
-				compiled.names = append(compiled.names, name)
-			}
-			value := describeValue(s.Spec.Driver, d, name)
-			columns[name] = fmt.Appendf(columns[name], "%d%q", i, value)
-			columns[expr.Name{}] = fmt.Appendf(columns[expr.Name{}], "%d%t%q%q%q", i, name.Capacity, name.Domain, name.ID, value)
+		identity = append(identity, bit(isTrue(d.AllowMultipleAllocations)))
+		if err := expr.CheckAttributes(d); err != nil {
+			put(&compiled.unreadable, i, err)
+			identity = fmt.Appendf(identity, "%q", err)
 		}
 	}
-	compiled.identity, compiled.shape = digestOf(identity), digestOf(shape)
-	for name, column := range columns {
-		compiled.columns[name] = digestOf(column)
-	}
+	compiled.identity, compiled.shape, compiled.columns = digestOf(identity), digestOf(shape), columnsOf(s.Spec.Driver, compiled.Devices)
 	return compiled
-}
-
-func describeValue(driver string, d *resourcev1.Device, name expr.Name) string {
-	if name.Capacity {
-		capacity, _ := expr.Lookup(d.Capacity, driver, name)
-		// Whether a quantity counts as an integer depends on how it was written.
-		_, isInteger := capacity.Value.AsInt64()
-		return fmt.Sprint(capacity.Value.String(), isInteger)
-	}
-	attribute, _ := expr.Lookup(d.Attributes, driver, name)
-	value := valueOf(attribute)
-	return fmt.Sprint(value.kind, value.number, ":", value.text)
 }
 
 func appendShape(b []byte, d *resourcev1.Device) []byte {

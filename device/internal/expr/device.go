@@ -52,18 +52,9 @@ func Lookup[T any](values map[resourcev1.QualifiedName]T, driver string, name Na
 	return value, ok
 }
 
-// Identity describes all that an evaluation can learn of a device without looking up a name.
-func Identity(driver string, d *resourcev1.Device) string {
-	return fmt.Sprintf("%q %t %v", driver, allowsMultiple(d), checkAttributes(d))
-}
-
-func allowsMultiple(d *resourcev1.Device) bool {
-	return d.AllowMultipleAllocations != nil && *d.AllowMultipleAllocations
-}
-
-// checkAttributes fails on an attribute that cannot be read. The scheduler does so whether or not
+// CheckAttributes fails on an attribute that cannot be read. The scheduler does so whether or not
 // the expression reads it.
-func checkAttributes(d *resourcev1.Device) error {
+func CheckAttributes(d *resourcev1.Device) error {
 	for _, name := range slices.Sorted(maps.Keys(d.Attributes)) {
 		if err, failed := attributeValue(d.Attributes[name]).(*types.Err); failed {
 			return fmt.Errorf("attribute %s: %w", name, err.Unwrap())
@@ -124,7 +115,7 @@ func deviceValue(driver string, d *resourcev1.Device, read func(Name)) map[strin
 	s := &source{driver, d, read}
 	return map[string]any{
 		"driver":                   driver,
-		"allowMultipleAllocations": allowsMultiple(d),
+		"allowMultipleAllocations": d.AllowMultipleAllocations != nil && *d.AllowMultipleAllocations,
 		"attributes":               &nameMap{source: s, ofDomains: true},
 		"capacity":                 &nameMap{source: s, ofDomains: true, prefix: Name{Capacity: true}},
 	}

@@ -96,11 +96,9 @@ func undeclaredFunction(env *cel.Env, parsed *cel.Ast) string {
 }
 
 // Eval reports whether the device matches, and what finding out cost. It calls read with each name
-// that it looks up, so a device that agrees on those names, and on [Identity], gives the same result.
+// that it looks up, so a device that agrees on those names, on its driver and on
+// allowMultipleAllocations gives the same result.
 func (p *Program) Eval(driver string, d *resourcev1.Device, read func(Name)) (matches bool, cost uint64, err error) {
-	if err := checkAttributes(d); err != nil {
-		return false, 0, err
-	}
 	result, details, err := p.program.Eval(map[string]any{"device": deviceValue(driver, d, read)})
 	if actual := details.ActualCost(); actual != nil {
 		cost = *actual
