@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,15 +15,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/kubematch/kubematch/fit"
 )
@@ -43,14 +52,83 @@ func newPod(name, cpu, nodeName string, nodeSelector map[string]string) *corev1.
 	}
 }
 
+func untyped(t *testing.T, kind schema.GroupVersionKind, object client.Object) *unstructured.Unstructured {
+	t.Helper()
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	require.NoError(t, err)
+	return &unstructured.Unstructured{Object: fields}
+}
+
+func rbacObjects(t *testing.T) (objects []*unstructured.Unstructured) {
+	t.Helper()
+	text, err := os.ReadFile("rbac.yaml")
+	require.NoError(t, err)
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
+		object := &unstructured.Unstructured{}
+		err := decoder.Decode(object)
+		if errors.Is(err, io.EOF) {
+			return objects
+		}
+		require.NoError(t, err)
+		objects = append(objects, object)
+	}
+}
+
+func TestTheRoleWatchesExactlyTheSchedulersKinds(t *testing.T) {
+	var role rbacv1.ClusterRole
+	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(rbacObjects(t)[1].Object, &role))
+	var granted, needed []schema.GroupResource
+	for _, rule := range role.Rules {
+		for _, name := range rule.Resources {
+			if slices.Contains(rule.Verbs, "watch") {
+				granted = append(granted, schema.GroupResource{Group: rule.APIGroups[0], Resource: name})
+			}
+		}
+	}
+	for _, kind := range fit.Kinds() {
+		plural, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
+		needed = append(needed, plural.GroupResource())
+	}
+	assert.ElementsMatch(t, needed, granted)
+}
+
+func TestASlowSyncHoldsUpTheWorkersButNotTheStart(t *testing.T) {
+	var listed atomic.Bool
+	var f source.SyncingSource = &feed{informers: slowInformers{listed: &listed}, kinds: []schema.GroupVersionKind{podKind}}
+	require.NoError(t, f.Start(t.Context(), nil))
+	expired, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	require.ErrorContains(t, f.WaitForSync(expired), "did not sync")
+	listed.Store(true)
+	require.NoError(t, f.WaitForSync(t.Context()))
+}
+
+// slowInformers is its own informer and registration, which has synced once listed is set.
+type slowInformers struct {
+	cache.Informers
+	cache.Informer
+	listed *atomic.Bool
+}
+
+func (s slowInformers) GetInformer(context.Context, client.Object, ...cache.InformerGetOption) (cache.Informer, error) {
+	return s, nil
+}
+
+func (s slowInformers) AddEventHandler(toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+	return s, nil
+}
+
+func (s slowInformers) HasSynced() bool { return s.listed.Load() }
+
 func TestTombstonesFreeTheirRoom(t *testing.T) {
-	f := feed{fit.NewCluster(), workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())}
+	f := feed{cluster: fit.NewCluster(), queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())}
 	defer f.queue.ShutDown()
-	pods, nodes := handle(f.setPod, f.deletePod), handle(f.setNode, f.deleteNode)
+	pods, nodes := f.handler(podKind), f.handler(nodeKind)
 	room := func() int { return f.cluster.Check(newPod("probe", "1", "", nil)).Count() }
 
-	pods.OnAdd(newPod("hog", "2", "n", nil), true)
-	nodes.OnAdd(newNode("n", nil), true)
+	pods.OnAdd(untyped(t, podKind, newPod("hog", "2", "n", nil)), true)
+	nodes.OnAdd(untyped(t, nodeKind, newNode("n", nil)), true)
 	assert.Equal(t, 0, room())
 	pods.OnDelete(toolscache.DeletedFinalStateUnknown{Key: "default/hog"})
 	assert.Equal(t, 1, room())
@@ -90,18 +168,9 @@ func (p plane) create(objects ...client.Object) {
 
 // startController runs the controller with no more rights than rbac.yaml gives it.
 func (p plane) startController() {
-	manifest, err := os.Open("rbac.yaml")
-	require.NoError(p.t, err)
-	for decoder := yaml.NewYAMLToJSONDecoder(manifest); ; {
-		object := &unstructured.Unstructured{}
-		if err = decoder.Decode(object); errors.Is(err, io.EOF) {
-			break
-		}
-		require.NoError(p.t, err)
+	for _, object := range rbacObjects(p.t) {
 		p.create(object)
 	}
-	require.NoError(p.t, manifest.Close())
-
 	account, err := p.environment.AddUser(envtest.User{Name: "system:serviceaccount:kube-system:kubematch"}, nil)
 	require.NoError(p.t, err)
 	manager, err := newManager(account.Config(), recheck)
@@ -154,6 +223,20 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	p.awaitEvent("huge", noNodeFits, "500m")
 	require.NoError(t, p.Delete(t.Context(), resident, client.GracePeriodSeconds(0)))
 	p.awaitEvent("huge", noNodeFits, "to 2")
+
+	// The other kinds are fed too, and a claim that is not among them does not exist.
+	stateful := newPod("stateful", "100m", "", nil)
+	stateful.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+	p.create(stateful)
+	p.awaitEvent("stateful", noNodeFits, `persistentvolumeclaim "data" not found`)
+	p.create(&corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "data"},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{"storage": resource.MustParse("1Gi")}},
+		},
+	})
+	p.awaitEvent("stateful", noNodeFits, "unbound immediate PersistentVolumeClaims")
 
 	assert.Empty(t, p.events(t, "small"), "it fits")
 	if events := p.events(t, "big"); assert.Len(t, events, 1) {

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"maps"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -15,50 +16,61 @@ import (
 	"github.com/kubematch/kubematch/fit"
 )
 
-type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+var (
+	podKind  = schema.GroupVersionKind{Version: "v1", Kind: "Pod"}
+	nodeKind = schema.GroupVersionKind{Version: "v1", Kind: "Node"}
+)
 
-// feed keeps a Cluster up to date. It queues a pod only after the Cluster has the change, so that
-// no report rests on an older state than the one that caused it.
+// feed is a source that keeps a Cluster up to date. It queues a pod only after the Cluster has the
+// change, so that no report rests on an older state than the one that caused it.
+//
+// It watches Unstructured objects, which keep the fields of a server that is newer than our Go types.
 type feed struct {
-	cluster *fit.Cluster
-	queue   queue
+	informers cache.Informers
+	kinds     []schema.GroupVersionKind
+	cluster   *fit.Cluster
+
+	queue  workqueue.TypedRateLimitingInterface[ctrl.Request]
+	synced []toolscache.InformerSynced
 }
 
-// feedFrom returns a source that has started once the Cluster holds all that the informers listed.
-// The workers wait for that: a half-filled Cluster would call every pod unschedulable.
-func feedFrom(informers cache.Informers, cluster *fit.Cluster) func(context.Context, queue) error {
-	return func(ctx context.Context, q queue) error {
-		for object, handler := range (feed{cluster, q}).handlers() {
-			informer, err := informers.GetInformer(ctx, object)
-			if err != nil {
-				return err
-			}
-			registration, err := informer.AddEventHandler(handler)
-			if err != nil {
-				return err
-			}
-			if !toolscache.WaitForCacheSync(ctx.Done(), registration.HasSynced) {
-				return errors.New("stopped before the informers had synced")
-			}
+func emptyObject(kind schema.GroupVersionKind) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	return object
+}
+
+// Start registers the handlers. It must not block.
+func (f *feed) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+	f.queue = queue
+	for _, kind := range f.kinds {
+		informer, err := f.informers.GetInformer(ctx, emptyObject(kind), cache.BlockUntilSynced(false))
+		if err != nil {
+			return err
 		}
-		return nil
+		registration, err := informer.AddEventHandler(f.handler(kind))
+		if err != nil {
+			return err
+		}
+		f.synced = append(f.synced, registration.HasSynced)
 	}
+	return nil
 }
 
-func (f feed) handlers() map[client.Object]toolscache.ResourceEventHandler {
-	return map[client.Object]toolscache.ResourceEventHandler{
-		&corev1.Pod{}:       handle(f.setPod, f.deletePod),
-		&corev1.Node{}:      handle(f.setNode, f.deleteNode),
-		&corev1.Namespace{}: handle(f.setNamespace, f.deleteNamespace),
+// WaitForSync holds the workers back until the Cluster has all that the informers listed. A
+// half-filled one would call every pod unschedulable.
+func (f *feed) WaitForSync(ctx context.Context) error {
+	if !toolscache.WaitForCacheSync(ctx.Done(), f.synced...) && !errors.Is(ctx.Err(), context.Canceled) {
+		return errors.New("the informers did not sync; see that the rights in rbac.yaml are granted")
 	}
+	return nil
 }
 
-// handle adapts typed functions to an informer. The old object is nil when one is added.
-func handle[T any](set func(old, object *T), remove func(toolscache.ObjectName)) toolscache.ResourceEventHandler {
+func (f *feed) handler(kind schema.GroupVersionKind) toolscache.ResourceEventHandler {
 	update := func(before, after any) {
-		old, _ := before.(*T)
-		if object, ok := after.(*T); ok {
-			set(old, object)
+		old, _ := before.(*unstructured.Unstructured)
+		if object, ok := after.(*unstructured.Unstructured); ok {
+			f.set(kind, old, object)
 		}
 	}
 	return toolscache.ResourceEventHandlerFuncs{
@@ -66,36 +78,32 @@ func handle[T any](set func(old, object *T), remove func(toolscache.ObjectName))
 		UpdateFunc: update,
 		DeleteFunc: func(object any) {
 			// A deletion that the watch missed arrives as a tombstone, whose key is all that is sure.
-			if name, err := toolscache.DeletionHandlingObjectToName(object); err == nil {
-				remove(name)
+			name, err := toolscache.DeletionHandlingObjectToName(object)
+			if err == nil {
+				f.remove(kind, name)
 			}
 		},
 	}
 }
 
-func (f feed) setPod(_, pod *corev1.Pod) {
-	f.cluster.SetPod(pod)
-	f.queue.Add(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(pod)})
-}
-
-func (f feed) deletePod(pod toolscache.ObjectName) {
-	f.cluster.DeletePod(pod.Namespace, pod.Name)
-	f.queue.Add(ctrl.Request{NamespacedName: pod.AsNamespacedName()})
-}
-
-func (f feed) setNode(old, node *corev1.Node) {
-	f.cluster.SetNode(node)
-	if old == nil || !maps.Equal(old.Labels, node.Labels) {
-		for _, pod := range f.cluster.PodsOn(node.Name) {
+// set takes a nil old object for one that is added.
+func (f *feed) set(kind schema.GroupVersionKind, old, object *unstructured.Unstructured) {
+	if err := f.cluster.Set(object); err != nil {
+		ctrl.Log.Error(err, "an object was left out", "namespace", object.GetNamespace())
+	}
+	switch {
+	case kind == podKind:
+		f.queue.Add(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(object)})
+	case kind == nodeKind && (old == nil || !maps.Equal(old.GetLabels(), object.GetLabels())):
+		for _, pod := range f.cluster.PodsOn(object.GetName()) {
 			f.queue.Add(ctrl.Request{NamespacedName: pod})
 		}
 	}
 }
 
-func (f feed) deleteNode(node toolscache.ObjectName) { f.cluster.DeleteNode(node.Name) }
-
-func (f feed) setNamespace(_, namespace *corev1.Namespace) { f.cluster.SetNamespace(namespace) }
-
-func (f feed) deleteNamespace(namespace toolscache.ObjectName) {
-	f.cluster.DeleteNamespace(namespace.Name)
+func (f *feed) remove(kind schema.GroupVersionKind, name toolscache.ObjectName) {
+	f.cluster.Delete(kind.GroupKind(), name.Namespace, name.Name)
+	if kind == podKind {
+		f.queue.Add(ctrl.Request{NamespacedName: name.AsNamespacedName()})
+	}
 }

@@ -1,5 +1,5 @@
 // Controller is a small controller-runtime program that embeds kubematch. It writes an Event on
-// each pod that no node can take, with the reason and the smallest fix, and on each running pod
+// each pod that no node can take, with the reason and the first fix, and on each running pod
 // whose required node affinity no longer holds. It changes nothing else.
 //
 // It finds its cluster as kubectl does, and needs the rights in rbac.yaml.
@@ -16,9 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/source"
-
-	"github.com/kubematch/kubematch/fit"
 )
 
 const name = "kubematch"
@@ -56,10 +53,17 @@ func newManager(config *rest.Config, recheck time.Duration) (ctrl.Manager, error
 	if err != nil {
 		return nil, err
 	}
-	cluster := fit.NewCluster()
+	cluster, err := newCluster(config)
+	if err != nil {
+		return nil, err
+	}
+	kinds, err := servedKinds(manager.GetRESTMapper())
+	if err != nil {
+		return nil, err
+	}
 	return manager, ctrl.NewControllerManagedBy(manager).
 		Named(name).
-		WatchesRawSource(source.Func(feedFrom(manager.GetCache(), cluster))).
+		WatchesRawSource(&feed{informers: manager.GetCache(), kinds: kinds, cluster: cluster}).
 		Complete(&reporter{
 			cache:    manager.GetCache(),
 			events:   manager.GetEventRecorderFor(name),

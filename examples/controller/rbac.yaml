@@ -1,4 +1,4 @@
-# All that the controller needs: it reads pods, nodes and namespaces, and writes Events.
+# All that the controller needs: it reads the kinds of fit.Kinds(), and writes Events.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -11,7 +11,19 @@ metadata:
   name: kubematch
 rules:
   - apiGroups: [""]
-    resources: [pods, nodes, namespaces]
+    resources: [pods, nodes, namespaces, services, replicationcontrollers, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates, devicetaintrules]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]

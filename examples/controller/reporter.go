@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // The reasons of the Events.
@@ -40,7 +43,7 @@ type report struct {
 
 func (r *reporter) Reconcile(ctx context.Context, request ctrl.Request) (result ctrl.Result, err error) {
 	pod := &corev1.Pod{}
-	if err := r.cache.Get(ctx, request.NamespacedName, pod); apierrors.IsNotFound(err) {
+	if err := r.get(ctx, podKind, request.NamespacedName, pod); apierrors.IsNotFound(err) {
 		delete(r.reported, request)
 		return result, nil
 	} else if err != nil {
@@ -68,9 +71,18 @@ func (r *reporter) Reconcile(ctx context.Context, request ctrl.Request) (result 
 	return result, nil
 }
 
+// get reads from the feed's informers. To ask the cache for a typed object would start a second set.
+func (r *reporter) get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey, into client.Object) error {
+	object := emptyObject(kind)
+	if err := r.cache.Get(ctx, key, object); err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into)
+}
+
 func (r *reporter) whyPending(pod *corev1.Pod) report {
 	result := r.cluster.Check(pod)
-	if result.Count() > 0 {
+	if !result.Tried() || result.Verdict() != reason.No {
 		return report{}
 	}
 	message := result.Message()
@@ -83,7 +95,7 @@ func (r *reporter) whyPending(pod *corev1.Pod) report {
 
 func (r *reporter) brokenAffinity(ctx context.Context, pod *corev1.Pod) (report, error) {
 	node := &corev1.Node{}
-	if err := r.cache.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, node); err != nil {
+	if err := r.get(ctx, nodeKind, client.ObjectKey{Name: pod.Spec.NodeName}, node); err != nil {
 		return report{}, client.IgnoreNotFound(err)
 	}
 	var broken []string
