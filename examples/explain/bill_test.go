@@ -7,11 +7,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate"
 )
 
 var m5Large = pool("x", "{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}", "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}")
 
-func leftOut(b bill) map[string]int {
+func leftOut(b simulate.Bill) map[string]int {
 	counts := map[string]int{}
 	for _, s := range b.Unplaced {
 		counts[s.Name] = s.Replicas
@@ -45,23 +46,23 @@ func TestTheBillCountsEachReplicaOnce(t *testing.T) {
 			if len(c.leftOut)+len(b.Unplaced) > 0 {
 				assert.Equal(t, c.leftOut, leftOut(b))
 			}
-			_, _, code := command(join(c.objects...), "-strict", "-")
+			_, _, code := command(join(c.objects...), "-catalog", "sample", "-strict", "-")
 			assert.Equal(t, len(c.leftOut) > 0, code == exitCannotRun)
 		})
 	}
 }
 
 func TestLikeMachinesShareARow(t *testing.T) {
-	stdout, _, _ := command(join(m5Large, workload("Deployment", "web", 2000, podSpec("900m"))), "-")
+	stdout, _, _ := command(join(m5Large, workload("Deployment", "web", 2000, podSpec("900m"))), "-catalog", "sample", "-")
 	assert.Contains(t, stdout, "buy 1000 machines for 96.0000/h")
 	assert.Regexp(t, `1000 × m5.large +x +on-demand in us-east-1a +0.0960/h +93% +0% +2 web\n`, stdout)
 }
 
 func TestTheBillOfTheSample(t *testing.T) {
 	b := ask(t, sampleText(t)).Bill
-	assert.Equal(t, map[string]int{"crunch": 1, "spiky": 1, "checkout": 1, "mailer": 2, "tolerates-one": 1}, leftOut(b))
+	assert.Equal(t, map[string]int{"crunch": 1, "train": 1, "spiky": 1, "mailer": 1, "gateway": 2, "tolerates-one": 1, "search": 1}, leftOut(b))
 	require.Equal(t, "mailer", b.Unplaced[3].Name)
 	assert.Equal(t, []reason.Code{reason.QuotaExceeded}, codes(b.Unplaced[3].Reasons))
-	assert.Equal(t, 6, b.OnNewNodes)
-	assert.InDelta(t, 2*0.1664, b.Price, 1e-9, "each builder needs a t3.xlarge, in which api has room")
+	assert.Equal(t, 7, b.OnNewNodes)
+	assert.InDelta(t, 2*0.1664, b.Price, 1e-9, "each builder needs a t3.xlarge, in which api and wiki have room")
 }

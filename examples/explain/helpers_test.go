@@ -12,8 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate"
 )
 
 func command(stdin string, args ...string) (stdout, stderr string, exitCode int) {
@@ -23,30 +24,28 @@ func command(stdin string, args ...string) (stdout, stderr string, exitCode int)
 }
 
 // answer is a report as a script would read it.
-type answer struct {
-	report
-	Workloads []*decodedEntry `json:"workloads"`
-}
+type answer struct{ report.Report }
 
-type decodedEntry struct {
-	entry
-	NoNewNode struct {
-		Pools []nodepool.PoolRefusal `json:"pools"`
-	} `json:"noNewNode"`
-}
-
+// ask gives the manifests on standard input, with the sample catalog unless the arguments name another.
 func ask(t require.TestingT, manifests string, args ...string) (a answer) {
-	stdout, stderr, code := command(manifests, append(args, "-o", "json", "-")...)
+	stdout, stderr, code := command(manifests, append([]string{"-catalog", "sample", "-o", "json", "-"}, args...)...)
 	require.Zero(t, code, stderr)
 	require.NoError(t, json.Unmarshal([]byte(stdout), &a))
 	return a
 }
 
-func (a answer) about(t require.TestingT, name string) *decodedEntry {
-	i := slices.IndexFunc(a.Workloads, func(e *decodedEntry) bool { return e.Name == name })
+func (a answer) about(t require.TestingT, name string) *report.Workload {
+	i := slices.IndexFunc(a.Workloads, func(w report.Workload) bool { return w.Name == name })
 	require.GreaterOrEqual(t, i, 0, "no entry for %s", name)
-	return a.Workloads[i]
+	return &a.Workloads[i]
 }
+
+const (
+	fits       = simulate.Fits
+	provisions = simulate.Provisions
+	pending    = simulate.Pending
+	refused    = simulate.Refused
+)
 
 func codes(reasons []reason.Reason) (all []reason.Code) {
 	for _, r := range reasons {
@@ -81,14 +80,17 @@ func asJSON(t require.TestingT, manifests string) (documents []string) {
 }
 
 // patched applies a fix to the documents as written, with the API server's patch library.
-func patched(t require.TestingT, manifests string, f fix) string {
+func patched(t require.TestingT, manifests string, f report.Fix) string {
 	documents := asJSON(t, manifests)
 	for _, e := range f.Edits {
-		i := slices.IndexFunc(documents, func(document string) bool {
+		i := -1
+		for j, document := range documents { // The last of a name is the manifest.
 			var object metav1.PartialObjectMetadata
 			require.NoError(t, json.Unmarshal([]byte(document), &object))
-			return object.Kind == e.Kind && object.Name == e.Name
-		})
+			if object.Kind == e.Kind && object.Name == e.Name {
+				i = j
+			}
+		}
 		require.GreaterOrEqual(t, i, 0, "no %s %s", e.Kind, e.Name)
 		operations, err := json.Marshal(e.Patch)
 		require.NoError(t, err)

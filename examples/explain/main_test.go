@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	encoding "golang.org/x/text/encoding/unicode"
+
+	"github.com/kubematch/kubematch/examples/explain/internal/render"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -33,7 +35,19 @@ func TestExitCodes(t *testing.T) {
 		{"- -strict", runs, 0, "Pod p  fits"},
 		{"-", stuck, 0, "Pod p  pending"},
 		{"-strict -", stuck, 1, "Pod p  pending"},
-		{"-strict -", join(node("a", "1"), astray), 1, "Deployment web  fits"},
+		{"-strict -", join(node("a", "1"), astray), 1, "Deployment web  refused"},
+		{"-strict -", "", 1, "holds no objects"},
+		{"-strict -", node("a", "1"), 1, "There is no workload to check"},
+		{"-strict -", join(runs, object("v1", "Limitrange", "r", "")), 1, "did you mean LimitRange?"},
+		{"-strict -", join(runs, object("v1", "LimitRange", "r, namespace: Shop", "")), 1, `no namespace can be named "Shop"`},
+		{"-strict - -drain a", join(node("a", "1"), node("b", "1")), 0, "Draining a  finishes"},
+		{"-drain node-c", "", 2, `-drain: there is no node "node-c"; did you mean node-a?`},
+		{"-lose disk=tape", "", 2, "-lose: no node matches disk=tape"},
+		{"-lose disk=(", "", 2, "-lose: "},
+		{"-kubernetes 1.20", "", 2, "1.34"},
+		{"-kubernetes 1.36,NoSuchGate=true", "", 2, "NoSuchGate"},
+		{"-scheduler-config sample/cluster.yaml", "", 2, "sample/cluster.yaml: "},
+		{"-context prod", "", 2, "-context needs -cluster"},
 		{"-", workload("Deployment", "web", 1, "{}"), 0, "spec.template.spec.containers: Required value"},
 		{"-n team -", stuck, 0, "Namespace team"},
 		{"-", "", 0, "holds no objects"},
@@ -71,6 +85,9 @@ func TestLayoutDoesNotChangeTheAnswer(t *testing.T) {
 	want, _, _ := command("", "-o", "json")
 	documents := asJSON(t, sampleText(t))
 	slices.Reverse(documents)
+	// The one order that counts is that of a dumped object and its manifest.
+	dump := slices.IndexFunc(documents, func(document string) bool { return strings.Contains(document, `"kind":"List"`) })
+	documents[0], documents[dump] = documents[dump], documents[0]
 	fromPowerShell, err := encoding.UTF16(encoding.LittleEndian, encoding.UseBOM).NewEncoder().String(strings.ReplaceAll(sampleText(t), "\n", "\r\n"))
 	require.NoError(t, err)
 	for name, text := range map[string]string{
@@ -78,10 +95,10 @@ func TestLayoutDoesNotChangeTheAnswer(t *testing.T) {
 		"concatenated JSON": strings.Join(documents, ""),
 		"List":              `{"kind": "List", "items": [` + strings.Join(documents, ",") + "]}",
 	} {
-		got, _, _ := command(text, "-o", "json", "-")
+		got, _, _ := command(text, "-catalog", "sample", "-o", "json", "-")
 		assert.Equal(t, want, got, name)
 	}
-	got, _, _ := command("", "-o", "json", "sample")
+	got, _, _ := command("", "-catalog", "sample", "-o", "json", "sample")
 	assert.Equal(t, want, got, "folder")
 }
 
@@ -119,10 +136,10 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 }
 
 func TestColourAddsOnlyColour(t *testing.T) {
-	r, err := explain(options{now: time.Now()}, nil, newProgress(io.Discard, time.Now))
+	r, err := explain(t.Context(), options{now: time.Now()}, nil, newProgress(io.Discard, time.Now))
 	require.NoError(t, err)
 	var coloured strings.Builder
-	require.NoError(t, printText(&coloured, r, true))
+	require.NoError(t, render.Text(&coloured, r, true))
 	assert.Contains(t, coloured.String(), "\x1b[1;31m  refused\x1b[0m")
 	piped, _, _ := command("")
 	assert.Equal(t, piped, regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(coloured.String(), ""))
@@ -132,7 +149,7 @@ func TestProgressSpeaksOnlyDuringLongRuns(t *testing.T) {
 	for step, want := range map[time.Duration]string{time.Microsecond: "^$", time.Second: "^explain: read 2 objects\nexplain: read 4 objects\n"} {
 		var now time.Time
 		var stderr strings.Builder
-		_, err := explain(options{}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
+		_, err := explain(t.Context(), options{}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
 		require.NoError(t, err)
 		assert.Regexp(t, want, stderr.String())
 	}

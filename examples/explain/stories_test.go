@@ -3,13 +3,16 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate"
 )
 
 func TestTheReadmeShowsRealOutput(t *testing.T) {
@@ -31,12 +34,12 @@ func TestStoryBuying(t *testing.T) {
 
 	crunch := a.about(t, "crunch")
 	assert.Equal(t, pending, crunch.Verdict)
-	general := crunch.NoNewNode.Pools[1]
+	general := crunch.NoNewNode.Pools()[1]
 	assert.Equal(t, []reason.Code{reason.NoTypeLargeEnough}, codes(general.Reasons))
 	assert.Equal(t, "19 → 11 → 6 → 0", general.Funnel.String())
 
 	fixed := patched(t, sampleText(t), crunch.Fixes[0])
-	assert.Contains(t, fixed, `["large","xlarge","2xlarge"]`)
+	require.Contains(t, fixed, `["large","xlarge","2xlarge"]`)
 	assert.Equal(t, "t3.2xlarge", crunch.Fixes[0].Outcome.InstanceType)
 	assert.Equal(t, []string{"t3.2xlarge", "m5.2xlarge"}, ask(t, fixed).about(t, "crunch").NewNode.Types)
 
@@ -96,10 +99,52 @@ func TestStoryAffinity(t *testing.T) {
 func TestStoryPriority(t *testing.T) {
 	checkout := ask(t, sampleText(t)).about(t, "checkout")
 	assert.EqualValues(t, 1000, checkout.Admission.Priority)
-	assert.Equal(t, &preemption{Node: "node-a", Victims: []string{"priority/reindex"}}, checkout.Preemption)
+	assert.Equal(t, &simulate.Preemption{Node: "node-a", Victims: []string{"priority/reindex"}}, checkout.Preemption)
 
 	swapped := strings.NewReplacer(", labels: {app: ledger}", "", "reindex, namespace: priority", "reindex, namespace: priority, labels: {app: ledger}").Replace(sampleText(t))
 	assert.Equal(t, []string{"priority/ledger"}, ask(t, swapped).about(t, "checkout").Preemption.Victims, "the budget decides")
+}
+
+func TestStoryRollout(t *testing.T) {
+	gateway := ask(t, sampleText(t)).about(t, "gateway")
+	require.NotNil(t, gateway.Rollout)
+	assert.Equal(t, reason.No, gateway.Rollout.Completes)
+	assert.Equal(t, []reason.Code{reason.RolloutHeld}, codes(gateway.Rollout.Holds))
+	require.NotEmpty(t, gateway.Fixes)
+	assert.Contains(t, gateway.Fixes[0].Summary, "maxUnavailable")
+	assert.Equal(t, reason.Yes, ask(t, patched(t, sampleText(t), gateway.Fixes[0])).about(t, "gateway").Rollout.Completes)
+}
+
+func TestStoryUpgrade(t *testing.T) {
+	drain := ask(t, sampleText(t), "-drain", "node-b").Drain
+	assert.Equal(t, reason.No, drain.Completes)
+	i := slices.IndexFunc(drain.Stalls, func(s report.Stall) bool { return s.Name == "sessions" })
+	require.GreaterOrEqual(t, i, 0)
+	assert.Equal(t, "sessions-5c8f6-a", drain.Stalls[i].Pod)
+	fix := drain.Stalls[i].Fixes[0]
+	assert.Equal(t, []string{`kubectl patch deployment sessions -n upgrade --type=json -p '[{"op":"replace","path":"/spec/replicas","value":2}]'`}, fix.Commands)
+	assert.NotEqual(t, reason.No, ask(t, patched(t, sampleText(t), fix), "-drain", "node-b").Drain.Completes)
+}
+
+func TestStoryOutage(t *testing.T) {
+	lose := ask(t, sampleText(t), "-lose", "disk=ssd").Lose
+	assert.Equal(t, []string{"node-ssd"}, lose.Nodes)
+	assert.Equal(t, reason.No, lose.Completes)
+	assert.Equal(t, map[string]int{"queue": 1, "tolerates-both": 1}, leftOut(lose.Bill))
+	assert.Contains(t, codes(lose.Stalls[0].Reasons), reason.VolumeNodeConflict)
+}
+
+func TestStoryVolumes(t *testing.T) {
+	a := ask(t, sampleText(t))
+	require.Equal(t, provisions, a.about(t, "wiki").Verdict)
+	assert.Equal(t, "us-east-1c", a.about(t, "wiki").NewNode.Offering.Zone)
+	assert.Equal(t, pending, a.about(t, "search").Verdict)
+	assert.Contains(t, codes(a.about(t, "search").Unplaced.Reasons), reason.NoDefaultStorageClass)
+}
+
+func TestStoryDevices(t *testing.T) {
+	assert.Contains(t, ask(t, sampleText(t)).about(t, "train").Nodes.Message, "cannot allocate all claims")
+	assert.Equal(t, fits, ask(t, strings.Replace(sampleText(t), `quantity("40Gi")`, `quantity("8Gi")`, 1)).about(t, "train").Verdict)
 }
 
 func TestStoryIdle(t *testing.T) {
@@ -112,6 +157,6 @@ func TestStoryIdle(t *testing.T) {
 
 	assert.Empty(t, ask(t, sampleText(t), "-now", "2025-01-01T00:05:00Z").Consolidation.Actions, "within consolidateAfter")
 
-	text, _, _ := command(strings.Replace(sampleText(t), "values: [m5]", "values: [c5]", 1), "-")
+	text, _, _ := command(strings.Replace(sampleText(t), "values: [m5]", "values: [c5]", 1), "-catalog", "sample", "-")
 	assert.Regexp(t, `drifted +reports-1: .*instance-family.*c5.*instance-family=m5`, text)
 }

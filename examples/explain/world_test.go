@@ -9,16 +9,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate"
 )
 
 func TestVerdicts(t *testing.T) {
 	a, p := node("a", "2"), pod("it", podSpec("1"))
 	quota := func(rest string) string { return object("v1", "ResourceQuota", "q", "spec: {hard: {pods: 1}}\n"+rest) }
 	load := pod("load", podSpec("1500m", "nodeName: a"))
-	template := "template: {spec: " + podSpec("1") + "}"
+	template := "template: {spec: " + podSpec("1", "restartPolicy: Never") + "}"
 	for name, c := range map[string]struct {
 		objects []string
-		want    verdict
+		want    simulate.Fate
 	}{
 		"nothing to run on":       {[]string{p}, pending},
 		"a node before a pool":    {[]string{a, pool("x"), p}, fits},
@@ -26,14 +27,14 @@ func TestVerdicts(t *testing.T) {
 		"a finished pod is none":  {[]string{a, load + "\nstatus: {phase: Succeeded}", p}, fits},
 		"a pool takes the rest":   {[]string{a, load, pool("x"), p}, provisions},
 		"Job":                     {[]string{a, object("batch/v1", "Job", "it", "spec: {"+template+"}")}, fits},
-		"CronJob":                 {[]string{a, object("batch/v1", "CronJob", "it", "spec: {jobTemplate: {spec: {"+template+"}}}")}, fits},
+		"CronJob":                 {[]string{a, object("batch/v1", "CronJob", "it", "spec: {schedule: '@daily', jobTemplate: {spec: {"+template+"}}}")}, fits},
 		"no replicas":             {[]string{a, workload("StatefulSet", "it", 0, podSpec("3"))}, pending},
 		"a daemon ignores cordon": {[]string{node("a", "2", "spec: {unschedulable: true}"), workload("DaemonSet", "it", 0, podSpec("1"))}, fits},
 		"daemons take room":       {[]string{pool("x", "{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}"), workload("DaemonSet", "d", 0, podSpec("1")), p}, pending},
 		"an invalid toleration":   {[]string{a, pod("it", podSpec("1", "tolerations: [{operator: Sometimes}]"))}, refused},
 		"no container":            {[]string{a, pod("it", "{}")}, refused},
 		"negative replicas":       {[]string{a, workload("Deployment", "it", -1, podSpec("1"))}, refused},
-		"an unknown class":        {[]string{a, pod("it", podSpec("1", "priorityClassName: high"))}, refused},
+		"an unknown class":        {[]string{a, object("scheduling.k8s.io/v1", "PriorityClass", "low", ""), pod("it", podSpec("1", "priorityClassName: high"))}, refused},
 		"a class that pods show":  {[]string{a, storedPod("s", "s", "Job", "s", podSpec("0", "nodeName: a, priority: 5, priorityClassName: high")), pod("it", podSpec("1", "priorityClassName: high"))}, fits},
 		"a quota with room":       {[]string{a, quota(""), p}, fits},
 		"a quota that pods use":   {[]string{node("a", "9"), quota(""), load, p}, refused},
@@ -66,7 +67,7 @@ func TestAWorkloadWithPendingPodsIsPending(t *testing.T) {
 	for _, e := range a.Workloads {
 		assert.Equal(t, pending, e.Verdict, e.Name)
 	}
-	assert.Equal(t, &objectRef{"Deployment", "default", "web"}, a.about(t, "web-2").Owner)
+	assert.Equal(t, &simulate.Ref{Kind: "Deployment", Namespace: "default", Name: "web"}, a.about(t, "web-2").Owner)
 	assert.Equal(t, "0/2 nodes are available: 2 Insufficient cpu.", a.about(t, "web-2").Nodes.Message)
 	assert.Equal(t, "web-2", a.about(t, "web-3").SameAs)
 }
@@ -89,7 +90,7 @@ func TestWarnings(t *testing.T) {
 		"no amount of cpu can meet":                       object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, max: {cpu: 1}}, {type: Container, min: {cpu: 2}}]}"),
 		"PodDisruptionBudget default/b: left o":           object("policy/v1", "PodDisruptionBudget", "b", "spec: {minAvailable: half}"),
 	} {
-		stdout, stderr, _ := command(manifests, "-")
+		stdout, stderr, _ := command(manifests, "-catalog", "sample", "-")
 		assert.Contains(t, stdout, want, stderr)
 	}
 }

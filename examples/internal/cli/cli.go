@@ -42,6 +42,9 @@ func Say(w io.Writer, command, message string) {
 // Escape writes each character that a terminal might obey or hide as \uXXXX. Inside a JSON string
 // that means the same as the character.
 func Escape(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var escaped strings.Builder
 	for _, r := range text {
 		if unicode.IsPrint(r) {

@@ -168,9 +168,9 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestUnrelatedKindsAreCountedAndPassedOn(t *testing.T) {
+func TestUnrelatedKindsArePassedOnOrCounted(t *testing.T) {
 	set := mustRead(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {key: 1}\n---\nkind: Secret\n---\napiVersion: longhorn.io/v1beta2\nkind: Node")
-	assert.Equal(t, map[string]int{"Secret": 2, "Node.longhorn.io": 1}, set.Skipped)
+	assert.Equal(t, map[string]int{"Secret": 1, "Node": 1}, set.Skipped)
 	assert.Empty(t, set.Warnings)
 	assert.Equal(t, []runtime.Object{&unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "s", "namespace": "default"},

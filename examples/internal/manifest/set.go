@@ -24,8 +24,8 @@ type Set struct {
 	Objects []runtime.Object
 	// ClusterWide holds the kinds among them that have no namespace.
 	ClusterWide []schema.GroupKind
-	// Skipped counts the objects of each kind that has no bearing on placement. Those with a name
-	// are among the Objects all the same, since a quota may count them.
+	// Skipped counts, for each kind that is not known, those that were left out for want of a name,
+	// as a Kustomization is. With a name any kind is kept, since a quota may count it.
 	Skipped  map[string]int
 	Warnings []Warning
 }
@@ -93,9 +93,6 @@ func (l *Loader) keep(o decoded, at position) error {
 	}
 	gvk := o.GetObjectKind().GroupVersionKind()
 	id := identity{name: o.GetName(), kind: gvk.Kind, group: gvk.Group}
-	if !o.known {
-		l.skip(gvk.GroupKind())
-	}
 	if o.kind.scope == namespaced {
 		id.namespace = cmp.Or(o.GetNamespace(), l.Namespace, metav1.NamespaceDefault)
 	}
@@ -108,6 +105,7 @@ func (l *Loader) keep(o decoded, at position) error {
 	case o.known:
 		return errors.New(id.kind + ": metadata.name is missing")
 	default:
+		l.skipped[id.kind]++
 		return nil
 	}
 	o.SetName(id.name)
@@ -115,14 +113,6 @@ func (l *Loader) keep(o decoded, at position) error {
 	l.checkNamespace(id, at)
 	l.objects = append(l.objects, located{o.object, id, o.kind.scope, o.written, at})
 	return nil
-}
-
-func (l *Loader) skip(gk schema.GroupKind) {
-	if _, shared := kinds[gk.Kind]; shared {
-		l.skipped[gk.String()]++
-	} else {
-		l.skipped[gk.Kind]++
-	}
 }
 
 func (l *Loader) checkNamespace(id identity, at position) {

@@ -1,4 +1,4 @@
-package main
+package render
 
 import (
 	"bufio"
@@ -60,6 +60,13 @@ func (p *page) row(label string, spans ...span) {
 	}
 	p.line(append([]span{faint.of("    %-*s ", labelWidth, shown)}, spans...)...)
 	p.label = label
+}
+
+// sentences prints a long message with a row for each sentence.
+func (p *page) sentences(label, message string) {
+	for sentence := range strings.SplitAfterSeq(message, ". ") {
+		p.row(label, span{plain, strings.TrimSpace(sentence)})
+	}
 }
 
 func (p *page) heading(title, remark string) {

@@ -1,4 +1,4 @@
-package main
+package render
 
 import (
 	"fmt"
@@ -8,43 +8,111 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate"
 )
 
 // namesShown is how many nodes, types or pods a line lists.
 const namesShown = 6
 
-func (p *page) entry(e *entry) {
-	badge := badges[e.Verdict]
+func (p *page) workload(w shown) {
 	p.line()
-	p.line(badge, plain.of(" %s ", e.Kind), bold.of("%s", e.Name), badge.style.of("  %s", e.Verdict), span{faint, e.size()})
-	p.admission(e.Admission)
-	if e.Nodes != nil && e.Nodes.Total > 0 {
-		p.nodes(e)
+	p.line(w.headline(w.Name)...)
+	if w.Admission != nil {
+		p.admission(w.Admission)
 	}
-	if e.Preemption != nil {
-		p.preemption(e.Preemption)
+	if w.Nodes != nil && w.Nodes.Total > 0 {
+		p.nodes(w)
 	}
-	if e.NewNode != nil {
-		p.newNode(e)
+	if w.RecordedMessage != "" {
+		p.row("its status", yellow.of("the cluster's scheduler said: "), plain.of("%s", w.RecordedMessage))
 	}
-	if e.NoNewNode != nil {
-		p.noNewNode(e)
+	if w.Preemption != nil {
+		p.preemption(w.Preemption)
 	}
-	p.fixes(e)
-	if e.Owner != nil && e.Verdict == pending && len(e.Fixes) == 0 {
-		p.row("fix", plain.of("see %s %s", e.Owner.Kind, e.Owner.Name))
+	if w.NewNode != nil {
+		p.newNode(w)
 	}
-	for _, r := range e.NotChecked {
-		p.row("not checked", plain.of("%s", r.Subject), fieldOf(r))
+	if w.NoNewNode != nil {
+		p.noNewNode(w)
 	}
-	for _, r := range e.Warnings {
+	if fallsShort(w.Workload) {
+		if _, rest, more := strings.Cut(w.Unplaced.Message, ". "); more {
+			p.sentences("left out", rest)
+		}
+	}
+	if w.Rollout != nil {
+		p.rollout(w.Rollout)
+	}
+	p.fixes(w.Fixes)
+	if w.Owner != nil && !w.Runs() && len(w.Fixes) == 0 {
+		p.row("fix", plain.of("see %s %s", w.Owner.Kind, w.Owner.Name))
+	}
+	p.notChecked(w.NotChecked)
+	for _, r := range w.Warnings {
 		p.row("warning", yellow.of("%s", r), fieldOf(r))
 	}
+}
+
+// fallsShort reports whether one more pod would have a place, but not all of them.
+func fallsShort(w *report.Workload) bool {
+	return w.Unplaced != nil && (w.Verdict == simulate.Fits || w.Verdict == simulate.Provisions)
+}
+
+func (w shown) headline(name string) []span {
+	if w.Group != "" {
+		name += " (" + w.Group + ")"
+	}
+	badge, verdict, detail := badges[w.Verdict], string(w.Verdict), span{faint, w.size()}
+	switch {
+	case w.Rollout != nil && w.Rollout.Completes == reason.No:
+		badge, verdict = badges[simulate.Pending], "rollout stalls"
+	case w.Verdict == simulate.Pending && w.Runs() && w.Preemption != nil:
+		verdict = "pending until it preempts"
+	case fallsShort(w.Workload):
+		badge, verdict, detail = badges[simulate.Pending], "has no place beside the others", plain.of(": %s", cause(w.Unplaced))
+		if placed := w.Replicas - w.Unplaced.Replicas; placed > 0 {
+			verdict = fmt.Sprintf("only %d of %d replicas fit", placed, w.Replicas)
+		}
+	}
+	return []span{badge, plain.of(" %s ", w.Kind), bold.of("%s", name), badge.style.of("  %s", verdict), detail}
+}
+
+func (p *page) rollout(r *simulate.Rollout) {
+	ending := map[reason.Verdict]string{reason.Yes: "finishes", reason.No: "stops", reason.Unknown: "may finish"}[r.Completes]
+	p.row("rollout", plain.of("%s with %d of %d updated, and %d running", ending, r.Updated, r.Desired, r.Running))
+	p.withFields("held by", r.Holds)
+}
+
+func (p *page) withFields(label string, reasons []reason.Reason) {
+	for _, r := range reasons {
+		p.row(label, plain.of("%s", r), fieldOf(r))
+	}
+}
+
+func (p *page) notChecked(reasons []reason.Reason) {
+	for _, r := range reasons {
+		p.row("not checked", plain.of("%s", r.Subject), fieldOf(r))
+	}
+}
+
+// uncheckedIn says in few words, if any are needed, what was not checked.
+func uncheckedIn(reasons []reason.Reason, opening string) span {
+	var subjects []string
+	for _, r := range reasons {
+		if !slices.Contains(subjects, r.Subject) {
+			subjects = append(subjects, r.Subject)
+		}
+	}
+	if len(subjects) == 0 {
+		return span{}
+	}
+	return faint.of("%snot checked: %s", opening, some(subjects, namesShown, len(subjects)))
 }
 
 func fieldOf(r reason.Reason) span {
@@ -54,24 +122,24 @@ func fieldOf(r reason.Reason) span {
 	return faint.of("  [%s]", r.Field)
 }
 
-func (e *entry) size() (text string) {
+func (w shown) size() (text string) {
 	switch {
-	case e.siblings > 0:
-		return "  with " + cli.Count(e.siblings, "more pod") + " like it"
-	case e.Kind == "Pod":
+	case w.siblings > 0:
+		return "  with " + cli.Count(w.siblings, "more pod") + " like it"
+	case w.Kind == "Pod":
 		return ""
-	case e.Kind == "DaemonSet":
+	case w.Kind == "DaemonSet":
 		text = "  one pod on each node"
 	default:
-		text = "  " + cli.Count(e.Replicas, "replica")
+		text = "  " + cli.Count(w.Replicas, "replica")
 	}
-	if e.Bound > 0 {
-		text += fmt.Sprintf(", %d running", e.Bound)
+	if w.Bound > 0 {
+		text += fmt.Sprintf(", %d running", w.Bound)
 	}
 	return text
 }
 
-func (p *page) admission(a *admission) {
+func (p *page) admission(a *simulate.Admission) {
 	for _, v := range a.Defaults {
 		p.row("defaults", plain.of("%s: %s %s %s", containerName(v.Container), v.Resource, v.Side, &v.Amount), faint.of(", from %s", v.Source))
 	}
@@ -82,9 +150,7 @@ func (p *page) admission(a *admission) {
 		}
 		p.row("requests", plain.of("%s", amounts(a.Requests)), faint.of(" (%s)", traits))
 	}
-	for _, r := range a.Reasons {
-		p.row("admission", plain.of("%s", r), fieldOf(r))
-	}
+	p.withFields("admission", a.Reasons)
 	if a.Refusal != "" {
 		p.row("message", plain.of("%s", a.Refusal))
 	}
@@ -109,8 +175,8 @@ func amounts(list corev1.ResourceList) string {
 	return strings.Join(parts, ", ")
 }
 
-func (p *page) nodes(e *entry) {
-	n := e.Nodes
+func (p *page) nodes(w shown) {
+	n := w.Nodes
 	if n.Fit == 0 {
 		p.row("nodes", plain.of("%s", n.Message))
 		for _, node := range n.Nearest {
@@ -126,11 +192,11 @@ func (p *page) nodes(e *entry) {
 		}
 		text += ": " + some(names, namesShown, n.Fit)
 	}
-	if e.Kind != "Pod" && e.Kind != "DaemonSet" {
+	if w.Kind != "Pod" && w.Kind != "DaemonSet" {
 		text += "; room for " + cli.Count(n.Room, "new replica")
 	}
 	p.row("nodes", span{plain, text})
-	if len(n.Best) > 1 && e.Kind != "DaemonSet" {
+	if len(n.Best) > 1 && w.Kind != "DaemonSet" {
 		p.row("best", bold.of("%s", n.Best[0].Node), span{plain, lead(n.Best[0], n.Best[1])})
 	}
 }
@@ -160,6 +226,9 @@ func lead(best, next fit.NodeScore) string {
 		{"spread", best.PodTopologySpread - next.PodTopologySpread},
 		{"free resources", best.NodeResourcesFit - next.NodeResourcesFit},
 		{"balance", best.BalancedAllocation - next.BalancedAllocation},
+		{"images", best.ImageLocality - next.ImageLocality},
+		{"storage", best.VolumeBinding - next.VolumeBinding},
+		{"devices", best.DynamicResources - next.DynamicResources},
 	} {
 		if part.margin > 0 {
 			ahead = append(ahead, part.name)
@@ -168,7 +237,7 @@ func lead(best, next fit.NodeScore) string {
 	return fmt.Sprintf(" scores %d to %s's %d, ahead on %s", best.Total, next.Node, next.Total, strings.Join(ahead, ", "))
 }
 
-func (p *page) preemption(found *preemption) {
+func (p *page) preemption(found *simulate.Preemption) {
 	text := ", by evicting " + strings.Join(found.Victims, ", ")
 	if found.BudgetViolations > 0 {
 		text += fmt.Sprintf("; %d of them against a disruption budget", found.BudgetViolations)
@@ -176,10 +245,14 @@ func (p *page) preemption(found *preemption) {
 	p.row("preemption", plain.of("makes room on "), bold.of("%s", found.Node), span{plain, text})
 }
 
-func (p *page) newNode(e *entry) {
-	n := e.NewNode
-	if e.Kind == "DaemonSet" {
+func (p *page) newNode(w shown) {
+	n := w.NewNode
+	if w.Kind == "DaemonSet" {
 		p.row("new node", plain.of("runs on the nodes that pool %s buys for other pods", n.Pool))
+		return
+	}
+	if n.InstanceType == "" {
+		p.row("new node", plain.of("the rules of pool "), bold.of("%s", n.Pool), plain.of(" allow one"))
 		return
 	}
 	p.row("new node", bold.of("%s", n.InstanceType), plain.of(" at %s, %s, from pool %s", cli.Price(n.Offering.Price, n.Offering.PriceUnknown), where(n.Offering), n.Pool))
@@ -193,15 +266,13 @@ func where(o instancetype.Offering) string {
 	return o.CapacityType + " in " + o.Zone
 }
 
-func (p *page) noNewNode(e *entry) {
-	if e.Nodes.Total == 0 {
+func (p *page) noNewNode(w shown) {
+	if w.Nodes != nil && w.Nodes.Total == 0 {
 		p.row("nodes", plain.of("the input has none"))
 	}
-	pools := e.NoNewNode.Pools()
+	pools := w.NoNewNode.Pools()
 	if len(pools) == 0 {
-		for _, r := range e.NoNewNode.Reasons() {
-			p.row("new node", plain.of("%s", r), fieldOf(r))
-		}
+		p.withFields("new node", w.NoNewNode.Reasons())
 	}
 	for _, pool := range pools {
 		p.reasons("new node", "pool "+pool.Pool, pool.Reasons)
@@ -221,35 +292,4 @@ func (p *page) funnel(funnel nodepool.Funnel) {
 		}
 		p.row("new node", faint.of("  %s %*d  %s", arrow, width, step.Left, step.Rule))
 	}
-}
-
-func (p *page) fixes(e *entry) {
-	note := ""
-	for i, f := range e.Fixes {
-		label := "fix"
-		if i > 0 {
-			label = "or"
-		}
-		p.label = ""
-		p.row(label, plain.of("%s", f.Summary), span{faint, outcome(f.Outcome)})
-		for _, command := range f.Commands {
-			p.row(label, cyan.of("%s", command))
-		}
-		if f.Note != "" {
-			note = f.Note
-		}
-	}
-	if note != "" {
-		p.row("note", faint.of("%s", note))
-	}
-}
-
-func outcome(o reason.Outcome) string {
-	switch {
-	case o.InstanceType != "":
-		return fmt.Sprintf("  → %s at %s", o.InstanceType, cli.Price(o.Price, o.PriceUnknown))
-	case o.Nodes > 0:
-		return "  → fits " + cli.Count(o.Nodes, "node")
-	}
-	return ""
 }

@@ -1,4 +1,4 @@
-package main
+package render
 
 import (
 	"fmt"
@@ -42,14 +42,8 @@ func (p *page) action(a nodepool.Action) {
 		text += ", evicting " + cli.Count(len(a.Evicted), "pod")
 	}
 	p.row(label, bold.of("%s", some(a.Nodes, namesShown, len(a.Nodes))), plain.of("%s: saves %s", text, total(a.Savings, a.PriceUnknown)))
-	var unchecked []string
-	for _, r := range a.NotChecked {
-		if !slices.Contains(unchecked, r.Subject) {
-			unchecked = append(unchecked, r.Subject)
-		}
-	}
-	if len(unchecked) > 0 {
-		p.row(label, faint.of("not checked: %s", some(unchecked, namesShown, len(unchecked))))
+	if len(a.NotChecked) > 0 {
+		p.row(label, uncheckedIn(a.NotChecked, ""))
 	}
 }
 
@@ -80,7 +74,7 @@ func (p *page) nodeGroups(label string, nodes []fit.NodeReasons, kindOf func(rea
 		names := members[kindOf(r)]
 		spans := []span{bold.of("%s: ", names[0]), plain.of("%s", r)}
 		if others := names[1:]; len(others) > 0 {
-			spans = append(spans, faint.of("  (likewise %s)", some(others, nearestNodes, len(others))))
+			spans = append(spans, faint.of("  (likewise %s)", some(others, namesShown/2, len(others))))
 		}
 		p.row(label, spans...)
 	}
