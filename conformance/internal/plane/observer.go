@@ -17,8 +17,11 @@ import (
 )
 
 var (
-	scoreLine  = regexp.MustCompile(`"Plugin scored node for pod".* pod="([^"]+)" plugin="(\w+)" node="([^"]+)" score=(\d+)`)
-	victimLine = regexp.MustCompile(`preempted victim Pod".* preemptor="([^"]+)" victim="([^/"]+)/([^"]+)" node="([^"]+)"`)
+	scoreLine = regexp.MustCompile(`"Plugin scored node for pod".* pod="([^"]+)" plugin="(\w+)" node="([^"]+)" score=(\d+)`)
+	// From 1.35 a victim that terminates already has a line of its own, with the fields in another order.
+	victimLine  = regexp.MustCompile(`(?:preempted victim Pod|Victim Pod is already being deleted[^"]*)".* preemptor="([^"]+)".*`)
+	victimField = regexp.MustCompile(` victim="([^/"]+)/([^"]+)"`)
+	nodeField   = regexp.MustCompile(` node="([^"]+)"`)
 	// postFilter is what the plugins that run after a failure append to the message.
 	postFilter = regexp.MustCompile(`( no new claims to deallocate| preemption:| not found).*`)
 )
@@ -125,6 +128,8 @@ func (d *Decision) readScores(t *testing.T, log string) {
 
 func (d *Decision) readVictims(log string) {
 	for _, match := range d.linesIn(log, victimLine) {
-		d.Nominated, d.Victims = match[4], append(d.Victims, types.NamespacedName{Namespace: match[2], Name: match[3]})
+		victim := victimField.FindStringSubmatch(match[0])
+		d.Nominated = nodeField.FindStringSubmatch(match[0])[1]
+		d.Victims = append(d.Victims, types.NamespacedName{Namespace: victim[1], Name: victim[2]})
 	}
 }
