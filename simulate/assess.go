@@ -20,7 +20,7 @@ func (r *reviewer) assessWorkload(ctx context.Context, id workload.ID) Assessmen
 	written := &corev1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec}
 	a := Assessment{
 		Ref: refOf(before), Group: id.Part, Verdict: Fits, Replicas: before.Desired, Bound: before.Bound,
-		Healthy: r.isHealthy(before, after), Unplaced: r.shortfall(id), Warnings: affinity.Lint(written),
+		Healthy: r.isHealthy(before, after), Unplaced: r.shortfall(id), Warnings: slices.Concat(affinity.Lint(written), limits.Slips(written)),
 	}
 	if id.GroupKind == workload.CronJob {
 		a.Replicas = w.Replicas
@@ -89,7 +89,7 @@ func (r *reviewer) assessReplica(a *Assessment, id workload.ID) {
 
 // assessPod judges a dumped pod that waits.
 func (r *reviewer) assessPod(a *Assessment, p *store.Pod) {
-	a.Warnings = affinity.Lint(p.Admitted)
+	a.Warnings = slices.Concat(affinity.Lint(p.Admitted), limits.Slips(p.Admitted))
 	if a.place(r.start, p); !a.Runs() && r.Pod(p.NamespacedName).Node != "" {
 		a.place(r.Store, p)
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/kubematch/kubematch/internal/unchecked"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
-	"github.com/kubematch/kubematch/simulate/internal/advice"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
 	"github.com/kubematch/kubematch/simulate/internal/store"
+	"github.com/kubematch/kubematch/simulate/internal/trial"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
@@ -103,7 +103,7 @@ func (r *run) fixes(ctx context.Context, id workload.ID, blocked []*store.Pod) (
 	if r.advised++; r.advised > MaxAdvised {
 		return nil
 	}
-	for _, f := range advice.Fixes(ctx, advice.Stall{ID: id, Start: r.start, End: r.Store, Blocked: blocked, Gone: r.gone}) {
+	for _, f := range trial.Fixes(ctx, trial.Stall{ID: id, Start: r.start, End: r.Store, Blocked: blocked, Gone: r.gone}) {
 		fixes = append(fixes, Fix(f))
 	}
 	return fixes

@@ -1,4 +1,4 @@
-package advice
+package trial
 
 import (
 	"errors"
@@ -32,9 +32,10 @@ func (a *adviser) editPod() {
 			candidates = append(candidates, planner.Fixes(pod)...)
 		}
 	case a.set.Refusal != nil && !a.set.IsImplied():
-		if repair, err := a.End.Chain.Ranges(a.ID.Namespace).Fix(a.set.NewPod(a.set.Template, a.set.Current)); err == nil && len(repair.Edits) > 0 {
-			candidates = append(candidates, repair)
-		}
+		// raiseQuota covers claims and rollouts too.
+		candidates = slices.DeleteFunc(a.End.Chain.Fixes(a.set.NewPod(a.set.Template, a.set.Current), a.set.Unplaced()), func(f reason.Fix) bool {
+			return len(f.Edits) == 1 && f.Edits[0].Kind == reason.KindResourceQuota
+		})
 	}
 	for i, candidate := range candidates {
 		if slices.ContainsFunc(candidates[:i], func(earlier reason.Fix) bool { return slices.EqualFunc(candidate.Edits, earlier.Edits, sameEdit) }) {

@@ -1,6 +1,6 @@
-// Package advice finds what would get a stalled workload to its end. Each candidate is applied to a
+// Package trial finds what would get a stalled workload to its end. Each candidate is applied to a
 // fork of the store, and the controllers are run on it, so what is offered is known to work.
-package advice
+package trial
 
 import (
 	"cmp"
@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubematch/kubematch/internal/advice"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
-
-const mostFixes = 3
 
 // Fix is simulate.Fix, which documents it.
 type Fix struct {
@@ -77,7 +76,7 @@ func Fixes(ctx context.Context, stall Stall) []Fix {
 		slips := len(slices.DeleteFunc(slices.Clone(others), func(f Fix) bool { return f.Kind != reason.Correction }))
 		a.fixes = slices.Insert(others, slips, a.fixes...)
 	}
-	return a.fixes[:min(len(a.fixes), mostFixes)]
+	return a.fixes[:min(len(a.fixes), advice.MostFixes)]
 }
 
 // rewind gives the workload back the pods that it had at the start, while all others stay as they
