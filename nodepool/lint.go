@@ -158,7 +158,7 @@ func (p linter) lintFewTypes(d *provision.Diagnosis) []reason.Reason {
 	if left := d.Left.Types().Count(); left > fewTypes || left == p.Index.Len() || static {
 		return nil
 	}
-	warning, most := reason.Reason{Code: reason.FewTypes, Found: provision.Some(machines.Wrap[instancetype.Candidates](d.Left).Names())}, 0
+	warning, most := reason.Reason{Code: reason.FewTypes, Found: machines.Some(machines.Wrap[instancetype.Candidates](d.Left).Names())}, 0
 	for i := 1; i < len(d.Funnel); i++ {
 		if removed := d.Funnel[i-1].Left - d.Funnel[i].Left; removed > most {
 			warning.Field, warning.Want, most = d.Funnel[i].Field, d.Funnel[i].Rule, removed

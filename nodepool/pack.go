@@ -16,7 +16,7 @@ import (
 // PackOptions names the nodes that fill before any is bought. The zero value names none.
 type PackOptions struct {
 	// Cluster holds the existing nodes, and the pods that count for affinity and spread. Pack works
-	// on a copy.
+	// on a clone, and follows its configuration and storage: see [Planner.WithCluster].
 	Cluster *fit.Cluster
 	// InFlight holds the claims that are ordered, with their pods, but are not yet in Cluster or in
 	// their pool's status. They count against its limits. One without a name is called
@@ -37,7 +37,7 @@ type Plan struct {
 	// Unplaced lists the other pods in the order given, and Refusals[i] says why of Unplaced[i].
 	Unplaced []*corev1.Pod `json:"unplaced,omitempty"`
 	Refusals []*Refusal    `json:"refusals,omitempty"`
-	// NotChecked lists what the plan leaves out for some pod, such as its volumes.
+	// NotChecked lists what the plan leaves out for some pod, such as a claim that was not given.
 	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 }
 
@@ -52,7 +52,8 @@ type Binding struct {
 
 // Pack places the pods on the nodes of the options, and plans the cheapest machines that it can find
 // for the rest. Each keeps the pool and the preferences that [Planner.Place] gives it, as far as the
-// pool's limits and the required rules about other pods allow. Pods are as stored, or as
+// pool's limits and the required rules about other pods allow. Preferred affinity and spread hold
+// too, unless a pod would then have no place. Pods are as stored, or as
 // limits.Admit returns them; they need no names, and one pointer may stand for many replicas.
 //
 // A pod without a place is not an error. A nil pod is, as is a claim in flight that [Planner.Node]

@@ -20,7 +20,7 @@ type Placement struct {
 	// includes the least that daemons take of any candidate.
 	Requirements []Requirement       `json:"requirements"`
 	Requests     corev1.ResourceList `json:"requests"`
-	// NotChecked lists what the answer leaves out, such as volumes or rules about other pods.
+	// NotChecked lists what the answer leaves out, such as a claim that was not given, or rules about other pods.
 	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 }
 

@@ -2,7 +2,6 @@ package framework
 
 import (
 	"encoding/binary"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +46,12 @@ func AppendLabels(key []byte, labels map[string]string) []byte {
 	if len(labels) == 0 {
 		return key
 	}
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
+	names := make([]string, 0, 16) // on the stack
+	for name := range labels {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		key = AppendText(key, name, labels[name])
 	}
 	return key

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/internal/podspec"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
@@ -145,7 +146,7 @@ func (g *evictionLimits) blocker(pod *corev1.Pod) *reason.Reason {
 			names[i] = g.budgets[match].Name
 		}
 		slices.Sort(names)
-		return &reason.Reason{Code: reason.SeveralDisruptionBudgets, Object: reason.KindPod + "/" + podText(pod), Found: provision.Some(names)}
+		return &reason.Reason{Code: reason.SeveralDisruptionBudgets, Object: reason.KindPod + "/" + podText(pod), Found: machines.Some(names)}
 	}
 }
 

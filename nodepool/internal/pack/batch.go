@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/postings"
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
@@ -185,24 +186,27 @@ func (p *problem) listBins() {
 			}
 		}
 	}
-	offers, listed, dearest := index.Offers(), make([][]int, index.Len()), 1.0
+	offers, dearest, rooms := index.Offers(), 1.0, p.rooms(usable)
+	p.bins = make([]offerBin, 0, usable.Count())
+	// The bins of one type form a chain, by their places in p.bins counted from 1.
+	latest, earlier := make([]int32, index.Len()), []int32(nil)
 	for i := range offers {
 		offer := &offers[i]
 		takes := byType[offer.Type] & byMarket[offer.Market]
-		if takes == 0 || slices.ContainsFunc(listed[offer.Type], func(w int) bool { return p.bins[w].Takes&takes == takes }) {
+		covered := takes == 0
+		for at := latest[offer.Type]; at > 0 && !covered; at = earlier[at-1] {
+			covered = p.bins[at-1].Takes&takes == takes
+		}
+		if covered {
 			continue
 		}
-		w := offerBin{binpack.Bin{Cost: max(offer.Price, leastCost), Takes: takes}, offer}
+		bin := binpack.Bin{Cost: max(offer.Price, leastCost), Takes: takes, Room: rooms[offer.Type*len(p.resources):][:len(p.resources)]}
 		dearest = max(dearest, offer.Price)
 		if offer.PriceUnknown {
-			w.Cost = unknownCost(index, offer.Type, dearest)
+			bin.Cost = unknownCost(index, offer.Type, dearest)
 		}
-		if earlier := listed[offer.Type]; earlier != nil {
-			w.Room = p.bins[earlier[0]].Room
-		} else {
-			w.Room = p.roomOn(offer.Type)
-		}
-		listed[offer.Type], p.bins = append(listed[offer.Type], len(p.bins)), append(p.bins, w)
+		p.bins, earlier = append(p.bins, offerBin{bin, offer}), append(earlier, latest[offer.Type])
+		latest[offer.Type] = int32(len(p.bins))
 	}
 }
 
@@ -213,16 +217,22 @@ func unknownCost(index *machines.Index, t int, dearest float64) float64 {
 	return 1000 * dearest * (1 + cores + gibibytes/4)
 }
 
-func (p *problem) roomOn(t int) []int64 {
-	room := make([]int64, len(p.resources))
+// rooms returns, type after type, what each has of each resource beside its daemons.
+func (p *problem) rooms(types postings.Bits) []int64 {
+	rooms := make([]int64, p.pool.Index.Len()*len(p.resources))
 	for d, r := range p.resources {
-		room[d] = p.pool.RoomFor(t, r.Name)
+		column := p.pool.Index.Column(r.Name)
+		for t := range types.All() {
+			rooms[t*len(p.resources)+d] = column.AllocatableOf(t) - p.pool.OverheadOf(t).Requests.Of(r.Name)
+		}
 	}
-	return room
+	return rooms
 }
 
 func (p *problem) solveWith(ctx context.Context, bins []offerBin) ([]machineLoad, error) {
-	slices.SortStableFunc(bins, func(a, b offerBin) int { return cmp.Compare(a.Cost, b.Cost) })
+	if byCost := func(a, b offerBin) int { return cmp.Compare(a.Cost, b.Cost) }; !slices.IsSortedFunc(bins, byCost) {
+		slices.SortStableFunc(bins, byCost)
+	}
 	task := binpack.Problem{Items: p.rows, Bins: make([]binpack.Bin, len(bins))}
 	for i := range bins {
 		task.Bins[i] = bins[i].Bin

@@ -145,7 +145,7 @@ func (r editable) blockerFor(label labelLookup) (h blocker, cost float64) {
 
 // resembles favours m5.large for a pod that asks for m5.larg, over whatever is cheapest.
 func resembles(value string, written []string) bool {
-	_, near := spelling.Nearest(value, written[:min(len(written), provision.Examples)])
+	_, near := spelling.Nearest(value, written[:min(len(written), maxValuesTried)])
 	return near
 }
 

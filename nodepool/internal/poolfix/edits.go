@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/amount"
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/internal/nodeterm"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
@@ -51,7 +52,7 @@ func spellRequirement(key string, operator corev1.NodeSelectorOperator, values [
 	if len(values) == 0 {
 		return fmt.Sprintf("%s %s", key, operator)
 	}
-	return fmt.Sprintf("%s %s [%s]", key, operator, provision.Some(values))
+	return fmt.Sprintf("%s %s [%s]", key, operator, machines.Some(values))
 }
 
 // admitValue changes the values of a requirement or an expression so that it accepts one more.

@@ -350,7 +350,7 @@ func (s *routeFinder) ownLabelChoices(key string) []labelLookup {
 		}
 	}
 	choices := []labelLookup{{}}
-	for _, c := range append([]constraint.Constraint{constraint.Intersect(ofPod, ofPool), ofPod, ofPool}, each[:min(len(each), provision.Examples)]...) {
+	for _, c := range append([]constraint.Constraint{constraint.Intersect(ofPod, ofPool), ofPod, ofPool}, each[:min(len(each), maxValuesTried)]...) {
 		if value, found := c.Example(); found {
 			choices = append(choices, labelLookup{value, true})
 		}

@@ -15,6 +15,7 @@ import (
 const (
 	maxRoutesTried   = 48 // for fixes that keep the requests, and again for those that lower one
 	maxTermsSearched = 16
+	maxValuesTried   = 5
 )
 
 // Pools tells the search about the NodePools as they were written.

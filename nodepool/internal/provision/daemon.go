@@ -141,7 +141,11 @@ func (p *Pool) keepOfferedApart(types postings.Bits, requirements []Requirement)
 
 // OverheadOf returns the daemons that run on a type.
 func (p *Pool) OverheadOf(t int) *Overhead {
-	return &p.overheads[slices.IndexFunc(p.overheads, func(o Overhead) bool { return o.types.Has(t) })]
+	i := 0
+	for !p.overheads[i].types.Has(t) {
+		i++
+	}
+	return &p.overheads[i]
 }
 
 // LeastOverhead returns, resource by resource, the least that daemons take of any of the option's types.

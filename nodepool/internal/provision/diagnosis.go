@@ -2,9 +2,7 @@ package provision
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/reason"
@@ -111,19 +109,4 @@ func (p *Pool) doubts(d *Diagnosis, requirements []Requirement) []reason.Reason 
 		return nil
 	}
 	return append(p.uncheckedTypes(requirements), p.uncheckedDisk(d)...)
-}
-
-// Examples is how many names or values a reason lists.
-const Examples = 5
-
-// Some lists the first few texts, and counts the rest.
-func Some(texts []string) string {
-	shown := slices.Clone(texts[:min(len(texts), Examples)])
-	for i, text := range shown {
-		shown[i] = cmp.Or(text, `""`)
-	}
-	if more := len(texts) - len(shown); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
-	}
-	return strings.Join(shown, ", ")
 }

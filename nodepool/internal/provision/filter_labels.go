@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/machines"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -113,7 +114,7 @@ func (d *Diagnosis) typeLabels(p *Pool, more []Requirement) bool {
 			d.Left.KeepListed()
 		}
 		if d.step(r.String(), r.Field()) {
-			return d.fail(reason.Reason{Code: reason.NoTypeMatches, Field: r.Field(), Subject: r.Key, Want: r.String(), Found: Some(before.Values(r.Key, math.MaxInt)), Source: r.Source})
+			return d.fail(reason.Reason{Code: reason.NoTypeMatches, Field: r.Field(), Subject: r.Key, Want: r.String(), Found: machines.Some(before.Values(r.Key, math.MaxInt)), Source: r.Source})
 		}
 	}
 	d.Left.KeepListed()

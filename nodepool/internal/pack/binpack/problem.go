@@ -80,7 +80,7 @@ type listedBin struct {
 // items' total is no advantage, so few bins are left for a small problem.
 func (s shelf) usefulFor(items []Item) shelf {
 	classes, total := sum(items)
-	var kept shelf
+	kept := make(shelf, 0, min(len(s), 128))
 	useful := make([]int64, len(total))
 	for _, b := range s {
 		for d := range useful {

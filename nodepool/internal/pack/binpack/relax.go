@@ -1,7 +1,6 @@
 package binpack
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -19,6 +18,16 @@ const (
 type prospect struct {
 	bin   *listedBin
 	ratio float64
+}
+
+func compareProspects(a, b prospect) int {
+	switch {
+	case a.ratio > b.ratio:
+		return -1
+	case a.ratio < b.ratio:
+		return 1
+	}
+	return a.bin.id - b.bin.id
 }
 
 // relax solves the linear program for the rows, nearly. It starts from the patterns of a larger
@@ -43,7 +52,7 @@ func (s *solver) relax(rows []Item, bins shelf, earlier []pattern) *program {
 	tried := prospects
 	for range maxRounds {
 		helped := s.generate(p, rows, tried, 0)
-		slices.SortStableFunc(prospects, func(a, b prospect) int { return cmp.Compare(b.ratio, a.ratio) })
+		slices.SortFunc(prospects, compareProspects)
 		switch {
 		case !helped && len(tried) < len(prospects):
 			tried = prospects
@@ -62,6 +71,10 @@ func (s *solver) generate(p *program, rows []Item, prospects []prospect, seeds i
 	f, counts := s.filler, make([]int, len(rows))
 	for i := range prospects {
 		b := prospects[i].bin
+		if mostWorth(&b.Bin, rows, p.values) <= b.Cost {
+			prospects[i].ratio = 0
+			continue
+		}
 		for seed := range max(1, seeds) {
 			clear(counts)
 			f.start(&b.Bin)
@@ -82,6 +95,29 @@ func (s *solver) generate(p *program, rows []Item, prospects []prospect, seeds i
 		}
 	}
 	return helped
+}
+
+// mostWorth bounds the worth of any pattern for the bin: by that of all the rows that it takes, and by
+// each dimension filled with the row that is worth most for its size. It spares most bins the filling.
+func mostWorth(b *Bin, rows []Item, values []float64) float64 {
+	most := 0.0
+	for i := range rows {
+		if rows[i].Class&b.Takes != 0 && values[i] > 0 {
+			most += values[i] * float64(rows[i].Count)
+		}
+	}
+	for d, room := range b.Room {
+		value, size := 0.0, 1.0
+		for i := range rows {
+			if own := float64(rows[i].Size[d]); rows[i].Class&b.Takes != 0 && values[i]*size > value*own {
+				value, size = values[i], own
+			}
+		}
+		if value*float64(room) < most*size {
+			most = value * float64(room) / size
+		}
+	}
+	return most
 }
 
 // bestAlone returns the pattern that holds one row at the least cost for each. A row that stands
