@@ -23,7 +23,7 @@ const (
 // Fixes returns up to three changes, each of which lets the pod fit. Each has been applied to a copy and
 // checked again. A pod that fits gets none, and neither does one that only a harmful change would help.
 //
-// They come in the order of [reason.FixKind]: correct a misspelt label or a unit; uncordon or label a
+// They come in the order of [reason.FixKind]: correct a misspelt label, storage class or unit; uncordon or label a
 // node; relax a rule; tolerate a reserved node, change the architecture or move a host port, each with
 // what that assumes; lower a request. Of one kind, the smallest come first. The control plane, the nodes
 // with devices for a pod that needs none, and dropping a label that a running pod's anti-affinity
@@ -38,7 +38,7 @@ func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
 	var candidates []advice.Candidate
 	c.ask(pod, func(cycle *framework.Cycle) {
 		if cycle.Count == 0 && !cycle.Held {
-			candidates = append(unitFixes(cycle.State, pod), nodeFixes(cycle, pod)...)
+			candidates = slices.Concat(unitFixes(cycle.State, pod), objectFixes(cycle, pod), nodeFixes(cycle, pod))
 		}
 	})
 	return advice.Best(candidates)

@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -215,4 +216,53 @@ func TestABoundClaimCostsNoAllocation(t *testing.T) {
 	c, pod := storageCluster(t, "1.37", slotsOn("a1", 0), boundClaim("data", ""), diskIn("data", "a")), mounting("p", using("data"))
 	plain := mounting("p")
 	assert.LessOrEqual(t, testing.AllocsPerRun(100, func() { c.Check(pod) }), testing.AllocsPerRun(100, func() { c.Check(plain) }))
+}
+
+func TestFixesForAClaimsClass(t *testing.T) {
+	stored := "{kind: PersistentVolumeClaim, metadata: {name: data, uid: u}, spec: " + claimSpec("dsik", "1Gi") + "}"
+	const toDisk = "set the storageClassName of the claim data to disk"
+	for claim, want := range map[string]string{
+		waitingClaim("data", "disks"): "[" + toDisk + "]",
+		waitingClaim("data", "null"):  "[" + toDisk + ", if the storage class disk suits the data]",
+		waitingClaim("data", "''"):    "[]",
+		stored:                        "[]",
+	} {
+		// The class local is no help, as it has no volume.
+		fixes := storageCluster(t, "1.34", diskClass, localClass, claim).Fixes(mounting("p", using("data")))
+		require.Equal(t, want, fmt.Sprint(fixes), claim)
+		for _, fix := range fixes {
+			assert.Equal(t, 3, fix.Outcome.Nodes)
+			assert.Equal(t, []reason.Operation{{Op: "add", Path: "/spec/storageClassName", Value: []byte(`"disk"`)}}, fix.Edits[0].Patch)
+		}
+	}
+}
+
+func TestNodeNameKeepsAClaimWaiting(t *testing.T) {
+	c, pod := storageCluster(t, "1.34", diskClass, waitingClaim("data", "disk")), bound(mounting("p", using("data")), "a2")
+	assert.Equal(t, reason.No, c.Check(pod).Verdict())
+	assert.Equal(t, []reason.Reason{{Code: reason.ClaimNeedsScheduler, Field: "spec.nodeName", Subject: "data", Want: "disk"}}, c.ExplainNode(pod, "a2"))
+	fixes := c.Fixes(pod)
+	require.Equal(t, "[ask for the node a2 by node affinity in place of nodeName, so that the scheduler binds the claim data]", fmt.Sprint(fixes))
+	assert.Equal(t, 1, fixes[0].Outcome.Nodes)
+
+	c.Bind(mounting("first", using("data")), "a1")
+	assert.Equal(t, reason.Yes, c.Check(pod).Verdict(), "another pod has had the claim bound")
+}
+
+func TestStorageIsSafeToShare(t *testing.T) {
+	c := storageCluster(t, "1.37", diskClass, tracking, capacityOn("a1", "capacity: 7Gi"), slotsOn("a1", 5), boundClaim("data", ""), diskIn("data", "a"))
+	pod := mounting("p", using("data"), ephemeral("disk", "2Gi"))
+	var group sync.WaitGroup
+	for range 4 {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			for range 20 {
+				own := c.Clone()
+				own.Bind(mounting("other", ephemeral("disk", "2Gi")), "a1")
+				assert.Equal(t, [2]int{3, 2}, [2]int{c.Replicas(pod), own.Replicas(pod)})
+			}
+		}()
+	}
+	group.Wait()
 }

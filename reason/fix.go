@@ -12,6 +12,8 @@ const (
 	KindNodePool      = "NodePool"
 	KindLimitRange    = "LimitRange"
 	KindResourceQuota = "ResourceQuota"
+
+	KindPersistentVolumeClaim = "PersistentVolumeClaim"
 )
 
 // Fix is a change that was tried and made a pod fit. All of its edits are needed.

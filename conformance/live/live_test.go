@@ -54,6 +54,7 @@ func TestLive(t *testing.T) {
 		{"fixes", 50, (*round).fixes},
 		{"packing", 5, (*round).packing},
 		{"chain", 150, (*round).chain},
+		{"volumes", 100, (*round).volumes},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			r := &round{servers, rand.New(rand.NewSource(seed<<8 + int64(i))), seed, (total*kind.perMille + 999) / 1000, map[string]int{}}

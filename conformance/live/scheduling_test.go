@@ -77,7 +77,7 @@ func compareScores(t *testing.T, cluster *fit.Cluster, theirs plane.Decision) (o
 		want, got := theirs.Scores[s.Node], map[string]int64{
 			"TaintToleration": 3 * s.TaintToleration, "NodeAffinity": 2 * s.NodeAffinity,
 			"InterPodAffinity": 2 * s.InterPodAffinity, "PodTopologySpread": 2 * s.PodTopologySpread,
-			"NodeResourcesFit": s.NodeResourcesFit, "NodeResourcesBalancedAllocation": s.BalancedAllocation,
+			"NodeResourcesFit": s.NodeResourcesFit, "NodeResourcesBalancedAllocation": s.BalancedAllocation, "VolumeBinding": s.VolumeBinding,
 		}
 		maps.DeleteFunc(want, isZero)
 		maps.DeleteFunc(got, isZero)

@@ -23,7 +23,7 @@ var (
 	victimField = regexp.MustCompile(` victim="([^/"]+)/([^"]+)"`)
 	nodeField   = regexp.MustCompile(` node="([^"]+)"`)
 	// postFilter is what the plugins that run after a failure append to the message.
-	postFilter = regexp.MustCompile(`( no new claims to deallocate| preemption:| not found).*`)
+	postFilter = regexp.MustCompile(`\.( no new claims to deallocate| preemption:| not found).*`)
 )
 
 // Observer is a scheduler that decides about one pod at a time and binds none.
@@ -81,7 +81,7 @@ func (o *Observer) Decide(t *testing.T, submitted *corev1.Pod) Decision {
 	switch d.Feasible, _ = feasible.([]string); {
 	case !found:
 		require.Equal(t, corev1.PodReasonUnschedulable, condition.Reason, condition.Message)
-		d.Message = postFilter.ReplaceAllString(condition.Message, "")
+		d.Message = postFilter.ReplaceAllString(condition.Message, ".")
 		d.readVictims(string(log))
 	case strings.Contains(condition.Message, refusedBinding):
 		d.readScores(t, string(log))

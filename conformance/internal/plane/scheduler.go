@@ -23,6 +23,8 @@ leaderElection: {leaderElect: false}
 percentageOfNodesToScore: 100
 podInitialBackoffSeconds: 3600
 podMaxBackoffSeconds: 3600
+# No PV controller runs, so a claim must not be waited for.
+profiles: [{schedulerName: default-scheduler, plugins: {reserve: {disabled: [{name: VolumeBinding}]}, preBind: {disabled: [{name: VolumeBinding}]}}}]
 extenders: [{urlPrefix: %q, filterVerb: filter, bindVerb: %q, nodeCacheCapable: true, httpTimeout: 60s}]
 `
 
