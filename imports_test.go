@@ -27,6 +27,9 @@ var rows = [][]string{
 	{"simulate"},
 }
 
+// layers orders the folders of internal. Each may import only those before it.
+var layers = []string{"api", "label", "pod", "index", "fix", "scheduler", "testing"}
+
 func top(folder string) string {
 	first, _, _ := strings.Cut(folder, "/")
 	return first
@@ -104,6 +107,24 @@ func TestEachPackageLinksOnlyWhatItMay(t *testing.T) {
 		require.NotEqual(t, -1, rowOf(folder), "%s is in no row", folder)
 		for imported, importer := range linked(files, folder, map[string]string{}) {
 			assert.True(t, mayLink(folder, imported), "%s links %s, through %s", folder, imported, importer)
+		}
+	}
+}
+
+func TestInternalStandsInLayers(t *testing.T) {
+	for folder, files := range library(t) {
+		inside, shared := strings.CutPrefix(folder, "internal/")
+		if !shared {
+			continue
+		}
+		layer := slices.Index(layers, top(inside))
+		require.NotEqual(t, -1, layer, "%s is in no layer", folder)
+		for _, file := range files {
+			for _, spec := range file.Imports {
+				if imported, ok := strings.CutPrefix(importPath(spec), module+"internal/"); ok {
+					assert.LessOrEqual(t, slices.Index(layers, top(imported)), layer, "%s imports %s", folder, imported)
+				}
+			}
 		}
 	}
 }

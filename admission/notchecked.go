@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubematch/kubematch/internal/object"
-	"github.com/kubematch/kubematch/internal/priority"
-	"github.com/kubematch/kubematch/internal/unchecked"
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/pod/priority"
+	"github.com/kubematch/kubematch/internal/pod/unchecked"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/volume"

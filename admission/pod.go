@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubematch/kubematch/internal/podcheck"
-	"github.com/kubematch/kubematch/internal/priority"
+	"github.com/kubematch/kubematch/internal/pod/podcheck"
+	"github.com/kubematch/kubematch/internal/pod/priority"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"

@@ -5,7 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/selector"
 )
 

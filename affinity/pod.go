@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/selector"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
 // String prints the rules for people, as in "disk=ssd and (zone=a or zone=b); prefers gpu (10)".

@@ -3,7 +3,7 @@ package affinity
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
 // Restrict cuts the rules down to the label keys to keep, as Kueue does to match a flavor. The result

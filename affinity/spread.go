@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/selector"
 )
 

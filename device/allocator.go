@@ -12,7 +12,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/kubematch/kubematch/device/internal/expr"
-	"github.com/kubematch/kubematch/internal/unchecked"
+	"github.com/kubematch/kubematch/internal/pod/unchecked"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )

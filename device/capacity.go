@@ -10,7 +10,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // share is what a request consumes of each capacity of a device.

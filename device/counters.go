@@ -8,7 +8,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // draw is what a partition consumes of one shared counter.

@@ -9,7 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/kubematch/kubematch/device/internal/expr"
-	"github.com/kubematch/kubematch/internal/nodeterm"
+	"github.com/kubematch/kubematch/internal/label/nodeterm"
 )
 
 // slice is a ResourceSlice, with digests that leave out the names of its node, pool and devices.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubematch/kubematch/device/internal/expr"
-	"github.com/kubematch/kubematch/internal/spelling"
+	"github.com/kubematch/kubematch/internal/label/spelling"
 	"github.com/kubematch/kubematch/reason"
 )
 

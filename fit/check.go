@@ -3,8 +3,8 @@ package fit
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/selector"
 )
 

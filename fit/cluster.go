@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubematch/kubematch/internal/framework"
-	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // Cluster is an index of nodes, the pods on them, and the other objects that the scheduler watches. It

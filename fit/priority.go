@@ -8,7 +8,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubematch/kubematch/internal/priority"
+	"github.com/kubematch/kubematch/internal/pod/priority"
 	"github.com/kubematch/kubematch/reason"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // NodeScore is how well a node suits a pod. Each plugin's part is from 0 to 100 and unweighted, and

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/podcheck"
+	"github.com/kubematch/kubematch/internal/pod/podcheck"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/taint"
 )

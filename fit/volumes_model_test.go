@@ -15,8 +15,8 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/intree"
-	"github.com/kubematch/kubematch/internal/object"
+	"github.com/kubematch/kubematch/internal/api/intree"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/reason"

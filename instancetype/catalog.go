@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/index/machines"
 )
 
 // Catalog is a set of types. A nil or zero Catalog is empty. Its JSON is that of [Catalog.Write].

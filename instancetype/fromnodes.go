@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
-	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/index/machines"
 )
 
 // FromNodes returns a catalog of the types that a cluster runs, on any cloud, and the sorted names

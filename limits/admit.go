@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/podspec"
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 )
 
 // rangerAnnotation is where the server notes the defaults that it took from a range.

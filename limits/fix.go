@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/advice"
-	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/advice"
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 	"github.com/kubematch/kubematch/limits/internal/repair"
 	"github.com/kubematch/kubematch/reason"

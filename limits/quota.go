@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kubematch/kubematch/internal/quota"
+	"github.com/kubematch/kubematch/internal/pod/quota"
 	"github.com/kubematch/kubematch/release"
 )
 

@@ -3,8 +3,8 @@ package limits
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/newer"
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/release"
 )
 

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/labelcheck"
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/label/labelcheck"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 	"github.com/kubematch/kubematch/reason"
 )

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/nodepool/internal/pack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )

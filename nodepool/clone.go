@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // DeepCopyObject makes a NodePool a runtime.Object.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/syntax"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/label/syntax"
 )
 
 // FromLabelSelector validates and compiles s. A nil s matches nothing, and an empty one everything.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubematch/kubematch/internal/syntax"
+	"github.com/kubematch/kubematch/internal/label/syntax"
 )
 
 // EditOptions are the flags of kubectl label.

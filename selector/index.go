@@ -3,8 +3,8 @@ package selector
 import (
 	"sync"
 
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 // Index finds the objects that one selector matches, without looking at the others. K identifies an

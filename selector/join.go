@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 // Join keeps every match between selectors and objects, as NetworkPolicies and webhooks select: by

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 // appendSlots finds the objects of a member. It searches all namespaces at once, unless that finds

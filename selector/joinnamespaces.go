@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 const namespaceNameLabel = "kubernetes.io/metadata.name"

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
 // router finds the members of a Join that match one object. It files each by its object selector. Where

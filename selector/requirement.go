@@ -3,7 +3,7 @@ package selector
 import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
 // Operator relates a key to values. Its constants have the text of corev1.NodeSelectorOperator and

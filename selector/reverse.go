@@ -3,8 +3,8 @@ package selector
 import (
 	"sync"
 
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 // ReverseIndex finds the selectors that match one object, such as the Services or the disruption

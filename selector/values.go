@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
 // Values is what a selector allows for one key: a list of values, or all values but some, which may

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/labelcheck"
+	"github.com/kubematch/kubematch/internal/label/labelcheck"
 )
 
 // Parse reads a valid taint from key[=value]:Effect, the form that [corev1.Taint.ToString] prints.

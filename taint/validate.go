@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/labelcheck"
+	"github.com/kubematch/kubematch/internal/label/labelcheck"
 	"github.com/kubematch/kubematch/release"
 )
 

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/kubematch/kubematch/internal/intree"
+	"github.com/kubematch/kubematch/internal/api/intree"
 )
 
 // Attachment is a disk as a node's attach limit counts it. Equal ones count once.

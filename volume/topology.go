@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/affinity"
-	"github.com/kubematch/kubematch/internal/intree"
-	"github.com/kubematch/kubematch/internal/syntax"
+	"github.com/kubematch/kubematch/internal/api/intree"
+	"github.com/kubematch/kubematch/internal/label/syntax"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kubematch/kubematch/conformance/internal/plane"
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/internal/testing/sample"
 	"github.com/kubematch/kubematch/nodepool"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype/azure"
 	"github.com/kubematch/kubematch/instancetype/ec2"
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 const regionUsage = "keep only the zones and prices of this `region`, and label the types with it"

@@ -19,7 +19,7 @@ package dra
 
 import (
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // Extension returns the rule, for the Extensions of a [fit.Config].

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/release"
 )
 

@@ -5,7 +5,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // reservation is what a pod took when a question placed it. It never changes.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/device"
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // viewer puts each node of a cycle into the form that package device takes, in the same memory.

@@ -12,7 +12,7 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
-	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/reason"
 )
 

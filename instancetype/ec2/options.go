@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // Options are the settings of Karpenter and of an EC2NodeClass that shape a node. The zero value is

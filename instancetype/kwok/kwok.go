@@ -19,7 +19,7 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // These keep what a short file can expand to within what a catalog may hold.

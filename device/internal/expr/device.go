@@ -12,7 +12,7 @@ import (
 	"github.com/google/cel-go/common/types/traits"
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"github.com/kubematch/kubematch/internal/amount"
+	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // Name is the full name of an attribute or a capacity. The zero Name stands for all of them.

@@ -21,7 +21,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubematch/kubematch/internal/spelling"
+	"github.com/kubematch/kubematch/internal/label/spelling"
 	"github.com/kubematch/kubematch/nodepool"
 )
 

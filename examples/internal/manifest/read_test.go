@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubematch/kubematch/internal/newer"
+	"github.com/kubematch/kubematch/internal/api/newer"
 )
 
 const (

@@ -1,8 +1,8 @@
 package plugins
 
 import (
-	"github.com/kubematch/kubematch/internal/framework"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 )
 

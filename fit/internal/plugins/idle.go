@@ -3,7 +3,7 @@ package plugins
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // idle is a plugin that a profile may name, and that bears on no node. Others embed it for the methods

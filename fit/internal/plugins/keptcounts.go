@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 // The three counts that a state may keep from one cycle to the next. See [framework.State.KeepCounts].

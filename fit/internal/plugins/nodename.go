@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubematch/kubematch/internal/framework"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 )
 

@@ -9,14 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/advice"
-	"github.com/kubematch/kubematch/internal/amount"
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/demand"
-	"github.com/kubematch/kubematch/internal/framework"
-	"github.com/kubematch/kubematch/internal/podedit"
-	"github.com/kubematch/kubematch/internal/postings"
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/internal/fix/podedit"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/pod/demand"
+	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 )
 

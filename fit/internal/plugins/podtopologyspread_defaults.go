@@ -15,11 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/affinity"
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/cow"
-	"github.com/kubematch/kubematch/internal/framework"
-	"github.com/kubematch/kubematch/internal/object"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )

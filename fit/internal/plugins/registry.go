@@ -3,7 +3,7 @@
 package plugins
 
 import (
-	"github.com/kubematch/kubematch/internal/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/release"
 )
 

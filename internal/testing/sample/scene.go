@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/internal/pod/hostport"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 

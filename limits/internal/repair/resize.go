@@ -3,7 +3,7 @@ package repair
 import (
 	"math/big"
 
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 )
 

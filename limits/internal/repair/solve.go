@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/resources"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 )
 

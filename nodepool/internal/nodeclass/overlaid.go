@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/index/machines"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )

@@ -3,8 +3,8 @@ package provision
 import (
 	"cmp"
 
-	"github.com/kubematch/kubematch/internal/machines"
-	"github.com/kubematch/kubematch/internal/postings"
+	"github.com/kubematch/kubematch/internal/index/machines"
+	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/reason"
 )
 

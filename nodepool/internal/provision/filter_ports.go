@@ -1,7 +1,7 @@
 package provision
 
 import (
-	"github.com/kubematch/kubematch/internal/hostport"
+	"github.com/kubematch/kubematch/internal/pod/hostport"
 	"github.com/kubematch/kubematch/reason"
 )
 

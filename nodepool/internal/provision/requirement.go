@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/constraint"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/reason"
 )
 

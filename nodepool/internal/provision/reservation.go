@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/internal/constraint"
-	"github.com/kubematch/kubematch/internal/machines"
+	"github.com/kubematch/kubematch/internal/index/machines"
+	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
 // Reservations holds the free slots of capacity reservations, by ID. Pools share them. It is immutable.

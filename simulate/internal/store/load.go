@@ -16,7 +16,7 @@ import (
 
 	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/podspec"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/api"

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kubematch/kubematch/internal/patch"
+	"github.com/kubematch/kubematch/internal/fix/patch"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/api"
 	"github.com/kubematch/kubematch/simulate/internal/controller"

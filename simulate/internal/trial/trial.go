@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/advice"
+	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
 	"github.com/kubematch/kubematch/simulate/internal/store"

@@ -7,7 +7,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubematch/kubematch/internal/patch"
+	"github.com/kubematch/kubematch/internal/fix/patch"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/api"
 	"github.com/kubematch/kubematch/simulate/internal/controller"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubematch/kubematch/internal/spelling"
+	"github.com/kubematch/kubematch/internal/label/spelling"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/simulate"
 )

@@ -1,0 +1,74 @@
+package advice
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Tolerating judges a toleration of the taint for a pod. all has the taints of the same node or pool.
+func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Risk, ok bool) {
+	selected := selects(spec, func(key, value string) bool {
+		return key == t.Key && (value == t.Value || t.Value == "") || value == t.Value && value != "" && !hasWord(value, []string{"true", "yes"})
+	})
+	switch {
+	// A toleration without a key would match every taint.
+	case t.Key == "", IsCondition(t):
+		return Risk{}, false
+	case selected, hasWord(t.Key+" "+t.Value, deviceWords) && asksForDevices(spec):
+		// The pod asks for these very nodes, so its author forgot the toleration.
+		return Risk{Kind: reason.Correction}, true
+	case hasWord(nameOf(t.Key), osWords), hasWord(t.Value, osWords):
+		return Risk{}, false
+	case hasWord(nameOf(t.Key), archWords):
+		return OtherArchitecture(t.Value), true
+	case isControlPlane(t.Key):
+		r = Assuming("the control plane may run applications")
+	case hasWord(t.Key+" "+t.Value, deviceWords):
+		r = Assuming("a pod that needs no device may take room on nodes that have them")
+	case slices.ContainsFunc(all, func(other corev1.Taint) bool { return isMeantFor(spec, other) }):
+		return Risk{Kind: reason.Correction}, true
+	default:
+		return Assuming("the pod belongs on these reserved nodes"), true
+	}
+	r.LastResort = true
+	return r, true
+}
+
+// isMeantFor reports whether the pod names a taint that reserves a node.
+func isMeantFor(spec *corev1.PodSpec, t corev1.Taint) bool {
+	return t.Effect != corev1.TaintEffectPreferNoSchedule && !IsCondition(t) &&
+		slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool {
+			return own.Key == t.Key && (own.Value == t.Value || own.Operator == corev1.TolerationOpExists)
+		})
+}
+
+// IsCondition reports whether a taint marks a node that is unwell, not yet ready or on its way out,
+// where a pod would bind and not run.
+func IsCondition(t corev1.Taint) bool {
+	switch t.Key {
+	case "karpenter.sh/disrupted", "karpenter.sh/unregistered", "ToBeDeletedByClusterAutoscaler", "cloud.google.com/impending-node-termination":
+		return true
+	}
+	return under(t.Key, "node.kubernetes.io", "node.cloudprovider.kubernetes.io", "cluster-autoscaler.kubernetes.io", "aws-node-termination-handler", "readiness.k8s.io") ||
+		strings.HasSuffix(t.Key, "not-ready") || strings.HasSuffix(t.Key, "/uninitialized")
+}
+
+func isControlPlane(key string) bool {
+	return key == "node-role.kubernetes.io/control-plane" || key == "node-role.kubernetes.io/master"
+}
+
+func asksForDevices(spec *corev1.PodSpec) bool {
+	for c := range resources.Containers(spec) {
+		if slices.ContainsFunc(resources.Names(c.Resources.Requests, c.Resources.Limits), func(name corev1.ResourceName) bool {
+			return resources.IsExtended(name) || resources.IsDeviceClass(name)
+		}) {
+			return true
+		}
+	}
+	return len(spec.ResourceClaims) > 0
+}

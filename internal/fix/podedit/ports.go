@@ -1,0 +1,58 @@
+package podedit
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/internal/pod/hostport"
+)
+
+// MovePorts gives each host port that clashes with a taken one the next number that is free.
+func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []advice.Step) {
+	used := map[int32]bool{}
+	for _, port := range taken {
+		used[port.Port] = true
+	}
+	eachPort(spec, func(p *corev1.ContainerPort) { used[p.HostPort] = true })
+	moved := map[hostport.Number]int32{}
+	for _, port := range hostport.Of(spec) {
+		if moved[port.Number] != 0 || !hostport.Clash([]hostport.Port{port}, taken) {
+			continue
+		}
+		free := port.Port
+		for free <= math.MaxUint16 && used[free] {
+			free++
+		}
+		if free > math.MaxUint16 {
+			return nil
+		}
+		used[free], moved[port.Number] = true, free
+		step := fmt.Sprintf("use the host port %d in place of %d", free, port.Port)
+		if spec.HostNetwork {
+			step += " (with hostNetwork, the program must listen there)"
+		}
+		steps = append(steps, advice.Step{Text: step, Risk: advice.Assuming("its clients can use another port")})
+	}
+	eachPort(spec, func(p *corev1.ContainerPort) {
+		if free := moved[hostport.Number{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.HostPort}]; free != 0 {
+			if p.HostPort = free; spec.HostNetwork {
+				p.ContainerPort = free
+			}
+		}
+	})
+	return steps
+}
+
+func eachPort(spec *corev1.PodSpec, visit func(*corev1.ContainerPort)) {
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			for j := range containers[i].Ports {
+				visit(&containers[i].Ports[j])
+			}
+		}
+	}
+}

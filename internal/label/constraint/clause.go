@@ -1,0 +1,237 @@
+package constraint
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubematch/kubematch/internal/label/syntax"
+	"github.com/kubematch/kubematch/reason"
+)
+
+// Operator is how a clause was written.
+type Operator uint8
+
+// The operators. The zero Operator is none of them.
+const (
+	In Operator = iota + 1
+	NotIn
+	Exists
+	DoesNotExist
+	Gt
+	Lt
+	Equals
+	DoubleEquals
+	NotEquals
+	Gte
+	Lte
+)
+
+// OperatorNamed returns the operator of a node selector requirement, or zero.
+func OperatorNamed(name string) Operator {
+	switch name {
+	case "In":
+		return In
+	case "NotIn":
+		return NotIn
+	case "Exists":
+		return Exists
+	case "DoesNotExist":
+		return DoesNotExist
+	case "Gt":
+		return Gt
+	case "Lt":
+		return Lt
+	}
+	return 0
+}
+
+// PoolOperatorNamed is [OperatorNamed] with Karpenter's Gte and Lte, which a node selector lacks.
+func PoolOperatorNamed(name string) Operator {
+	switch name {
+	case "Gte":
+		return Gte
+	case "Lte":
+		return Lte
+	}
+	return OperatorNamed(name)
+}
+
+// Name returns the operator as a requirement would write it.
+func (o Operator) Name() string {
+	return [...]string{
+		In: "In", NotIn: "NotIn", Exists: "Exists", DoesNotExist: "DoesNotExist", Gt: "Gt", Lt: "Lt",
+		Equals: "In", DoubleEquals: "In", NotEquals: "NotIn", Gte: "Gte", Lte: "Lte",
+	}[o]
+}
+
+// Clause is one requirement on one label.
+type Clause struct {
+	Key string
+	Constraint
+	Operator Operator
+}
+
+// Compile validates a requirement. The clause shares no memory with values.
+func Compile(key string, operator Operator, values []string) (Clause, Fault) {
+	var c Clause
+	fault := c.Adopt(key, operator, slices.Clone(values))
+	return c, fault
+}
+
+// Adopt is [Compile] in place, for a caller that gives up values.
+func (c *Clause) Adopt(key string, operator Operator, values []string) Fault {
+	fault := c.set(key, operator, values)
+	c.Values = sortedSet(c.Values)
+	return fault
+}
+
+// Borrow is [Compile] in place and without a copy. The clause is good for matching only, and only
+// while values stay unchanged.
+func (c *Clause) Borrow(key string, operator Operator, values []string) Fault {
+	if len(values) > shortList {
+		return c.Adopt(key, operator, slices.Clone(values))
+	}
+	return c.set(key, operator, values)
+}
+
+func (c *Clause) set(key string, operator Operator, values []string) Fault {
+	*c = Clause{Key: key, Operator: operator}
+	if fault := check(key, operator, values); fault != NoFault {
+		return fault
+	}
+	switch operator {
+	case In, Equals, DoubleEquals:
+		c.Values = values
+	case NotIn, NotEquals:
+		c.Values, c.Complement, c.Absent = values, true, true
+	case Exists:
+		c.Complement = true
+	case DoesNotExist:
+		c.Absent = true
+	case Gt, Lt, Gte, Lte:
+		n, ok := Integer(values[0])
+		if !ok {
+			return NotAnInteger
+		}
+		c.Constraint = compared(operator, n)
+	}
+	return NoFault
+}
+
+func compared(operator Operator, n int64) Constraint {
+	switch {
+	case operator == Lt:
+		return Between(math.MinInt64, n-1)
+	case operator == Lte:
+		return Between(math.MinInt64, n)
+	case operator == Gte:
+		return Between(n, math.MaxInt64)
+	case n == math.MaxInt64:
+		return Between(n, 0)
+	}
+	return Between(n+1, math.MaxInt64)
+}
+
+// Strict respells Gte and Lte as Gt and Lt, which all of Kubernetes reads. Only "any integer" has
+// no such spelling, as -1 is no label value. It becomes Gte 0.
+func (c *Clause) Strict() {
+	switch {
+	case c.Operator == Gte && c.Min > 0:
+		c.Operator = Gt
+	case c.Operator == Lte && c.Max < math.MaxInt64:
+		c.Operator = Lt
+	case c.Operator == Lte:
+		c.Operator, c.Min = Gte, 0
+	}
+}
+
+// Operands returns the values that go with the operator, in a new slice.
+func (c *Clause) Operands() []string {
+	switch {
+	case c.Operator == Gte:
+		return []string{decimal(c.Min)}
+	case c.Operator == Lte:
+		return []string{decimal(c.Max)}
+	case c.Operator == Lt:
+		return []string{decimal(c.Max + 1)}
+	case c.Operator == Gt && c.Min > c.Max:
+		return []string{decimal(math.MaxInt64)}
+	case c.Operator == Gt:
+		return []string{decimal(c.Min - 1)}
+	case len(c.Values) == 0:
+		return nil
+	}
+	return slices.Clone(c.Values)
+}
+
+// String prints the clause in the selector grammar.
+func (c *Clause) String() string {
+	key := quoteUnless(syntax.IsKey, c.Key)
+	values := c.Operands()
+	for i, value := range values {
+		values[i] = quoteUnless(syntax.IsValue, value)
+	}
+	list := strings.Join(values, ",")
+	switch c.Operator {
+	case DoesNotExist:
+		return "!" + key
+	case In:
+		return key + " in (" + list + ")"
+	case NotIn:
+		return key + " notin (" + list + ")"
+	}
+	return key + [...]string{Gt: ">", Lt: "<", Equals: "=", DoubleEquals: "==", NotEquals: "!=", Gte: ">=", Lte: "<="}[c.Operator] + list
+}
+
+// Label prints one label as key=value.
+func Label(key, value string) string {
+	return quoteUnless(syntax.IsKey, key) + "=" + quoteUnless(syntax.IsValue, value)
+}
+
+// quoteUnless keeps invalid text, such as a value with a comma, from reading as another selector.
+func quoteUnless(valid func(string) bool, text string) string {
+	if valid(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// Refusal says why the clause refuses the result of a label lookup.
+func (c *Clause) Refusal(value string, present bool) reason.Reason {
+	if !present {
+		return reason.Reason{Code: reason.LabelMissing, Subject: c.Key, Want: c.String()}
+	}
+	return reason.Reason{Code: reason.LabelMismatch, Subject: c.Key, Want: c.String(), Found: Label(c.Key, value)}
+}
+
+// Spell returns the fewest clauses that together say what c does. It needs a constraint that
+// operators can express: the intersection of some clauses, and not an empty one.
+func Spell(key string, c Constraint) []Clause {
+	var clauses []Clause
+	add := func(operator Operator, values ...string) {
+		clause, _ := Compile(key, operator, values)
+		clauses = append(clauses, clause)
+	}
+	switch {
+	case !c.Complement && len(c.Values) == 0:
+		add(DoesNotExist)
+	case !c.Complement:
+		return []Clause{{Key: key, Operator: In, Constraint: c}}
+	case !c.Bounded && !c.Absent:
+		add(Exists)
+	case c.Bounded && c.Min <= 0 && c.Max == math.MaxInt64:
+		add(Gte, "0")
+	}
+	if c.Bounded && c.Min > 0 {
+		add(Gt, decimal(c.Min-1))
+	}
+	if c.Bounded && c.Max < math.MaxInt64 {
+		add(Lt, decimal(c.Max+1))
+	}
+	if len(c.Values) > 0 {
+		clauses = append(clauses, Clause{Key: key, Operator: NotIn, Constraint: Constraint{Values: c.Values, Complement: true, Absent: true}})
+	}
+	return clauses
+}

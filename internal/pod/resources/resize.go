@@ -1,0 +1,113 @@
+package resources
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kubematch/kubematch/internal/api/newer"
+)
+
+// resizeStatus is what a pod's status says of its resources. While a pod is resized in place, it
+// holds the most of what its spec wants, what the kubelet has allocated, and what is actuated.
+type resizeStatus struct {
+	containers map[string]*corev1.ContainerStatus
+	pod        newer.PodLevelStatus
+	// infeasible means that the node will never grant what the spec wants.
+	infeasible bool
+}
+
+func resizeStatusOf(status *corev1.PodStatus) resizeStatus {
+	var s resizeStatus
+	for _, list := range [...][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
+		for i := range list {
+			if s.containers == nil {
+				s.containers = map[string]*corev1.ContainerStatus{}
+			}
+			s.containers[list[i].Name] = &list[i]
+		}
+	}
+	for i := range status.Conditions {
+		if c := &status.Conditions[i]; c.Type == corev1.PodResizePending {
+			s.infeasible = c.Reason == corev1.PodReasonInfeasible
+			break
+		}
+	}
+	return s
+}
+
+// wanted returns the amounts of the spec, if they count.
+func (s *resizeStatus) wanted(list corev1.ResourceList) corev1.ResourceList {
+	if s.infeasible {
+		return nil
+	}
+	return list
+}
+
+// held returns the most of each resource in the three states. Limits are not allocated.
+func (s *resizeStatus) held(side Side, spec, actuated, allocated corev1.ResourceList) corev1.ResourceList {
+	if side == Limit {
+		allocated = nil
+	}
+	return largest(s.wanted(spec), actuated, allocated)
+}
+
+func (t Totals) ofContainers(spec *corev1.PodSpec, side Side, status *resizeStatus) corev1.ResourceList {
+	if t.Release.AtLeast(37) {
+		return t.largestTotal(spec, side, status)
+	}
+	return t.aggregate(spec, func(c *corev1.Container, role Role) corev1.ResourceList {
+		own := status.containers[c.Name]
+		if role == Init || own == nil || own.Resources == nil {
+			return side.Of(&c.Resources)
+		}
+		return status.held(side, side.Of(&c.Resources), side.Of(own.Resources), own.AllocatedResources)
+	})
+}
+
+// largestTotal totals each state by itself, so that moving cpu between containers needs no room.
+func (t Totals) largestTotal(spec *corev1.PodSpec, side Side, status *resizeStatus) corev1.ResourceList {
+	wanted := t.aggregate(spec, func(c *corev1.Container, _ Role) corev1.ResourceList { return side.Of(&c.Resources) })
+	actuated, allocated := side.Of(status.pod.Resources), status.pod.AllocatedResources
+	if actuated != nil && (side == Limit || allocated != nil) {
+		return status.held(side, wanted, actuated, allocated)
+	}
+	if status.containers == nil && !status.infeasible {
+		return wanted
+	}
+	readAllocated := func(c *corev1.Container, _ Role) corev1.ResourceList {
+		if own := status.containers[c.Name]; own != nil && side == Request && own.AllocatedResources != nil {
+			return own.AllocatedResources
+		}
+		return status.wanted(side.Of(&c.Resources))
+	}
+	readActuated := func(c *corev1.Container, role Role) corev1.ResourceList {
+		if own := status.containers[c.Name]; own != nil && side.Of(own.Resources) != nil {
+			return side.Of(own.Resources)
+		}
+		return readAllocated(c, role)
+	}
+	return status.held(side, wanted, t.aggregate(spec, readActuated), t.aggregate(spec, readAllocated))
+}
+
+// ofPodLevel returns the amounts that replace the containers' total.
+func (t Totals) ofPodLevel(spec *corev1.PodSpec, side Side, status *resizeStatus) corev1.ResourceList {
+	wanted := side.Of(spec.Resources)
+	switch {
+	case side == Request && !NamesPodLevel(wanted), !HasPodLevel(spec):
+		return nil
+	case status.pod.Resources == nil:
+		return wanted
+	}
+	held := status.held(side, wanted, side.Of(status.pod.Resources), status.pod.AllocatedResources)
+	if t.Release.AtLeast(37) {
+		return held
+	}
+	// Until then the spec decides which resources are replaced.
+	maps.DeleteFunc(held, func(name corev1.ResourceName, _ resource.Quantity) bool { return !Has(wanted, name) })
+	for name := range wanted {
+		Add(held, name, resource.Quantity{})
+	}
+	return held
+}

@@ -1,0 +1,139 @@
+package framework
+
+import (
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/label/nodeterm"
+)
+
+func (c *Cycle) resize(b postings.Bits) postings.Bits {
+	words := postings.Words(c.nodes.Len())
+	if b != nil && len(b) == words {
+		return b
+	}
+	return slices.Grow(b[:0], max(words, 1))[:words]
+}
+
+// NewBits returns an empty set of nodes, which is valid until the cycle ends.
+func (c *Cycle) NewBits() postings.Bits {
+	b := c.nextBits()
+	clear(b)
+	return b
+}
+
+// CloneBits is [Cycle.NewBits] with the nodes of another set in it.
+func (c *Cycle) CloneBits(nodes postings.Bits) postings.Bits {
+	b := c.nextBits()
+	copy(b, nodes)
+	return b
+}
+
+func (c *Cycle) nextBits() postings.Bits {
+	if c.setsUsed == len(c.sets) {
+		c.sets = append(c.sets, nil)
+	}
+	b := c.resize(c.sets[c.setsUsed])
+	c.sets[c.setsUsed] = b
+	c.setsUsed++
+	return b
+}
+
+// AllNodes is [Cycle.NewBits] with every node in it.
+func (c *Cycle) AllNodes() postings.Bits {
+	b := c.nextBits()
+	b.Fill(c.nodes.Len())
+	return b
+}
+
+// KeepNamed removes from b the nodes that have none of the names.
+func (c *Cycle) KeepNamed(b postings.Bits, names ...string) {
+	named := c.spare[0]
+	clear(named)
+	for _, name := range names {
+		if slot, found := c.Names.Slot(name); found {
+			named.Add(slot)
+		}
+	}
+	b.And(named)
+}
+
+// KeepMatching removes from b the nodes whose labels fail a selector.
+func (c *Cycle) KeepMatching(b postings.Bits, s constraint.Conjunction) {
+	c.NodeLabels.KeepAll(b, s, c.spare[0])
+}
+
+// KeepSelected removes from b the nodes that meet none of the terms. A nil selector allows all. It
+// reads the terms in place: compiling them would take longer than running them over thousands of nodes.
+func (c *Cycle) KeepSelected(b postings.Bits, s *corev1.NodeSelector) {
+	if s == nil {
+		return
+	}
+	if len(s.NodeSelectorTerms) == 1 {
+		c.KeepTerm(b, &s.NodeSelectorTerms[0])
+		return
+	}
+	before, matching := c.spare[1], c.spare[2]
+	copy(before, b)
+	clear(b)
+	for i := range s.NodeSelectorTerms {
+		copy(matching, before)
+		c.KeepTerm(matching, &s.NodeSelectorTerms[i])
+		b.Or(matching)
+	}
+}
+
+// KeepTerm removes from b the nodes that fail a term.
+func (c *Cycle) KeepTerm(b postings.Bits, term *corev1.NodeSelectorTerm) {
+	if nodeterm.Empty(term) {
+		clear(b)
+	}
+	var clause constraint.Clause
+	for i := range term.MatchExpressions {
+		if !nodeterm.Borrow(&clause, &term.MatchExpressions[i]) {
+			clear(b)
+			return
+		}
+		c.NodeLabels.Keep(b, clause.Key, &clause.Constraint, c.spare[0])
+	}
+	for i := range term.MatchFields {
+		f, valid := nodeterm.ReadField(&term.MatchFields[i])
+		switch {
+		case !valid:
+			clear(b)
+		case f.Passes(f.Value + "x"): // as does every name, but perhaps the one given
+			if slot, found := c.Names.Slot(f.Value); found && !f.Passes(f.Value) {
+				b.Remove(slot)
+			}
+		case f.Passes(f.Value):
+			c.KeepNamed(b, "", f.Value)
+		default:
+			c.KeepNamed(b, "")
+		}
+	}
+}
+
+// Matching yields the bound pods of a namespace, or of all for "", that a selector matches. Loops
+// over it must not nest.
+func (c *Cycle) Matching(namespace string, s constraint.Conjunction) iter.Seq[*PodInfo] {
+	return func(yield func(*PodInfo) bool) {
+		c.podLabels.Find(&c.search, namespace, s)
+		for at := range c.search.All {
+			if p := *c.pods.RefAt(at); !p.Nominated && p != c.lifted && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+// Domain returns the label of a topology key on the node in a slot, or nil. The slot may be [NoSlot].
+func (s *State) Domain(slot int, key *postings.Key) *postings.Label {
+	if slot == NoSlot {
+		return nil
+	}
+	return s.NodeLabels.Row(slot).Get(key)
+}

@@ -1,0 +1,152 @@
+package storage
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/index/postings"
+	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/selector"
+)
+
+// Supply is the free volumes and the capacities of one class, filed by the nodes that can use them.
+type Supply struct {
+	volumes    offers[*Volume]
+	capacities offers[*Capacity]
+	keys       cow.Map[string, int] // the labels that tell nodes apart, with how many terms name each
+}
+
+type offers[T comparable] struct {
+	filed   postings.Reverse[T]
+	entries cow.Map[T, []*postings.Entry[T]]
+}
+
+// Fork returns a copy that shares s's storage.
+func (s *Supply) Fork() Supply { return Supply{s.volumes.fork(), s.capacities.fork(), s.keys.Fork()} }
+
+func (o *offers[T]) fork() offers[T] { return offers[T]{o.filed.Fork(), o.entries.Fork()} }
+
+func putOffer[T comparable](s *Supply, o *offers[T], offer T, nodes Nodes, present bool) {
+	if nodes == nil {
+		nodes = Nodes{constraint.All(nil)}
+	}
+	for _, term := range nodes {
+		for key := range term.Keys() {
+			s.countKey(key, present)
+		}
+	}
+	if !present {
+		for _, entry := range o.entries.Get(offer) {
+			o.filed.Remove(entry)
+		}
+		o.entries.Delete(offer)
+		return
+	}
+	entries := make([]*postings.Entry[T], len(nodes))
+	for i, term := range nodes {
+		entries[i] = o.filed.Add(offer, "", term)
+	}
+	o.entries.Set(offer, entries)
+}
+
+func (s *Supply) countKey(key string, more bool) {
+	switch count := s.keys.Get(key); {
+	case more:
+		s.keys.Set(key, count+1)
+	case count > 1:
+		s.keys.Set(key, count-1)
+	default:
+		s.keys.Delete(key)
+	}
+}
+
+func (s *Store) editSupply(class string, edit func(*Supply)) {
+	supply := s.supplies.Edit(class)
+	edit(supply)
+	if supply.volumes.entries.Len()+supply.capacities.entries.Len() == 0 {
+		s.supplies.Delete(class)
+	}
+}
+
+// putCapacity stores a capacity, or removes it for nil.
+func (s *Store) putCapacity(key types.NamespacedName, c *Capacity) {
+	s.indexCapacity(s.capacities.Get(key), false)
+	put(&s.capacities, key, c)
+	s.indexCapacity(c, true)
+}
+
+func (s *Store) indexCapacity(c *Capacity, present bool) {
+	if c != nil {
+		s.editSupply(c.Object.StorageClassName, func(supply *Supply) {
+			putOffer(supply, &supply.capacities, c, Nodes{constraint.Of(c.topology())}, present)
+		})
+	}
+}
+
+// topology matches nothing if it is invalid, as in the scheduler.
+func (c *Capacity) topology() selector.Selector {
+	nodes, _ := selector.FromLabelSelector(c.Object.NodeTopology)
+	return nodes
+}
+
+// HasSupply reports whether any volume or capacity is there for a claim to choose from.
+func (s *Store) HasSupply(claim *Claim) bool {
+	return s.supplies.Ref(claim.Class) != nil || s.reserved.count(claim.Key()) > 0
+}
+
+// Candidates returns, by name, the volumes that the scheduler may bind to a claim on a node: those of
+// its class that are reserved for it, and the free ones that the node can reach.
+func (s *Store) Candidates(claim *Claim, labels map[string]string) []*corev1.PersistentVolume {
+	found := slices.Collect(s.reserved.of(claim.Key()))
+	if supply := s.supplies.Ref(claim.Class); supply != nil {
+		found = supply.volumes.filed.AppendMatches(found, "", labels)
+	}
+	var candidates []*corev1.PersistentVolume
+	for _, v := range found {
+		if v.Class == claim.Class {
+			candidates = append(candidates, v.Object)
+		}
+	}
+	slices.SortFunc(candidates, func(a, b *corev1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
+	return candidates
+}
+
+// Roomiest returns the capacity of a class that offers a node the largest volume, or nil.
+func (s *Store) Roomiest(class string, labels map[string]string) *Capacity {
+	supply := s.supplies.Ref(class)
+	if supply == nil {
+		return nil
+	}
+	found := supply.capacities.filed.AppendMatches(nil, "", labels)
+	if len(found) == 0 {
+		return nil
+	}
+	return slices.MinFunc(found, func(a, b *Capacity) int {
+		return cmp.Or(cmp.Compare(b.Largest, a.Largest), cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
+	})
+}
+
+// AppendKeys appends the node labels that bear on which volume a waiting claim can get.
+func (s *Store) AppendKeys(keys []string, claim *Claim) []string {
+	if supply := s.supplies.Ref(claim.Class); supply != nil {
+		for key := range supply.keys.All() {
+			keys = append(keys, key)
+		}
+	}
+	for v := range s.reserved.of(claim.Key()) {
+		keys = v.Nodes.AppendKeys(keys)
+	}
+	return s.Class(claim.Class).Nodes.AppendKeys(keys)
+}
+
+// AppendKeys appends the labels that the terms name.
+func (n Nodes) AppendKeys(keys []string) []string {
+	for _, term := range n {
+		keys = slices.AppendSeq(keys, term.Keys())
+	}
+	return keys
+}
