@@ -214,7 +214,8 @@ func TestHugeAmountsSaturateAndComeOutAgain(t *testing.T) {
 	}
 	assert.Equal(t, 3, c.Replicas(probe))
 	huge.Spec.NodeName = ""
-	assert.Contains(t, ask(c, huge).Fixes, "to 3")
+	assert.Equal(t, "0/1 nodes are available: 1 Insufficient cpu.", c.Check(huge).Message())
+	assert.Empty(t, c.Fixes(huge), "no fix takes most of a request")
 }
 
 func TestANodeWithoutAllocatableOffersItsCapacity(t *testing.T) {

@@ -40,7 +40,7 @@ func TestEveryQuestionObeysARuleFromOneFile(t *testing.T) {
 
 	fixes := c.Fixes(pod)
 	require.Len(t, fixes, 1, "tolerating the other taint would not help")
-	assert.Equal(t, "tolerate the taint k:NoSchedule", fixes[0].String())
+	assert.Equal(t, "tolerate the taint k:NoSchedule, if the pod belongs on these reserved nodes", fixes[0].String())
 
 	const tolerant = "tolerations: [{key: k, operator: Exists}], "
 	assert.Equal(t, 5, c.Replicas(seated(podOf("p", "", tolerant))))

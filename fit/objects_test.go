@@ -71,7 +71,7 @@ func TestAPodNeedsTheFeaturesThatANodeDeclares(t *testing.T) {
 		if len(want) == 1 {
 			assert.Equal(t, "0/2 nodes are available: 1 node(s) didn't match Pod's required features, 1 node(s) were unschedulable.", c.Check(pod).Message())
 			assert.Equal(t, []reason.Code{reason.NodeFeatureMissing}, codes(c.ExplainNode(pod, "old")))
-			assert.Equal(t, "uncordon the node new", c.Fixes(pod)[0].String(), "an edited node keeps its features")
+			assert.Equal(t, "uncordon the node new, if it is not being drained", c.Fixes(pod)[0].String(), "an edited node keeps its features")
 		}
 	}
 }

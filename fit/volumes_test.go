@@ -240,7 +240,8 @@ func TestFixesForAClaimsClass(t *testing.T) {
 func TestNodeNameKeepsAClaimWaiting(t *testing.T) {
 	c, pod := storageCluster(t, "1.34", diskClass, waitingClaim("data", "disk")), bound(mounting("p", using("data")), "a2")
 	assert.Equal(t, reason.No, c.Check(pod).Verdict())
-	assert.Equal(t, []reason.Reason{{Code: reason.ClaimNeedsScheduler, Field: "spec.nodeName", Subject: "data", Want: "disk"}}, c.ExplainNode(pod, "a2"))
+	assert.Equal(t, []reason.Reason{{Code: reason.ClaimNeedsScheduler, Field: "spec.nodeName", Subject: "data", Want: "disk"}}, c.Explain(pod).Nodes[1].Reasons)
+	assert.Empty(t, c.ExplainNode(pod, "a2"), "the scheduler could place it there")
 	fixes := c.Fixes(pod)
 	require.Equal(t, "[ask for the node a2 by node affinity in place of nodeName, so that the scheduler binds the claim data]", fmt.Sprint(fixes))
 	assert.Equal(t, 1, fixes[0].Outcome.Nodes)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -25,7 +26,7 @@ type balancedArgs struct {
 func (p *balancedAllocation) Fork() framework.Plugin { return p }
 
 func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return readArgs(text, path, func(args *balancedArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args *balancedArgs, path *field.Path) (errs field.ErrorList) {
 		seen := map[corev1.ResourceName]bool{}
 		for i, r := range args.Resources {
 			at := path.Child("resources").Index(i)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/fix/podedit"
@@ -41,8 +42,8 @@ func (a *interPodArgs) hardWeight() int64 {
 }
 
 func (*interPodAffinity) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return readArgs(text, path, func(args *interPodArgs, path *field.Path) field.ErrorList {
-		return checkRange(path.Child("hardPodAffinityWeight"), args.hardWeight(), 0, 100)
+	return helper.ReadArgs(text, path, func(args *interPodArgs, path *field.Path) field.ErrorList {
+		return helper.CheckRange(path.Child("hardPodAffinityWeight"), args.hardWeight(), 0, 100)
 	})
 }
 

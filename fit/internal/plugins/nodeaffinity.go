@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/fix/podedit"
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -33,7 +34,7 @@ type nodeAffinityArgs struct {
 }
 
 func (*nodeAffinity) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return readArgs(text, path, func(args *nodeAffinityArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args *nodeAffinityArgs, path *field.Path) (errs field.ErrorList) {
 		path = path.Child("addedAffinity")
 		if required := args.AddedNodeSelector(); required != nil {
 			terms := path.Child("requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")

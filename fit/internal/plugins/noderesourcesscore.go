@@ -11,6 +11,7 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/demand"
@@ -35,7 +36,7 @@ type scoringStrategy struct {
 	Type      string          `json:"type"`
 	Resources resourceWeights `json:"resources"`
 	Ratio     *struct {
-		Shape shape `json:"shape"`
+		Shape helper.FunctionShape `json:"shape"`
 	} `json:"requestedToCapacityRatio"`
 }
 
@@ -52,7 +53,7 @@ func (w resourceWeights) orDefault() resourceWeights {
 }
 
 func (*nodeResourcesFit) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return readArgs(text, path, func(args *fitArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args *fitArgs, path *field.Path) (errs field.ErrorList) {
 		for i, name := range args.IgnoredResources {
 			errs = append(errs, metav1validation.ValidateLabelName(name, path.Child("ignoredResources").Index(i))...)
 		}
@@ -75,14 +76,14 @@ func (s *scoringStrategy) validate(path *field.Path) (errs field.ErrorList) {
 		errs = append(errs, field.NotSupported(path.Child("type"), s.Type, types))
 	}
 	for i, r := range s.Resources {
-		errs = append(errs, checkRange(path.Child("resources").Index(i).Child("weight"), cmp.Or(r.Weight, 1), 1, 100)...)
+		errs = append(errs, helper.CheckRange(path.Child("resources").Index(i).Child("weight"), cmp.Or(r.Weight, 1), 1, 100)...)
 	}
 	switch ratio := path.Child("requestedToCapacityRatio"); {
 	case s.Type != requestedToCapacityRatio:
 	case s.Ratio == nil:
 		errs = append(errs, field.Required(ratio, "the type "+requestedToCapacityRatio+" needs it"))
 	default:
-		errs = append(errs, s.Ratio.Shape.validate(ratio.Child("shape"))...)
+		errs = append(errs, s.Ratio.Shape.Validate(ratio.Child("shape"))...)
 	}
 	return errs
 }
@@ -164,7 +165,7 @@ func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, 
 			}
 			score := percent(part, allocatable)
 			if ratio {
-				score = strategy.Ratio.Shape.at(score)
+				score = strategy.Ratio.Shape.At(score)
 			}
 			if score > 0 || !ratio {
 				total, weights = total+score*r.weight, weights+r.weight

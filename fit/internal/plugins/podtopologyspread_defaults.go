@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -33,7 +34,7 @@ type spreadArgs struct {
 }
 
 func (*podTopologySpread) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return readArgs(text, path, func(args *spreadArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args *spreadArgs, path *field.Path) (errs field.ErrorList) {
 		switch at, kind := path.Child("defaultingType"), cmp.Or(args.DefaultingType, systemDefaulting); {
 		case kind != systemDefaulting && kind != listDefaulting:
 			errs = append(errs, field.NotSupported(at, kind, []string{systemDefaulting, listDefaulting}))

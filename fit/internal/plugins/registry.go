@@ -1,8 +1,10 @@
 // Package plugins has a file for each of kube-scheduler's plugins, under its name there. The file holds
-// the plugin's index, filter, score, messages, reasons and fixes.
+// the plugin's index, filter, score, messages, reasons and fixes. The four plugins for volumes
+// share a store, and lie in the package volumes.
 package plugins
 
 import (
+	"github.com/kubematch/kubematch/fit/internal/plugins/volumes"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/release"
 )
@@ -19,10 +21,10 @@ func Registry(r release.Release) []framework.Registration {
 		{Name: "NodeAffinity", New: newPlugin[nodeAffinity], Weight: 2, Kubelet: true},
 		{Name: "NodePorts", New: newPlugin[nodePorts], Kubelet: true, NeedsPreFilter: true},
 		{Name: "NodeResourcesFit", New: newPlugin[nodeResourcesFit], Weight: 1, Kubelet: true, NeedsPreFilter: true},
-		{Name: "VolumeRestrictions", New: newPlugin[volumeRestrictions], NeedsPreFilter: true},
-		{Name: "NodeVolumeLimits", New: newPlugin[nodeVolumeLimits]},
-		{Name: "VolumeBinding", New: newVolumeBinding, Weight: 1, Kubelet: true, NeedsPreFilter: true},
-		{Name: "VolumeZone", New: newPlugin[volumeZone]},
+		{Name: "VolumeRestrictions", New: newPlugin[volumes.VolumeRestrictions], NeedsPreFilter: true},
+		{Name: "NodeVolumeLimits", New: newPlugin[volumes.NodeVolumeLimits]},
+		{Name: "VolumeBinding", New: volumes.NewVolumeBinding, Weight: 1, Kubelet: true, NeedsPreFilter: true},
+		{Name: "VolumeZone", New: newPlugin[volumes.VolumeZone]},
 		{Name: "PodTopologySpread", New: newPlugin[podTopologySpread], Weight: 2, NeedsPreFilter: true},
 		{Name: "InterPodAffinity", New: newPlugin[interPodAffinity], Weight: 2, NeedsPreFilter: true},
 		{Name: "DynamicResources", New: newPlugin[dynamicResources], Weight: 2, Kubelet: true},

@@ -1,4 +1,4 @@
-package plugins
+package volumes
 
 import (
 	"cmp"
@@ -20,13 +20,13 @@ var (
 	}
 )
 
-// volumeRestrictions keeps two pods on a node from mounting one inline disk, and two pods anywhere from
+// VolumeRestrictions keeps two pods on a node from mounting one inline disk, and two pods anywhere from
 // using one ReadWriteOncePod claim.
-type volumeRestrictions struct{}
+type VolumeRestrictions struct{}
 
-func (p *volumeRestrictions) Fork() framework.Plugin { return p }
+func (p *VolumeRestrictions) Fork() framework.Plugin { return p }
 
-func (*volumeRestrictions) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+func (*VolumeRestrictions) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
 type volumeRestrictionsFilter struct {
 	store *storage.Store
@@ -42,7 +42,7 @@ type volumeRestrictionsFilter struct {
 // node by node.
 type inlineDiskFilter struct{ *volumeRestrictionsFilter }
 
-func (*volumeRestrictions) PreFilter(c *framework.Cycle) framework.Filter {
+func (*VolumeRestrictions) PreFilter(c *framework.Cycle) framework.Filter {
 	v := volumesOf(c)
 	if v == nil {
 		return nil

@@ -1,4 +1,4 @@
-package plugins
+package volumes
 
 import (
 	"slices"
@@ -15,12 +15,12 @@ import (
 
 var statusTooManyVolumes = &framework.Status{Code: reason.TooManyVolumes, Text: "node(s) exceed max volume count", Order: 1}
 
-// nodeVolumeLimits keeps a node within the number of volumes that each of its CSI drivers can attach.
-type nodeVolumeLimits struct{}
+// NodeVolumeLimits keeps a node within the number of volumes that each of its CSI drivers can attach.
+type NodeVolumeLimits struct{}
 
-func (p *nodeVolumeLimits) Fork() framework.Plugin { return p }
+func (p *NodeVolumeLimits) Fork() framework.Plugin { return p }
 
-func (*nodeVolumeLimits) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+func (*NodeVolumeLimits) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
 type nodeVolumeLimitsFilter struct {
 	*podVolumes
@@ -47,7 +47,7 @@ type podDriver struct {
 	mayRefuse bool
 }
 
-func (*nodeVolumeLimits) PreFilter(c *framework.Cycle) framework.Filter {
+func (*NodeVolumeLimits) PreFilter(c *framework.Cycle) framework.Filter {
 	v := volumesOf(c)
 	if v == nil {
 		return nil

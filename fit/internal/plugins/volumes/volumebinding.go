@@ -1,4 +1,4 @@
-package plugins
+package volumes
 
 import (
 	"cmp"
@@ -33,7 +33,8 @@ type volumeBinding struct {
 	unchecked []reason.Reason
 }
 
-func newVolumeBinding(config *framework.Config) framework.Plugin {
+// NewVolumeBinding returns the plugin VolumeBinding, with an empty store.
+func NewVolumeBinding(config *framework.Config) framework.Plugin {
 	return &volumeBinding{
 		storageKeeper: storageKeeper{storage.New(config.Release, config.CompleteKinds)},
 		scores:        config.Release.Enabled(release.StorageCapacityScoring),

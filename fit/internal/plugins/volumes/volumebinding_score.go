@@ -1,4 +1,4 @@
-package plugins
+package volumes
 
 import (
 	"math"
@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -15,23 +16,23 @@ import (
 
 type volumeBindingArgs struct {
 	object.Document
-	BindTimeoutSeconds int64 `json:"bindTimeoutSeconds"`
-	Shape              shape `json:"shape"`
+	BindTimeoutSeconds int64                `json:"bindTimeoutSeconds"`
+	Shape              helper.FunctionShape `json:"shape"`
 }
 
 // leastUsed is the default shape.
-var leastUsed = shape{{Utilization: 0, Score: maxShapeScore}, {Utilization: 100, Score: 0}}
+var leastUsed = helper.FunctionShape{{Utilization: 0, Score: helper.MaxShapeScore}, {Utilization: 100, Score: 0}}
 
 func (p *volumeBinding) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return readArgs(text, path, func(args *volumeBindingArgs, path *field.Path) field.ErrorList {
-		errs := checkRange(path.Child("bindTimeoutSeconds"), args.BindTimeoutSeconds, 0, math.MaxInt64)
+	return helper.ReadArgs(text, path, func(args *volumeBindingArgs, path *field.Path) field.ErrorList {
+		errs := helper.CheckRange(path.Child("bindTimeoutSeconds"), args.BindTimeoutSeconds, 0, math.MaxInt64)
 		switch {
 		case len(args.Shape) == 0:
 			return errs
 		case !p.scores:
 			return append(errs, field.Forbidden(path.Child("shape"), "needs the feature gate StorageCapacityScoring"))
 		}
-		return append(errs, args.Shape.validate(path.Child("shape"))...)
+		return append(errs, args.Shape.Validate(path.Child("shape"))...)
 	})
 }
 
@@ -80,7 +81,7 @@ func useByClass(bindings []binding) map[string]storageUse {
 	return uses
 }
 
-func scoreUse(uses map[string]storageUse, curve shape) int64 {
+func scoreUse(uses map[string]storageUse, curve helper.FunctionShape) int64 {
 	if len(uses) == 0 {
 		return 0
 	}
@@ -91,7 +92,7 @@ func scoreUse(uses map[string]storageUse, curve shape) int64 {
 			high, low := bits.Mul64(uint64(use.requested), 100)
 			percent, _ = bits.Div64(high, low, uint64(use.capacity))
 		}
-		total += curve.at(int64(percent))
+		total += curve.At(int64(percent))
 	}
 	return int64(math.Round(float64(total) / float64(len(uses))))
 }

@@ -1,4 +1,4 @@
-package plugins
+package volumes
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -11,20 +11,20 @@ import (
 
 var statusVolumeZone = &framework.Status{Code: reason.VolumeZoneConflict, Text: "node(s) had no available volume zone"}
 
-// volumeZone keeps a pod in the zone and region that the labels of its volumes name. It does not look
+// VolumeZone keeps a pod in the zone and region that the labels of its volumes name. It does not look
 // at ephemeral volumes.
-type volumeZone struct{}
+type VolumeZone struct{}
 
-func (p *volumeZone) Fork() framework.Plugin { return p }
+func (p *VolumeZone) Fork() framework.Plugin { return p }
 
-func (*volumeZone) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+func (*VolumeZone) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
 type volumeZoneFilter struct {
 	framework.NodeOnly
 	*podVolumes
 }
 
-func (*volumeZone) PreFilter(c *framework.Cycle) framework.Filter {
+func (*VolumeZone) PreFilter(c *framework.Cycle) framework.Filter {
 	v := volumesOf(c)
 	if v == nil {
 		return nil
