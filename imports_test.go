@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"path"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kubematch/kubematch/release"
 )
 
 const module = "github.com/kubematch/kubematch/"
@@ -185,5 +188,22 @@ func TestNoInternalNameShowsInTheAPI(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// A gate that no rule asks for would pass as modelled, and its answers would not be Unknown.
+func TestSomeRuleAsksForEachGate(t *testing.T) {
+	asked := map[string]bool{}
+	for folder, files := range library(t) {
+		for _, file := range files {
+			for node := range ast.Preorder(file) {
+				if name, ok := node.(*ast.SelectorExpr); ok && !strings.HasPrefix(folder, "internal/testing") {
+					asked[types.ExprString(name)] = true
+				}
+			}
+		}
+	}
+	for gate := release.Gate(0); gate.String() != ""; gate++ {
+		assert.True(t, asked["release."+gate.String()], gate.String())
 	}
 }

@@ -14,14 +14,12 @@ const (
 	DRAFractionalCapacityRange
 	DRAPartitionableDevices
 	DRAPrioritizedList
-	ImageVolume
 	InPlacePodLevelResourcesVerticalScaling
 	MaxUnavailableStatefulSet
 	NodeDeclaredFeatures
 	PodLevelResourcesFixDefaulting
 	PodLevelResourcesFixKubeletQOSClass
 	PodTopologyLabelsAdmission
-	RestartAllContainersOnContainerExits
 	StorageCapacityScoring
 	TaintTolerationComparisonOperators
 	VolumeAttributesClass
@@ -42,14 +40,12 @@ var modelled = [...]struct {
 	DRAFractionalCapacityRange:              {"DRAFractionalCapacityRange", 37},
 	DRAPartitionableDevices:                 {"DRAPartitionableDevices", 36},
 	DRAPrioritizedList:                      {"DRAPrioritizedList", 34},
-	ImageVolume:                             {"ImageVolume", 35},
 	InPlacePodLevelResourcesVerticalScaling: {"InPlacePodLevelResourcesVerticalScaling", 36},
 	MaxUnavailableStatefulSet:               {"MaxUnavailableStatefulSet", 37},
 	NodeDeclaredFeatures:                    {"NodeDeclaredFeatures", 36},
 	PodLevelResourcesFixDefaulting:          {"PodLevelResourcesFixDefaulting", 37},
 	PodLevelResourcesFixKubeletQOSClass:     {"PodLevelResourcesFixKubeletQOSClass", 37},
 	PodTopologyLabelsAdmission:              {"PodTopologyLabelsAdmission", 35},
-	RestartAllContainersOnContainerExits:    {"RestartAllContainersOnContainerExits", 36},
 	StorageCapacityScoring:                  {"StorageCapacityScoring", 37},
 	TaintTolerationComparisonOperators:      {"TaintTolerationComparisonOperators", never},
 	VolumeAttributesClass:                   {"VolumeAttributesClass", 34},
