@@ -63,6 +63,15 @@ func TestEveryNameInTheManualIsDeclared(t *testing.T) {
 	}
 }
 
+// anchors returns the names that GitHub gives to a page's headings.
+func anchors(page string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*\S)`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
+
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages := readAll(t, ".md")
 	for page, text := range pages {
@@ -71,8 +80,7 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			require.NoError(t, err, page)
 			if link[2] != "" {
-				heading := regexp.MustCompile("(?im)^#+ " + strings.ReplaceAll(link[2], "-", `\W+`) + `\s*$`)
-				assert.True(t, heading.MatchString(pages[filepath.ToSlash(target)]), "%s links to %s", page, link[0])
+				assert.Contains(t, anchors(pages[filepath.ToSlash(target)]), link[2], "%s links to %s", page, link[0])
 			}
 		}
 	}

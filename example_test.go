@@ -3,9 +3,11 @@ package kubematch_test
 import (
 	"errors"
 	"fmt"
+	"log"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -16,6 +18,7 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/taint"
@@ -46,28 +49,74 @@ func reservedNode() *corev1.Node {
 		status: {allocatable: {cpu: 8, memory: 32Gi, pods: 110}}}`)
 }
 
-func planner() *nodepool.Planner {
-	catalog := must(instancetype.Read(strings.NewReader(`{"instanceTypes": [
+func twoTypes() *instancetype.Catalog {
+	return must(instancetype.Read(strings.NewReader(`{"instanceTypes": [
 		{"name": "large", "capacity": {"cpu": "2", "pods": "29"}, "allocatable": {"cpu": "1930m", "pods": "29"}, "offerings": [{"price": 0.1}]},
 		{"name": "xlarge", "capacity": {"cpu": "4", "pods": "58"}, "allocatable": {"cpu": "3920m", "pods": "58"}, "offerings": [{"price": 0.2}]}]}`)))
-	return must(nodepool.New(nodepool.Config{Catalog: catalog, Pools: []*nodepool.NodePool{decode[nodepool.NodePool]("metadata: {name: general}")}}))
+}
+
+func planner() *nodepool.Planner {
+	return must(nodepool.New(nodepool.Config{Catalog: twoTypes(), Pools: []*nodepool.NodePool{decode[nodepool.NodePool]("metadata: {name: general}")}}))
+}
+
+func Example_selector() {
+	web, err := selector.Parse("app=web,tier notin (cache)")
+	if err != nil {
+		log.Fatal(err)
+	}
+	labels := map[string]string{"app": "web", "tier": "cache"}
+	fmt.Println(web.Matches(labels), web.Explain(labels))
+	// Output: false [needs tier notin (cache), but found tier=cache]
+}
+
+func Example_toleration() {
+	pod, node := podRequesting("cpu: 1"), reservedNode()
+
+	if first, found := taint.Untolerated(pod.Spec.Tolerations, node.Spec.Taints); found {
+		fmt.Println("kept off by", first.ToString())
+	}
+	// Output: kept off by dedicated=db:NoSchedule
+}
+
+func Example_limitRange() {
+	pod, ranges := podRequesting("cpu: 1"), []*corev1.LimitRange{&defaultMemoryLimit()[0]}
+
+	admitted, err := limits.Compile(ranges...).Admit(pod)
+	if err != nil {
+		log.Fatal(err) // in the API server's words
+	}
+	fmt.Println(admitted.Spec.Containers[0].Resources.Limits.Memory())
+	// Output: 512Mi
+}
+
+func Example_instanceTypes() {
+	catalog := twoTypes()
+
+	needs := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	name, offering, found := catalog.Filter(selector.Everything(), needs).Cheapest()
+	fmt.Println(name, offering.Price, found)
+	// Output: xlarge 0.2 true
 }
 
 func Example() {
-	nodes, ranges, submitted := []*corev1.Node{reservedNode()}, defaultMemoryLimit(), podRequesting("cpu: 1")
+	nodes, pod := []*corev1.Node{reservedNode()}, podRequesting("cpu: 1")
 
 	cluster := fit.NewCluster()
 	for _, node := range nodes {
 		cluster.SetNode(node) // and SetPod, usually from informers
 	}
-	pod, err := limits.Admit(submitted, ranges) // the API server's defaults and checks
-	if err != nil {
-		fmt.Println(err)
-	} else if result := cluster.Check(pod); result.Count() == 0 {
-		fmt.Println(result.Message(), cluster.Fixes(pod))
+	switch result := cluster.Check(pod); result.Verdict() {
+	case reason.Yes:
+		fmt.Println("fits on", result.Feasible())
+	case reason.No:
+		fmt.Println(result.Message())
+		fmt.Println(cluster.Fixes(pod))
+	case reason.Unknown:
+		fmt.Println(result.NotChecked())
 	}
 	// Output:
-	// 0/1 nodes are available: 1 node(s) had untolerated taint(s). [tolerate the taint dedicated=db:NoSchedule, if the pod belongs on these reserved nodes]
+	// 0/1 nodes are available: 1 node(s) had untolerated taint(s).
+	// [tolerate the taint dedicated=db:NoSchedule, if the pod belongs on these reserved nodes]
 }
 
 // A template has had none of the changes that the API server makes to a pod.

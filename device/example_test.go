@@ -63,13 +63,23 @@ spec:
         selectors: [{cel: {expression: "device.attributes['gpu.example.com'].model == 'h100'"}}]`)
 )
 
+func ExampleSelector_Matches() {
+	h100, err := device.Compile(`device.attributes["gpu.example.com"].model == "h100"`)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(h100.Matches(gpuSlice.Spec.Driver, &gpuSlice.Spec.Devices[1]))
+	// Output: true <nil>
+}
+
 func ExampleAllocate() {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}}
 	inventory := device.Inventory{
 		Release: release.Newest(),
 		Classes: []*resourcev1.DeviceClass{gpuClass},
 		Slices:  []*resourcev1.ResourceSlice{gpuSlice},
 	}
-	result := device.Allocate(inventory, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}}, h100Claim)
+	result := device.Allocate(inventory, node, h100Claim)
 	fmt.Println(result.Verdict(), result.Allocations()[0].Devices.Results[0].Device)
 	// Output: yes gpu-1
 }
