@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -187,33 +186,4 @@ func TestConsolidateTakesAnyObjects(t *testing.T) {
 		require.Equal(t, before, e.String())
 		require.Equal(t, outline(got), outline(orPanic(e.consolidate(context.Background()))))
 	})
-}
-
-// BenchmarkConsolidate has 5,000 nodes of 30 pods each, in 1,500 workloads, and no budget to stop at.
-func BenchmarkConsolidate(b *testing.B) {
-	for _, c := range []struct{ name, cpu, spec string }{
-		{"half-empty", "130m", ""},
-		{"full", "266m", ""},
-		{"half-empty-spread", "130m", "topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: '%d'}}}]"},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			const nodes, podsPerNode, workloads = 5000, 30, 1500
-			e := newEstate()
-			for i := range nodes {
-				e.Nodes = append(e.Nodes, shopNode(fmt.Sprint("n", i), "m.large", []string{"a", "b"}[i/50%2]))
-			}
-			for w := range workloads {
-				template := shopPod("cpu: "+c.cpu, strings.ReplaceAll(c.spec, "%d", fmt.Sprint(w)))
-				template.Labels = map[string]string{"app": fmt.Sprint(w)}
-				for i := w; i < nodes*podsPerNode; i += workloads {
-					pod := *template
-					pod.Name, pod.Spec.NodeName = fmt.Sprint("p", i), e.Nodes[i/podsPerNode].Name
-					e.Pods = append(e.Pods, &pod)
-				}
-			}
-			for b.Loop() {
-				b.ReportMetric(float64(len(orPanic(e.consolidate(b.Context())).Actions)), "actions")
-			}
-		})
-	}
 }

@@ -71,6 +71,33 @@ func TestMachinesInFlightAreRoom(t *testing.T) {
 	}
 }
 
+func TestAClusterShowsItsStartingNodes(t *testing.T) {
+	pool := pt.Pool("all")
+	pool.Spec.Template.Spec.StartupTaints = []corev1.Taint{{Key: "cni", Effect: corev1.TaintEffectNoSchedule}}
+	node := func(taint string, labels ...string) *corev1.Node {
+		node := plainNode("young", "cpu=4", labels...)
+		node.Spec.Taints = []corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
+		return node
+	}
+	buys := func(requests string, known []runtime.Object, inCluster ...runtime.Object) bool {
+		planner := pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{pool}, Daemons: replicas(1, "agent", "cpu=1"), Objects: known})
+		plan := orPanic(planner.Pack(t.Context(), replicas(1, "web", requests), nodepool.PackOptions{Cluster: pt.Cluster(t, fit.Config{}, inCluster...)}))
+		require.Empty(t, plan.Unplaced)
+		return len(plan.Claims) > 0
+	}
+	starting, agent := node("cni", nodepool.PoolLabel, "all"), daemonPod("agent", "young", "cpu=1")
+	assert.False(t, buys("cpu=3", nil, starting))
+	assert.False(t, buys("cpu=3", nil, node(corev1.TaintNodeNotReady, nodepool.PoolLabel, "all")))
+	assert.True(t, buys("cpu=3500m", nil, starting), "its daemon is yet to come")
+	assert.False(t, buys("cpu=3", nil, starting, agent), "its daemon counts once")
+	assert.True(t, buys("cpu=3", nil, node("dedicated", nodepool.PoolLabel, "all")), "that taint stays")
+	assert.True(t, buys("cpu=3", nil, node(corev1.TaintNodeNotReady)), "it is no pool's")
+	assert.True(t, buys("cpu=3", nil, node(corev1.TaintNodeNotReady, nodepool.PoolLabel, "all", initialized, "true")), "it has failed")
+
+	ready := plainNode("young", "cpu=4", nodepool.PoolLabel, "all", initialized, "true")
+	assert.False(t, buys("cpu=3", []runtime.Object{starting}, ready, agent), "the cluster is newer than the planner")
+}
+
 func TestAPoolHasUsedWhatItsNodesHold(t *testing.T) {
 	full := func(name string) *corev1.Node {
 		return plainNode(name, "cpu=0", nodepool.PoolLabel, "all", initialized, "true", corev1.LabelInstanceTypeStable, "m4")

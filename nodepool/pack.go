@@ -10,13 +10,15 @@ import (
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/nodepool/internal/pack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // PackOptions names the nodes that fill before any is bought. The zero value names none.
 type PackOptions struct {
 	// Cluster holds the existing nodes, and the pods that count for affinity and spread. Pack works
-	// on a clone, and follows its configuration and storage: see [Planner.WithCluster].
+	// on a clone, and follows its configuration and storage: see [Planner.WithCluster]. A pool's node
+	// that is still starting counts without the taints that it will lose.
 	Cluster *fit.Cluster
 	// InFlight holds the claims that are ordered, with their pods, but are not yet in Cluster or in
 	// their pool's status. They count against its limits. One without a name is called
@@ -71,7 +73,8 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 	if err != nil {
 		return Plan{}, err
 	}
-	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Starting: p.starting(), InFlight: inFlight})
+	starting := state.StartingIn(p.provisioner.State(), &p.provisioner, p.starting())
+	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Starting: starting, InFlight: inFlight})
 	if err != nil {
 		return Plan{}, err
 	}

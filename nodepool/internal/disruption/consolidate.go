@@ -137,11 +137,13 @@ func (c *consolidator) deleteNodes(candidates []*stateNode) (rest []*stateNode) 
 			continue
 		}
 		d := c.simulation.begin([]*stateNode{n})
-		if d.movePods(true) {
+		if d.movePods(largestPodsFirst(d.drained), true) {
 			c.commit(d, nil)
 		} else {
 			d.undo()
-			n.leftOver = d.stuck
+			for _, pod := range d.stuck {
+				pod.leftOver = true
+			}
 			rest = append(rest, n)
 		}
 	}
@@ -295,14 +297,14 @@ func (c *consolidator) launch(l *nodeLaunch, action *Action) {
 
 func (c *consolidator) uncheckedInMove(m podMove) []reason.Reason {
 	reasons := m.notChecked
-	if metav1.GetControllerOfNoCopy(m.pod) == nil {
+	if metav1.GetControllerOfNoCopy(m.pod.Pod) == nil {
 		reasons = append(reasons, provision.NotChecked("metadata.ownerReferences", "whether anything makes the pod again, as it has no controller"))
 	}
 	if len(nodeterm.Preferred(&m.pod.Spec)) > 0 && !c.provisioner.IgnorePreferences {
 		reasons = append(reasons, provision.NotChecked("spec.affinity.nodeAffinity", "preferred node affinity, for which Karpenter may keep the node"))
 	}
 	for i := range reasons {
-		reasons[i].Object = reason.KindPod + "/" + podText(m.pod)
+		reasons[i].Object = reason.KindPod + "/" + podText(m.pod.Pod)
 	}
 	return reasons
 }

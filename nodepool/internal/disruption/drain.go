@@ -1,12 +1,10 @@
 package disruption
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
@@ -18,16 +16,16 @@ type drain struct {
 	drained []*stateNode
 	moves   []podMove
 	// stuck are the pods that found no place.
-	stuck []*corev1.Pod
+	stuck []*movablePod
 	// added is the replacement, and forAdded the pods that are to go there.
 	added    *corev1.Node
-	forAdded map[*corev1.Pod]bool
+	forAdded map[*movablePod]bool
 	// closed are those of the nodes that were open before.
 	closed []*stateNode
 }
 
 type podMove struct {
-	pod        *corev1.Pod
+	pod        *movablePod
 	to         string
 	notChecked []reason.Reason
 }
@@ -47,18 +45,18 @@ func (s *simulation) begin(nodes []*stateNode) *drain {
 }
 
 // add launches a replacement for some pods. Its daemons take their room first.
-func (d *drain) add(node *corev1.Node, daemons provision.Resources, pods []*corev1.Pod) {
-	d.added, d.forAdded = daemons.WithheldFrom(node), map[*corev1.Pod]bool{}
+func (d *drain) add(node *corev1.Node, daemons provision.Resources, pods []*movablePod) {
+	d.added, d.forAdded = daemons.WithheldFrom(node), map[*movablePod]bool{}
 	for _, pod := range pods {
 		d.forAdded[pod] = true
 	}
 	d.cluster.SetNode(d.added)
 }
 
-// movePods places the largest first, and reports whether all found a place. Unless it is to be
+// movePods places the pods in turn, and reports whether all found a place. Unless it is to be
 // thorough, it stops at the first that cannot.
-func (d *drain) movePods(thorough bool) bool {
-	d.stuck = largestPodsFirst(d.drained)
+func (d *drain) movePods(pods []*movablePod, thorough bool) bool {
+	d.stuck = pods
 	for placed := -1; placed < len(d.moves) && len(d.stuck) > 0; {
 		placed = len(d.moves)
 		var again bool
@@ -69,8 +67,8 @@ func (d *drain) movePods(thorough bool) bool {
 				continue
 			}
 			d.stuck = append(d.stuck, pod)
-			again = again || dependsOnOrder(pod)
-			if !thorough && !dependsOnOrder(pod) {
+			again = again || pod.dependsOnOrder
+			if !thorough && !pod.dependsOnOrder {
 				return false
 			}
 		}
@@ -81,38 +79,12 @@ func (d *drain) movePods(thorough bool) bool {
 	return len(d.stuck) == 0
 }
 
-// dependsOnOrder reports whether placing other pods can open a node to this one.
-func dependsOnOrder(pod *corev1.Pod) bool {
-	a := pod.Spec.Affinity
-	return len(pod.Spec.TopologySpreadConstraints) > 0 || a != nil && a.PodAffinity != nil
-}
-
-func largestPodsFirst(nodes []*stateNode) []*corev1.Pod {
-	type sized struct {
-		pod         *corev1.Pod
-		cpu, memory int64
-	}
-	var all []sized
-	for _, n := range nodes {
-		for _, pod := range n.reschedulablePods {
-			d := demand.Incoming(pod)
-			all = append(all, sized{pod, d.Standard[demand.CPU], d.Standard[demand.Memory]})
-		}
-	}
-	slices.SortStableFunc(all, func(a, b sized) int { return cmp.Or(cmp.Compare(b.cpu, a.cpu), cmp.Compare(b.memory, a.memory)) })
-	pods := make([]*corev1.Pod, len(all))
-	for i := range all {
-		pods[i] = all[i].pod
-	}
-	return pods
-}
-
 // move gives up a preference only if the pod's own node, now empty, fails it too.
-func (d *drain) move(pod *corev1.Pod) bool {
+func (d *drain) move(pod *movablePod) bool {
 	if len(pod.Spec.ResourceClaims) > 0 { // Karpenter places such a pod nowhere
 		return false
 	}
-	next, m, newNodeWouldDo := recreated(pod), podMove{pod: pod}, false
+	next, m, newNodeWouldDo := d.recreated(pod.Pod), podMove{pod: pod}, false
 	for _, strict := range d.provisioner.Preferences(next) {
 		d.schedule(strict, func(c *framework.Cycle) {
 			m.to, m.notChecked = d.hostFor(pod, c), slices.Clone(c.Unchecked)
@@ -131,7 +103,7 @@ func (d *drain) move(pod *corev1.Pod) bool {
 	return true
 }
 
-func (d *drain) hostFor(pod *corev1.Pod, c *framework.Cycle) string {
+func (d *drain) hostFor(pod *movablePod, c *framework.Cycle) string {
 	if d.forAdded[pod] {
 		if c.Feasible.Has(c.NodeNamed(d.added.Name).Slot) {
 			return d.added.Name

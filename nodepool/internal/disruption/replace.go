@@ -33,7 +33,7 @@ type command struct {
 // nodeLaunch is the pods that need a replacement, and what it may be.
 type nodeLaunch struct {
 	provision.Option
-	pods []*corev1.Pod
+	pods []*movablePod
 	// offer is the option's cheapest, and node is set once the moves to it have succeeded.
 	offer *machines.Offer
 	node  *corev1.Node
@@ -42,22 +42,20 @@ type nodeLaunch struct {
 // estimateCommand drains nothing. It takes the pods that were left over before, when there was more
 // room, so the saving may turn out smaller.
 func (c *consolidator) estimateCommand(nodes []*stateNode) command {
-	var pods []*corev1.Pod
-	for _, n := range nodes {
-		pods = append(pods, n.leftOver...)
-	}
-	return c.commandFor(nodes, pods)
+	leftOver, _ := splitLeftOver(largestPodsFirst(nodes))
+	return c.commandFor(nodes, leftOver)
 }
 
 // computeCommand leaves the cluster as it was.
 func (c *consolidator) computeCommand(nodes []*stateNode) command {
+	leftOver, others := splitLeftOver(largestPodsFirst(nodes))
 	d := c.simulation.begin(nodes)
-	d.movePods(true)
+	d.movePods(others, true)
 	d.undo()
-	return c.commandFor(nodes, d.stuck)
+	return c.commandFor(nodes, append(leftOver, d.stuck...))
 }
 
-func (c *consolidator) commandFor(nodes []*stateNode, leftOver []*corev1.Pod) command {
+func (c *consolidator) commandFor(nodes []*stateNode, leftOver []*movablePod) command {
 	p := command{nodes: nodes}
 	if len(leftOver) > 0 {
 		p.launch, p.refusal = c.findLaunch(nodes, leftOver)
@@ -89,7 +87,7 @@ func (c *consolidator) carryOut(p *command) *drain {
 			l.node = l.Node(c.freeName(), l.offer)
 			d.add(l.node, l.Pool.OverheadOf(l.offer.Type).Requests, l.pods)
 		}
-		if d.movePods(false) {
+		if d.movePods(largestPodsFirst(p.nodes), false) {
 			return d
 		}
 		d.undo()
@@ -108,11 +106,11 @@ func (l *nodeLaunch) tryAnotherMarket() bool {
 	return next != nil
 }
 
-func cannotMove(pod *corev1.Pod) *reason.Reason {
-	return &reason.Reason{Code: reason.PodCannotMove, Found: podText(pod)}
+func cannotMove(pod *movablePod) *reason.Reason {
+	return &reason.Reason{Code: reason.PodCannotMove, Found: podText(pod.Pod)}
 }
 
-func (c *consolidator) findLaunch(nodes []*stateNode, pods []*corev1.Pod) (*nodeLaunch, *reason.Reason) {
+func (c *consolidator) findLaunch(nodes []*stateNode, pods []*movablePod) (*nodeLaunch, *reason.Reason) {
 	if nodes[0].poolState.NoCatalog {
 		return nil, nodes[0].unpriced
 	}
@@ -128,11 +126,12 @@ func (c *consolidator) findLaunch(nodes []*stateNode, pods []*corev1.Pod) (*node
 
 // sharedOption returns what the heaviest pool that can hold all the pods on one node could launch.
 // If there is none, it returns a pod that one node could not take with those before it.
-func (c *consolidator) sharedOption(nodes []*stateNode, pods []*corev1.Pod) (o provision.Option, leftOver *corev1.Pod) {
-	all, usages := make([]*provision.PodData, len(pods)), make([]provision.Resources, len(pods))
-	for i, pod := range pods {
-		next := recreated(pod)
-		all[i], usages[i] = c.provisioner.PodData(next), provision.RequestsOf(next)
+func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o provision.Option, leftOver *movablePod) {
+	for _, pod := range pods {
+		if pod.data == nil {
+			next := *c.simulation.recreated(pod.Pod) // an extension keeps it
+			pod.data, pod.requests = c.provisioner.PodData(&next), provision.RequestsOf(&next)
+		}
 	}
 	most := 0
 	for _, p := range c.provisioner.Pools {
@@ -144,8 +143,8 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*corev1.Pod) (o p
 		var total provision.Resources
 		held := 0
 		for ; held < len(pods); held++ {
-			total = total.Add(usages[held])
-			if !shareOption(&o, all[held], total, b) {
+			total = total.Add(pods[held].requests)
+			if !shareOption(&o, pods[held].data, total, b) {
 				break
 			}
 		}

@@ -26,7 +26,8 @@ type simulation struct {
 	// open holds the slots of the nodes that take moved pods.
 	open postings.Bits
 	// taken holds the names that a replacement cannot have.
-	taken map[string]bool
+	taken   map[string]bool
+	scratch corev1.Pod
 }
 
 func newSimulation(c *consolidator, snapshot *Snapshot) *simulation {
@@ -69,11 +70,11 @@ func emptyCluster(p *provision.Provisioner) *fit.Cluster {
 	return cluster
 }
 
-// recreated returns the pod as its controller would make it again.
-func recreated(pod *corev1.Pod) *corev1.Pod {
-	next := &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
-	next.DeletionTimestamp, next.Spec.NodeName = nil, ""
-	return next
+// recreated returns the pod as its controller would make it again. The next call overwrites the result.
+func (s *simulation) recreated(pod *corev1.Pod) *corev1.Pod {
+	s.scratch.ObjectMeta, s.scratch.Spec = pod.ObjectMeta, pod.Spec
+	s.scratch.DeletionTimestamp, s.scratch.Spec.NodeName = nil, ""
+	return &s.scratch
 }
 
 // schedule runs the scheduler's filters, and shows the outcome to read. It does nothing once the
@@ -113,7 +114,7 @@ func (s *simulation) reserve(waiting []*corev1.Pod) {
 		n := s.byName[pod.Status.NominatedNodeName]
 		if n == nil || pod.Spec.NodeName != "" { // the cluster itself holds a nominee's place
 			n = nil
-			s.schedule(recreated(pod), func(c *framework.Cycle) { n = s.firstAmong(c.Feasible, inService) })
+			s.schedule(s.recreated(pod), func(c *framework.Cycle) { n = s.firstAmong(c.Feasible, inService) })
 			if n == nil {
 				continue
 			}

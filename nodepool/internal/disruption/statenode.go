@@ -34,8 +34,8 @@ type stateNode struct {
 	staged *corev1.Node
 	slot   int
 
-	// leftOver are the pods that found no place when the node was first drained.
-	leftOver []*corev1.Pod
+	// movablePods are the reschedulablePods, once the node has been drained.
+	movablePods []*movablePod
 
 	stays   []reason.Reason
 	removed bool

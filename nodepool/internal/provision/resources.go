@@ -21,6 +21,11 @@ type Resource struct {
 // RequestsOf returns a pod's requests, with the one of pods that it takes.
 func RequestsOf(pod *corev1.Pod) Resources {
 	d := demand.Incoming(pod)
+	return ResourcesOf(&d)
+}
+
+// ResourcesOf is [RequestsOf] for a pod that the scheduler has read.
+func ResourcesOf(d *demand.Demand) Resources {
 	r := append(make(Resources, 0, d.Len()+1), Resource{corev1.ResourcePods, 1})
 	for i := range d.Len() {
 		if name, n := d.At(i); n > 0 {

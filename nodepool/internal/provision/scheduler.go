@@ -51,6 +51,9 @@ func (p Provisioner) For(cluster *fit.Cluster) Provisioner {
 // Cluster returns a clone of the cluster.
 func (s *scheduler) Cluster() *fit.Cluster { return s.cluster.Clone() }
 
+// State returns the cluster's state, for reading.
+func (s *scheduler) State() *framework.State { return s.state }
+
 // HasCluster reports whether the cluster is the caller's own.
 func (s *scheduler) HasCluster() bool { return s.given }
 

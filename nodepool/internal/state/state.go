@@ -129,13 +129,18 @@ func onceReady(pool *provision.Pool, node *corev1.Node, claim *NodeClaim) *corev
 	}
 	ready.Spec.Unschedulable = node.Spec.Unschedulable
 	for _, t := range taints {
-		if !isEphemeral(t) && !slices.ContainsFunc(startup, func(s corev1.Taint) bool { return s.MatchTaint(&t) }) {
+		if !willGo(t, startup) {
 			ready.Spec.Taints = append(ready.Spec.Taints, *t.DeepCopy())
 		}
 	}
 	ready.Status.Capacity = filledIn(node.Status.Capacity, claim.Status.Capacity)
 	ready.Status.Allocatable = filledIn(node.Status.Allocatable, claim.Status.Allocatable)
 	return ready
+}
+
+// willGo reports whether a starting node loses a taint once it is ready.
+func willGo(t corev1.Taint, startup []corev1.Taint) bool {
+	return isEphemeral(t) || slices.ContainsFunc(startup, func(s corev1.Taint) bool { return s.MatchTaint(&t) })
 }
 
 // isEphemeral reports whether a taint is one that every node may have until it is ready.
