@@ -5,11 +5,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/examples/internal/cli"
@@ -56,10 +56,9 @@ func (s streams) listPools(path string, catalog *instancetype.Catalog) error {
 	if len(pools) == 0 {
 		return fmt.Errorf("%s: holds no NodePool", path)
 	}
-	var objects []runtime.Object
-	for _, object := range manifest.All[*unstructured.Unstructured](set) {
-		objects = append(objects, object)
-	}
+	objects := slices.DeleteFunc(set.Objects, func(o runtime.Object) bool {
+		return !slices.Contains(nodepool.Kinds(), o.GetObjectKind().GroupVersionKind().GroupKind())
+	})
 	planner, err := nodepool.New(nodepool.Config{Catalog: catalog, Pools: pools, Objects: objects})
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
