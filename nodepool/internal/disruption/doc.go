@@ -1,10 +1,41 @@
 // Package disruption finds the nodes that Karpenter would remove: those that have drifted from their
 // pool, and those that consolidation can do without.
 //
+// # Which nodes may go
+//
+// A node is empty if it has no pod to move. DaemonSet pods, mirror pods, finished pods and terminating
+// pods are not moved, except the terminating pods of a StatefulSet. The policy WhenEmpty removes only
+// empty nodes, and WhenEmptyOrUnderutilized any that saves money. Balanced removes a node with pods if
+// the share of the pool's price that is saved is at least half the share of its disruption cost.
+//
+// That cost is 1, plus 1 + cost/2^27 + priority/2^25 for each pod to move, kept between 0 and 10. A pod's
+// cost is its annotation karpenter.sh/disruption-cost, or else its deletion cost.
+//
+// The tightest of a pool's budgets that hold at the time applies. The default is one of 10%, and an empty
+// list sets no bound. A percentage is of the initialized nodes, rounded up. Nodes that are not ready,
+// rebooting or leaving use it up. Schedules are in UTC, and one that never comes, such as February 30,
+// always holds. A budget that cannot be read stops consolidation in its pool.
+//
+// A PodDisruptionBudget keeps a node only while it allows no disruption at all, since evictions wait for
+// it. It is not asked about a mirror pod, a pod that tolerates karpenter.sh/disrupted, or, under
+// AlwaysAllow, a pod that is not ready. The annotation karpenter.sh/do-not-disrupt keeps a node if it is
+// "true", or if on a pod it is a duration that has not passed since the pod started.
+//
+// # Where pods go
+//
+// No pod moves to a node that is not ready, not initialized, leaving, or within its pool's
+// consolidateAfter. A node without conditions counts as ready.
+//
+// A replacement comes from the heaviest pool that can hold all the left-over pods on one node, within
+// its limits and reservations. Its type must cost less than the nodes that go even in its dearest allowed
+// zone. Where spot is allowed, it is spot, unless reserved capacity is on offer.
+//
+// # The search
+//
 // Consolidation plans one round, in a private copy of the cluster:
 //
-//  1. Each node is judged alone, as Karpenter judges a candidate (statenode.go). Candidates are sorted
-//     by price over disruption cost, which is 1 for the node and an eviction cost for each pod to move.
+//  1. Each node is judged alone, as Karpenter judges a candidate (statenode.go). Those with the
+//     highest price for their disruption cost come first.
 //  2. Pods that are pending, or on a node that is leaving, reserve room on the existing nodes.
 //  3. Empty nodes go.
 //  4. Each other candidate is drained on paper (simulation.go): its pods, the largest first, go to the
