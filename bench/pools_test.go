@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -99,4 +100,73 @@ func poolCluster(b *testing.B, config nodepool.Config, pods []*corev1.Pod) *fit.
 		cluster.SetNode(node)
 	}
 	return cluster
+}
+
+// onePool has the pool "all", on demand, with no disruption budget to stop at. An empty limit is none.
+func onePool(b *testing.B, limit string) *nodepool.Planner {
+	b.Helper()
+	pool := pt.Pool("all", pt.CapacityType+" In on-demand")
+	pool.Spec.Limits = nodepool.Limits(pt.Amounts(limit))
+	pool.Spec.Disruption = &nodepool.Disruption{Budgets: []nodepool.Budget{{Nodes: "100%"}}}
+	return pt.Planner(b, nodepool.Config{Pools: []*nodepool.NodePool{pool}})
+}
+
+// BenchmarkPackGrowth should take about ten times as long at each step.
+func BenchmarkPackGrowth(b *testing.B) {
+	pack := func(name string, n int, planner *nodepool.Planner, pods []*corev1.Pod, cluster *fit.Cluster) {
+		timeCall(b, fmt.Sprint(name, "/", n), func() {
+			_, err := planner.Pack(b.Context(), pods, nodepool.PackOptions{Cluster: cluster})
+			require.NoError(b, err)
+		})
+	}
+	for _, n := range []int{30, 300, 3000} {
+		unlimited, apps, cluster := onePool(b, ""), shopping.Apps(n), fit.NewCluster()
+		running := shopping.Running(b, unlimited, n, 90, pt.Replicas(20*n, pt.Pod("old", "cpu=700m")))
+		for _, node := range running.Nodes {
+			cluster.SetNode(node)
+		}
+		for _, pod := range running.Pods {
+			cluster.SetPod(pod)
+		}
+		var jobs []*corev1.Pod
+		for i := range n {
+			job := fmt.Sprint("job", i)
+			jobs = append(jobs, pt.Replicas(3, pt.Pod(job, "cpu=1", pt.Follows(job, pt.Hostname)))...)
+		}
+		limited := onePool(b, fmt.Sprint("cpu=", n))
+		pack("workloads", n, unlimited, apps, nil)
+		pack("beside-nodes", n, unlimited, apps, cluster)
+		pack("under-a-limit", n, limited, apps, nil)
+		pack("spread-under-a-limit", n, limited, pt.Replicas(20*n, pt.Pod("web", "cpu=100m", pt.Spreads(pt.Zone, 1))), nil)
+		pack("jobs-that-share-nodes", n, unlimited, jobs, nil)
+	}
+}
+
+// BenchmarkConsolidateGrowth is the same, by the number of nodes.
+func BenchmarkConsolidateGrowth(b *testing.B) {
+	planner := onePool(b, "")
+	for _, nodes := range []int{50, 500, 5000} {
+		consolidate := func(name string, percent int, pods func() []*corev1.Pod) {
+			b.Run(fmt.Sprint(name, "/", nodes), func(b *testing.B) {
+				b.ReportAllocs()
+				running := shopping.Running(b, planner, nodes, percent, pods())
+				for b.Loop() {
+					plan, err := planner.Consolidate(b.Context(), running, time.Time{}, nodepool.ConsolidateOptions{})
+					require.NoError(b, err)
+					b.ReportMetric(float64(len(plan.Actions)), "actions")
+				}
+			})
+		}
+		consolidate("half-empty", 50, func() []*corev1.Pod { return shopping.Apps(3 * nodes) })
+		consolidate("full", 100, func() []*corev1.Pod { return shopping.Apps(6 * nodes) })
+		consolidate("one-on-each", 100, func() []*corev1.Pod {
+			return pt.Replicas(nodes, pt.Pod("web", "cpu=500m", pt.Avoids("web", pt.Hostname)))
+		})
+		consolidate("one-spread", 100, func() []*corev1.Pod {
+			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Spreads(pt.Zone, 1)))
+		})
+		consolidate("one-spread-by-host", 100, func() []*corev1.Pod {
+			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Spreads(pt.Hostname, 9)))
+		})
+	}
 }
