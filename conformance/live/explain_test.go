@@ -50,7 +50,7 @@ subjects: [{kind: User, name: viewer}]
 type explanation struct {
 	Workloads []struct {
 		simulate.Assessment
-		Fixes []struct{ Commands []string }
+		Fixes []struct{ Commands []string } `json:"fixes"`
 	}
 	Warnings []struct{ Where, Message string }
 	Input    struct {
