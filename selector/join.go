@@ -30,7 +30,7 @@ type Join[S, O comparable] struct {
 	labels  postings.Table
 
 	// Working memory of the writer.
-	search postings.Search
+	search searches
 	slots  []int
 	found  []*member[S]
 }
@@ -166,8 +166,8 @@ func (j *Join[S, O]) SetNamespace(name string, labels map[string]string) (change
 		return changes
 	}
 	// Start from the side that has fewer.
-	j.labels.Find(&j.search, name, Everything().form())
-	if affected > j.search.Count() {
+	j.labels.Find(&j.search.objects, name, Everything().form())
+	if affected > j.search.objects.Count() {
 		j.rematchAll(name, &changes)
 		return changes
 	}
@@ -202,7 +202,7 @@ func (j *Join[S, O]) AppendObjects(dst []O, selector S) []O {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
 	if m := j.members.Get(selector); m != nil {
-		for _, slot := range j.appendSlots(nil, new(postings.Search), m) {
+		for _, slot := range j.appendSlots(nil, new(searches), m) {
 			dst = append(dst, j.objects.KeyAt(slot))
 		}
 	}

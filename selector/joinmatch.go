@@ -7,27 +7,29 @@ import (
 	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
+// searches is the working memory for finding the objects of a member.
+type searches struct{ namespaces, objects postings.Search }
+
 // appendSlots finds the objects of a member. It searches all namespaces at once, unless that finds
 // many more objects than the member has namespaces.
-func (j *Join[S, O]) appendSlots(slots []int, search *postings.Search, m *member[S]) []int {
+func (j *Join[S, O]) appendSlots(slots []int, search *searches, m *member[S]) []int {
 	const objectsPerSearch = 8 // about as many as can be tested in the time of one more search
-	j.namespaces.labels.Find(search, "", m.scope.selector.form())
-	inScope := search.Count()
+	j.namespaces.labels.Find(&search.namespaces, "", m.scope.selector.form())
+	inScope := search.namespaces.Count()
 	if inScope == 0 {
 		return slots
 	}
-	j.labels.Find(search, "", m.objects.form())
-	if search.Count() <= objectsPerSearch*inScope || inScope == j.namespaces.byName.Len() {
-		for slot := range search.All {
-			if j.inScope(slot, m.scope.selector) {
+	j.labels.Find(&search.objects, "", m.objects.form())
+	if search.objects.Count() <= objectsPerSearch*inScope || inScope == j.namespaces.byName.Len() {
+		for slot := range search.objects.All {
+			if position, set := j.namespaces.byName.Index(j.labels.Row(slot).Namespace()); set && search.namespaces.Has(position) {
 				slots = append(slots, slot)
 			}
 		}
 		return slots
 	}
-	j.namespaces.labels.Find(search, "", m.scope.selector.form())
-	for _, position := range slices.Collect(search.All) {
-		slots = j.appendSlotsIn(slots, search, j.namespaces.byName.KeyAt(position), m.objects)
+	for position := range search.namespaces.All {
+		slots = j.appendSlotsIn(slots, &search.objects, j.namespaces.byName.KeyAt(position), m.objects)
 	}
 	return slots
 }
@@ -45,7 +47,7 @@ func (j *Join[S, O]) appendSlotsIn(slots []int, search *postings.Search, namespa
 
 // slotsIn is appendSlotsIn for the writer. The result is good until its next search.
 func (j *Join[S, O]) slotsIn(namespace string, objects Selector) []int {
-	j.slots = j.appendSlotsIn(j.slots[:0], &j.search, namespace, objects)
+	j.slots = j.appendSlotsIn(j.slots[:0], &j.search.objects, namespace, objects)
 	return j.slots
 }
 

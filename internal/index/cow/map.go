@@ -46,22 +46,28 @@ func (m *Map[K, V]) Len() int { return m.entries.Len() }
 
 // Index returns the key's position, and whether it has one.
 func (m *Map[K, V]) Index(key K) (int, bool) {
+	i, _, found := m.find(key)
+	return i, found
+}
+
+// find also returns the key's hash, if the map has an index.
+func (m *Map[K, V]) find(key K) (i int, hash uint32, found bool) {
 	if len(m.index.tail) == 0 {
 		for i := range m.entries.tail {
 			if m.entries.tail[i].key == key {
-				return i, true
+				return i, 0, true
 			}
 		}
-		return 0, false
+		return 0, 0, false
 	}
-	hash, mask := m.hash(key), m.index.Len()-1
+	hash, mask := uint32(maphash.Comparable(m.seed, key)), m.index.Len()-1
 	for at := int(hash) & mask; ; at = (at + 1) & mask {
 		c := m.index.Ref(at)
 		if c.ordinal == 0 {
-			return 0, false
+			return 0, hash, false
 		}
 		if i := int(c.ordinal) - 1; c.hash == hash && m.entries.Ref(i).key == key {
-			return i, true
+			return i, hash, true
 		}
 	}
 }
@@ -94,7 +100,7 @@ func (m *Map[K, V]) EditAt(i int) *V { return &m.entries.Edit(i).value }
 
 // Ref returns the key's value for reading, or nil.
 func (m *Map[K, V]) Ref(key K) *V {
-	if i, ok := m.Index(key); ok {
+	if i, _, found := m.find(key); found {
 		return m.RefAt(i)
 	}
 	return nil
@@ -102,7 +108,7 @@ func (m *Map[K, V]) Ref(key K) *V {
 
 // Lookup returns the key's value, and whether it has one.
 func (m *Map[K, V]) Lookup(key K) (value V, ok bool) {
-	if i, ok := m.Index(key); ok {
+	if i, _, found := m.find(key); found {
 		return *m.RefAt(i), true
 	}
 	return value, false
@@ -127,14 +133,15 @@ func (m *Map[K, V]) All() iter.Seq2[K, V] {
 
 // Add returns the key's position, after giving it the zero value if it had none.
 func (m *Map[K, V]) Add(key K) int {
-	if i, ok := m.Index(key); ok {
+	i, hash, found := m.find(key)
+	if found {
 		return i
 	}
 	m.entries.Append(entry[K, V]{key: key})
 	n := m.Len()
 	switch {
 	case n <= m.index.Len()/4*3:
-		m.link(cell{m.hash(key), uint32(n)})
+		m.link(cell{hash, uint32(n)})
 	case n > maxUnindexed:
 		m.reindex()
 	}
@@ -149,7 +156,7 @@ func (m *Map[K, V]) Set(key K, value V) { *m.Edit(key) = value }
 
 // Delete removes the key's entry, if it has one.
 func (m *Map[K, V]) Delete(key K) {
-	if i, ok := m.Index(key); ok {
+	if i, _, found := m.find(key); found {
 		m.DeleteAt(i)
 	}
 }

@@ -3,40 +3,44 @@ package postings
 import (
 	"math"
 
+	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
-// mention is a label that some clause requires, or its key with any value.
-type mention struct {
-	key, value string
-	anyValue   bool
+// mentions counts the clauses that require one key, and those that list each of its values.
+type mentions struct {
+	clauses int
+	byValue cow.Map[string, int]
 }
+
+func (m *mentions) Fork() mentions { return mentions{m.clauses, m.byValue.Fork()} }
 
 // count adds a clause to the mentions, or with -1 takes it out.
 func (s *scope[K]) count(clause *constraint.Clause, delta int) {
+	// Fewer selectors than this cost little to verify, wherever they are filed.
+	const worthRefiling = 8
 	if clause.Absent {
 		return
 	}
-	s.add(mention{key: clause.Key, anyValue: true}, delta)
+	m := s.mentions.Edit(clause.Key)
+	m.clauses += delta
+	if m.clauses == 0 {
+		s.mentions.Delete(clause.Key)
+		return
+	}
 	if clause.Complement {
 		return
 	}
 	for _, value := range clause.Values {
-		n := s.add(mention{key: clause.Key, value: value}, delta)
-		if delta > 0 && n&(n-1) == 0 {
+		at := m.byValue.Add(value)
+		n := m.byValue.EditAt(at)
+		switch *n += delta; {
+		case *n == 0:
+			m.byValue.DeleteAt(at)
+		case delta > 0 && *n >= worthRefiling && *n&(*n-1) == 0:
 			s.refile(clause.Key, value)
 		}
 	}
-}
-
-func (s *scope[K]) add(m mention, delta int) int {
-	at := s.mentions.Add(m)
-	n := *s.mentions.RefAt(at) + delta
-	*s.mentions.EditAt(at) = n
-	if n == 0 {
-		s.mentions.DeleteAt(at)
-	}
-	return n
 }
 
 // refile lets a bucket's selectors choose their clause again. A value looks rare to the first
@@ -69,19 +73,19 @@ func (s *scope[K]) rarest(e *Entry[K]) int {
 	best, fewest := -1, math.MaxInt
 	clauses := e.selector.Clauses()
 	for i := range clauses {
-		clause, mentions := &clauses[i], 0
-		switch {
-		case clause.Absent:
+		clause, n := &clauses[i], 0
+		if clause.Absent {
 			continue
-		case clause.Complement: // any value will do, so this is a last resort
-			mentions = 1 + s.under.Len() + s.mentions.Get(mention{key: clause.Key, anyValue: true})
-		default:
+		}
+		if m := s.mentions.Ref(clause.Key); clause.Complement { // any value will do, so this is a last resort
+			n = 1 + s.under.Len() + m.clauses
+		} else {
 			for _, value := range clause.Values {
-				mentions += s.mentions.Get(mention{key: clause.Key, value: value})
+				n += m.byValue.Get(value)
 			}
 		}
-		if mentions < fewest {
-			best, fewest = i, mentions
+		if n < fewest {
+			best, fewest = i, n
 		}
 	}
 	return best

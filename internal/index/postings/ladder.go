@@ -133,10 +133,17 @@ func (l *Ladder) Keep(b Bits, want int64, amountOf func(slot int) int64) {
 	}
 }
 
-// nextOutside skips the words of b, from i on, that lie within other. As a loop without calls it
-// stays in registers.
+// nextOutside skips the words of b, from i on, that lie within other. Most do, so it takes four at a
+// time. As a loop without calls it stays in registers.
 func (b Bits) nextOutside(other Bits, i int) int {
-	for i < len(other) && i < len(b) && b[i]&^other[i] == 0 {
+	end := min(len(b), len(other))
+	for ; i+4 <= end; i += 4 {
+		x, y := b[i:i+4:i+4], other[i:i+4:i+4]
+		if x[0]&^y[0]|x[1]&^y[1]|x[2]&^y[2]|x[3]&^y[3] != 0 {
+			break
+		}
+	}
+	for i < end && b[i]&^other[i] == 0 {
 		i++
 	}
 	return i

@@ -26,9 +26,9 @@ type Entry[K any] struct {
 // scope holds the selectors of one namespace.
 type scope[K any] struct {
 	byKey    cow.Map[string, keyBuckets[K]]
-	keyless  bucket[K]               // selectors that require no label
-	under    cow.Map[*Entry[K], int] // the clause that each is filed under, or -1
-	mentions cow.Map[mention, int]   // by the clauses that require a label
+	keyless  bucket[K]                 // selectors that require no label
+	under    cow.Map[*Entry[K], int]   // the clause that each is filed under, or -1
+	mentions cow.Map[string, mentions] // by key
 }
 
 // keyBuckets holds the selectors that are filed under one label key.

@@ -65,14 +65,15 @@ func (r Row) Lookup(name string) (text string, present bool) {
 	return "", false
 }
 
-func (r Row) equals(namespace string, labels map[string]string) bool {
-	if len(r) != 1+len(labels) || r.Namespace() != namespace {
-		return false
+// agreeing returns how many elements, from the start, are that namespace and among those labels.
+func (r Row) agreeing(namespace string, labels map[string]string) int {
+	if len(r) == 0 || r.Namespace() != namespace {
+		return 0
 	}
-	for _, l := range r[1:] {
-		if text, ok := labels[*l.key]; !ok || text != l.Text {
-			return false
+	for i := 1; i < len(r); i++ {
+		if text, ok := labels[*r[i].key]; !ok || text != r[i].Text {
+			return i
 		}
 	}
-	return true
+	return len(r)
 }

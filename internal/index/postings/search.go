@@ -199,6 +199,12 @@ func (s *Set) among(slots []int32) (members uint64) {
 // Count returns the number of slots found.
 func (s *Search) Count() int { return len(s.slots) + s.bits.Count() }
 
+// Has reports whether a slot was found.
+func (s *Search) Has(slot int) bool {
+	_, listed := slices.BinarySearch(s.slots, int32(slot))
+	return listed || s.bits.Has(slot)
+}
+
 // All yields the slots found, in ascending order.
 func (s *Search) All(yield func(slot int) bool) {
 	for _, slot := range s.slots {

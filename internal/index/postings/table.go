@@ -63,30 +63,36 @@ func (k *Key) Value(text string) *Value {
 	return k.values.Ref(text)
 }
 
+// Unique reports whether no two slots have the same value of the key.
+func (k *Key) Unique() bool { return k.values.Len() == k.Holders.Len() }
+
 // Put sets the labels of a slot. The slot Len adds a row.
 func (t *Table) Put(slot int, namespace string, labels map[string]string) {
 	if slot == t.Len() {
 		t.rows.Append(nil)
 	}
 	old := t.Row(slot)
-	if old.equals(namespace, labels) {
+	same := old.agreeing(namespace, labels)
+	if same == len(old) && same == 1+len(labels) {
 		return
 	}
-	row := make(Row, 1, 1+len(labels))
-	for i, l := range old {
+	row := append(make(Row, 0, 1+len(labels)), old[:same]...)
+	if same == 0 {
+		if len(old) > 0 {
+			t.leave(old[0], slot)
+		}
+		row, same = append(row, t.enter(&t.namespaces, "", namespace, slot)), 1
+	}
+	for i := same; i < len(old); i++ {
+		l := old[i]
 		switch text, ok := labels[*l.key]; {
-		case i == 0 && l.Text == namespace:
-			row[0] = l
-		case i > 0 && ok && l.Text == text:
+		case ok && l.Text == text:
 			row = append(row, l)
-		case i > 0 && ok && !t.Ladders:
+		case ok && !t.Ladders:
 			row = append(row, t.keys.Edit(*l.key).change(l, text, slot))
 		default:
 			t.leave(l, slot)
 		}
-	}
-	if row[0] == nil {
-		row[0] = t.enter(&t.namespaces, "", namespace, slot)
 	}
 	if len(row) < 1+len(labels) {
 		row = t.enterNewKeys(row, labels, slot)

@@ -83,6 +83,7 @@ func requireTable(t require.TestingT, r *rand.Rand, table *Table, model []object
 			found.Add(slot)
 		}
 		require.Equal(t, found.Count(), search.Count())
+		requireSlots(t, found, n, search.Has, "%+v", all)
 		requireSlots(t, found, n, func(slot int) bool { return (namespace == "" || namespace == model[slot].namespace) && matches(slot) }, "%+v", all)
 	}
 }

@@ -2,57 +2,50 @@
 
 #include "textflag.h"
 
-// COMBINE sets each word of dst to OP of it and the word of src: eight at a time, then one at a time.
+// COMBINE sets each word of dst to OP of it and the word of src, eight at a time. The last eight are
+// read first and written last, so they may overlap the others. It needs at least eight.
 #define COMBINE(OP) \
-	MOVQ dst_base+0(FP), DI  \
-	MOVQ src_base+24(FP), SI \
-	MOVQ src_len+32(FP), CX  \
-	SUBQ $8, CX              \
-	JLT  rest                \
-eight:                       \
-	VMOVDQU (SI), Y0         \
-	VMOVDQU 32(SI), Y1       \
-	OP      (DI), Y0, Y0     \
-	OP      32(DI), Y1, Y1   \
-	VMOVDQU Y0, (DI)         \
-	VMOVDQU Y1, 32(DI)       \
-	ADDQ    $64, SI          \
-	ADDQ    $64, DI          \
-	SUBQ    $8, CX           \
-	JGE     eight            \
-rest:                        \
-	ADDQ $8, CX              \
-	JEQ  done                \
-one:                         \
-	VMOVQ -8(SI)(CX*8), X0   \
-	VMOVQ -8(DI)(CX*8), X1   \
-	OP    X1, X0, X0         \
-	VMOVQ X0, -8(DI)(CX*8)   \
-	DECQ  CX                 \
-	JNE   one                \
-done:                        \
-	VZEROUPPER               \
+	CMPB    ·hasAVX2(SB), $0     \
+	JEQ     plain                \
+	MOVQ    src_len+32(FP), CX   \
+	SUBQ    $8, CX               \
+	JLT     plain                \
+	MOVQ    dst_base+0(FP), DI   \
+	MOVQ    src_base+24(FP), SI  \
+	VMOVDQU (SI)(CX*8), Y2       \
+	VMOVDQU 32(SI)(CX*8), Y3     \
+	OP      (DI)(CX*8), Y2, Y2   \
+	OP      32(DI)(CX*8), Y3, Y3 \
+	LEAQ    (DI)(CX*8), CX       \
+eight:                           \
+	VMOVDQU (SI), Y0             \
+	VMOVDQU 32(SI), Y1           \
+	OP      (DI), Y0, Y0         \
+	OP      32(DI), Y1, Y1       \
+	VMOVDQU Y0, (DI)             \
+	VMOVDQU Y1, 32(DI)           \
+	ADDQ    $64, SI              \
+	ADDQ    $64, DI              \
+	CMPQ    DI, CX               \
+	JCS     eight                \
+	VMOVDQU Y2, (CX)             \
+	VMOVDQU Y3, 32(CX)           \
+	VZEROUPPER                   \
 	RET
 
 TEXT ·and(SB), NOSPLIT, $0-48
-	CMPB ·hasAVX2(SB), $0
-	JEQ  plain
 	COMBINE(VPAND)
 
 plain:
 	JMP ·plainAnd(SB)
 
 TEXT ·andNot(SB), NOSPLIT, $0-48
-	CMPB ·hasAVX2(SB), $0
-	JEQ  plain
 	COMBINE(VPANDN)
 
 plain:
 	JMP ·plainAndNot(SB)
 
 TEXT ·or(SB), NOSPLIT, $0-48
-	CMPB ·hasAVX2(SB), $0
-	JEQ  plain
 	COMBINE(VPOR)
 
 plain:
