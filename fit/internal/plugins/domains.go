@@ -12,12 +12,24 @@ type domainCounts struct {
 	counts map[*postings.Label]int
 	// occupied is set if the counts are the state's, which must not be added to. It holds their nodes.
 	occupied postings.Bits
+	// hosts, unless it is nil, has the nodes that were given to add, each of which is a whole domain.
+	hosts postings.Bits
 	// onPaper is how many pods have been added to the node that is being tried, less those removed.
 	onPaper int
 }
 
 func newDomainCounts(c *framework.Cycle, key string) domainCounts {
-	return domainCounts{key: c.NodeLabels.Key(key), counts: map[*postings.Label]int{}}
+	return domainCounts{key: c.NodeLabels.Key(key), counts: c.NewCounts()}
+}
+
+// newHostCounts is newDomainCounts for counts that only add will change. With a key such as the hostname,
+// that spares removeOccupied a lookup for each pod.
+func newHostCounts(c *framework.Cycle, key string) domainCounts {
+	d := newDomainCounts(c, key)
+	if d.key != nil && d.key.Unique() {
+		d.hosts = c.NewBits()
+	}
+	return d
 }
 
 // add counts pods on the node in a slot, and returns how many: none if the node is in no domain.
@@ -27,6 +39,9 @@ func (d *domainCounts) add(c *framework.Cycle, slot, pods int) int {
 		return 0
 	}
 	d.counts[domain] += pods
+	if d.hosts != nil {
+		d.hosts.Add(slot)
+	}
 	return pods
 }
 
@@ -53,12 +68,15 @@ func (d *domainCounts) keepKeyed(nodes postings.Bits) {
 }
 
 func (d *domainCounts) removeOccupied(nodes postings.Bits) {
-	if d.occupied != nil {
+	switch {
+	case d.occupied != nil:
 		nodes.AndNot(d.occupied)
-		return
-	}
-	for domain := range d.counts {
-		d.nodesOf(domain).RemoveFrom(nodes)
+	case d.hosts != nil:
+		nodes.AndNot(d.hosts)
+	default:
+		for domain := range d.counts {
+			d.nodesOf(domain).RemoveFrom(nodes)
+		}
 	}
 }
 

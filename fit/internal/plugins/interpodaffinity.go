@@ -165,7 +165,7 @@ func newTermCounts(c *framework.Cycle, terms []affinity.PodTerm) []termCounts {
 	counts := make([]termCounts, len(terms))
 	for i, term := range terms {
 		self := term.Selector().Matches(c.Pod.Labels) && inScope(c, term, c.Namespace)
-		counts[i] = termCounts{newDomainCounts(c, term.TopologyKey()), term, self}
+		counts[i] = termCounts{newHostCounts(c, term.TopologyKey()), term, self}
 	}
 	return counts
 }
@@ -185,7 +185,7 @@ func (f *interPodFilter) existingCounts(c *framework.Cycle, t *existingTerm) *do
 	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.key == key && d.occupied == nil })
 	if at < 0 {
 		at = len(f.existingAntiAffinityCounts)
-		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, newDomainCounts(c, t.TopologyKey()))
+		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, newHostCounts(c, t.TopologyKey()))
 	}
 	return &f.existingAntiAffinityCounts[at]
 }

@@ -49,6 +49,8 @@ type memory struct {
 	states   []interface{ reset() }
 	sets     []postings.Bits
 	setsUsed int
+	maps     []map[*postings.Label]int
+	mapsUsed int
 	spare    [3]postings.Bits
 	search   postings.Search
 	trials   [2]NodeInfo
@@ -77,9 +79,11 @@ func (s *State) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
 	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), Namespace(pod.Namespace), priorityOf(pod)
 	c.Demand = demand.Incoming(pod)
 	c.Unchecked, c.Doubtful = slices.Clip(profile.unchecked), len(profile.unchecked) > 0
-	c.Feasible = c.resize(c.Feasible)
-	for i := range c.spare {
-		c.spare[i] = c.resize(c.spare[i])
+	if c.Feasible == nil || len(c.Feasible) != postings.Words(s.nodes.Len()) {
+		c.Feasible = c.resize(c.Feasible)
+		for i := range c.spare {
+			c.spare[i] = c.resize(c.spare[i])
+		}
 	}
 	c.preFilter()
 	c.Refill()
@@ -97,14 +101,15 @@ func (s *State) held(pod *corev1.Pod) *PodInfo {
 }
 
 func (c *Cycle) preFilter() {
+	plugins := c.plugins
 	for _, i := range c.Profile.filters {
-		f := c.plugins[i].PreFilter(c)
+		f := plugins[i].PreFilter(c)
 		if f != nil {
 			c.Filters, c.owners = append(c.Filters, f), append(c.owners, i)
 		}
 	}
 	for _, i := range c.Profile.preFilterOnly {
-		c.plugins[i].PreFilter(c)
+		plugins[i].PreFilter(c)
 	}
 }
 
@@ -115,6 +120,7 @@ func (c *Cycle) Done() {
 	for _, s := range c.states {
 		s.reset()
 	}
+	c.releaseCounts()
 	clear(c.Filters)
 	clear(c.failures[:cap(c.failures)])
 	c.Filters, c.owners, c.trackers, c.setsUsed = c.Filters[:0], c.owners[:0], nil, 0

@@ -50,6 +50,27 @@ func (c *Cycle) AllNodes() postings.Bits {
 	return b
 }
 
+// NewCounts returns an empty map of domains, which is valid until the cycle ends.
+func (c *Cycle) NewCounts() map[*postings.Label]int {
+	if c.mapsUsed == len(c.maps) {
+		c.maps = append(c.maps, map[*postings.Label]int{})
+	}
+	c.mapsUsed++
+	return c.maps[c.mapsUsed-1]
+}
+
+func (c *Cycle) releaseCounts() {
+	for i, counts := range c.maps[:c.mapsUsed] {
+		// A map never shrinks, and a large one is slow to clear and to walk.
+		if len(counts) > ManyPods {
+			c.maps[i] = map[*postings.Label]int{}
+		} else {
+			clear(counts)
+		}
+	}
+	c.mapsUsed = 0
+}
+
 // KeepNamed removes from b the nodes that have none of the names.
 func (c *Cycle) KeepNamed(b postings.Bits, names ...string) {
 	named := c.spare[0]

@@ -31,9 +31,11 @@ type Config struct {
 	Registry, Extensions []Registration
 	Profiles             []ProfileSpec
 
-	extensions []int // positions in Registry
-	profiles   profiles
-	cycles     *sync.Pool // a pointer, as the runtime's list of pools would keep the Config alive
+	// These are positions in Registry. The last two spare each pod a look at every plugin.
+	extensions, podReaders, podIndexers []int
+
+	profiles profiles
+	cycles   *sync.Pool // a pointer, as the runtime's list of pools would keep the Config alive
 }
 
 // Complete reports whether an object of the kind that was not set does not exist.
@@ -72,8 +74,14 @@ func NewState(config *Config) (*State, error) {
 	}
 	config.cycles = &sync.Pool{New: func() any { return new(Cycle) }}
 	s := &State{Config: config, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}
-	for _, r := range config.Registry {
+	for i, r := range config.Registry {
 		s.plugins = append(s.plugins, r.New(config))
+		if _, reads := s.plugins[i].(PodReader); reads {
+			config.podReaders = append(config.podReaders, i)
+		}
+		if _, indexes := s.plugins[i].(PodIndexer); indexes {
+			config.podIndexers = append(config.podIndexers, i)
+		}
 	}
 	return s, s.resolveProfiles()
 }
@@ -211,11 +219,9 @@ func (s *State) readPod(pod *corev1.Pod, level newer.PodLevelStatus) *PodInfo {
 		return nil
 	}
 	p := newPodInfo(pod, demand.Running(pod, s.Release, level))
-	for _, plugin := range s.plugins {
-		if reader, ok := plugin.(PodReader); ok {
-			if data := reader.ReadPod(pod); data != nil {
-				p.data = append(p.data, data)
-			}
+	for _, i := range s.podReaders {
+		if data := s.plugins[i].(PodReader).ReadPod(pod); data != nil {
+			p.data = append(p.data, data)
 		}
 	}
 	return p
@@ -297,10 +303,8 @@ func (s *State) indexPod(p *PodInfo, present bool) {
 		s.counts.note(change{pod: p, bound: present})
 	}
 	n := s.editHost(p)
-	for _, plugin := range s.plugins {
-		if indexer, ok := plugin.(PodIndexer); ok {
-			indexer.IndexPod(p, n, present)
-		}
+	for _, i := range s.podIndexers {
+		s.plugins[i].(PodIndexer).IndexPod(p, n, present)
 	}
 	switch {
 	case n.Slot == NoSlot && len(n.Pods)+len(n.Nominees) == 0:
