@@ -1,11 +1,13 @@
 package bench_test
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -16,12 +18,10 @@ import (
 
 const mebibyte = 1 << 20
 
-// fleetShapes are the usual fleet and the hard cases.
-var fleetShapes = []struct {
+var hardFleets = []struct {
 	name  string
 	shape func(f fleet.Fleet)
 }{
-	{"usual", func(fleet.Fleet) {}},
 	{"own-taints", func(f fleet.Fleet) {
 		for _, node := range f.Nodes {
 			node.Spec.Taints = []corev1.Taint{{Key: "owner", Value: node.Name, Effect: corev1.TaintEffectNoSchedule}}
@@ -39,23 +39,31 @@ var fleetShapes = []struct {
 	}},
 }
 
-// BenchmarkClusterGrowth has ten pods on each node, so that the largest fleet has a million.
-func BenchmarkClusterGrowth(b *testing.B) {
-	for _, nodes := range []int{5000, 50_000, 100_000} {
-		for _, shape := range fleetShapes {
-			b.Run(fmt.Sprintf("%d/%s", nodes, shape.name), func(b *testing.B) {
-				f := fleet.New(nodes, 10, 10)
-				shape.shape(f)
-				benchmarkFleet(b, f)
-			})
-		}
+// BenchmarkClusterSize has ten pods on each node, so that the larger fleet has a million.
+func BenchmarkClusterSize(b *testing.B) {
+	for _, nodes := range []int{5000, 100_000} {
+		b.Run(strconv.Itoa(nodes), func(b *testing.B) {
+			f := fleet.New(nodes, 10, 10)
+			benchmarkUpdates(b, f, benchmarkChecks(b, f))
+		})
+	}
+}
+
+// BenchmarkClusterHardCases is to be compared with BenchmarkClusterSize/5000.
+func BenchmarkClusterHardCases(b *testing.B) {
+	for _, hard := range hardFleets {
+		b.Run(hard.name, func(b *testing.B) {
+			f := fleet.New(5000, 10, 10)
+			hard.shape(f)
+			benchmarkChecks(b, f)
+		})
 	}
 }
 
 // BenchmarkCluster is at the size that Kubernetes supports: 5,000 nodes and 150,000 pods.
 func BenchmarkCluster(b *testing.B) {
 	f := fleet.New(5000, 30, 30)
-	cluster := benchmarkFleet(b, f)
+	cluster := benchmarkChecks(b, f)
 	probe, pending := f.SociableProbes()[0], f.Probes()[0]
 	pending.Spec.Priority = f.Urgent().Spec.Priority
 	pending.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("60")
@@ -68,11 +76,8 @@ func BenchmarkCluster(b *testing.B) {
 	timeCall(b, "best", func() { cluster.Best(probe) })
 	plain := &corev1.Pod{Spec: corev1.PodSpec{Containers: probe.Spec.Containers}}
 	timeCall(b, "best-of-many", func() { cluster.Best(plain) })
-	timeCall(b, "spread-counts", func() { cluster.SpreadCounts(probe) })
 	timeCall(b, "check-move", func() { cluster.CheckMove(f.Pods[0]) })
 	timeCall(b, "explain-node", func() { cluster.ExplainNode(pending, f.Nodes[0].Name) })
-	result := cluster.Check(probe)
-	timeCall(b, "has", func() { result.Has(f.Nodes[0].Name) })
 }
 
 // BenchmarkClone sets a what-if beside building the cluster anew. Its changes are spread over the cluster.
@@ -94,48 +99,8 @@ func BenchmarkClone(b *testing.B) {
 	})
 }
 
-// BenchmarkQuestionGrowth should take about ten times as long at each step.
-func BenchmarkQuestionGrowth(b *testing.B) {
-	for _, nodes := range []int{50, 500, 5000} {
-		f := fleet.New(nodes, 30, 30)
-		cluster, budgets, probe, urgent := f.Cluster(), f.Budgets(), f.SociableProbes()[0], f.Urgent()
-		timeCall(b, fmt.Sprint("preempt-with-budgets/", nodes), func() { cluster.Preempt(urgent, budgets...) })
-		timeCall(b, fmt.Sprint("replicas/", nodes), func() { cluster.Replicas(probe) })
-		timeCall(b, fmt.Sprint("explain/", nodes), func() { cluster.Explain(urgent) })
-		timeCall(b, fmt.Sprint("fixes/", nodes), func() { cluster.Fixes(urgent) })
-	}
-}
-
-// BenchmarkWidePodGrowth is the same for pods with ever more of one thing.
-func BenchmarkWidePodGrowth(b *testing.B) {
-	f := fleet.New(20, 5, 5)
-	cluster := f.Cluster()
-	for name, widen := range map[string]func(spec *corev1.PodSpec, key string){
-		"selector": func(spec *corev1.PodSpec, key string) { spec.NodeSelector[key] = "v" },
-		"containers": func(spec *corev1.PodSpec, key string) {
-			spec.Containers = append(spec.Containers, corev1.Container{Name: key, Resources: spec.Containers[0].Resources})
-		},
-		"terms": func(spec *corev1.PodSpec, key string) {
-			terms := &spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-			*terms = append(*terms, corev1.PodAffinityTerm{TopologyKey: key})
-		},
-	} {
-		for _, width := range []int{50, 500, 5000} {
-			pod := f.Urgent()
-			pod.Spec.NodeSelector, pod.Spec.Affinity = map[string]string{}, &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}}
-			for i := range width {
-				widen(&pod.Spec, "key-"+strconv.Itoa(i))
-			}
-			timeCall(b, fmt.Sprintf("%s/%d", name, width), func() {
-				cluster.Explain(pod).Summary()
-				cluster.Fixes(pod)
-				cluster.Replicas(pod)
-			})
-		}
-	}
-}
-
-func benchmarkFleet(b *testing.B, f fleet.Fleet) *fit.Cluster {
+// benchmarkChecks returns the cluster that it built.
+func benchmarkChecks(b *testing.B, f fleet.Fleet) *fit.Cluster {
 	b.Helper()
 	empty := liveHeap()
 	cluster := f.Cluster()
@@ -150,7 +115,12 @@ func benchmarkFleet(b *testing.B, f fleet.Fleet) *fit.Cluster {
 		b.ReportMetric(size/mebibyte, "MiB")
 	})
 	timeCall(b, "check-spread", func() { at++; cluster.Check(sociable[at%len(sociable)]) })
+	return cluster
+}
 
+func benchmarkUpdates(b *testing.B, f fleet.Fleet, cluster *fit.Cluster) {
+	b.Helper()
+	at := 0
 	// A prime stride visits the pods in no order that a cache could follow.
 	next := func() *corev1.Pod {
 		at = (at + 7919) % len(f.Pods)
@@ -165,14 +135,13 @@ func benchmarkFleet(b *testing.B, f fleet.Fleet) *fit.Cluster {
 		cluster.SetPod(pod)
 	})
 	timeCall(b, "set-node", func() { at++; cluster.SetNode(f.Nodes[at%len(f.Nodes)]) })
-	return cluster
 }
 
 // BenchmarkClusterChurn reports what is still held once all but a hundredth of a fleet is deleted.
 func BenchmarkClusterChurn(b *testing.B) {
 	f := fleet.New(5000, 30, 30)
-	for _, shape := range fleetShapes {
-		shape.shape(f)
+	for _, hard := range hardFleets {
+		hard.shape(f)
 	}
 	var full, left float64
 	for b.Loop() {
@@ -190,6 +159,70 @@ func BenchmarkClusterChurn(b *testing.B) {
 	}
 	b.ReportMetric(full/mebibyte, "MiB-full")
 	b.ReportMetric(left/mebibyte, "MiB-left")
+}
+
+// BenchmarkClusterTurnover replaces every node and pod by one with a new name and new values, again and
+// again. The memory after the last round should be that after the first.
+func BenchmarkClusterTurnover(b *testing.B) {
+	const rounds = 10
+	f := fleet.New(250, 20, 20)
+	var first, last float64
+	for b.Loop() {
+		empty, cluster := liveHeap(), fit.NewCluster()
+		for round := range rounds {
+			old, fresh := fmt.Sprint("-", round-1), fmt.Sprint("-", round)
+			for _, node := range f.Nodes {
+				cluster.DeleteNode(node.Name + old)
+				node = node.DeepCopy()
+				node.Name += fresh
+				node.Labels[corev1.LabelHostname] = node.Name
+				node.Spec.Taints = []corev1.Taint{{Key: "owner", Value: node.Name, Effect: corev1.TaintEffectNoSchedule}}
+				cluster.SetNode(node)
+			}
+			for _, pod := range f.Pods {
+				cluster.DeletePod(pod.Namespace+old, pod.Name)
+				pod = pod.DeepCopy()
+				pod.Namespace, pod.Spec.NodeName, pod.Labels["pod-template-hash"] = pod.Namespace+fresh, pod.Spec.NodeName+fresh, pod.Name+fresh
+				cluster.SetPod(pod)
+			}
+			if round == 0 {
+				first = liveHeap() - empty
+			}
+		}
+		last = liveHeap() - empty
+		runtime.KeepAlive(cluster)
+	}
+	b.ReportMetric(first/mebibyte, "MiB-first")
+	b.ReportMetric(last/mebibyte, "MiB-last")
+}
+
+// BenchmarkWriterWait reports the longest SetPod, of one each millisecond, while the long questions run.
+// It needs two cores.
+func BenchmarkWriterWait(b *testing.B) {
+	f := fleet.New(5000, 30, 30)
+	cluster, budgets, probe, urgent := f.Cluster(), f.Budgets(), f.SociableProbes()[0], f.Urgent()
+	ctx, stop := context.WithCancel(b.Context())
+	result := make(chan time.Duration)
+	runtime.GC()
+	go func() {
+		var longest time.Duration
+		for i := 0; ctx.Err() == nil; i++ {
+			start := time.Now()
+			cluster.SetPod(f.Pods[i%len(f.Pods)])
+			longest = max(longest, time.Since(start))
+			time.Sleep(time.Millisecond)
+		}
+		result <- longest
+	}()
+	for b.Loop() {
+		cluster.Explain(urgent)
+		cluster.Fixes(urgent)
+		cluster.Preempt(urgent, budgets...)
+		cluster.Replicas(probe)
+		_, _ = cluster.Rank(probe)
+	}
+	stop()
+	b.ReportMetric((<-result).Seconds()*1000, "ms-longest-wait")
 }
 
 // BenchmarkClusterBesideAWriter makes one call in a thousand an update. Run it with -cpu 1,2.

@@ -36,8 +36,9 @@ func BenchmarkDevices(b *testing.B) {
 		}
 		for _, probe := range probes {
 			require.NotZero(b, cluster.Check(probe).Count())
-			timeCall(b, fmt.Sprintf("check/%s/%d", probe.Name, nodes), func() { cluster.Check(probe) })
 		}
+		at := 0
+		timeCall(b, fmt.Sprint("check/", nodes), func() { at++; cluster.Check(probes[at%len(probes)]) })
 		replica := devicetest.Pod("replica")
 		replica.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: &template.Name}}
 		require.Equal(b, 8*nodes-len(scene.Allocated), cluster.Replicas(replica))

@@ -15,12 +15,11 @@ import (
 	"github.com/kubematch/kubematch/selector"
 )
 
-// indexShapes are the usual objects and the hard cases. Each changes the i-th of n objects.
-var indexShapes = []struct {
+// Each of hardIndexes changes the i-th of n objects.
+var hardIndexes = []struct {
 	name  string
 	shape func(o *objects.Object, i, n int)
 }{
-	{"usual", func(*objects.Object, int, int) {}},
 	{"unique-values", func(o *objects.Object, _, _ int) { o.Labels["version"] = o.Name }},
 	{"5000-namespaces", func(o *objects.Object, i, _ int) { o.Namespace = "ns-" + strconv.Itoa(i%5000) }},
 	{"sorted-by-team", func(o *objects.Object, i, n int) { o.Labels["team"] = "team-" + strconv.Itoa(i*50/n) }},
@@ -54,20 +53,29 @@ func narrowSelectors(b *testing.B, n, apps int) []selector.Selector {
 }
 
 func BenchmarkIndex(b *testing.B) {
-	for _, n := range []int{10_000, 100_000, 1_000_000} {
-		for _, shape := range indexShapes {
-			b.Run(fmt.Sprintf("%d/%s", n, shape.name), func(b *testing.B) {
-				all := objects.New(n)
-				for i := range all {
-					shape.shape(&all[i], i, n)
-				}
-				benchmarkIndexOf(b, all)
-			})
-		}
+	for _, n := range []int{100_000, 1_000_000} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			all := objects.New(n)
+			benchmarkIndexUpdates(b, all, benchmarkLookups(b, all))
+		})
 	}
 }
 
-func benchmarkIndexOf(b *testing.B, all []objects.Object) {
+// BenchmarkIndexHardCases is to be compared with BenchmarkIndex/100000.
+func BenchmarkIndexHardCases(b *testing.B) {
+	for _, hard := range hardIndexes {
+		b.Run(hard.name, func(b *testing.B) {
+			all := objects.New(100_000)
+			for i := range all {
+				hard.shape(&all[i], i, len(all))
+			}
+			benchmarkLookups(b, all)
+		})
+	}
+}
+
+// benchmarkLookups returns the index that it built.
+func benchmarkLookups(b *testing.B, all []objects.Object) *selector.Index[string] {
 	b.Helper()
 	n := len(all)
 	empty := liveHeap()
@@ -83,18 +91,14 @@ func benchmarkIndexOf(b *testing.B, all []objects.Object) {
 		}
 		b.ReportMetric(perObject, "B/object")
 	})
-	broad, negative := parseSelector(b, objects.Broad), parseSelector(b, objects.Negative)
+	broad := parseSelector(b, objects.Broad)
 	timeCall(b, "broad", func() { dst = index.AppendMatches(dst[:0], "", broad) })
-	timeCall(b, "negative", func() { dst = index.AppendMatches(dst[:0], "", negative) })
-	timeCall(b, "count", func() { index.Count("", broad) })
+	return index
+}
 
-	b.Run("build", func(b *testing.B) {
-		for b.Loop() {
-			fillIndex(selector.NewIndex[string](), all)
-		}
-		b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(n), "ns/object")
-	})
-
+func benchmarkIndexUpdates(b *testing.B, all []objects.Object, index *selector.Index[string]) {
+	b.Helper()
+	n := len(all)
 	// A prime stride visits the objects in no order that a cache could follow.
 	const stride = 7919
 	at := 0
@@ -174,7 +178,7 @@ func BenchmarkIndexReadersBesideWriter(b *testing.B) {
 }
 
 func BenchmarkReverseIndex(b *testing.B) {
-	for _, n := range []int{1000, 10_000, 100_000} {
+	for _, n := range []int{10_000, 100_000} {
 		for _, namespaces := range []int{1, 5000} {
 			b.Run(fmt.Sprintf("%d/%d-namespaces", n, namespaces), func(b *testing.B) {
 				benchmarkReverseIndexOf(b, n, namespaces)

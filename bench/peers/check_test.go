@@ -152,12 +152,18 @@ func (l *loop) checkSociable(feasible []*host, q *question) []*host {
 
 func BenchmarkCheck(b *testing.B) {
 	f := fleet.New(5000, 0, 20)
-	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, false)
+	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, count)
 }
 
 func BenchmarkFeasible(b *testing.B) {
 	f := fleet.New(5000, 0, 20)
-	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, true)
+	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, newList)
+}
+
+// BenchmarkAll has the names as the peer finds them: unsorted, and in a list that is used again.
+func BenchmarkAll(b *testing.B) {
+	f := fleet.New(5000, 0, 20)
+	benchmarkCheck(b, f, f.Probes(), newLoop(b, f).check, reusedList)
 }
 
 func BenchmarkFeasibleForAPlainPod(b *testing.B) {
@@ -166,47 +172,64 @@ func BenchmarkFeasibleForAPlainPod(b *testing.B) {
 	for _, pod := range probes {
 		pod.Spec = corev1.PodSpec{Containers: pod.Spec.Containers}
 	}
-	benchmarkCheck(b, f, probes, newLoop(b, f).check, true)
+	benchmarkCheck(b, f, probes, newLoop(b, f).check, newList)
 }
 
 func BenchmarkCheckWithSpreadAndAntiAffinity(b *testing.B) {
 	f := fleet.New(5000, 30, 30)
-	benchmarkCheck(b, f, f.SociableProbes(), newLoop(b, f).checkSociable, false)
+	benchmarkCheck(b, f, f.SociableProbes(), newLoop(b, f).checkSociable, count)
 }
 
-// namesOf is the peer's list of names. It is not sorted, as ours is.
-func namesOf(hosts []*host) []string {
-	names := make([]string, len(hosts))
-	for i, h := range hosts {
-		names[i] = h.node.Name
+// answer is what the caller wants of the feasible nodes.
+type answer int
+
+const (
+	count answer = iota
+	newList
+	reusedList
+)
+
+// appendNames is the peer's list of names. It is not sorted, as ours is.
+func appendNames(names []string, hosts []*host) []string {
+	for _, h := range hosts {
+		names = append(names, h.node.Name)
 	}
 	return names
 }
 
-func benchmarkCheck(b *testing.B, f fleet.Fleet, probes []*corev1.Pod, check func([]*host, *question) []*host, withNames bool) {
+func benchmarkCheck(b *testing.B, f fleet.Fleet, probes []*corev1.Pod, check func([]*host, *question) []*host, want answer) {
 	b.Helper()
 	cluster := f.Cluster()
 	var questions []*question
 	var feasible []*host
+	var names []string
 	for i, pod := range probes {
 		questions = append(questions, newQuestion(b, pod))
 		feasible = check(feasible[:0], questions[i])
 		require.NotEmpty(b, feasible)
-		require.Equal(b, slices.Sorted(slices.Values(namesOf(feasible))), cluster.Check(pod).Feasible())
+		require.Equal(b, slices.Sorted(slices.Values(appendNames(nil, feasible))), cluster.Check(pod).Feasible())
 	}
 	b.Run("peer", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			feasible = check(feasible[:0], questions[i%len(probes)])
-			if withNames {
-				namesOf(feasible)
+			switch want {
+			case count:
+			case newList:
+				names = appendNames(make([]string, 0, len(feasible)), feasible)
+			case reusedList:
+				names = appendNames(names[:0], feasible)
 			}
 		}
 	})
 	b.Run("kubematch", func(b *testing.B) {
 		for i := 0; b.Loop(); i++ {
 			result := cluster.Check(probes[i%len(probes)])
-			if withNames {
-				result.Feasible()
+			switch want {
+			case count:
+			case newList:
+				names = result.Feasible()
+			case reusedList:
+				names = slices.AppendSeq(names[:0], result.All())
 			}
 		}
 	})
