@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -68,7 +69,9 @@ func nodeFixes(cycle *framework.Cycle, pod *corev1.Pod) (candidates []advice.Can
 	}
 	slices.SortStableFunc(drafts, (*fixDraft).compare)
 	for _, d := range drafts {
-		if len(chosen) == advice.MostFixes || slices.ContainsFunc(chosen, d.includes) {
+		// No node is changed to suit a slip.
+		suitsSlip := drafts[0].risk.Kind == reason.Correction && len(d.NodeSteps) > 0
+		if len(chosen) == advice.MostFixes || suitsSlip || slices.ContainsFunc(chosen, d.includes) {
 			continue
 		}
 		if candidate, ok := d.candidate(pod); ok {
@@ -126,12 +129,26 @@ func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable
 			if f.Specific && r.Found != t.node.Name && r.Subject != corev1.LabelHostname {
 				way = framework.AppendText(way, r.Found)
 			}
+			if r.Code == reason.LabelMissing {
+				way = appendWantedValues(way, t.node, r)
+			}
 		}
 	}
 	if t.reasons == 0 {
 		t.reasons = 1 // its nominees
 	}
 	return way, t.reasons <= mostReasons
+}
+
+// appendWantedValues sets apart a node that has the wanted value under another key, which the pod may have misspelt.
+func appendWantedValues(way []byte, n *framework.NodeInfo, missing reason.Reason) []byte {
+	wanted := strings.TrimPrefix(missing.Want, missing.Subject)
+	for _, label := range n.Labels {
+		if strings.Contains(wanted, label.Text) {
+			way = framework.AppendText(way, label.Text)
+		}
+	}
+	return way
 }
 
 // mayHost reports whether a pod that is bound to the node would run there. A cordon can be lifted.

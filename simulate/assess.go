@@ -20,7 +20,7 @@ func (r *reviewer) assessWorkload(ctx context.Context, id workload.ID) Assessmen
 	written := &corev1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec}
 	a := Assessment{
 		Ref: refOf(before), Group: id.Part, Verdict: Fits, Replicas: before.Desired, Bound: before.Bound,
-		Healthy: r.isHealthy(before, after), Unplaced: r.shortfall(id), Warnings: slices.Concat(affinity.Lint(written), limits.Slips(written)),
+		Healthy: r.isHealthy(before, after), Unplaced: r.shortfall(id), Warnings: lint(written),
 	}
 	if id.GroupKind == workload.CronJob {
 		a.Replicas = w.Replicas
@@ -37,7 +37,9 @@ func (r *reviewer) assessWorkload(ctx context.Context, id workload.ID) Assessmen
 	default:
 		r.assessReplica(&a, id)
 	}
-	if a.Unplaced != nil || before.Rejected != nil || a.Rollout != nil && !after.IsComplete() {
+	r.notePurchase(&a, id)
+	runsNowhere := id.GroupKind == workload.DaemonSet && !a.Runs()
+	if a.Unplaced != nil || before.Rejected != nil || runsNowhere || a.Rollout != nil && !after.IsComplete() {
 		a.Fixes = r.fixes(ctx, id, nil)
 	}
 	a.NotChecked = store.AppendNew(a.NotChecked, after.NotChecked...)
@@ -89,10 +91,39 @@ func (r *reviewer) assessReplica(a *Assessment, id workload.ID) {
 
 // assessPod judges a dumped pod that waits.
 func (r *reviewer) assessPod(a *Assessment, p *store.Pod) {
-	a.Warnings = slices.Concat(affinity.Lint(p.Admitted), limits.Slips(p.Admitted))
+	a.Warnings = lint(p.Admitted)
 	if a.place(r.start, p); !a.Runs() && r.Pod(p.NamespacedName).Node != "" {
 		a.place(r.Store, p)
 	}
+	r.notePurchase(a, p.Owner)
+}
+
+// notePurchase corrects what a pool says of one pod alone by what happened among the others.
+func (r *reviewer) notePurchase(a *Assessment, id workload.ID) {
+	if a.NewNode == nil {
+		return
+	}
+	a.NewNode.InFlight = r.inFlight[id]
+	// A limit may have gone to other workloads. Any other refusal, as for pod affinity, is the pod's own.
+	if set := r.Set(id); set.Bound == 0 && set.NoNewNode != nil &&
+		!slices.ContainsFunc(set.NoNewNode.Reasons(), func(r reason.Reason) bool { return r.Code == reason.OverPoolLimit }) {
+		a.Verdict, a.NewNode, a.NoNewNode = Pending, nil, set.NoNewNode
+	}
+}
+
+func lint(pod *corev1.Pod) []reason.Reason {
+	return firstOfEach(slices.Concat(affinity.Lint(pod), limits.Slips(pod)))
+}
+
+// firstOfEach keeps a few warnings of each code, as there may be one for each pair of terms or workloads.
+func firstOfEach(warnings []reason.Reason) (kept []reason.Reason) {
+	counts := map[reason.Code]int{}
+	for _, w := range warnings {
+		if counts[w.Code]++; counts[w.Code] <= likeWarnings {
+			kept = append(kept, w)
+		}
+	}
+	return kept
 }
 
 // probe judges a workload's next pod in a store that it may change: one that waits, or else a new one.

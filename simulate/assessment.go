@@ -122,4 +122,6 @@ type NewNode struct {
 	// Types holds the cheapest of the TypeCount types that would serve, cheapest first.
 	Types     []string `json:"types"`
 	TypeCount int      `json:"typeCount"`
+	// InFlight names a node that is starting already and will take the pod, so that none is bought.
+	InFlight string `json:"inFlight,omitempty"`
 }

@@ -44,7 +44,14 @@ func (r *run) shortfall(id workload.ID) *Shortfall {
 		return nil
 	}
 	c := r.cause(id)
-	return &Shortfall{Ref: refOf(set), Replicas: set.Unplaced(), Message: c.message, Reasons: c.reasons}
+	s := &Shortfall{Ref: refOf(set), Replicas: set.Unplaced(), Message: c.message, Reasons: c.reasons}
+	for _, p := range set.Pods() {
+		if p.Node == "" && p.Pin != "" {
+			s.Nodes = append(s.Nodes, p.Pin)
+		}
+	}
+	slices.Sort(s.Nodes)
+	return s
 }
 
 // machines groups those that were bought, in the order in which the first of each kind was.

@@ -32,7 +32,9 @@ func TestABudgetThatNeverAllowsAnEviction(t *testing.T) {
 	s := stall(t, drain(t, w, "n0"))
 	assert.Equal(t, "Cannot evict pod as it would violate the pod's disruption budget.", s.Message)
 	assert.Equal(t, []reason.Code{reason.EvictionBlocked, reason.NeverEvictable}, codes(s.Holds))
-	assert.Equal(t, []string{"run 2 replicas, so that the budget has one to spare", "set maxUnavailable: 1 in PodDisruptionBudget web"}, summaries(s.Fixes))
+	assert.Equal(t, []string{
+		"run 2 replicas, so that the budget has one to spare", "set maxUnavailable: 1 in PodDisruptionBudget web, if it may be down for a moment",
+	}, summaries(s.Fixes))
 	assert.Equal(t, []reason.Reason{{
 		Code: reason.NeverEvictable, Field: "spec.minAvailable", Object: "PodDisruptionBudget/default/web", Want: "minAvailable 1", Found: "1",
 	}}, review(t, w).Warnings)

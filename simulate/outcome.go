@@ -117,7 +117,9 @@ type Machines struct {
 // Shortfall is the replicas of one workload that get no place, and why the first does not.
 type Shortfall struct {
 	Ref
-	Replicas int             `json:"replicas"`
-	Message  string          `json:"message"`
-	Reasons  []reason.Reason `json:"reasons,omitempty"`
+	Replicas int `json:"replicas"`
+	// Nodes are those on which the pod of a DaemonSet waits, sorted.
+	Nodes   []string        `json:"nodes,omitempty"`
+	Message string          `json:"message"`
+	Reasons []reason.Reason `json:"reasons,omitempty"`
 }

@@ -18,11 +18,12 @@ import (
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-// An assessment names only a few nodes and types, or a review would grow with those times workloads.
+// An assessment names only a few nodes, types and warnings, or a review would grow with those times workloads.
 const (
 	bestNodes    = 10
 	nearestNodes = 3
 	typesListed  = 60
+	likeWarnings = 8
 )
 
 // place judges a pod that is admitted: on the nodes, then by preemption, then on the pools.
@@ -82,10 +83,14 @@ func (a *Assessment) buy(s *store.Store, p *store.Pod) bool {
 	if !controller.MayBuyFor(p) && (s.NodeCount() > 0 || p.Owner.GroupKind != workload.DaemonSet) {
 		return false
 	}
+	pod := *p.Object()
 	if p.Owner.GroupKind == workload.DaemonSet {
-		planner = s.PlannerWithoutDaemons()
+		planner, pod.OwnerReferences = s.PlannerWithoutDaemons(), nil
 	}
-	placement, err := planner.Place(p.Object())
+	placement, err := planner.Place(&pod)
+	if err == nil && placement.Candidates.Len() == 0 && controller.MayBuyFor(p) {
+		placement, _, err = s.PlaceUnknown(&pod)
+	}
 	if err != nil {
 		errors.As(err, &a.NoNewNode)
 		return false

@@ -56,14 +56,12 @@ type Input struct {
 // would help. A healthy workload costs next to nothing.
 func (w *World) Review(ctx context.Context, options ReviewOptions) (Review, error) {
 	w = w.orEmpty()
-	r := &reviewer{run: newRun(w.given), ReviewOptions: options, moved: map[workload.ID]bool{}}
+	r := &reviewer{run: newRun(w.given), ReviewOptions: options}
 	if err := r.Run(ctx); err != nil {
 		return Review{}, err
 	}
 	w.settled.Store(r.Store)
-	for _, p := range r.Placed {
-		r.moved[p.Owner] = r.moved[p.Owner] || p.Pin == "" || !r.NewNodes[p.Node]
-	}
+	r.notePlaced()
 	review := Review{
 		Bill: r.bill(func(workload.ID) int { return 0 }), Warnings: slices.Concat(w.given.Warnings, w.given.LintPools(), r.LintBudgets()), After: &World{given: r.Store},
 		Input: Input{w.given.NodeCount(), w.given.BoundCount(), w.counts.EndedPods, w.given.PoolCount(), maps.Clone(w.counts.Skipped)},
@@ -91,6 +89,22 @@ type reviewer struct {
 	ReviewOptions
 	// moved holds the workloads of which a pod was placed.
 	moved map[workload.ID]bool
+	// inFlight holds, for a workload, the first of the nodes that were starting and took its pods.
+	inFlight map[workload.ID]string
+}
+
+func (r *reviewer) notePlaced() {
+	r.moved, r.inFlight = map[workload.ID]bool{}, map[workload.ID]string{}
+	starting := map[string]bool{}
+	for _, node := range r.start.Planner().InFlight() {
+		starting[node.Name] = true
+	}
+	for _, p := range r.Placed {
+		r.moved[p.Owner] = r.moved[p.Owner] || p.Pin == "" || !r.NewNodes[p.Node]
+		if starting[p.Node] {
+			r.inFlight[p.Owner] = min(cmp.Or(r.inFlight[p.Owner], p.Node), p.Node)
+		}
+	}
 }
 
 func (r *reviewer) assessWorkloads(ctx context.Context) []Assessment {
@@ -120,7 +134,7 @@ func (r *reviewer) lintSelectors(ids []workload.ID) map[workload.ID][]reason.Rea
 	}
 	warnings := map[workload.ID][]reason.Reason{}
 	for i, reasons := range selector.Lint(workloads) {
-		warnings[linted[i]] = reasons
+		warnings[linted[i]] = firstOfEach(reasons)
 	}
 	return warnings
 }

@@ -93,10 +93,12 @@ func TestPodsThatWaitAlikeShareAnAssessment(t *testing.T) {
 }
 
 func TestAFixSaysHowManyReplicasItPlaces(t *testing.T) {
-	a := only(t, review(t, world(t, 2, "2", apps.Deployment(4, web("app:1", "3")))))
+	pinned := web("app:1", "3")
+	pinned.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "n0"}
+	a := only(t, review(t, world(t, 1, "2", apps.Deployment(4, pinned))))
 	require.NotEmpty(t, a.Fixes)
-	assert.Equal(t, [2]int{2, 4}, [2]int{a.Fixes[0].Places, a.Fixes[0].Of})
-	assert.Contains(t, a.Fixes[0].Summary, ", which places 2 of the 4 replicas")
+	assert.Equal(t, [2]int{1, 4}, [2]int{a.Fixes[0].Places, a.Fixes[0].Of})
+	assert.Contains(t, a.Fixes[0].Summary, ", which places 1 of the 4 replicas")
 	assert.Equal(t, "/spec/template/spec/containers/0/resources/requests/cpu", a.Fixes[0].Edits[0].Patch[0].Path)
 }
 
@@ -120,6 +122,45 @@ func TestWithoutACatalogNoMachineIsNamed(t *testing.T) {
 	o := apply(t, configured(t, simulate.Config{}, pooltest.Pool("main")), apps.Deployment(2, web("app:1", "400")))
 	assert.Equal(t, reason.Unknown, o.Completes)
 	assert.Equal(t, simulate.Bill{OnNewNodes: 2, Machines: []simulate.Machines{}, PriceUnknown: true, NotChecked: o.Bill.NotChecked}, o.Bill)
+}
+
+func TestWithoutACatalogRequestsCountAgainstLimits(t *testing.T) {
+	pool := pooltest.Pool("main")
+	pool.Spec.Limits = nodepool.Limits{corev1.ResourceCPU: resource.MustParse("8"), nodepool.ResourceNodes: resource.MustParse("1")}
+	first := apply(t, configured(t, simulate.Config{}, pool), apps.Deployment(10, web("app:1", "3")))
+	assert.Equal(t, [3]int{10, 2, 2}, counts(t, first))
+	assert.Contains(t, codes(stall(t, first).Reasons), reason.OverPoolLimit)
+	assert.Equal(t, [3]int{3, 2, 2}, counts(t, apply(t, first.After, apps.Deployment(3, apps.Template("job", "app:1", "900m")))))
+
+	spare := apply(t, configured(t, simulate.Config{}, pool, pooltest.Pool("spare")), apps.Deployment(10, web("app:1", "3")))
+	assert.Equal(t, [3]int{10, 10, 10}, counts(t, spare))
+}
+
+func TestWithoutNodesADaemonRunsOnThoseThatAreBought(t *testing.T) {
+	a := only(t, review(t, configured(t, simulate.Config{}, pooltest.Pool("main"), apps.DaemonSet(web("app:1", "1")))))
+	assert.Equal(t, simulate.Provisions, a.Verdict)
+}
+
+func TestADaemonSetNamesTheNodesWithoutRoom(t *testing.T) {
+	a := only(t, review(t, world(t, 3, "1", running(0, "n1", "Job"), apps.DaemonSet(apps.Template("agent", "app:1", "1")))))
+	assert.Equal(t, []string{"n1"}, a.Unplaced.Nodes)
+}
+
+func TestNoMachineIsNamedForAPodWhoseAffinityNoneMeets(t *testing.T) {
+	lonely := web("app:1", "1")
+	lonely.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: apps.Selector("absent")}},
+	}}
+	a := only(t, review(t, configured(t, simulate.Config{Catalog: pooltest.Catalog(t, pooltest.Types())}, pooltest.Pool("main"), apps.Deployment(1, lonely))))
+	assert.Equal(t, simulate.Pending, a.Verdict)
+	assert.Nil(t, a.NewNode)
+}
+
+func TestBudgetsThatOverlapGetOneWarning(t *testing.T) {
+	second := apps.Budget("web", "", "1")
+	second.Name = "other"
+	r := review(t, world(t, 2, "2", running(0, "n0", "ReplicaSet"), running(1, "n1", "ReplicaSet"), apps.Budget("web", "", "1"), second))
+	assert.Equal(t, []reason.Reason{{Code: reason.SeveralDisruptionBudgets, Object: "Pod/default/web-0", Found: "other, web"}}, r.Warnings)
 }
 
 func withDisks(replicas int32, mode storagev1.VolumeBindingMode) []runtime.Object {

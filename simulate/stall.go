@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
@@ -63,7 +64,7 @@ func whyPending(s *store.Store, set *store.Set, p *store.Pod) cause {
 		}
 	}
 	if refusal := set.NoNewNode; refusal != nil {
-		c.message, c.reasons = c.message+" Also, "+refusal.Error(), distinct(append(c.reasons, refusal.Reasons()...))
+		c.message, c.reasons = strings.TrimSuffix(c.message, ".")+". Also, "+refusal.Error(), distinct(append(c.reasons, refusal.Reasons()...))
 		for _, r := range refusal.Reasons() {
 			if r.Code == reason.NotChecked {
 				c.doubts = append(c.doubts, r)

@@ -86,7 +86,7 @@ func Summary(steps []Step) string {
 	for i, step := range steps {
 		texts[i] = step.Text
 	}
-	return strings.Join(texts, ", and ")
+	return strings.Join(slices.Compact(texts), ", and ")
 }
 
 // Looser returns a step that relaxes one of the pod's own rules.

@@ -10,6 +10,33 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+// What the tolerations of last resort assume.
+const (
+	controlPlaneRunsApps = "the control plane may run applications"
+	devicesMayIdle       = "a pod that needs no device may take room on nodes that have them"
+)
+
+// IsLastResort reports whether a fix puts the pod on the control plane or beside devices that it does
+// not need. A caller who knows any other fix withholds it.
+func IsLastResort(f reason.Fix) bool {
+	return strings.Contains(f.Assumes, controlPlaneRunsApps) || strings.Contains(f.Assumes, devicesMayIdle)
+}
+
+// IsOrdinary reports whether a node is neither of the control plane, nor has devices that the pod does not need.
+func IsOrdinary(node *corev1.Node, spec *corev1.PodSpec) bool {
+	hasDevices := false
+	for key := range node.Labels {
+		if isControlPlane(key) {
+			return false
+		}
+		hasDevices = hasDevices || hasWord(key, deviceWords)
+	}
+	for name, amount := range node.Status.Allocatable {
+		hasDevices = hasDevices || amount.Sign() > 0 && hasWord(string(name), deviceWords)
+	}
+	return !hasDevices || asksForDevices(spec)
+}
+
 // Tolerating judges a toleration of the taint for a pod. all has the taints of the same node or pool.
 func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Risk, ok bool) {
 	selected := selects(spec, func(key, value string) bool {
@@ -19,17 +46,17 @@ func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Ris
 	// A toleration without a key would match every taint.
 	case t.Key == "", IsCondition(t):
 		return Risk{}, false
-	case selected, hasWord(t.Key+" "+t.Value, deviceWords) && asksForDevices(spec):
-		// The pod asks for these very nodes, so its author forgot the toleration.
+	case selected, isMisnamed(spec, t, all), hasWord(t.Key+" "+t.Value, deviceWords) && asksForDevices(spec):
+		// The pod asks for these very nodes, so its author forgot or misspelt the toleration.
 		return Risk{Kind: reason.Correction}, true
 	case hasWord(nameOf(t.Key), osWords), hasWord(t.Value, osWords):
 		return Risk{}, false
 	case hasWord(nameOf(t.Key), archWords):
 		return OtherArchitecture(t.Value), true
 	case isControlPlane(t.Key):
-		r = Assuming("the control plane may run applications")
+		r = Assuming(controlPlaneRunsApps)
 	case hasWord(t.Key+" "+t.Value, deviceWords):
-		r = Assuming("a pod that needs no device may take room on nodes that have them")
+		r = Assuming(devicesMayIdle)
 	case slices.ContainsFunc(all, func(other corev1.Taint) bool { return isMeantFor(spec, other) }):
 		return Risk{Kind: reason.Correction}, true
 	default:
@@ -37,6 +64,18 @@ func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Ris
 	}
 	r.LastResort = true
 	return r, true
+}
+
+// isMisnamed reports whether the pod tolerates the taint but for a typo, or by the control plane's other name.
+func isMisnamed(spec *corev1.PodSpec, t corev1.Taint, all []corev1.Taint) bool {
+	return slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool {
+		if own.Key == t.Key {
+			return isTypo(own.Value, t.Value)
+		}
+		sameValue := own.Value == t.Value || own.Operator == corev1.TolerationOpExists
+		inUse := slices.ContainsFunc(all, func(other corev1.Taint) bool { return other.Key == own.Key })
+		return sameValue && !inUse && (isTypo(own.Key, t.Key) || isControlPlane(own.Key) && isControlPlane(t.Key))
+	})
 }
 
 // isMeantFor reports whether the pod names a taint that reserves a node.

@@ -48,7 +48,7 @@ func (m *Manager) provision(ctx context.Context) (tried bool, err error) {
 	}
 	slices.SortFunc(pods, compareInQueue)
 	if m.Catalog == nil {
-		m.assumeMachines(planner, pods)
+		m.assumeMachines(pods)
 		return true, nil
 	}
 	return true, m.launch(ctx, planner, pods)
@@ -80,6 +80,15 @@ func (m *Manager) launch(ctx context.Context, planner *nodepool.Planner, pods []
 		}
 		waiting[b.Pod] = waiting[b.Pod][1:]
 		m.bind(p, b.Node)
+	}
+	// Pack buys nothing from a pool whose cloud the catalog does not cover.
+	for _, pod := range plan.Unplaced {
+		if left := waiting[pod]; len(left) > 0 {
+			if placement, err := planner.Place(pod); err == nil && placement.Candidates.Len() == 0 {
+				m.assumeMachines(left)
+			}
+			delete(waiting, pod)
+		}
 	}
 	return nil
 }
@@ -119,20 +128,19 @@ func (m *Manager) bringUp(planner *nodepool.Planner, plan *nodepool.Plan, waitin
 
 // assumeMachines stands in for launch where the machines for sale are not known: a pod that a pool's
 // own rules allow is taken to get one.
-func (m *Manager) assumeMachines(planner *nodepool.Planner, pods []*store.Pod) {
-	answers := map[*corev1.Pod]*nodepool.Refusal{}
+func (m *Manager) assumeMachines(pods []*store.Pod) {
+	refused := map[*corev1.Pod]bool{}
 	for _, p := range pods {
-		refusal, asked := answers[p.Admitted]
-		if !asked {
-			placement, err := planner.Place(p.Admitted)
-			errors.As(err, &refusal)
-			answers[p.Admitted] = refusal
-			m.doubt(p.Owner, placement.NotChecked)
-		}
-		if refusal != nil {
-			m.EditSet(p.Owner).NoNewNode = refusal
+		if refused[p.Admitted] {
 			continue
 		}
+		placement, commit, err := m.PlaceUnknown(p.Admitted)
+		if err != nil {
+			refused[p.Admitted] = errors.As(err, &m.EditSet(p.Owner).NoNewNode)
+			continue
+		}
+		commit()
+		m.doubt(p.Owner, placement.NotChecked)
 		node := "unknown-machine-" + strconv.Itoa(p.Serial)
 		m.NewNodes[node] = true
 		m.bind(p, node)

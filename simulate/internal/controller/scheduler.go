@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 )
 
@@ -91,6 +92,13 @@ func (m *Manager) preempt(p *store.Pod) (node string) {
 
 func (m *Manager) bind(p *store.Pod, node string) {
 	m.queue.succeeded(p)
+	// The scheduler does not check this, and the pod then never starts.
+	if claim := m.AttachedElsewhere(p, node); claim != "" {
+		m.doubt(p.Owner, []reason.Reason{{
+			Code: reason.NotChecked, Field: "spec.volumes", Object: "PersistentVolumeClaim/" + p.Namespace + "/" + claim,
+			Subject: "whether the ReadWriteOnce claim " + claim + " attaches to a second node while another pod uses it, which a disk does not",
+		}})
+	}
 	m.change(p.Owner, p, func() *store.Pod {
 		m.Placed[p.NamespacedName] = m.Bind(p, node)
 		m.changes++

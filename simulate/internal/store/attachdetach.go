@@ -7,6 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/simulate/internal/workload"
 	"github.com/kubematch/kubematch/volume"
 )
 
@@ -45,13 +46,40 @@ func (s *Store) volumesOf(p *Pod) (names []string) {
 	pod := p.Object()
 	for i := range pod.Spec.Volumes {
 		name, _ := volume.ClaimName(pod, &pod.Spec.Volumes[i])
-		o := s.Object(api.Key{GroupKind: PersistentVolumeClaim, Namespace: p.Namespace, Name: name})
-		if o == nil {
-			continue
-		}
-		if claim, err := api.As[corev1.PersistentVolumeClaim](o); err == nil {
+		if claim := s.Claim(p.Namespace, name); claim != nil {
 			names = append(names, claim.Spec.VolumeName)
 		}
 	}
 	return names
+}
+
+// OneNodeClaim returns the name of a claim that a workload's pods share, and that only one node may
+// have attached. It is empty if there is none.
+func (s *Store) OneNodeClaim(p *Pod) string {
+	if p.Owner.GroupKind == workload.StatefulSet {
+		return ""
+	}
+	for _, v := range p.Admitted.Spec.Volumes {
+		if v.PersistentVolumeClaim == nil {
+			continue
+		}
+		claim := s.Claim(p.Namespace, v.PersistentVolumeClaim.ClaimName)
+		if claim != nil && slices.Equal(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}) {
+			return claim.Name
+		}
+	}
+	return ""
+}
+
+// AttachedElsewhere returns the pod's [Store.OneNodeClaim], if a pod of its workload uses that on another node.
+func (s *Store) AttachedElsewhere(p *Pod, node string) (claim string) {
+	if claim = s.OneNodeClaim(p); claim == "" {
+		return ""
+	}
+	for _, other := range s.Set(p.Owner).pods.All() {
+		if other.Node != "" && other.Node != node && s.OneNodeClaim(other) == claim {
+			return claim
+		}
+	}
+	return ""
 }

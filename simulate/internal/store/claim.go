@@ -9,7 +9,7 @@ import (
 
 // CreateClaim admits a claim and charges it to its quotas, unless one of its name exists.
 func (s *Store) CreateClaim(submitted *corev1.PersistentVolumeClaim) error {
-	if s.Object(api.Key{GroupKind: PersistentVolumeClaim, Namespace: submitted.Namespace, Name: submitted.Name}) != nil {
+	if s.Object(claimKey(submitted.Namespace, submitted.Name)) != nil {
 		return nil
 	}
 	claim, err := s.Chain.Claim(submitted)
@@ -20,7 +20,33 @@ func (s *Store) CreateClaim(submitted *corev1.PersistentVolumeClaim) error {
 		return err
 	}
 	s.Chain, s.Work.Claims = s.Chain.Charge(claim), append(s.Work.Claims, claim)
+	s.created.Set(claimKey(claim.Namespace, claim.Name), struct{}{})
 	return nil
+}
+
+func claimKey(namespace, name string) api.Key {
+	return api.Key{GroupKind: PersistentVolumeClaim, Namespace: namespace, Name: name}
+}
+
+// Claim returns the claim of that name, or nil.
+func (s *Store) Claim(namespace, name string) (claim *corev1.PersistentVolumeClaim) {
+	if o := s.Object(claimKey(namespace, name)); o != nil {
+		claim, _ = api.As[corev1.PersistentVolumeClaim](o) // It was read as one when it was stored.
+	}
+	return claim
+}
+
+// IsLive reports whether the real cluster has the object, so that it can be patched there.
+func (s *Store) IsLive(o api.Object) bool {
+	_, created := s.created.Lookup(api.KeyOf(o))
+	return api.IsStored(o) && !created
+}
+
+// UndoClaim removes a claim that is not live and not bound.
+func (s *Store) UndoClaim(namespace, name string) {
+	if claim := s.Claim(namespace, name); claim != nil && !s.IsLive(claim) && !volume.IsBound(claim) {
+		s.remove(claimKey(namespace, name))
+	}
 }
 
 // AdmitEphemeralClaims returns the claims that the ephemeral volume controller makes for a pod, or the
@@ -52,7 +78,7 @@ func (s *Store) deleteEphemeralClaims(p *Pod) {
 			continue
 		}
 		name, _ := volume.ClaimName(p.Object(), &v)
-		s.remove(api.Key{GroupKind: PersistentVolumeClaim, Namespace: p.Namespace, Name: name})
+		s.remove(claimKey(p.Namespace, name))
 	}
 }
 

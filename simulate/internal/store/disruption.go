@@ -172,10 +172,21 @@ func (s *Store) Budgets() []policyv1.PodDisruptionBudget {
 }
 
 // LintBudgets warns of the budgets that have pods, and would allow no eviction if all were ready.
+// It names one pod for each group of budgets that overlap.
 func (s *Store) LintBudgets() (warnings []reason.Reason) {
 	for name := range s.budgets.All() {
 		if r, never := s.neverEvictable(name); never {
 			warnings = append(warnings, r)
+		}
+	}
+	overlaps := map[[2]string]bool{}
+	for _, p := range s.pods.All() {
+		if len(s.budgetsOf(p)) < 2 || !p.Running {
+			continue
+		}
+		_, reasons := s.Explain(p, s.CheckEviction(p))
+		if group := [2]string{p.Namespace, reasons[0].Found}; !overlaps[group] {
+			overlaps[group], warnings = true, append(warnings, reasons...)
 		}
 	}
 	return warnings

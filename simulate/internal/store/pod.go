@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -130,8 +131,26 @@ func (s *Store) Bind(p *Pod, node string) *Pod {
 	if s.Release.Enabled(release.PodTopologyLabelsAdmission) {
 		pod.Labels = withTopology(pod.Labels, s.Node(node))
 	}
-	s.Cluster.Bind(pod, node)
+	// Bind runs a scheduling cycle, which for spread reads all of a workload's pods.
+	if mayReserve(pod) {
+		s.Cluster.Bind(pod, node)
+	} else {
+		s.Cluster.SetPod(pod)
+	}
 	return &bound
+}
+
+// mayReserve reports whether the scheduler may set volumes or devices aside for a pod.
+func mayReserve(pod *corev1.Pod) bool {
+	for c := range resources.Containers(&pod.Spec) {
+		for name := range c.Resources.Requests {
+			if !resources.IsBasic(name) {
+				return true
+			}
+		}
+	}
+	return len(pod.Spec.ResourceClaims) > 0 ||
+		slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 }
 
 // withTopology returns a pod's labels with the zone and region that binding copies from its node.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/internal/index/cow"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/api"
@@ -60,6 +61,37 @@ func (s *Store) PlannerWithoutDaemons() *nodepool.Planner {
 		return nil
 	}
 	return s.pools.withoutDaemons()
+}
+
+// PlaceUnknown is [nodepool.Planner.Place] where the machines for sale are not known. A pool's limits
+// must leave room for at least what the pod requests. commit counts that against them from then on.
+func (s *Store) PlaceUnknown(pod *corev1.Pod) (placement nodepool.Placement, commit func(), err error) {
+	planner, charged := s.Planner(), map[string]*corev1.Node{}
+	for {
+		placement, err = planner.Place(pod)
+		if err != nil || len(s.pools.pools.Get(placement.Pool).Spec.Limits) == 0 {
+			return placement, func() {}, err
+		}
+		if node := charged[placement.Pool]; node != nil {
+			return placement, func() { s.pools.follow([]*corev1.Node{node}, nil) }, nil
+		}
+		charged[placement.Pool] = s.unknownMachines(placement.Pool, pod)
+		planner = planner.WithNodes([]*corev1.Node{charged[placement.Pool]}, nil)
+	}
+}
+
+// unknownMachines returns one node that stands for all that a pool would launch, the pod's too.
+// How many machines that takes is not known, so it counts as none.
+func (s *Store) unknownMachines(pool string, pod *corev1.Pod) *corev1.Node {
+	node := &corev1.Node{Status: corev1.NodeStatus{Capacity: corev1.ResourceList{nodepool.ResourceNodes: {}}}}
+	node.Name, node.Labels = "unknown-machines-of-"+pool, map[string]string{nodepool.PoolLabel: pool}
+	if before := s.pools.launched.Get(node.Name); before != nil {
+		node.Status.Capacity = before.Status.Capacity.DeepCopy()
+	}
+	for name, amount := range (resources.Totals{Release: s.Release}).Of(pod, resources.Request) {
+		resources.Add(node.Status.Capacity, name, amount)
+	}
+	return node
 }
 
 // PoolCount returns the number of NodePools.

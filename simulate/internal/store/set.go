@@ -237,7 +237,15 @@ func AppendNew(list []reason.Reason, reasons ...reason.Reason) []reason.Reason {
 }
 
 // scaleBounds are those of a HorizontalPodAutoscaler.
-type scaleBounds struct{ least, most int }
+type scaleBounds struct {
+	least, most int
+	autoscaler  api.Key
+}
+
+// Autoscaler returns the HorizontalPodAutoscaler of a workload, or nil.
+func (s *Store) Autoscaler(id workload.ID) api.Object {
+	return s.Object(s.autoscalers.Get(id.Key).autoscaler)
+}
 
 func (s *Store) setAutoscaler(o api.Object) error {
 	// Every version has these fields.
@@ -247,7 +255,7 @@ func (s *Store) setAutoscaler(o api.Object) error {
 	}
 	ref := hpa.Spec.ScaleTargetRef
 	target := api.Key{GroupKind: workload.KindOf(ref.APIVersion, ref.Kind), Namespace: hpa.Namespace, Name: ref.Name}
-	bounds := scaleBounds{1, int(hpa.Spec.MaxReplicas)}
+	bounds := scaleBounds{1, int(hpa.Spec.MaxReplicas), api.KeyOf(o)}
 	if hpa.Spec.MinReplicas != nil {
 		bounds.least = int(*hpa.Spec.MinReplicas)
 	}

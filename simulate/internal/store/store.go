@@ -69,6 +69,8 @@ type Store struct {
 
 	// available holds the volumes that no claim has, by class.
 	available cow.Map[string, cow.Map[string, *corev1.PersistentVolume]]
+	// created holds the claims that were not in the cluster as it was dumped.
+	created cow.Map[api.Key, struct{}]
 	// attachments holds the names of the VolumeAttachments.
 	attachments cow.Map[attachment, string]
 	pools       poolState
@@ -100,7 +102,8 @@ func (s *Store) Fork() *Store {
 		serial: s.serial, lowestPriority: s.lowestPriority,
 		sets: s.sets.Fork(), daemonSets: s.daemonSets.Fork(), refusedSets: s.refusedSets.Fork(),
 		autoscalers: s.autoscalers.Fork(), parts: s.parts.Fork(), replicas: s.replicas,
-		budgets: s.budgets.Fork(), budgetIndex: s.budgetIndex.Fork(), available: s.available.Fork(), attachments: s.attachments.Fork(), pools: s.pools.fork(),
+		budgets: s.budgets.Fork(), budgetIndex: s.budgetIndex.Fork(), available: s.available.Fork(),
+		created: s.created.Fork(), attachments: s.attachments.Fork(), pools: s.pools.fork(),
 	}
 }
 

@@ -22,28 +22,10 @@ var errNoFix = errors.New("the edit does not apply to the workload")
 // editPod tries on the whole workload the fixes that admission, the scheduler and the pools have for
 // one of its pods.
 func (a *adviser) editPod() {
-	var candidates []reason.Fix
-	switch {
-	case a.set.Rejected != nil:
-	case a.stuck != nil:
-		pod := a.stuck.Object()
-		candidates = a.End.WithoutLaunched(a.stuck).Cluster.Fixes(pod)
-		if planner := a.End.Planner(); planner != nil && controller.MayBuyFor(a.stuck) {
-			candidates = append(candidates, planner.Fixes(pod)...)
-		}
-	case a.set.Refusal != nil && !a.set.IsImplied():
-		// raiseQuota covers claims and rollouts too.
-		candidates = slices.DeleteFunc(a.End.Chain.Fixes(a.set.NewPod(a.set.Template, a.set.Current), a.set.Unplaced()), func(f reason.Fix) bool {
-			return len(f.Edits) == 1 && f.Edits[0].Kind == reason.KindResourceQuota
-		})
-	}
-	for i, candidate := range candidates {
-		if slices.ContainsFunc(candidates[:i], func(earlier reason.Fix) bool { return slices.EqualFunc(candidate.Edits, earlier.Edits, sameEdit) }) {
-			continue
-		}
+	for _, candidate := range a.candidates() {
 		s, f := a.base.Fork(), Fix{Fix: candidate, Live: true}
 		f.Edits = slices.Clone(f.Edits)
-		if a.apply(s, &f) != nil {
+		if a.apply(s, &f) != nil || slices.ContainsFunc(a.fixes, func(earlier Fix) bool { return slices.EqualFunc(f.Edits, earlier.Edits, sameEdit) }) {
 			continue
 		}
 		launched := s.NodeCount()
@@ -52,10 +34,70 @@ func (a *adviser) editPod() {
 		if f.Outcome.Pool != "" && s.NodeCount() == launched && s.Catalog != nil {
 			f.Outcome, ok = reason.Outcome{Nodes: a.nodesUsed(s)}, ok && len(f.Edits) == 1 && f.Edits[0].Kind != reason.KindNodePool
 		}
-		if ok {
-			a.offer(f, x)
+		if !ok {
+			continue
+		}
+		if e := f.Edits[0]; !x.done && len(f.Edits) == 1 && e.Kind == reason.KindNodePool && touches(e, "/spec/limits") {
+			a.raiseLimits(e.Name)
+		}
+		a.offer(f, x)
+	}
+}
+
+func (a *adviser) candidates() []reason.Fix {
+	switch {
+	case a.set.Rejected != nil:
+	case a.stuck != nil:
+		return append(a.forNodes(), a.forPools()...)
+	case a.set.Refusal != nil && !a.set.IsImplied():
+		// raiseQuota covers claims and rollouts too.
+		return slices.DeleteFunc(a.End.Chain.Fixes(a.set.NewPod(a.set.Template, a.set.Current), a.set.Unplaced()), func(f reason.Fix) bool {
+			return len(f.Edits) == 1 && f.Edits[0].Kind == reason.KindResourceQuota
+		})
+	case a.set.Daemon != nil && a.set.Desired == 0:
+		return a.forIdleDaemon()
+	}
+	return nil
+}
+
+func (a *adviser) forNodes() []reason.Fix {
+	pod, cluster := a.stuck.Object(), a.End.WithoutLaunched(a.stuck).Cluster
+	// A new template ends the anti-affinity of the other replicas too.
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+		for _, p := range a.set.Pods() {
+			if replica := *p.Object(); p.Node != "" {
+				replica.Spec.Affinity = nil
+				cluster.SetPod(&replica)
+			}
 		}
 	}
+	return cluster.Fixes(pod)
+}
+
+// forPools has none where the pools might take the pod as it is, for all that is known.
+func (a *adviser) forPools() []reason.Fix {
+	planner := a.End.Planner()
+	if planner == nil || !controller.MayBuyFor(a.stuck) || a.set.NoNewNode != nil && a.set.NoNewNode.Verdict() == reason.Unknown {
+		return nil
+	}
+	return planner.Fixes(a.stuck.Object())
+}
+
+// forIdleDaemon is for a DaemonSet that has no node. A looser selector would run it where it is not wanted.
+func (a *adviser) forIdleDaemon() []reason.Fix {
+	pod, err := controller.NextPod(a.End.Fork(), a.ID)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(a.End.Cluster.Fixes(pod), func(f reason.Fix) bool {
+		return f.Kind != reason.Correction && (len(f.Edits) > 1 || !onlyTolerates(f.Edits[0]))
+	})
+}
+
+func onlyTolerates(e reason.Edit) bool {
+	return !slices.ContainsFunc(e.Patch, func(op reason.Operation) bool {
+		return op.Op != "add" || !strings.HasPrefix(op.Path, "/spec/tolerations")
+	})
 }
 
 func sameEdit(a, b reason.Edit) bool {
@@ -75,9 +117,11 @@ func (a *adviser) nodesUsed(s *store.Store) int {
 func (a *adviser) apply(s *store.Store, f *Fix) (err error) {
 	for i := 0; i < len(f.Edits) && err == nil; i++ {
 		switch e := &f.Edits[i]; {
+		case e.Kind == reason.KindPersistentVolumeClaim && a.claimTemplate(e.Name) >= 0:
+			err = a.editClaimTemplate(s, e, f)
 		case e.Kind != reason.KindPod:
 			err = editObject(s, *e, f)
-		case a.ID.GroupKind == workload.DaemonSet && touches(*e, "/spec/affinity/nodeAffinity"):
+		case a.stuck != nil && a.stuck.Pin != "" && touches(*e, "/spec/affinity/nodeAffinity"):
 			err = errNoFix // The pod would leave the node that it is for.
 		case a.set.IsImplied() || a.ID.GroupKind == workload.Pod && a.set.Live:
 			err = a.editStoredPods(s, e, f)
@@ -108,12 +152,12 @@ func editObject(s *store.Store, e reason.Edit, f *Fix) error {
 	if err := replay(o, e.Patch, edited); err != nil {
 		return err
 	}
-	f.Live = f.Live && api.IsStored(o)
+	f.Live = f.Live && s.IsLive(o)
 	return s.Replace(edited)
 }
 
 func (a *adviser) editTemplate(s *store.Store, e *reason.Edit, f *Fix) (err error) {
-	w := *a.set.Workload
+	w := *s.Set(a.ID).Workload
 	w.Template = &corev1.PodTemplateSpec{}
 	if err := replay(a.set.Template, e.Patch, w.Template); err != nil {
 		return err
@@ -164,12 +208,10 @@ func (a *adviser) editStoredPods(s *store.Store, e *reason.Edit, f *Fix) error {
 		}
 		s.Restore(&edited)
 	}
-	switch onlyTolerates := !slices.ContainsFunc(e.Patch, func(op reason.Operation) bool {
-		return op.Op != "add" || !strings.HasPrefix(op.Path, "/spec/tolerations")
-	}); {
+	switch {
 	case a.set.IsImplied():
 		f.Live, f.Note = false, "Make this change in the template behind "+a.set.Controller.Kind+" "+a.set.Controller.Name+"."
-	case !onlyTolerates:
+	case !onlyTolerates(*e):
 		f.Live, f.Note = false, "A live pod takes only new tolerations; change its manifest and create it again."
 	}
 	return nil

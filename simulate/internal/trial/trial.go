@@ -65,6 +65,7 @@ func Fixes(ctx context.Context, stall Stall) []Fix {
 		a.raiseQuota()
 		a.addNodes()
 		a.editPod()
+		a.prune()
 	}
 	slices.SortStableFunc(a.fixes, func(x, y Fix) int {
 		return cmp.Or(cmp.Compare(x.Kind, y.Kind), cmp.Compare(x.Of-x.Places, y.Of-y.Places))
@@ -78,6 +79,22 @@ func Fixes(ctx context.Context, stall Stall) []Fix {
 	}
 	return a.fixes[:min(len(a.fixes), advice.MostFixes)]
 }
+
+// prune drops the fixes that nobody would choose over another that was found.
+func (a *adviser) prune() {
+	dropIf := func(better, worse func(Fix) bool) {
+		if slices.ContainsFunc(a.fixes, better) {
+			a.fixes = slices.DeleteFunc(a.fixes, worse)
+		}
+	}
+	isLastResort := func(f Fix) bool { return advice.IsLastResort(f.Fix) }
+	dropIf(func(f Fix) bool { return !isLastResort(f) }, isLastResort)
+	// Once a slip is corrected, no rule needs to give way.
+	dropIf(func(f Fix) bool { return f.isWhole() && f.Kind == reason.Correction }, func(f Fix) bool { return f.Kind > reason.MoreCapacity })
+	dropIf(Fix.isWhole, func(f Fix) bool { return !f.isWhole() && f.Kind != reason.Correction })
+}
+
+func (f Fix) isWhole() bool { return f.Places >= f.Of }
 
 // rewind gives the workload back the pods that it had at the start, while all others stay as they
 // ended. A fix is thus tried as if it had been part of the change, in the room that the others leave.
@@ -121,7 +138,7 @@ func (a *adviser) score(s *store.Store) (x score) {
 		if set.Strategy.Type == workload.OnDelete && a.set.Unplaced() > 0 {
 			x.places = set.Bound // No fix can replace the pods that run.
 		}
-		x.done = x.places >= x.of && set.Unplaced() == 0 && set.Rejected == nil
+		x.done = x.places >= x.of && set.Unplaced() == 0 && set.Rejected == nil && (x.of > 0 || set.Daemon == nil)
 	}
 	if len(a.Blocked) > 0 {
 		x.done = x.blocked == 0

@@ -67,10 +67,13 @@ func (p *page) placements(label string, b *simulate.Bill, explained map[simulate
 	p.more(len(b.Unplaced)-rowsShown, "workload")
 }
 
-// cause is the first sentence of why.
+// cause is a pool's limit, or else the first sentence of why.
 func cause(s *simulate.Shortfall) string {
 	if len(s.Reasons) == 1 && s.Reasons[0].Code == reason.NoPools {
 		return "the nodes have no more room for it, and there is no pool"
+	}
+	if i := slices.IndexFunc(s.Reasons, func(r reason.Reason) bool { return r.Code == reason.OverPoolLimit }); i >= 0 {
+		return s.Reasons[i].String()
 	}
 	first, _, _ := strings.Cut(s.Message, ". ")
 	return first

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"slices"
+
 	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate"
@@ -65,5 +67,8 @@ func (p *page) stall(s report.Stall, status simulate.Status) {
 		p.withFields("cause", s.Reasons)
 	}
 	p.withFields("held by", s.Holds)
+	if slices.ContainsFunc(s.Holds, func(r reason.Reason) bool { return r.Code == reason.EvictionBlocked }) {
+		p.withFields("other pods", s.Reasons)
+	}
 	p.fixes(s.Fixes)
 }

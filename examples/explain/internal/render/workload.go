@@ -43,8 +43,11 @@ func (p *page) workload(w shown) {
 	}
 	if fallsShort(w.Workload) {
 		if _, rest, more := strings.Cut(w.Unplaced.Message, ". "); more {
-			p.sentences("left out", rest)
+			p.sentences("left out", strings.TrimPrefix(rest, "Also, "))
 		}
+	}
+	if w.Unplaced != nil && len(w.Unplaced.Nodes) > 0 {
+		p.row("left out", plain.of("on %s", some(w.Unplaced.Nodes, namesShown, len(w.Unplaced.Nodes))))
 	}
 	if w.Rollout != nil {
 		p.rollout(w.Rollout)
@@ -249,6 +252,10 @@ func (p *page) newNode(w shown) {
 	n := w.NewNode
 	if w.Kind == "DaemonSet" {
 		p.row("new node", plain.of("runs on the nodes that pool %s buys for other pods", n.Pool))
+		return
+	}
+	if n.InFlight != "" {
+		p.row("new node", bold.of("%s", n.InFlight), plain.of(" is starting already"))
 		return
 	}
 	if n.InstanceType == "" {
