@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"slices"
 	"sync"
 
@@ -66,18 +67,30 @@ func (s *Store) PlannerWithoutDaemons() *nodepool.Planner {
 // PlaceUnknown is [nodepool.Planner.Place] where the machines for sale are not known. A pool's limits
 // must leave room for at least what the pod requests. commit counts that against them from then on.
 func (s *Store) PlaceUnknown(pod *corev1.Pod) (placement nodepool.Placement, commit func(), err error) {
-	planner, charged := s.Planner(), map[string]*corev1.Node{}
-	for {
+	// A pool that is used up takes no pod, so each comes up once.
+	for planner := s.Planner(); ; {
 		placement, err = planner.Place(pod)
 		if err != nil || len(s.pools.pools.Get(placement.Pool).Spec.Limits) == 0 {
 			return placement, func() {}, err
 		}
-		if node := charged[placement.Pool]; node != nil {
-			return placement, func() { s.pools.follow([]*corev1.Node{node}, nil) }, nil
+		charged := []*corev1.Node{s.unknownMachines(placement.Pool, pod)}
+		planner = planner.WithNodes(charged, nil)
+		if !isUsedUp(planner, placement.Pool) {
+			return placement, func() { s.pools.follow(charged, nil) }, nil
 		}
-		charged[placement.Pool] = s.unknownMachines(placement.Pool, pod)
-		planner = planner.WithNodes([]*corev1.Node{charged[placement.Pool]}, nil)
 	}
+}
+
+// isUsedUp reports whether nothing is left of one of a pool's limits. No machine is allocatable in
+// full, so requests that reach a limit need more than it.
+func isUsedUp(planner *nodepool.Planner, pool string) bool {
+	var refusal *nodepool.Refusal
+	_, err := planner.Place(&corev1.Pod{Spec: corev1.PodSpec{
+		NodeSelector: map[string]string{nodepool.PoolLabel: pool}, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+	}})
+	return errors.As(err, &refusal) && slices.ContainsFunc(refusal.Pools(), func(p nodepool.PoolRefusal) bool {
+		return p.Pool == pool && slices.ContainsFunc(p.Reasons, func(r reason.Reason) bool { return r.Code == reason.OverPoolLimit && r.Found == "0" })
+	})
 }
 
 // unknownMachines returns one node that stands for all that a pool would launch, the pod's too.
