@@ -39,6 +39,9 @@ type Offer struct {
 	Type, Market int
 }
 
+// OfferKey is the type and the market of an [Offer].
+type OfferKey struct{ Type, Market int32 }
+
 // market is a zone, a capacity type and, for reserved capacity, one reservation.
 type market struct {
 	Offering                        // only its terms
@@ -52,7 +55,8 @@ type offers struct {
 	offeringLabels []offeringLabel
 	onSale         postings.Bits // the types that are available in some market
 	byPrice        []Offer
-	ranks          [][]int32 // each type's places in byPrice, ascending
+	keys           []OfferKey // of byPrice
+	ranks          [][]int32  // each type's places in byPrice, ascending
 }
 
 // WithOfferings returns an index of the same types that has, and keeps, these offerings for each.
@@ -78,6 +82,7 @@ func (x *Index) WithOfferings(offerings [][]Offering) *Index {
 	slices.SortFunc(o.byPrice, func(a, b Offer) int { return CompareOffers(&a, &b) })
 	for rank, offer := range o.byPrice {
 		o.ranks[offer.Type] = append(o.ranks[offer.Type], int32(rank))
+		o.keys = append(o.keys, OfferKey{int32(offer.Type), int32(offer.Market)})
 	}
 	return (&Index{machines: x.machines, labels: x.labels, columns: x.columns, offers: o}).For(x.provider)
 }
@@ -100,6 +105,9 @@ func (x *Index) Offerings(t int) []Offering { return x.offerings[t] }
 
 // Offers returns every available offering, cheapest first. The caller must not change them.
 func (x *Index) Offers() []Offer { return x.byPrice }
+
+// OfferKeys returns the key of each of [Index.Offers]. A scan of these reads a sixteenth of the memory.
+func (x *Index) OfferKeys() []OfferKey { return x.keys }
 
 // Markets returns the number of markets.
 func (x *Index) Markets() int { return len(x.markets) }

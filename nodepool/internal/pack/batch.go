@@ -84,14 +84,8 @@ type problem struct {
 	remaining  provision.Remaining
 	resources  provision.Resources // one dimension each
 	rows       []binpack.Item
-	itemsOfRow [][]*item // of each row
-	bins       []offerBin
-}
-
-// offerBin is an offer as a bin.
-type offerBin struct {
-	binpack.Bin
-	offer *machines.Offer
+	itemsOfRow [][]*item     // of each row
+	bins       []binpack.Bin // whose IDs are places among the pool's offers
 }
 
 // scarcityWeights are what the use of an overdrawn limit is made to cost, as multiples of the bill.
@@ -166,7 +160,7 @@ func (p *problem) listRows() {
 // leastCost stands in for a price of zero, with which the packer cannot compare bins.
 const leastCost = 1e-6
 
-// listWares leaves out each offer that takes no class beyond a cheaper one of its type.
+// listBins leaves out each offer that takes no class beyond a cheaper one of its type.
 func (p *problem) listBins() {
 	index := p.pool.Index
 	// Whether minValues holds is asked of each load.
@@ -186,29 +180,31 @@ func (p *problem) listBins() {
 			}
 		}
 	}
-	offers, dearest, rooms := index.Offers(), 1.0, p.rooms(usable)
-	p.bins = make([]offerBin, 0, usable.Count())
+	dearest, rooms := 1.0, p.rooms(usable)
+	p.bins = make([]binpack.Bin, 0, usable.Count())
 	// The bins of one type form a chain, by their places in p.bins counted from 1.
-	latest, earlier := make([]int32, index.Len()), []int32(nil)
-	for i := range offers {
-		offer := &offers[i]
-		takes := byType[offer.Type] & byMarket[offer.Market]
+	latest, earlier := make([]int32, index.Len()), make([]int32, 0, cap(p.bins))
+	for i, key := range index.OfferKeys() {
+		takes := byType[key.Type] & byMarket[key.Market]
 		covered := takes == 0
-		for at := latest[offer.Type]; at > 0 && !covered; at = earlier[at-1] {
+		for at := latest[key.Type]; at > 0 && !covered; at = earlier[at-1] {
 			covered = p.bins[at-1].Takes&takes == takes
 		}
 		if covered {
 			continue
 		}
-		bin := binpack.Bin{Cost: max(offer.Price, leastCost), Takes: takes, Room: rooms[offer.Type*len(p.resources):][:len(p.resources)]}
+		offer := &index.Offers()[i]
+		bin := binpack.Bin{ID: i, Cost: max(offer.Price, leastCost), Takes: takes, Room: rooms[offer.Type*len(p.resources):][:len(p.resources)]}
 		dearest = max(dearest, offer.Price)
 		if offer.PriceUnknown {
 			bin.Cost = unknownCost(index, offer.Type, dearest)
 		}
-		p.bins, earlier = append(p.bins, offerBin{bin, offer}), append(earlier, latest[offer.Type])
-		latest[offer.Type] = int32(len(p.bins))
+		p.bins, earlier = append(p.bins, bin), append(earlier, latest[key.Type])
+		latest[key.Type] = int32(len(p.bins))
 	}
 }
+
+func (p *problem) offerOf(bin int) *machines.Offer { return &p.pool.Index.Offers()[bin] }
 
 // unknownCost is far above any known price, and grows with the machine, so that none is larger than needed.
 func unknownCost(index *machines.Index, t int, dearest float64) float64 {
@@ -229,14 +225,11 @@ func (p *problem) rooms(types postings.Bits) []int64 {
 	return rooms
 }
 
-func (p *problem) solveWith(ctx context.Context, bins []offerBin) ([]machineLoad, error) {
-	if byCost := func(a, b offerBin) int { return cmp.Compare(a.Cost, b.Cost) }; !slices.IsSortedFunc(bins, byCost) {
+func (p *problem) solveWith(ctx context.Context, bins []binpack.Bin) ([]machineLoad, error) {
+	if byCost := func(a, b binpack.Bin) int { return cmp.Compare(a.Cost, b.Cost) }; !slices.IsSortedFunc(bins, byCost) {
 		slices.SortStableFunc(bins, byCost)
 	}
-	task := binpack.Problem{Items: p.rows, Bins: make([]binpack.Bin, len(bins))}
-	for i := range bins {
-		task.Bins[i] = bins[i].Bin
-	}
+	task := binpack.Problem{Items: p.rows, Bins: bins}
 	packed, err := binpack.Solve(ctx, task)
 	// The test slows the search several times, and most loads pass it anyway.
 	if len(p.pool.MinValues) > 0 {
@@ -249,7 +242,7 @@ func (p *problem) solveWith(ctx context.Context, bins []offerBin) ([]machineLoad
 	type cursor struct{ item, taken int }
 	loads, cursors := make([]machineLoad, len(packed)), make([]cursor, len(p.rows))
 	for i, l := range packed {
-		loads[i].offer = bins[l.Bin].offer
+		loads[i].offer = p.offerOf(l.Bin)
 		for _, part := range l.Parts {
 			for at, n := &cursors[part.Item], part.Count; n > 0; {
 				from := p.itemsOfRow[part.Item][at.item]
@@ -308,10 +301,10 @@ func (p *problem) overdrawn(loads []machineLoad, scarce map[int]bool) (over bool
 
 // surcharged returns the bins at prices under which the loads' use of each scarce limit costs
 // weight times their bill.
-func (p *problem) surcharged(loads []machineLoad, scarce map[int]bool, weight float64) []offerBin {
+func (p *problem) surcharged(loads []machineLoad, scarce map[int]bool, weight float64) []binpack.Bin {
 	bins, bill := slices.Clone(p.bins), 0.0
 	for _, l := range loads {
-		bill += p.bins[slices.IndexFunc(p.bins, func(w offerBin) bool { return w.offer == l.offer })].Cost
+		bill += p.bins[slices.IndexFunc(p.bins, func(w binpack.Bin) bool { return p.offerOf(w.ID) == l.offer })].Cost
 	}
 	for i, a := range p.remaining.Limits {
 		if !scarce[i] {
@@ -319,7 +312,7 @@ func (p *problem) surcharged(loads []machineLoad, scarce map[int]bool, weight fl
 		}
 		rate := weight * bill / max(usedBy(&a, loads), float64(a.Left), 1)
 		for j := range bins {
-			bins[j].Cost += rate * float64(a.Cost(bins[j].offer.Type))
+			bins[j].Cost += rate * float64(a.Cost(p.offerOf(bins[j].ID).Type))
 		}
 	}
 	return bins

@@ -57,7 +57,7 @@ func (s *solver) packByClusters(at progress) progress {
 }
 
 func (d *dealer) deal(p pattern) {
-	d.filler.start(&p.bin.Bin)
+	d.filler.start(p.bin)
 	for row, n := range p.counts {
 		if n > 0 {
 			d.draw(row, int(math.Ceil(dealtShare*float64(n))))
@@ -68,7 +68,7 @@ func (d *dealer) deal(p pattern) {
 		return
 	}
 	bin := d.bins.cheapest(d.filler.classes, d.filler.total(), math.Inf(1))
-	load := Load{Bin: bin.id, Parts: make([]Part, len(d.parts))}
+	load := Load{Bin: bin.ID, Parts: make([]Part, len(d.parts))}
 	for k, i := range d.parts {
 		load.Parts[k], d.taken[i] = Part{d.ids[i], d.taken[i]}, 0
 	}
@@ -99,7 +99,7 @@ func (d *dealer) topUp(p pattern) {
 	}
 	for row := range d.rows {
 		for _, i := range front(row) {
-			d.offer, d.offerValues = append(d.offer, d.items[i]), append(d.offerValues, d.value(row, &d.items[i], &p.bin.Bin))
+			d.offer, d.offerValues = append(d.offer, d.items[i]), append(d.offerValues, d.value(row, &d.items[i], p.bin))
 		}
 	}
 	counts := make([]int, len(d.offer))

@@ -16,6 +16,8 @@ type Classes = uint32
 
 // Bin is a kind of container, of which any number can be bought.
 type Bin struct {
+	// ID is the caller's name for it.
+	ID int
 	// Cost is above zero.
 	Cost  float64
 	Room  []int64
@@ -54,7 +56,7 @@ type Part struct{ Item, Count int }
 
 // Load is one bin with its contents.
 type Load struct {
-	Bin   int
+	Bin   int // its ID
 	Parts []Part
 }
 
@@ -68,13 +70,8 @@ func (p Problem) Refuses(l Load) bool {
 	return !p.Accepts(sum(items))
 }
 
-// shelf is a list of bins, sorted by cost, that remember their place in the problem.
-type shelf []listedBin
-
-type listedBin struct {
-	Bin
-	id int
-}
+// shelf is a list of bins, sorted by cost.
+type shelf []Bin
 
 // usefulFor drops each bin that is no better for these items than a cheaper one. Room beyond the
 // items' total is no advantage, so few bins are left for a small problem.
@@ -104,7 +101,7 @@ func (s shelf) covers(classes Classes, total []int64) bool {
 }
 
 // cheapest returns the first bin that holds the total and costs less than the bound, or nil.
-func (s shelf) cheapest(classes Classes, total []int64, bound float64) *listedBin {
+func (s shelf) cheapest(classes Classes, total []int64, bound float64) *Bin {
 	for i := 0; i < len(s) && s[i].Cost < bound; i++ {
 		if s[i].holds(classes, total) {
 			return &s[i]

@@ -7,16 +7,17 @@ import (
 
 // How hard a relaxation tries.
 const (
-	maxRounds    = 30
-	worthARound  = 1.003 // a pattern's worth over its cost
-	shortlist    = 12    // the bins tried again while that helps
-	seededBins   = 4     // the bins tried with each row as a start, at the end
-	worthKeeping = 0.97
+	maxRounds     = 30
+	worthARound   = 1.003 // a pattern's worth over its cost
+	shortlist     = 12    // the bins tried again while that helps
+	seededBins    = 4     // the bins tried with each row as a start, at the end
+	worthKeeping  = 0.97
+	worthRetrying = 0.9 // a bin below this is not tried again: the prices seldom rise that much
 )
 
 // prospect is a bin, with the worth over cost of the last pattern made for it.
 type prospect struct {
-	bin   *listedBin
+	bin   *Bin
 	ratio float64
 }
 
@@ -27,7 +28,7 @@ func compareProspects(a, b prospect) int {
 	case a.ratio < b.ratio:
 		return 1
 	}
-	return a.bin.id - b.bin.id
+	return a.bin.ID - b.bin.ID
 }
 
 // relax solves the linear program for the rows, nearly. It starts from the patterns of a larger
@@ -52,9 +53,13 @@ func (s *solver) relax(rows []Item, bins shelf, earlier []pattern) *program {
 	tried := prospects
 	for range maxRounds {
 		helped := s.generate(p, rows, tried, 0)
+		triedAll := len(tried) == len(prospects)
 		slices.SortFunc(prospects, compareProspects)
+		for len(prospects) > shortlist && prospects[len(prospects)-1].ratio < worthRetrying {
+			prospects = prospects[:len(prospects)-1]
+		}
 		switch {
-		case !helped && len(tried) < len(prospects):
+		case !helped && !triedAll:
 			tried = prospects
 		case helped || s.generate(p, rows, prospects[:min(len(prospects), seededBins)], len(rows)):
 			tried = prospects[:min(len(prospects), shortlist)]
@@ -71,13 +76,13 @@ func (s *solver) generate(p *program, rows []Item, prospects []prospect, seeds i
 	f, counts := s.filler, make([]int, len(rows))
 	for i := range prospects {
 		b := prospects[i].bin
-		if mostWorth(&b.Bin, rows, p.values) <= b.Cost {
-			prospects[i].ratio = 0
+		if most := mostWorth(b, rows, p.values); most <= b.Cost {
+			prospects[i].ratio = most / b.Cost
 			continue
 		}
 		for seed := range max(1, seeds) {
 			clear(counts)
-			f.start(&b.Bin)
+			f.start(b)
 			if seeds > 0 {
 				counts[seed] = f.add(&rows[seed], f.room(&rows[seed], rows[seed].Count))
 			}
@@ -126,7 +131,7 @@ func (s *solver) bestAlone(rows []Item, row int, bins shelf) pattern {
 	best, most := &bins[len(bins)-1], 0
 	for i := range bins {
 		b := &bins[i]
-		s.filler.start(&b.Bin)
+		s.filler.start(b)
 		better := func(n int) bool { return float64(n)*best.Cost > float64(most)*b.Cost }
 		if n := s.filler.room(&rows[row], rows[row].Count); better(n) {
 			n = s.filler.add(&rows[row], n)
@@ -143,7 +148,7 @@ func (s *solver) bestAlone(rows []Item, row int, bins shelf) pattern {
 // replay cuts a pattern down to what is left of the rows, and moves it to the cheapest bin.
 func (s *solver) replay(p pattern, rows []Item, bins shelf) (pattern, bool) {
 	f := s.filler
-	f.start(&p.bin.Bin)
+	f.start(p.bin)
 	counts := make([]int, len(rows))
 	for i, n := range p.counts {
 		if n > 0 {

@@ -11,7 +11,7 @@ const tolerance = 1e-7
 // pattern is one way to fill one bin: a column of the linear program.
 type pattern struct {
 	counts []int // for each row
-	bin    *listedBin
+	bin    *Bin
 }
 
 // program is the linear program "cover each row's count with patterns, at the least cost", in

@@ -33,7 +33,7 @@ func Solve(ctx context.Context, p Problem) ([]Load, error) {
 		return nil, ctx.Err()
 	}
 	s := &solver{ctx: ctx, filler: newFiller(&p)}
-	at := progress{items: slices.Clone(p.Items), ids: make([]int, len(p.Items)), bins: make(shelf, len(p.Bins))}
+	at := progress{items: slices.Clone(p.Items), ids: make([]int, len(p.Items)), bins: p.Bins}
 	pieces := 0
 	for i := range at.ids {
 		at.ids[i] = i
@@ -42,9 +42,6 @@ func Solve(ctx context.Context, p Problem) ([]Load, error) {
 	tried := 0
 	if pieces <= fewPieces {
 		s.heldBack, tried = 1, detours
-	}
-	for i, b := range p.Bins {
-		at.bins[i] = listedBin{b, i}
 	}
 	for at = at.compacted(); len(at.items) > maxRows && ctx.Err() == nil; at = at.compacted() {
 		at = s.packByClusters(at)
@@ -80,7 +77,7 @@ func (at progress) with(p pattern, times int) progress {
 			}
 		}
 		if parts != nil {
-			at.loads, at.cost = append(at.loads, Load{p.bin.id, parts}), at.cost+p.bin.Cost
+			at.loads, at.cost = append(at.loads, Load{p.bin.ID, parts}), at.cost+p.bin.Cost
 		}
 	}
 	return at
@@ -172,7 +169,7 @@ func (s *solver) finishInTwo(at progress, first pattern, best progress) progress
 		return best
 	}
 	f, counts := s.filler, make([]int, len(at.items))
-	f.start(&last.Bin)
+	f.start(last)
 	for i := range at.items {
 		counts[i] = at.items[i].Count - first.counts[i]
 		if item := &at.items[i]; counts[i] > 0 && f.add(item, f.room(item, counts[i])) < counts[i] {

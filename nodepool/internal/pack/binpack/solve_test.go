@@ -21,6 +21,9 @@ func drawProblem(items, count int) func(*rand.Rand) Problem {
 			return Bin{Cost: float64(1 + room[0] + room[1] + r.Int63n(20)), Room: room, Takes: Classes(1 + r.Intn(7))}
 		})
 		slices.SortFunc(p.Bins, func(a, b Bin) int { return cmp.Compare(a.Cost, b.Cost) })
+		for i := range p.Bins {
+			p.Bins[i].ID = i
+		}
 		for range 1 + r.Intn(items) {
 			item := Item{Size: []int64{r.Int63n(30), r.Int63n(30), 1}, Count: 1 + r.Intn(count), Class: 1 << r.Intn(3)}
 			if proptest.Chance(r, 0.3) {
@@ -128,6 +131,6 @@ func TestHugeAmountsDoNotWrapAround(t *testing.T) {
 func TestACancelledContextEndsTheWork(t *testing.T) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	_, err := Solve(ctx, Problem{Bins: []Bin{{1, []int64{1}, 1}}, Items: []Item{{Size: []int64{1}, Count: 3, Class: 1}}})
+	_, err := Solve(ctx, Problem{Bins: []Bin{{Cost: 1, Room: []int64{1}, Takes: 1}}, Items: []Item{{Size: []int64{1}, Count: 3, Class: 1}}})
 	require.ErrorIs(t, err, context.Canceled)
 }
