@@ -82,14 +82,22 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 }
 
 func planOf(pods []*corev1.Pod, results pack.Results) Plan {
-	plan := Plan{Bindings: convert(results.Bindings, func(b pack.Binding) Binding { return Binding(b) }), NotChecked: results.NotChecked}
+	plan := Plan{Bindings: make([]Binding, len(results.Order)), NotChecked: results.NotChecked}
+	for at, i := range results.Order {
+		o := results.Outcomes[i]
+		plan.Bindings[at] = Binding{Pod: pods[i], Node: o.Existing}
+		if o.Claim != nil {
+			plan.Bindings[at].Node, plan.Bindings[at].New = o.Claim.Name, true
+		}
+	}
 	for _, claim := range results.Claims {
 		plan.Claims = append(plan.Claims, claimOf(claim))
 		plan.Price += claim.Offer.Price
 		plan.PriceUnknown = plan.PriceUnknown || claim.Offer.PriceUnknown
 	}
 	refusals := map[*provision.Refusal]*Refusal{} // replicas share one
-	for i, cause := range results.Refusals {
+	for i, o := range results.Outcomes {
+		cause := o.Refusal
 		if cause == nil {
 			continue
 		}

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/index/machines"
-	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
@@ -180,27 +179,49 @@ func (p *problem) listBins() {
 			}
 		}
 	}
-	dearest, rooms := 1.0, p.rooms(usable)
-	p.bins = make([]binpack.Bin, 0, usable.Count())
-	// The bins of one type form a chain, by their places in p.bins counted from 1.
-	latest, earlier := make([]int32, index.Len()), make([]int32, 0, cap(p.bins))
+	// The offers that are kept of one type form a chain, by their places in kept counted from 1.
+	type link struct {
+		offer, earlier int32
+		takes          binpack.Classes
+	}
+	kept, latest := make([]link, 0, 2*usable.Count()), make([]int32, index.Len())
 	for i, key := range index.OfferKeys() {
 		takes := byType[key.Type] & byMarket[key.Market]
 		covered := takes == 0
-		for at := latest[key.Type]; at > 0 && !covered; at = earlier[at-1] {
-			covered = p.bins[at-1].Takes&takes == takes
+		for at := latest[key.Type]; at > 0 && !covered; at = kept[at-1].earlier {
+			covered = kept[at-1].takes&takes == takes
 		}
-		if covered {
-			continue
+		if !covered {
+			kept = append(kept, link{int32(i), latest[key.Type], takes})
+			latest[key.Type] = int32(len(kept))
 		}
-		offer := &index.Offers()[i]
-		bin := binpack.Bin{ID: i, Cost: max(offer.Price, leastCost), Takes: takes, Room: rooms[offer.Type*len(p.resources):][:len(p.resources)]}
-		dearest = max(dearest, offer.Price)
+	}
+	p.bins = make([]binpack.Bin, len(kept))
+	for i, l := range kept {
+		p.bins[i] = binpack.Bin{ID: int(l.offer), Takes: l.takes}
+	}
+	p.measureBins()
+}
+
+// measureBins gives each its cost, and what its type has of each resource beside its daemons.
+func (p *problem) measureBins() {
+	index, dims, dearest := p.pool.Index, len(p.resources), 1.0
+	columns := make([]*machines.Column, dims)
+	for d, r := range p.resources {
+		columns[d] = index.Column(r.Name)
+	}
+	rooms := make([]int64, dims*len(p.bins))
+	for i := range p.bins {
+		bin := &p.bins[i]
+		offer := p.offerOf(bin.ID)
+		bin.Cost, bin.Room, dearest = max(offer.Price, leastCost), rooms[i*dims:][:dims], max(dearest, offer.Price)
 		if offer.PriceUnknown {
 			bin.Cost = unknownCost(index, offer.Type, dearest)
 		}
-		p.bins, earlier = append(p.bins, bin), append(earlier, latest[key.Type])
-		latest[key.Type] = int32(len(p.bins))
+		daemons := p.pool.OverheadOf(offer.Type).Requests
+		for d, r := range p.resources {
+			bin.Room[d] = columns[d].AllocatableOf(offer.Type) - daemons.Of(r.Name)
+		}
 	}
 }
 
@@ -211,18 +232,6 @@ func unknownCost(index *machines.Index, t int, dearest float64) float64 {
 	cores := float64(index.Column(corev1.ResourceCPU).CapacityOf(t)) / 1000
 	gibibytes := float64(index.Column(corev1.ResourceMemory).CapacityOf(t)) / (1 << 30)
 	return 1000 * dearest * (1 + cores + gibibytes/4)
-}
-
-// rooms returns, type after type, what each has of each resource beside its daemons.
-func (p *problem) rooms(types postings.Bits) []int64 {
-	rooms := make([]int64, p.pool.Index.Len()*len(p.resources))
-	for d, r := range p.resources {
-		column := p.pool.Index.Column(r.Name)
-		for t := range types.All() {
-			rooms[t*len(p.resources)+d] = column.AllocatableOf(t) - p.pool.OverheadOf(t).Requests.Of(r.Name)
-		}
-	}
-	return rooms
 }
 
 func (p *problem) solveWith(ctx context.Context, bins []binpack.Bin) ([]machineLoad, error) {

@@ -147,7 +147,7 @@ func (p *NodeClaim) cheapestLike(planned *machines.Offer) *machines.Offer {
 func (k *packing) assignTo(s share, to *NodeClaim) {
 	n := s.pieces * s.item.size
 	for _, i := range s.item.pods[:n] {
-		k.outcomes[i] = outcome{claim: to}
+		k.outcomes[i] = Outcome{Claim: to}
 	}
 	s.item.pods = s.item.pods[n:]
 }

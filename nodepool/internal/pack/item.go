@@ -139,7 +139,7 @@ func noRoomBesideAffinity() reason.Reason {
 
 func (k *packing) refuseAll(pods []int, refusal *provision.Refusal) {
 	for _, i := range pods {
-		k.outcomes[i] = outcome{refusal: refusal}
+		k.outcomes[i] = Outcome{Refusal: refusal}
 	}
 }
 

@@ -34,18 +34,11 @@ type InFlight struct {
 // Results is a plan.
 type Results struct {
 	Claims []*NodeClaim
-	// Bindings is in an order in which the scheduler's filters accept the pods.
-	Bindings []Binding
-	// Refusals has an entry for each pod, which is nil if it has a place.
-	Refusals   []*provision.Refusal
+	// Outcomes has one for each pod.
+	Outcomes []Outcome
+	// Order lists the pods that have a place, so that the scheduler's filters accept each in turn.
+	Order      []int
 	NotChecked []reason.Reason
-}
-
-// Binding is a pod and its node, which is one of the claims if New is set.
-type Binding struct {
-	Pod  *corev1.Pod
-	Node string
-	New  bool
 }
 
 // Pack places the pods, none of which is nil.
@@ -86,7 +79,7 @@ type packing struct {
 	*planning
 	capacity
 	groups   []*podGroup
-	outcomes []outcome
+	outcomes []Outcome
 	claims   []*NodeClaim
 	// sequence lists the pods whose order of binding matters.
 	sequence []int
@@ -98,15 +91,15 @@ type packing struct {
 	notChecked     []reason.Reason
 }
 
-// outcome is what has become of a pod. One field is set in the end.
-type outcome struct {
-	existing string
-	claim    *NodeClaim
-	refusal  *provision.Refusal
+// Outcome is what has become of a pod. One field is set in the end.
+type Outcome struct {
+	Existing string
+	Claim    *NodeClaim
+	Refusal  *provision.Refusal
 }
 
 func (p *planning) newPacking() *packing {
-	return &packing{planning: p, capacity: p.start.clone(), groups: p.newGroups(), outcomes: make([]outcome, len(p.pods))}
+	return &packing{planning: p, capacity: p.start.clone(), groups: p.newGroups(), outcomes: make([]Outcome, len(p.pods))}
 }
 
 // run makes the attempt. It stops early if some pod must give up a preference.
@@ -141,16 +134,17 @@ func (k *packing) nameClaims() {
 }
 
 func (k *packing) results() Results {
-	results := Results{Claims: k.claims, Bindings: make([]Binding, 0, len(k.pods)), Refusals: make([]*provision.Refusal, len(k.pods))}
+	results := Results{Claims: k.claims, Outcomes: k.outcomes, Order: make([]int, 0, len(k.pods))}
+	for _, claim := range k.claims {
+		claim.Pods = make([]*corev1.Pod, 0, claim.requests.Of(corev1.ResourcePods))
+	}
 	bind := func(i int) {
-		switch o := k.outcomes[i]; {
-		case o.refusal != nil:
-			results.Refusals[i] = o.refusal
-		case o.claim != nil:
-			o.claim.Pods = append(o.claim.Pods, k.pods[i])
-			results.Bindings = append(results.Bindings, Binding{k.pods[i], o.claim.Name, true})
-		default:
-			results.Bindings = append(results.Bindings, Binding{Pod: k.pods[i], Node: o.existing})
+		o := k.outcomes[i]
+		if o.Refusal == nil {
+			results.Order = append(results.Order, i)
+		}
+		if o.Claim != nil {
+			o.Claim.Pods = append(o.Claim.Pods, k.pods[i])
 		}
 	}
 	sequenced := make([]bool, len(k.pods))

@@ -72,7 +72,7 @@ func (k *packing) buyInTurn(contested, free []*item, first checkpoint, leftAtFir
 // checkpoint is all that buying changes.
 type checkpoint struct {
 	capacity
-	outcomes []outcome
+	outcomes []Outcome
 	claims   []*NodeClaim
 	contents []NodeClaim
 }
@@ -186,7 +186,7 @@ func (k *packing) ration(queue []queueEntry) error {
 		}
 		first := itemsOf(queue[:1])[0]
 		k.refuse(first)
-		refusal := k.outcomes[first.pods[0]].refusal
+		refusal := k.outcomes[first.pods[0]].Refusal
 		queue = slices.DeleteFunc(queue, func(e queueEntry) bool {
 			alike := e.item.size == first.size && slices.Equal(e.item.groups, first.groups)
 			if alike {

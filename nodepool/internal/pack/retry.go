@@ -55,7 +55,7 @@ func (k *packing) unplaced() (n int) {
 
 func (k *packing) unplacedOf(g *podGroup) (n int) {
 	for _, i := range g.members {
-		if k.outcomes[i].refusal != nil {
+		if k.outcomes[i].Refusal != nil {
 			n++
 		}
 	}
@@ -91,7 +91,7 @@ func (k *packing) takeHints(plans int) (changed bool) {
 			continue
 		}
 		before := g.hints
-		onExisting := slices.ContainsFunc(g.members, func(i int) bool { return k.outcomes[i].existing != "" })
+		onExisting := slices.ContainsFunc(g.members, func(i int) bool { return k.outcomes[i].Existing != "" })
 		switch {
 		case !g.needsZone && (g.repelled || g.refusedOnClaim && g.hasClaims):
 			g.needsZone = true

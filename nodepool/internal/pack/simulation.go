@@ -343,7 +343,7 @@ func (r *simulation) items() (items []*item) {
 	filled := map[*placeholder]*item{}
 	for _, m := range r.moves {
 		if m.placeholder == nil {
-			r.outcomes[m.pod].existing = m.existing
+			r.outcomes[m.pod].Existing = m.existing
 			continue
 		}
 		p := filled[m.placeholder]

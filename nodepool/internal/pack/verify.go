@@ -31,7 +31,7 @@ func (r *simulation) withUnsimulated(moves []move) []move {
 	}
 	for _, g := range r.groups {
 		for _, i := range g.waiting() {
-			if r.outcomes[i].claim != nil {
+			if r.outcomes[i].Claim != nil {
 				moves = append(moves, move{pod: i, group: g, inferred: true})
 			}
 		}
@@ -65,7 +65,7 @@ func (r *simulation) replayUntilValid(moves []move) []move {
 func (r *simulation) withoutRefused(moves []move) (kept []move) {
 	lost, broken := map[*podGroup]bool{}, map[*podGroup]bool{}
 	for _, m := range moves {
-		if r.outcomes[m.pod].refusal != nil {
+		if r.outcomes[m.pod].Refusal != nil {
 			lost[m.group] = true
 		} else {
 			broken[m.group], kept = lost[m.group], append(kept, m)
@@ -85,10 +85,10 @@ func (r *simulation) withoutRefused(moves []move) (kept []move) {
 }
 
 func (r *simulation) nodeOf(pod int) string {
-	if claim := r.outcomes[pod].claim; claim != nil {
+	if claim := r.outcomes[pod].Claim; claim != nil {
 		return claim.Name
 	}
-	return r.outcomes[pod].existing
+	return r.outcomes[pod].Existing
 }
 
 // visit is a group on a node, or on a kind of node.
@@ -137,7 +137,7 @@ func (r *simulation) trusts(m move, asked map[visit]bool) bool {
 	if !r.hasNodes {
 		return true
 	}
-	alike := visit{m.group, r.outcomes[m.pod].claim.kind}
+	alike := visit{m.group, r.outcomes[m.pod].Claim.kind}
 	trusted := asked[alike]
 	asked[alike] = true
 	return trusted
@@ -153,10 +153,10 @@ func (r *simulation) unplace(refused []move) {
 			refusals[g] = g.refusalFor(causes)
 			g.repelled = slices.ContainsFunc(causes, func(cause reason.Reason) bool { return cause.Code == reason.RepelledByPod })
 		}
-		if claim := r.outcomes[m.pod].claim; claim != nil {
+		if claim := r.outcomes[m.pod].Claim; claim != nil {
 			claim.requests, g.refusedOnClaim = claim.requests.Less(g.requests), true
 		}
-		r.outcomes[m.pod] = outcome{refusal: refusals[g]}
+		r.outcomes[m.pod] = Outcome{Refusal: refusals[g]}
 	}
 	r.claims = slices.DeleteFunc(r.claims, func(claim *NodeClaim) bool { return len(claim.requests) == 0 })
 }
