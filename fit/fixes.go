@@ -25,8 +25,8 @@ const (
 // checked again. A pod that fits gets none, and neither does one that only a harmful change would help.
 //
 // They come in the order of [reason.FixKind]: correct a misspelt label, storage class or unit; uncordon or label a
-// node; relax a rule; tolerate a reserved node, change the architecture or move a host port, each with
-// what that assumes; lower a request. Of one kind, the smallest come first. The control plane, the nodes
+// node; relax a rule; tolerate a reserved node, remove a taint that nothing uses, change the architecture
+// or move a host port, each with what that assumes; lower a request. Of one kind, the smallest come first. The control plane, the nodes
 // with devices for a pod that needs none, and dropping a label that a running pod's anti-affinity
 // selects are offered only if nothing else helps.
 //

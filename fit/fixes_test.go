@@ -15,6 +15,7 @@ import (
 
 func TestFixes(t *testing.T) {
 	const dedicated = "taints: [{key: dedicated, value: db, effect: NoSchedule}, {key: soft, effect: PreferNoSchedule}]"
+	const repair = "taints: [{key: repair, effect: NoSchedule}]"
 	const reserved, otherPort = ", if the pod belongs on these reserved nodes", "use the host port 82 in place of 80, if its clients can use another port"
 	small, full := nodeOf("small", ""), nodeOf("full", "")
 	small.Status.Allocatable["cpu"], full.Status.Allocatable["pods"] = resource.MustParse("1500m"), resource.MustParse("0")
@@ -43,7 +44,19 @@ func TestFixes(t *testing.T) {
 			want:  []string{"tolerate the taint dedicated=db:NoSchedule" + reserved},
 		},
 		"each taint is a way of its own": {
-			nodes: []*corev1.Node{tainted("one"), tainted("two")}, want: []string{"tolerate the taint one:NoSchedule" + reserved, "tolerate the taint two:NoSchedule" + reserved},
+			nodes: []*corev1.Node{tainted("dedicated"), tainted("reserved")},
+			want:  []string{"tolerate the taint dedicated:NoSchedule" + reserved, "tolerate the taint reserved:NoSchedule" + reserved},
+		},
+		"a taint that may be left over": {
+			nodes: []*corev1.Node{nodeOf("a", "", repair)}, running: web,
+			want: []string{"tolerate the taint repair:NoSchedule" + reserved, "remove the taint repair:NoSchedule from the node a, if the taint is left over"},
+		},
+		"a taint of several nodes stays": {
+			nodes: []*corev1.Node{nodeOf("a", "", repair), nodeOf("b", "", repair)}, want: []string{"tolerate the taint repair:NoSchedule" + reserved},
+		},
+		"a taint that a pod names stays": {
+			nodes: []*corev1.Node{nodeOf("a", "", repair)}, running: podOf("tool", "", "nodeName: a, tolerations: [{key: repair}]"),
+			want: []string{"tolerate the taint repair:NoSchedule" + reserved},
 		},
 		"no node that is down or leaving": {nodes: []*corev1.Node{tainted("node.kubernetes.io/unreachable"), tainted("karpenter.sh/disrupted")}},
 		"no control plane beside another fix": {

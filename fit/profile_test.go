@@ -34,12 +34,12 @@ func TestSchedulerNamePicksTheProfile(t *testing.T) {
   pluginConfig:
   - name: NodeAffinity
     args: {addedAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: Exists}]}]}}}
-`, world{Nodes: []*corev1.Node{nodeOf("plain", ""), nodeOf("tainted", "disk: ssd", "taints: [{key: k, effect: NoSchedule}]")}})
+`, world{Nodes: []*corev1.Node{nodeOf("plain", ""), nodeOf("tainted", "disk: ssd", "taints: [{key: dedicated, effect: NoSchedule}]")}})
 	assert.Equal(t, "2/2 nodes are available.", c.Check(podOf("p", "", "schedulerName: lax")).String())
 	picky := podOf("p", "", "schedulerName: picky")
 	assert.Equal(t, "0/2 nodes are available: 1 node(s) didn't match scheduler-enforced node affinity, 1 node(s) had untolerated taint(s).", c.Check(picky).Message())
 	assert.Equal(t, "spec.schedulerName", c.ExplainNode(picky, "plain")[0].Field)
-	assert.Equal(t, "[tolerate the taint k:NoSchedule, if the pod belongs on these reserved nodes]", fmt.Sprint(c.Fixes(picky)))
+	assert.Equal(t, "[tolerate the taint dedicated:NoSchedule, if the pod belongs on these reserved nodes]", fmt.Sprint(c.Fixes(picky)))
 	assert.Equal(t, reason.Unknown, c.Check(podOf("p", "", "")).Verdict(), "no profile has the default name")
 	preemption, _ := c.Preempt(podOf("p", "", "schedulerName: lax, "+requesting("cpu: 5")))
 	assert.Equal(t, reason.PreemptionNotAllowed, preemption.Reason.Code)

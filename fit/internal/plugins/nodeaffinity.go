@@ -211,11 +211,7 @@ func (*nodeAffinity) Audit(c *framework.Cycle, n *framework.NodeInfo, a *framewo
 
 // Fix changes either the node's labels or the pod's rules.
 func (*nodeAffinityFilter) Fix(c *framework.Cycle, _ *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
-	if failures[0].Status == statusEnforced {
-		return
-	}
-	if d.Choose() {
-		relabel(d)
+	if failures[0].Status == statusEnforced || d.Choose() && relabel(d) {
 		return
 	}
 	inUse := func(e corev1.NodeSelectorRequirement) bool {

@@ -15,7 +15,7 @@ import (
 )
 
 // relabel gives the node the labels that the pod's nearest term needs, if any may be set.
-func relabel(d *framework.FixDraft) {
+func relabel(d *framework.FixDraft) (found bool) {
 	rules := affinity.CompileNode(&d.Pod.Spec)
 	var choices []selector.Selector
 	for _, term := range rules.Required() {
@@ -28,7 +28,6 @@ func relabel(d *framework.FixDraft) {
 	}
 	var keys []string
 	var wanted map[string]string
-	found := false
 	for _, s := range choices {
 		failing := failingKeys(s, d.Node.Labels)
 		witness, ok := s.Witness()
@@ -39,6 +38,7 @@ func relabel(d *framework.FixDraft) {
 	for _, key := range keys {
 		setLabel(d, key, wanted)
 	}
+	return found
 }
 
 func failingKeys(s selector.Selector, labels map[string]string) []string {

@@ -1,8 +1,11 @@
 package plugins
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/fix/podedit"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -146,8 +149,22 @@ func (*taintToleration) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fram
 	}
 }
 
-func (*taintToleration) Fix(_ *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
+// Fix tolerates the taints, or else removes one that reserves the node for nobody.
+func (p *taintToleration) Fix(_ *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
+	first := n.Taints[failures[0].Index]
+	if risk, ok := advice.Untainting(first); ok && len(failures) == 1 && p.isUnused(n, first) && d.Choose() {
+		d.Node.Spec.Taints = slices.DeleteFunc(d.Node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&first) })
+		d.EditNode(advice.Step{Text: "remove the taint " + first.ToString() + " from the node " + n.Name, Risk: risk})
+		return
+	}
 	for _, f := range failures {
 		d.EditPod(podedit.Tolerate(&d.Pod.Spec, n.Taints[f.Index], n.Taints)...)
 	}
+}
+
+// isUnused reports whether no other node has the taint, and no pod of this one names it.
+func (p *taintToleration) isUnused(n *framework.NodeInfo, t corev1.Taint) bool {
+	return p.byKey.Get(t.Key).Len() == 1 && !slices.ContainsFunc(n.Pods, func(pod *framework.PodInfo) bool {
+		return slices.ContainsFunc(pod.Object().Spec.Tolerations, func(own corev1.Toleration) bool { return own.Key == t.Key })
+	})
 }

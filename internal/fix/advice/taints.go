@@ -66,6 +66,13 @@ func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Ris
 	return r, true
 }
 
+// Untainting judges the removal of a taint that only one node has and that none of its pods names, as
+// when a repair is over. A taint that says what the node is, or that it is set aside, must stay.
+func Untainting(t corev1.Taint) (r Risk, ok bool) {
+	setAside := hasWord(t.Key, []string{"dedicated", "reserved", "criticaladdonsonly", "role"})
+	return Assuming("the taint is left over"), t.Key != "" && !setAside && !IsCondition(t) && MayLabel(t.Key, t.Value)
+}
+
 // isMisnamed reports whether the pod tolerates the taint but for a typo, or by the control plane's other name.
 func isMisnamed(spec *corev1.PodSpec, t corev1.Taint, all []corev1.Taint) bool {
 	return slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool {
