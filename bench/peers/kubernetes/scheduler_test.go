@@ -81,7 +81,8 @@ func newKubeScheduler(tb testing.TB, objects []runtime.Object) *kubeScheduler {
 	theirs, err := scheduler.New(s.ctx, client, factory, nil, recorder, scheduler.WithParallelism(1), scheduler.WithNodeInfoSnapshot(snapshot))
 	require.NoError(tb, err)
 	factory.Start(s.ctx.Done())
-	tb.Cleanup(func() { theirs.SchedulingQueue.Close(); factory.Shutdown() })
+	// Not a Cleanup: the parent of a parallel test keeps those, and so would keep thousands of schedulers.
+	context.AfterFunc(s.ctx, func() { theirs.SchedulingQueue.Close(); factory.Shutdown() })
 	time.Sleep(10 * time.Millisecond) // mostly spares the next two calls their pause of 100 ms
 	factory.WaitForCacheSync(s.ctx.Done())
 	require.NoError(tb, theirs.WaitForHandlersSync(s.ctx))
