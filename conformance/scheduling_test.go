@@ -84,7 +84,7 @@ func compareScheduling(t *testing.T, r release.Release, clusters []recordedClust
 			if probe.Quirk != "" && !r.AtLeast(35) {
 				continue // 1.34's namespaceSelector bug, which we do not share
 			}
-			t.Run(c.Name+"/"+probe.Name, func(t *testing.T) {
+			t.Run(probe.Name, func(t *testing.T) {
 				pod := decoded[corev1.Pod](t, probe.Pod)
 				result := cluster.Check(pod)
 				require.ElementsMatch(t, probe.Feasible, result.Feasible())

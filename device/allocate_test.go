@@ -115,7 +115,7 @@ func TestARefusalNamesTheRuleThatLeftTooFew(t *testing.T) {
 
 func TestASlipThatIsNoErrorIsPointedOutToo(t *testing.T) {
 	for want, edit := range map[string]func(*setup){
-		"model":    func(s *setup) { s.selecting(".?modle.orValue('') == 'h100'") },
+		"model":    func(s *setup) { s.selecting(".?modell.orValue('') == 'h100'") },
 		"pcieRoot": func(s *setup) { s.constrain("resource.kubernetes.io/pciRoot", false) },
 	} {
 		reasons := allocate(v137, edit).Reasons()
@@ -126,7 +126,7 @@ func TestASlipThatIsNoErrorIsPointedOutToo(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for want, edit := range map[string]func(*setup){
-		"claim default/c: request r: selector #0 on device gpu.example.com/n/gpu-0: no such key: modle; did you mean model?": func(s *setup) { s.selecting(".modle == 'x'") },
+		"claim default/c: request r: selector #0 on device gpu.example.com/n/gpu-0: no such key: modell; did you mean model?": func(s *setup) { s.selecting(".modell == 'x'") },
 		"class gpu: selector #0: ERROR":          func(s *setup) { s.Classes[0].Spec.Selectors = devicetest.Selectors("(") },
 		"exceeds the limit of 32 devices":        func(s *setup) { s.request.Count = 1 << 62 },
 		"has a negative count":                   func(s *setup) { s.request.Count = -1 },

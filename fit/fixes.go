@@ -98,7 +98,8 @@ func targets(cycle *framework.Cycle) []*target {
 	best := map[string]*target{}
 	var way []byte
 	for slot := range cycle.Total {
-		t, fixable := &target{node: cycle.Node(slot)}, false
+		t := &target{node: cycle.Node(slot)}
+		var fixable bool
 		way, fixable = t.estimate(cycle, way[:0])
 		if rival := best[string(way)]; fixable && (rival == nil || t.compare(rival) < 0) {
 			best[string(way)] = t

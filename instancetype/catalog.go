@@ -18,9 +18,11 @@ import (
 )
 
 // Catalog is a set of types. A nil or zero Catalog is empty. Its JSON is that of [Catalog.Write].
-type Catalog struct{ opaqueIndex }
+type Catalog struct {
+	opaqueIndex //nolint:unused // Package machines reaches it through a type parameter.
+}
 
-type opaqueIndex = machines.OpaqueIndex
+type opaqueIndex = machines.OpaqueIndex //nolint:unused // As above.
 
 func (c *Catalog) indexed() *machines.Index { return machines.IndexOf(c) }
 

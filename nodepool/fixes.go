@@ -26,7 +26,7 @@ func (p *Planner) Fixes(pod *corev1.Pod) []reason.Fix {
 		return nil
 	}
 	p = p.orEmpty()
-	return poolfix.Search(&p.provisioner, writtenPools(p.pools), pod)
+	return poolfix.Search(&p.provisioner, p.pools, pod)
 }
 
 // writtenPools holds the planner's own copies of the pools, by name.

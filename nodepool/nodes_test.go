@@ -18,13 +18,14 @@ import (
 
 const initialized = "karpenter.sh/initialized"
 
-func nodeClaim(name, spec, status string) *unstructured.Unstructured {
+func nodeClaim(spec, status string) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: *fromFlow[map[string]any](`apiVersion: karpenter.sh/v1, kind: NodeClaim, spec: {%s},
-		metadata: {name: %s, labels: {karpenter.sh/nodepool: all, family: m}},
-		status: {capacity: {cpu: 4, pods: 9}, allocatable: {cpu: 3900m, pods: 9, example.com/gpu: 1}, %s}`, spec, name, status)}
+		metadata: {name: claim, labels: {karpenter.sh/nodepool: all, family: m}},
+		status: {capacity: {cpu: 4, pods: 9}, allocatable: {cpu: 3900m, pods: 9, example.com/gpu: 1}, %s}`, spec, status)}
 }
 
-func daemonPod(set, node, requests string) *corev1.Pod {
+func agentPod(node, requests string) *corev1.Pod {
+	const set = "agent"
 	pod := pt.Pod(set, requests)
 	pod.Name, pod.Spec.NodeName = set+"-"+node, node
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: set}}
@@ -41,7 +42,7 @@ func TestMachinesInFlightAreRoom(t *testing.T) {
 		}
 		return node
 	}
-	deleted := nodeClaim("claim", "", "")
+	deleted := nodeClaim("", "")
 	deleted.SetDeletionTimestamp(&metav1.Time{Time: mondayNoon})
 	const bought = "all c4 z1 spot: 1 web"
 	for name, c := range map[string]struct {
@@ -50,16 +51,16 @@ func TestMachinesInFlightAreRoom(t *testing.T) {
 		requests string
 		want     string
 	}{
-		"a claim without a node":   {objects: []runtime.Object{nodeClaim("claim", "", "")}, want: "claim: 1 web"},
-		"its taints count":         {objects: []runtime.Object{nodeClaim("claim", "taints: [{key: a, effect: NoSchedule}]", "")}, want: bought},
+		"a claim without a node":   {objects: []runtime.Object{nodeClaim("", "")}, want: "claim: 1 web"},
+		"its taints count":         {objects: []runtime.Object{nodeClaim("taints: [{key: a, effect: NoSchedule}]", "")}, want: bought},
 		"one that is deleted":      {objects: []runtime.Object{deleted}, want: bought},
-		"one whose node is lost":   {objects: []runtime.Object{nodeClaim("claim", "", "conditions: [{type: Initialized, status: 'True'}]")}, want: bought},
+		"one whose node is lost":   {objects: []runtime.Object{nodeClaim("", "conditions: [{type: Initialized, status: 'True'}]")}, want: bought},
 		"taints that will go":      {objects: []runtime.Object{starting("cni", corev1.TaintNodeNotReady, "readiness.k8s.io/gpu")}, want: "young: 1 web"},
 		"a taint that will not":    {objects: []runtime.Object{starting("dedicated")}, want: bought},
-		"devices come from claims": {objects: []runtime.Object{starting(), nodeClaim("claim", "", "nodeName: young")}, requests: "example.com/gpu=1", want: "young: 1 web"},
+		"devices come from claims": {objects: []runtime.Object{starting(), nodeClaim("", "nodeName: young")}, requests: "example.com/gpu=1", want: "young: 1 web"},
 		"room for daemons to come": {objects: []runtime.Object{starting()}, daemons: replicas(1, "agent", "cpu=1"), want: "all c16 z1 spot: 1 web"},
-		"a daemon that has come":   {objects: []runtime.Object{starting(), daemonPod("agent", "young", "cpu=900m")}, want: "young: 1 web"},
-		"ready nodes come first":   {objects: []runtime.Object{nodeClaim("claim", "", ""), plainNode("ready", "cpu=4")}, want: "ready: 1 web"},
+		"a daemon that has come":   {objects: []runtime.Object{starting(), agentPod("young", "cpu=900m")}, want: "young: 1 web"},
+		"ready nodes come first":   {objects: []runtime.Object{nodeClaim("", ""), plainNode("ready", "cpu=4")}, want: "ready: 1 web"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pool := pt.Pool("all")
@@ -85,7 +86,7 @@ func TestAClusterShowsItsStartingNodes(t *testing.T) {
 		require.Empty(t, plan.Unplaced)
 		return len(plan.Claims) > 0
 	}
-	starting, agent := node("cni", nodepool.PoolLabel, "all"), daemonPod("agent", "young", "cpu=1")
+	starting, agent := node("cni", nodepool.PoolLabel, "all"), agentPod("young", "cpu=1")
 	assert.False(t, buys("cpu=3", nil, starting))
 	assert.False(t, buys("cpu=3", nil, node(corev1.TaintNodeNotReady, nodepool.PoolLabel, "all")))
 	assert.True(t, buys("cpu=3500m", nil, starting), "its daemon is yet to come")
@@ -114,7 +115,7 @@ func TestAPoolHasUsedWhatItsNodesHold(t *testing.T) {
 	}
 	assert.True(t, launches(plannerOf("", a)))
 	assert.False(t, launches(plannerOf("", a, b)))
-	assert.False(t, launches(plannerOf("", a, nodeClaim("claim", "", ""))))
+	assert.False(t, launches(plannerOf("", a, nodeClaim("", ""))))
 	assert.True(t, launches(plannerOf("cpu=4", a)), "the status counts the same node")
 	assert.False(t, launches(plannerOf("cpu=8", a)))
 
@@ -137,7 +138,7 @@ func TestADaemonSeenThroughItsPodsCountsWhereItWouldRun(t *testing.T) {
 		return requests.Cpu().String()
 	}
 	r, m := plainNode("r", "cpu=4", "family", "r", pt.Zone, "z1"), plainNode("m", "cpu=4", "family", "m", pt.Zone, "z2")
-	onR, onM := daemonPod("agent", "r", "cpu=1"), daemonPod("agent", "m", "cpu=1")
+	onR, onM := agentPod("r", "cpu=1"), agentPod("m", "cpu=1")
 	assert.Equal(t, "1", overhead("c", r, m, onR, onM), "it runs everywhere")
 	assert.Equal(t, "1", overhead("r", r, m, onR))
 	assert.Equal(t, "0", overhead("m", r, m, onR))
@@ -148,7 +149,7 @@ func TestNothingIsBoughtForSomePods(t *testing.T) {
 	claims := func(pod *corev1.Pod) { pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
 	for field, rule := range map[string]pt.Rule{
 		"spec.schedulingGates":     func(pod *corev1.Pod) { pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} },
-		"metadata.ownerReferences": func(pod *corev1.Pod) { pod.OwnerReferences = daemonPod("agent", "a", "").OwnerReferences },
+		"metadata.ownerReferences": func(pod *corev1.Pod) { pod.OwnerReferences = agentPod("a", "").OwnerReferences },
 		"spec.resourceClaims":      claims,
 	} {
 		plan := checkedPlan(t, nodepool.Config{}, nodepool.PackOptions{}, replicas(1, "web", "cpu=1"), replicas(1, "web", "cpu=1", rule))

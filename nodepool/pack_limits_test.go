@@ -16,8 +16,8 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-func poolOfCores(name string, cores int, requirements ...string) *nodepool.NodePool {
-	pool := pt.Pool(name, requirements...)
+func poolOfCores(name string, cores int) *nodepool.NodePool {
+	pool := pt.Pool(name)
 	pool.Spec.Limits = nodepool.Limits(pt.Amounts(fmt.Sprint("cpu=", cores)))
 	return pool
 }

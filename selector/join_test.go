@@ -5,7 +5,6 @@ import (
 	"math/rand"
 	"slices"
 	"strconv"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -139,20 +138,19 @@ func pairsBySelector(j *selector.Join[int, int]) (pairs []pair) {
 func TestAJoinIsSafeToShare(t *testing.T) {
 	join := selector.NewJoin[int, int]()
 	var balances [4]int
-	var group sync.WaitGroup
-	for i := range balances {
-		group.Add(1)
-		go func() {
-			defer group.Done()
-			r, model := rand.New(rand.NewSource(int64(i))), newJoinModel()
-			for range 500 {
-				got := model.change(t, r, join)
-				balances[i] += len(got.Added) - len(got.Removed)
-				join.AppendSelectors(join.AppendObjects(nil, i), i)
-			}
-		}()
-	}
-	group.Wait()
+	t.Run("writers", func(t *testing.T) {
+		for i := range balances {
+			t.Run(strconv.Itoa(i), func(t *testing.T) {
+				t.Parallel()
+				r, model := rand.New(rand.NewSource(int64(i))), newJoinModel()
+				for range 500 {
+					got := model.change(t, r, join)
+					balances[i] += len(got.Added) - len(got.Removed)
+					join.AppendSelectors(join.AppendObjects(nil, i), i)
+				}
+			})
+		}
+	})
 	assert.Len(t, pairsBySelector(join), balances[0]+balances[1]+balances[2]+balances[3])
 }
 

@@ -99,8 +99,7 @@ func (j *Join[S, O]) rematch(slot int, n *namespace, labels map[string]string, c
 		for m := range missing(after, before) {
 			changes.Added = append(changes.Added, Pair[S, O]{m.key, key})
 		}
-		clear(before)
-		*j.objects.EditAt(slot) = append(before[:0], after...)
+		*j.objects.EditAt(slot) = slices.Replace(before, 0, len(before), after...)
 	}
 	clear(after)
 	j.found = after

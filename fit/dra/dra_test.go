@@ -181,7 +181,7 @@ func TestAnErrorCountsOnlyOnANodeThatIsTried(t *testing.T) {
 }
 
 func TestAMisspeltAttributeIsExplained(t *testing.T) {
-	c, pod := fleet(t, complete(), gpus(1, devicetest.Attributes+".modle == 'l4'")), devicetest.Pod("p", "gpus")
+	c, pod := fleet(t, complete(), gpus(1, devicetest.Attributes+".modell == 'l4'")), devicetest.Pod("p", "gpus")
 	assert.Contains(t, fmt.Sprint(c.Check(pod).Reasons()), "did you mean model?")
 	assert.Contains(t, fmt.Sprint(c.Explain(pod).Summary()), "did you mean model?")
 	assert.NotContains(t, fmt.Sprint(c.Explain(pod).Summary()), "gpu-0", "a summary names no node's device")

@@ -1,11 +1,11 @@
 package machines
 
-// OpaqueIndex and OpaqueSelection are embedded in instancetype's Catalog and Candidates. They have no
-// exported method, so only this module can reach what those hold.
-type (
-	OpaqueIndex     struct{ index *Index }
-	OpaqueSelection struct{ selection Selection }
-)
+// OpaqueIndex is embedded in instancetype.Catalog. It has no exported method, so only this module can
+// reach what a catalog holds.
+type OpaqueIndex struct{ index *Index }
+
+// OpaqueSelection does the same for instancetype.Candidates.
+type OpaqueSelection struct{ selection Selection }
 
 func (o *OpaqueIndex) held() **Index { return &o.index }
 

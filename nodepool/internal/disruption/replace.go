@@ -159,12 +159,12 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o p
 // shareOption narrows an option for one more pod, which gives up as few preferences as it must.
 func shareOption(o *provision.Option, pod *provision.PodData, total provision.Resources, remaining provision.Remaining) bool {
 	for request := range pod.Relaxations() {
-		own := slices.Clip(request.Requirements)
+		request.Requirements = slices.Clip(request.Requirements)
 		request.Lenient, request.Resources, request.Remaining = true, total, &remaining
 		for _, volumes := range pod.Volumes {
-			shared := o.Clone()
-			request.Requirements = append(own, volumes...)
-			if shared.Filter(request) {
+			shared, withVolumes := o.Clone(), request
+			withVolumes.Requirements = append(withVolumes.Requirements, volumes...)
+			if shared.Filter(withVolumes) {
 				// Only the labels that the pool decides need the earlier pods' requirements again.
 				o.Types = shared.Types
 				o.Requirements = slices.DeleteFunc(slices.Clone(shared.Requirements), func(r provision.Requirement) bool { return o.Pool.Decides(r.Key) })

@@ -82,7 +82,7 @@ func (k *packing) save() checkpoint {
 	if !slices.ContainsFunc(k.Pools, func(p *provision.Pool) bool { return len(p.Limits) > 0 }) {
 		return checkpoint{}
 	}
-	c := checkpoint{k.capacity.clone(), slices.Clone(k.outcomes), slices.Clone(k.claims), make([]NodeClaim, len(k.claims))}
+	c := checkpoint{k.clone(), slices.Clone(k.outcomes), slices.Clone(k.claims), make([]NodeClaim, len(k.claims))}
 	for i, claim := range k.claims {
 		c.contents[i] = *claim
 	}

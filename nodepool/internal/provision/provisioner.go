@@ -90,11 +90,11 @@ func (p *Provisioner) Options(pod *PodData) iter.Seq[Option] {
 
 // yieldOptions yields one for each place that the pod's volumes allow, and reports whether to go on.
 func (p *Pool) yieldOptions(request Request, yield func(Option) bool) bool {
-	own := slices.Clip(request.Requirements)
+	request.Requirements = slices.Clip(request.Requirements)
 	for _, volumes := range request.Pod.Volumes {
-		o := p.NewOption()
-		request.Requirements = append(own, volumes...)
-		passed := o.Filter(request)
+		o, withVolumes := p.NewOption(), request
+		withVolumes.Requirements = append(withVolumes.Requirements, volumes...)
+		passed := o.Filter(withVolumes)
 		if passed && !yield(o) {
 			return false
 		}

@@ -64,7 +64,7 @@ func (p *Pod) Priority() int32 {
 }
 
 // Ref returns the pod as the Object of a reason.
-func (p *Pod) Ref() string { return "Pod/" + p.NamespacedName.String() }
+func (p *Pod) Ref() string { return "Pod/" + p.String() }
 
 // IsMirror reports whether the pod stands for a static one, which only its kubelet can remove.
 func (p *Pod) IsMirror() bool {

@@ -196,11 +196,12 @@ func sortedIDs[V any](m *cow.Map[workload.ID, V]) []workload.ID {
 
 // SetRefusal notes why a workload's pod was not created, or with nil that nothing is refused.
 func (s *Store) SetRefusal(id workload.ID, err error) {
-	if err != nil {
+	switch {
+	case err != nil:
 		s.refusedSets.Set(id, struct{}{})
-	} else if s.Set(id).Refusal == nil {
+	case s.Set(id).Refusal == nil:
 		return
-	} else {
+	default:
 		s.refusedSets.Delete(id)
 	}
 	s.EditSet(id).Refusal = err

@@ -15,12 +15,15 @@ import (
 
 var statusTooManyVolumes = &framework.Status{Code: reason.TooManyVolumes, Text: "node(s) exceed max volume count", Order: 1}
 
-// NodeVolumeLimits keeps a node within the number of volumes that each of its CSI drivers can attach.
-type NodeVolumeLimits struct{}
+// nodeVolumeLimits keeps a node within the number of volumes that each of its CSI drivers can attach.
+type nodeVolumeLimits struct{}
 
-func (p *NodeVolumeLimits) Fork() framework.Plugin { return p }
+// NewNodeVolumeLimits returns the plugin NodeVolumeLimits.
+func NewNodeVolumeLimits(*framework.Config) framework.Plugin { return &nodeVolumeLimits{} }
 
-func (*NodeVolumeLimits) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+func (p *nodeVolumeLimits) Fork() framework.Plugin { return p }
+
+func (*nodeVolumeLimits) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
 type nodeVolumeLimitsFilter struct {
 	*podVolumes
@@ -47,7 +50,7 @@ type podDriver struct {
 	mayRefuse bool
 }
 
-func (*NodeVolumeLimits) PreFilter(c *framework.Cycle) framework.Filter {
+func (*nodeVolumeLimits) PreFilter(c *framework.Cycle) framework.Filter {
 	v := volumesOf(c)
 	if v == nil {
 		return nil

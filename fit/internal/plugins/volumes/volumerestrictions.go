@@ -20,13 +20,16 @@ var (
 	}
 )
 
-// VolumeRestrictions keeps two pods on a node from mounting one inline disk, and two pods anywhere from
+// volumeRestrictions keeps two pods on a node from mounting one inline disk, and two pods anywhere from
 // using one ReadWriteOncePod claim.
-type VolumeRestrictions struct{}
+type volumeRestrictions struct{}
 
-func (p *VolumeRestrictions) Fork() framework.Plugin { return p }
+// NewVolumeRestrictions returns the plugin VolumeRestrictions.
+func NewVolumeRestrictions(*framework.Config) framework.Plugin { return &volumeRestrictions{} }
 
-func (*VolumeRestrictions) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+func (p *volumeRestrictions) Fork() framework.Plugin { return p }
+
+func (*volumeRestrictions) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
 type volumeRestrictionsFilter struct {
 	store *storage.Store
@@ -42,7 +45,7 @@ type volumeRestrictionsFilter struct {
 // node by node.
 type inlineDiskFilter struct{ *volumeRestrictionsFilter }
 
-func (*VolumeRestrictions) PreFilter(c *framework.Cycle) framework.Filter {
+func (*volumeRestrictions) PreFilter(c *framework.Cycle) framework.Filter {
 	v := volumesOf(c)
 	if v == nil {
 		return nil

@@ -11,20 +11,23 @@ import (
 
 var statusVolumeZone = &framework.Status{Code: reason.VolumeZoneConflict, Text: "node(s) had no available volume zone"}
 
-// VolumeZone keeps a pod in the zone and region that the labels of its volumes name. It does not look
+// volumeZone keeps a pod in the zone and region that the labels of its volumes name. It does not look
 // at ephemeral volumes.
-type VolumeZone struct{}
+type volumeZone struct{}
 
-func (p *VolumeZone) Fork() framework.Plugin { return p }
+// NewVolumeZone returns the plugin VolumeZone.
+func NewVolumeZone(*framework.Config) framework.Plugin { return &volumeZone{} }
 
-func (*VolumeZone) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
+func (p *volumeZone) Fork() framework.Plugin { return p }
+
+func (*volumeZone) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
 type volumeZoneFilter struct {
 	framework.NodeOnly
 	*podVolumes
 }
 
-func (*VolumeZone) PreFilter(c *framework.Cycle) framework.Filter {
+func (*volumeZone) PreFilter(c *framework.Cycle) framework.Filter {
 	v := volumesOf(c)
 	if v == nil {
 		return nil
