@@ -9,7 +9,7 @@ FUZZTIME ?= 1m
 NEWEST := k8s.io/api@v0.37.2 k8s.io/apimachinery@v0.37.2 github.com/google/cel-go@v0.29.2
 
 # Karpenter needs a newer Go than the library. The go command fetches it.
-ENV_bench/peers/karpenter := GOTOOLCHAIN=go1.27.3
+ENV_bench/peers/karpenter := GOTOOLCHAIN=go1.27.3 CGO_ENABLED=0
 ENV_bench/peers/kubernetes := CGO_ENABLED=0
 # $(call each,MODULES,COMMAND) runs the command in each module, up to the first failure.
 each = $(foreach module,$(1),(cd $(module) && $(ENV_$(module)) $(2)) &&) true
@@ -29,7 +29,7 @@ vet:
 	$(call each,$(MODULES),go vet ./...)
 	GOARCH=386 go vet ./...
 
-# Needs golangci-lint 2.
+# Needs golangci-lint 2.15, built with Go 1.27.
 lint:
 	$(call each,$(MODULES),golangci-lint run)
 
@@ -50,7 +50,7 @@ scheduler:
 # The library with the newest Kubernetes modules, and their cel-go. go.mod keeps asking for the oldest.
 newest:
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && cp go.mod go.sum "$$folder" && \
-	export GOFLAGS="-modfile=$$folder/go.mod -mod=mod" && \
+	export GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
 	go get $(NEWEST) && go test ./...
 
 # kubematch beside its peers, on one thread.
