@@ -53,10 +53,10 @@ newest:
 	export GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
 	go get $(NEWEST) && go test ./...
 
-# kubematch beside its peers, on one thread.
+# kubematch beside its peers, on one thread. Only the explain command takes two.
 bench:
 	results=$$(mktemp) && trap 'rm "$$results"' EXIT && \
-	{ $(call each,$(PEERS),go test -run '^$$' -bench . -cpu 1 -count $(COUNT) -timeout 0); } >"$$results" || { cat "$$results"; exit 1; }; \
+	{ $(call each,$(PEERS) examples/explain,go test -run '^$$' -bench . -cpu 1 -count $(COUNT) -timeout 0); } >"$$results" || { cat "$$results"; exit 1; }; \
 	go run ./bench/internal/ratios <"$$results"
 
 fuzz:

@@ -118,13 +118,13 @@ func BenchmarkDump(b *testing.B) {
 	}{{jsonList, 500}, {jsonList, 5000}, {yamlList, 500}} {
 		b.Run(fmt.Sprintf("%s/nodes=%d", c.format.name, c.nodes), func(b *testing.B) {
 			text := healthyDump(b, c.format, c.nodes)
-			b.Run("explain", func(b *testing.B) {
+			b.Run("kubematch", func(b *testing.B) {
 				defer goruntime.GOMAXPROCS(goruntime.GOMAXPROCS(2))
 				for b.Loop() {
 					require.Zero(b, run([]string{"-strict", "-"}, strings.NewReader(text), io.Discard, io.Discard))
 				}
 			})
-			b.Run("apimachinery", func(b *testing.B) {
+			b.Run("peer", func(b *testing.B) {
 				defer goruntime.GOMAXPROCS(goruntime.GOMAXPROCS(1))
 				for b.Loop() {
 					require.Len(b, decodeWithApimachinery(b, text), c.nodes*(3+podsPerNode))
