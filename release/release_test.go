@@ -18,7 +18,7 @@ func mustParse(t *testing.T, version string, gates map[string]bool) Release {
 func TestParseReadsVersionsAsServersGiveThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"1.34": "1.34", "v1.35.0-rc.1": "1.35", "v1.36.2-eks-1a2b3c": "1.36", "v1.37.2+k3s1": "1.37",
-		"1.35.1-gke.1200": "1.35", "1.36+": "1.36", " 1.37 ": "1.37",
+		"1.35.1-gke.1200": "1.35", "1.36+": "1.36",
 	} {
 		r := mustParse(t, text, nil)
 		assert.Equal(t, want, r.String(), text)
@@ -26,6 +26,7 @@ func TestParseReadsVersionsAsServersGiveThem(t *testing.T) {
 	}
 	assert.Equal(t, Release{}, mustParse(t, "v1.34.3", map[string]bool{"PodLevelResources": true, "WatchList": false}))
 	assert.Equal(t, Newest(), mustParse(t, "1.37", nil))
+	assert.Equal(t, Newest(), mustParse(t, " 1.37 ", nil))
 }
 
 func TestANewerVersionHasTheNewestRules(t *testing.T) {
