@@ -220,7 +220,7 @@ func TestAgainstARealAPIServer(t *testing.T) {
 
 	// A pending pod is looked at again, and a deleted one no longer takes room.
 	p.create(newPod("huge", "3", "", nil))
-	p.awaitEvent("huge", noNodeFits, "500m")
+	assert.NotContains(t, p.awaitEvent("huge", noNodeFits, "Insufficient cpu").Message, "Fix: ", "a cut from 3 cpu to 500m is no advice")
 	require.NoError(t, p.Delete(t.Context(), resident, client.GracePeriodSeconds(0)))
 	p.awaitEvent("huge", noNodeFits, "to 2")
 
