@@ -10,6 +10,7 @@ NEWEST := k8s.io/api@v0.37.2 k8s.io/apimachinery@v0.37.2 github.com/google/cel-g
 
 # Karpenter needs a newer Go than the library. The go command fetches it.
 ENV_bench/peers/karpenter := GOTOOLCHAIN=go1.27.3 CGO_ENABLED=0
+# `make newest` sets this too, so that the two share one build of the Kubernetes modules.
 ENV_bench/peers/kubernetes := CGO_ENABLED=0
 # $(call each,MODULES,COMMAND) runs the command in each module, up to the first failure.
 each = $(foreach module,$(1),(cd $(module) && $(ENV_$(module)) $(2)) &&) true
@@ -21,13 +22,14 @@ test:
 	go test ./...
 	cd conformance && go test .
 
-# The tests that run readers beside a writer. Needs a C compiler.
+# The tests that run readers beside a writer. Only their packages are built. Needs a C compiler.
+CONCURRENT := Readers|SafeToShare
 race:
-	go test -race -run 'Readers|SafeToShare' ./...
+	go test -race -run '$(CONCURRENT)' $$(grep -rlE --include '*_test.go' '^func Test.*($(CONCURRENT))' . | xargs -n 1 dirname | sort -u)
 
 vet:
 	$(call each,$(MODULES),go vet ./...)
-	GOARCH=386 go vet ./...
+	GOARCH=386 go vet -gcflags 'all=-N -l' ./...
 
 # Needs golangci-lint 2.15, built with Go 1.27.
 lint:
@@ -50,7 +52,7 @@ scheduler:
 # The library with the newest Kubernetes modules, and their cel-go. go.mod keeps asking for the oldest.
 newest:
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && cp go.mod go.sum "$$folder" && \
-	export GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
+	export CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
 	go get $(NEWEST) && go test ./...
 
 # kubematch beside its peers, on one thread. Only the explain command takes two.
