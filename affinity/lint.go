@@ -75,20 +75,50 @@ func (r PodRules) lint() []reason.Reason {
 		warnings = append(warnings, at(s.Field()+".topologyKey", spelling.Check(s.TopologyKey, nil))...)
 		warnings = append(warnings, at(s.Field()+".labelSelector", s.Selector.Contradictions())...)
 	}
-	for i, wanted := range r.affinity {
-		for _, other := range r.affinity[:i] {
-			// A running pod counts only if it matches every term.
-			if wanted.pods.Satisfiable() && other.pods.Satisfiable() {
-				warnings = append(warnings, at(wanted.Field(), other.pods.And(wanted.pods).Contradictions())...)
-			}
+	return slices.Concat(warnings, r.clashingAffinity(), r.forbiddenAffinity())
+}
+
+// clashingAffinity names, for each key, the first term that contradicts those before it. A running pod
+// counts only if it matches every term.
+func (r PodRules) clashingAffinity() []reason.Reason {
+	var clauses []constraint.Clause
+	fields := map[string]string{} // of the first term that has a clause
+	for _, t := range r.affinity {
+		if !t.pods.Satisfiable() {
+			continue
 		}
-		for _, avoided := range r.antiAffinity {
-			if avoided.forbids(wanted) {
-				warnings = append(warnings, reason.Reason{
-					Code: reason.Contradiction, Field: avoided.Field(), Subject: avoided.topologyKey,
-					Want: "affinity to " + wanted.target(), Found: "anti-affinity to " + avoided.target(),
-				})
-			}
+		for _, clause := range constraint.Of(t.pods).Clauses() {
+			text := clause.String()
+			clauses, fields[text] = append(clauses, clause), cmp.Or(fields[text], t.Field())
+		}
+	}
+	clashes := constraint.All(clauses).Contradictions()
+	for i := range clashes {
+		clashes[i].Field = fields[clashes[i].Want]
+	}
+	return clashes
+}
+
+// forbiddenAffinity names, for each affinity term, the first anti-affinity term that forbids it.
+func (r PodRules) forbiddenAffinity() (warnings []reason.Reason) {
+	byTopologyKey := selector.NewReverseIndex[int]()
+	for i, avoided := range r.antiAffinity {
+		byTopologyKey.Set(i, avoided.topologyKey, avoided.pods)
+	}
+	for _, wanted := range r.affinity {
+		// A term that forbids all the wanted pods matches this one.
+		example, satisfiable := wanted.pods.Witness()
+		if !satisfiable {
+			continue
+		}
+		matches := byTopologyKey.AppendMatches(nil, wanted.topologyKey, example)
+		slices.Sort(matches)
+		if i := slices.IndexFunc(matches, func(i int) bool { return r.antiAffinity[i].forbids(wanted) }); i >= 0 {
+			avoided := r.antiAffinity[matches[i]]
+			warnings = append(warnings, reason.Reason{
+				Code: reason.Contradiction, Field: avoided.Field(), Subject: avoided.topologyKey,
+				Want: "affinity to " + wanted.target(), Found: "anti-affinity to " + avoided.target(),
+			})
 		}
 	}
 	return warnings
@@ -100,7 +130,7 @@ func (t PodTerm) target() string { return cmp.Or(t.pods.String(), "every pod") }
 func (t PodTerm) forbids(wanted PodTerm) bool {
 	everywhere := selector.Everything().Implies(t.namespaceSelector)
 	covered := !slices.ContainsFunc(wanted.namespaces, func(name string) bool { return !slices.Contains(t.namespaces, name) })
-	return t.topologyKey == wanted.topologyKey && wanted.pods.Satisfiable() && wanted.pods.Implies(t.pods) &&
+	return t.topologyKey == wanted.topologyKey && wanted.pods.Implies(t.pods) &&
 		(everywhere || covered && wanted.namespaceSelector.Implies(t.namespaceSelector))
 }
 

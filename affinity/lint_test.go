@@ -12,6 +12,9 @@ import (
 func TestLint(t *testing.T) {
 	const db = "labelSelector: {matchLabels: {app: db}}"
 	const never = "labelSelector: {matchLabels: {a: b}, matchExpressions: [{key: a, operator: DoesNotExist}]}"
+	app := func(operator, values string) string {
+		return "labelSelector: {matchExpressions: [{key: app, operator: " + operator + ", values: [" + values + "]}]}"
+	}
 	nearAndFar := func(near, far string) string {
 		return "affinity: {podAffinity: {" + required + ": [{topologyKey: zone, " + near + "}]}, podAntiAffinity: {" + required + ": [{" + far + "}]}}"
 	}
@@ -34,6 +37,8 @@ func TestLint(t *testing.T) {
 		{near(web + ", topologyKey: kubernetes.io/hostnmae"), podTerms + "[0].topologyKey: kubernetes.io/hostnmae is not well known; did you mean kubernetes.io/hostname?"},
 		{near("topologyKey: zone"), podTerms + "[0].labelSelector: a nil selector or an empty term matches nothing"},
 		{near(web + "}, {" + db), podTerms + "[1]: nothing can satisfy app=db together with app=web"},
+		{near(web + "}, {" + web + "}, {" + db + "}, {" + db), podTerms + "[2]: nothing can satisfy app=db together with app=web"},
+		{near(app("In", "a, b") + "}, {" + app("NotIn", "a") + "}, {" + app("NotIn", "b")), podTerms + "[2]: nothing can satisfy app notin (b) together with app in (a,b),app notin (a)"},
 		{near(web + "}, {" + never), podTerms + "[1].labelSelector: nothing can satisfy !a together with a=b"},
 		{near("labelSelector: {matchExpressions: [{key: a, operator: In}]}"), podTerms +
 			"[0].labelSelector.matchExpressions[0].values: the term is invalid and matches nothing: Required value: In needs at least one value"},
@@ -44,6 +49,7 @@ func TestLint(t *testing.T) {
 		{nearAndFar(web, "topologyKey: zone, "+web), forbidden + "app=web"},
 		{nearAndFar(web, "topologyKey: zone, labelSelector: {}"), forbidden + "every pod"},
 		{nearAndFar(web, "topologyKey: zone, namespaceSelector: {}, "+web), forbidden + "app=web"},
+		{nearAndFar(web, "topologyKey: zone, namespaces: [other], "+web+"}, {topologyKey: zone, "+web), strings.Replace(forbidden, "[0]", "[1]", 1) + "app=web"},
 		{nearAndFar(web, "topologyKey: host, "+web), ""},
 		{nearAndFar(web, "topologyKey: zone, "+db), ""},
 		{nearAndFar("labelSelector: {}", "topologyKey: zone, "+web), ""},

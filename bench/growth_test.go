@@ -2,12 +2,15 @@ package bench_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/bench/internal/fleet"
 	"github.com/kubematch/kubematch/selector"
 )
@@ -86,5 +89,24 @@ func BenchmarkSelectorGrowth(b *testing.B) {
 			s.Canonical()
 			s.Explain(nil)
 		})
+	}
+}
+
+// BenchmarkLintGrowth has that many workloads with one selector, and a pod with as many terms that clash.
+func BenchmarkLintGrowth(b *testing.B) {
+	for _, size := range growthSizes {
+		labels := map[string]string{"app": "web"}
+		workloads := slices.Repeat([]selector.Workload{{Selector: selector.FromMap(labels), Template: labels}}, size)
+		timeCall(b, fmt.Sprint("workloads/", size), func() { selector.Lint(workloads) })
+
+		terms := make([]corev1.PodAffinityTerm, size)
+		for i := range terms {
+			terms[i] = corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(map[string]string{"app": strconv.Itoa(i)})}
+		}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Affinity: &corev1.Affinity{
+			PodAffinity:     &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
+			PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms},
+		}}}
+		timeCall(b, fmt.Sprint("terms/", size), func() { affinity.Lint(pod) })
 	}
 }

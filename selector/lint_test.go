@@ -1,10 +1,14 @@
 package selector_test
 
 import (
+	"math/rand"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
@@ -48,4 +52,35 @@ func TestLint(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, selector.Lint(c.workloads), name)
 	}
+}
+
+func TestLintNamesUpToEightOfAllOverlaps(t *testing.T) {
+	proptest.ForAll(t, 200, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
+		r := rand.New(rand.NewSource(seed))
+		texts := []string{"", small.clause(r), small.clause(r), small.text(r)}
+		workloads := make([]selector.Workload, r.Intn(60))
+		for i := range workloads {
+			workloads[i] = selector.Workload{
+				Namespace: proptest.Pick(r, "a", "a", "b"), Name: strconv.Itoa(i),
+				Selector: proptest.Pick(r, selector.Selector{}, parse(t, proptest.Pick(r, texts...)), parse(t, proptest.Pick(r, texts...))), Template: small.labels(r),
+			}
+		}
+		for i, warnings := range selector.Lint(workloads) {
+			w, all, named := workloads[i], []string{}, map[string]bool{}
+			for j, other := range workloads {
+				both := w.Selector.And(other.Selector)
+				if i != j && w.Namespace == other.Namespace && (both.Matches(w.Template) || both.Matches(other.Template)) {
+					all = append(all, "/"+other.Namespace+"/"+other.Name)
+				}
+			}
+			for _, warning := range warnings {
+				if warning.Code == reason.SelectorOverlap {
+					require.Contains(t, all, warning.Object)
+					require.False(t, named[warning.Object], "%s is named twice", warning.Object)
+					named[warning.Object] = true
+				}
+			}
+			require.Len(t, named, min(len(all), 8))
+		}
+	})
 }
