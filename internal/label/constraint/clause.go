@@ -147,6 +147,11 @@ func (c *Clause) Strict() {
 	}
 }
 
+// Equal reports whether both have the same key, operator and operands.
+func (c *Clause) Equal(d *Clause) bool {
+	return c.Key == d.Key && c.Operator == d.Operator && c.Min == d.Min && c.Max == d.Max && slices.Equal(c.Values, d.Values)
+}
+
 // Operands returns the values that go with the operator, in a new slice.
 func (c *Clause) Operands() []string {
 	switch {

@@ -129,8 +129,11 @@ func (c *consolidator) findLaunch(nodes []*stateNode, pods []*movablePod) (*node
 func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o provision.Option, leftOver *movablePod) {
 	for _, pod := range pods {
 		if pod.data == nil {
-			next := *c.simulation.recreated(pod.Pod) // an extension keeps it
-			pod.data, pod.requests = c.provisioner.PodData(&next), provision.RequestsOf(&next)
+			next := c.simulation.recreated(pod.Pod)
+			if c.provisioner.HasExtensions() { // these keep the pod
+				next = next.DeepCopy()
+			}
+			pod.data, pod.requests = c.provisioner.PodData(next), provision.RequestsOf(next)
 		}
 	}
 	most := 0
@@ -139,12 +142,13 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o p
 			continue
 		}
 		o = p.NewOption()
+		trial := p.NewOption()
 		b := c.reservations.Apply(p, provision.NewRemaining(c.pools[p.Name].headroomWithout(nodes), p.Allowed.Types()))
 		var total provision.Resources
 		held := 0
 		for ; held < len(pods); held++ {
 			total = total.Add(pods[held].requests)
-			if !shareOption(&o, pods[held].data, total, b) {
+			if !shareOption(&o, &trial, pods[held].data, total, &b) {
 				break
 			}
 		}
@@ -156,18 +160,21 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o p
 	return provision.Option{}, pods[most]
 }
 
-// shareOption narrows an option for one more pod, which gives up as few preferences as it must.
-func shareOption(o *provision.Option, pod *provision.PodData, total provision.Resources, remaining provision.Remaining) bool {
+// shareOption narrows an option for one more pod, which gives up as few preferences as it must. It
+// overwrites trial, another option of the same pool.
+func shareOption(o, trial *provision.Option, pod *provision.PodData, total provision.Resources, remaining *provision.Remaining) bool {
 	for request := range pod.Relaxations() {
-		request.Requirements = slices.Clip(request.Requirements)
-		request.Lenient, request.Resources, request.Remaining = true, total, &remaining
+		request.Lenient, request.Resources, request.Remaining = true, total, remaining
+		required := request.Requirements
 		for _, volumes := range pod.Volumes {
-			shared, withVolumes := o.Clone(), request
-			withVolumes.Requirements = append(withVolumes.Requirements, volumes...)
-			if shared.Filter(withVolumes) {
-				// Only the labels that the pool decides need the earlier pods' requirements again.
-				o.Types = shared.Types
-				o.Requirements = slices.DeleteFunc(slices.Clone(shared.Requirements), func(r provision.Requirement) bool { return o.Pool.Decides(r.Key) })
+			// Replicas repeat their requirements, which would pile up.
+			request.Requirements = slices.DeleteFunc(slices.Concat(required, volumes), func(r provision.Requirement) bool {
+				return slices.ContainsFunc(o.Requirements, func(held provision.Requirement) bool { return held.Equal(&r.Clause) })
+			})
+			trial.Requirements = o.Requirements
+			trial.Types.Set(o.Types)
+			if trial.Filter(request) {
+				*o, *trial = *trial, *o
 				return true
 			}
 		}
