@@ -168,5 +168,8 @@ func BenchmarkConsolidateGrowth(b *testing.B) {
 		consolidate("one-spread-by-host", 100, func() []*corev1.Pod {
 			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Spreads(pt.Hostname, 9)))
 		})
+		consolidate("one-with-affinity", 100, func() []*corev1.Pod {
+			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Follows("web", pt.Zone)))
+		})
 	}
 }

@@ -17,15 +17,18 @@ import (
 
 // The model is a cluster that gets the same changes, and counts anew in each cycle.
 func TestKeptCountsChangeNoAnswer(t *testing.T) {
-	const nodes, pods = 260, 200
-	proptest.ForAll(t, 20, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
+	const nodes, pods = 260, 400
+	proptest.ForAll(t, 30, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
 		r, kept, model := rand.New(rand.NewSource(seed)), fit.NewCluster(), fit.NewCluster()
 		both := func(change func(*fit.Cluster)) { change(kept); change(model) }
 		key := func() string { return proptest.Pick(r, pooltest.Hostname, pooltest.Zone, "rack") }
+		friend, minDomains := proptest.Pick(r, "web", "cache"), proptest.Pick[int32](r, 3, 4, 100, 250)
 		templates := []*corev1.Pod{
 			pooltest.Pod("web", "", pooltest.Spreads(key(), 1+r.Int31n(3)), proptest.Pick(r, pooltest.Tolerates("a"), pooltest.Requires("rack NotIn r1 r2"))),
 			pooltest.Pod("db", "", pooltest.Avoids("db", key()), pooltest.Avoids(proptest.Pick(r, "web", "none"), key())),
+			pooltest.Pod("cache", "", pooltest.Follows(friend, key()), pooltest.Follows(proptest.Pick(r, friend, friend, "none"), proptest.Pick(r, key(), key(), "unknown"))),
 		}
+		templates[0].Spec.TopologySpreadConstraints[0].MinDomains = proptest.Pick(r, nil, nil, &minDomains)
 		setNode := func(name string) {
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 				pooltest.Hostname: name, pooltest.Zone: fmt.Sprint("z", r.Intn(3)), "rack": fmt.Sprint("r", r.Intn(120)),
@@ -44,9 +47,9 @@ func TestKeptCountsChangeNoAnswer(t *testing.T) {
 			}
 			both(func(c *fit.Cluster) { c.SetPod(&pod) })
 		}
-		for i := range nodes {
-			setNode(fmt.Sprint("n", i))
-			setPod(fmt.Sprint("p", i%pods))
+		for i := range pods {
+			setNode(fmt.Sprint("n", i%nodes))
+			setPod(fmt.Sprint("p", i))
 		}
 		framework.Open(kept).Write(nil, (*framework.State).KeepCounts)
 		for range 40 {

@@ -10,8 +10,8 @@ import (
 type domainCounts struct {
 	key    *postings.Key // nil if no node has it
 	counts map[*postings.Label]int
-	// occupied is set if the counts are the state's, which must not be added to. It holds their nodes.
-	occupied postings.Bits
+	// kept is set if the counts are the state's, which must not be added to.
+	kept *framework.Counts
 	// hosts, unless it is nil, has the nodes that were given to add, each of which is a whole domain.
 	hosts postings.Bits
 	// onPaper is how many pods have been added to the node that is being tried, less those removed.
@@ -69,8 +69,8 @@ func (d *domainCounts) keepKeyed(nodes postings.Bits) {
 
 func (d *domainCounts) removeOccupied(nodes postings.Bits) {
 	switch {
-	case d.occupied != nil:
-		nodes.AndNot(d.occupied)
+	case d.kept != nil:
+		nodes.AndNot(d.kept.Occupied)
 	case d.hosts != nil:
 		nodes.AndNot(d.hosts)
 	default:

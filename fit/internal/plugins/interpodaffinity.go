@@ -122,11 +122,7 @@ func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
 	f.affinityCounts, f.antiAffinityCounts = newTermCounts(c, c.PodRules().Affinity()), newTermCounts(c, c.PodRules().AntiAffinity())
 	if len(f.affinityCounts) > 0 {
 		f.attractsItself = !slices.ContainsFunc(f.affinityCounts, func(t termCounts) bool { return !t.self })
-		for other := range selected(c, f.affinityCounts[0].term) {
-			if selectedByAll(c, f.affinityCounts[1:], other) {
-				f.attract(c, c.SlotOf(other))
-			}
-		}
+		f.countAttractors(c)
 	}
 	for i := range f.antiAffinityCounts {
 		f.antiAffinityCounts[i].count(c)
@@ -139,6 +135,17 @@ func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
 		return nil
 	}
 	return f
+}
+
+func (f *interPodFilter) countAttractors(c *framework.Cycle) {
+	if c.KeepsCounts() && f.takeKeptAttractors(c) {
+		return
+	}
+	for other := range selected(c, f.affinityCounts[0].term) {
+		if selectedByAll(c, f.affinityCounts[1:], other) {
+			f.attract(c, c.SlotOf(other))
+		}
+	}
 }
 
 func (t *termCounts) count(c *framework.Cycle) {
@@ -182,7 +189,7 @@ func (f *interPodFilter) attract(c *framework.Cycle, slot int) {
 
 func (f *interPodFilter) existingCounts(c *framework.Cycle, t *existingTerm) *domainCounts {
 	key := c.NodeLabels.Key(t.TopologyKey())
-	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.key == key && d.occupied == nil })
+	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.key == key && d.kept == nil })
 	if at < 0 {
 		at = len(f.existingAntiAffinityCounts)
 		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, newHostCounts(c, t.TopologyKey()))

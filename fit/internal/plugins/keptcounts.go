@@ -1,32 +1,27 @@
 package plugins
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
-// The three counts that a state may keep from one cycle to the next. See [framework.State.KeepCounts].
+// The counts that a state may keep from one cycle to the next. See [framework.State.KeepCounts].
 
 func (s *spread) takeKept(c *framework.Cycle) bool {
 	pods := constraint.Of(s.Selector)
 	if s.key == nil || !s.countsAny() || !c.MatchesMany(c.Namespace, pods) {
 		return false
 	}
-	kept := c.KeptCounts(framework.CountQuery{
+	return s.share(c.KeptCounts(framework.CountQuery{
 		// The pod's other rules decide which nodes are eligible.
 		ID:  ownRule(c, s.Field()+s.TopologyKey+" "+s.Selector.String()),
 		Key: s.key, Pods: c.Matching(c.Namespace, pods),
 		Counts: func(p *framework.PodInfo) bool {
 			return !p.Terminating && p.Namespace() == c.Namespace && p.Labels.Matches(pods) && s.eligible.Has(c.SlotOf(p))
 		},
-	})
-	if kept != nil {
-		s.counts = maps.Clone(kept.ByDomain) // empty domains are yet to be listed
-	}
-	return kept != nil
+	}))
 }
 
 func (t *termCounts) takeKept(c *framework.Cycle) bool {
@@ -38,6 +33,31 @@ func (t *termCounts) takeKept(c *framework.Cycle) bool {
 		Key: t.key, Pods: selected(c, t.term),
 		Counts: func(p *framework.PodInfo) bool { return selects(c, t.term, p) },
 	}))
+}
+
+// takeKeptAttractors takes the counts of all affinity terms, or of none.
+func (f *interPodFilter) takeKeptAttractors(c *framework.Cycle) bool {
+	first := f.affinityCounts[0].term
+	if !c.MatchesMany(onlyNamespace(first), constraint.Of(first.Selector())) {
+		return false
+	}
+	terms, attracted := slices.Clone(f.affinityCounts), 0
+	for i := range terms {
+		t := &terms[i]
+		if t.key == nil {
+			continue
+		}
+		if !t.share(c.KeptCounts(framework.CountQuery{
+			ID:  ownRule(c, t.term.Field()),
+			Key: t.key, Pods: selected(c, first),
+			Counts: func(p *framework.PodInfo) bool { return selectedByAll(c, terms, p) },
+		})) {
+			return false
+		}
+		attracted += t.kept.Pods()
+	}
+	f.affinityCounts, f.attracted = terms, attracted
+	return true
 }
 
 // keptHolders returns nil if the pods that have the term are to be counted anew.
@@ -67,7 +87,7 @@ func ownRule(c *framework.Cycle, rule string) framework.CountID {
 
 func (d *domainCounts) share(kept *framework.Counts) bool {
 	if kept != nil {
-		d.counts, d.occupied = kept.ByDomain, kept.Occupied
+		d.counts, d.kept = kept.ByDomain, kept
 	}
 	return kept != nil
 }

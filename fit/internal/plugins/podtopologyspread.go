@@ -32,19 +32,6 @@ func (p *podTopologySpread) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return framework.AppendMessages(p.appendController(key, pod), pod.Spec.TopologySpreadConstraints)
 }
 
-// spread is one constraint, with the pods that it counts in each domain.
-type spread struct {
-	affinity.Spread
-	// The counts list every domain that has pods, but only as many empty ones as it takes to know
-	// the minimum. So a constraint over hostnames costs no more than its pods.
-	domainCounts
-	eligible postings.Bits // the nodes whose pods count
-	self     int           // 1 if the selector matches the pod itself
-
-	lowest, nextLowest int // the two smallest counts, which may be equal
-	atLowest           int // the number of listed domains with the lowest count
-}
-
 // spreads prepares the pod's constraints that are required, or else those that are not. If allKeys,
 // only the nodes that have the keys of them all are eligible.
 func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) (spreads []*spread) {
@@ -54,7 +41,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 	}
 	for _, rule := range constraints {
 		if rule.Required == required {
-			spreads = append(spreads, &spread{Spread: rule, domainCounts: newDomainCounts(c, rule.TopologyKey)})
+			spreads = append(spreads, &spread{Spread: rule, domainCounts: newDomainCounts(c, rule.TopologyKey), empty: c.NewCounts()})
 		}
 	}
 	if spreads == nil {
@@ -77,80 +64,6 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 		}
 	}
 	return spreads
-}
-
-// countsAny is false for an empty selector, which the scheduler takes to count no pod.
-func (s *spread) countsAny() bool { return len(constraint.Of(s.Selector).Clauses()) > 0 }
-
-// eachCounted visits the slot of each pod that the constraint counts.
-func (s *spread) eachCounted(c *framework.Cycle, visit func(slot int)) {
-	if !s.countsAny() {
-		return
-	}
-	for p := range c.Matching(c.Namespace, constraint.Of(s.Selector)) {
-		if slot := c.SlotOf(p); !p.Terminating && slot != framework.NoSlot {
-			visit(slot)
-		}
-	}
-}
-
-func (s *spread) count(c *framework.Cycle) {
-	if c.KeepsCounts() && s.takeKept(c) {
-		return
-	}
-	s.eachCounted(c, func(slot int) {
-		if s.eligible.Has(slot) {
-			s.add(c, slot, 1)
-		}
-	})
-}
-
-// listEmptyDomains adds eligible domains without pods: all, or else enough to settle MinDomains and
-// the two lowest counts.
-func (s *spread) listEmptyDomains(c *framework.Cycle, all bool) {
-	unlisted := c.NewBits()
-	copy(unlisted, s.eligible)
-	s.removeOccupied(unlisted)
-	empty := 0
-	for slot := range unlisted.All() {
-		if !all && empty >= 2 && len(s.counts) >= s.MinDomains {
-			break
-		}
-		// Its domain may have been listed since the loop read this word.
-		if domain := c.Domain(slot, s.key); domain != nil && unlisted.Has(slot) {
-			s.counts[domain] = 0
-			s.nodesOf(domain).RemoveFrom(unlisted)
-			empty++
-		}
-	}
-	s.findLowest()
-}
-
-func (s *spread) findLowest() {
-	s.lowest, s.nextLowest, s.atLowest = math.MaxInt, math.MaxInt, 0
-	for _, count := range s.counts {
-		switch {
-		case count < s.lowest:
-			s.lowest, s.nextLowest, s.atLowest = count, s.lowest, 1
-		case count == s.lowest:
-			s.nextLowest = count
-			s.atLowest++
-		default:
-			s.nextLowest = min(s.nextLowest, count)
-		}
-	}
-}
-
-// skew returns the skew that the pod causes in a domain, were that domain's count the one given.
-func (s *spread) skew(domain *postings.Label, count int) int {
-	if len(s.counts) < s.MinDomains {
-		return count + s.self
-	}
-	elsewhere := s.lowest
-	if own, listed := s.counts[domain]; listed && own == s.lowest {
-		elsewhere = s.nextLowest
-	}
-	return count + s.self - min(count, elsewhere)
 }
 
 type spreadFilter struct {
@@ -179,11 +92,7 @@ func (f *spreadFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 	for _, s := range f.spreads {
 		s.keepKeyed(nodes)
 		c.Tally(statusKeyMissing)
-		for domain, count := range s.counts {
-			if s.skew(domain, count) > s.MaxSkew {
-				s.nodesOf(domain).RemoveFrom(nodes)
-			}
-		}
+		s.removeSkewed(nodes)
 		c.Tally(statusSkewed)
 	}
 }
@@ -219,6 +128,7 @@ func (f *spreadFilter) AddCopy(c *framework.Cycle, n *framework.NodeInfo) (risen
 		}
 		domain, before := s.at(n)
 		lowest := s.lowest
+		delete(s.empty, domain)
 		s.counts[domain]++
 		if before == lowest {
 			s.atLowest--
@@ -276,7 +186,10 @@ func SpreadCounts(c *framework.Cycle, visit func(affinity.Spread, map[string]int
 	for _, s := range slices.Concat(p.spreads(c, true, true), p.spreads(c, false, !usesSystemDefaults(c))) {
 		s.count(c)
 		s.listEmptyDomains(c, true)
-		counts := make(map[string]int, len(s.counts))
+		counts := make(map[string]int, s.listed())
+		for domain := range s.empty {
+			counts[domain.Text] = 0
+		}
 		for domain, count := range s.counts {
 			counts[domain.Text] = count
 		}

@@ -2,6 +2,7 @@ package framework
 
 import (
 	"iter"
+	"maps"
 
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/constraint"
@@ -63,12 +64,23 @@ type CountID struct {
 // Counts is a number of pods in each domain that has any. Plugins must not change it.
 type Counts struct {
 	ByDomain map[*postings.Label]int
-	// Occupied holds the nodes of those domains.
+	// ByCount groups those domains by their number of pods. There are few groups, even among hostnames.
+	ByCount map[int]*DomainGroup
+	// Occupied holds the nodes of them all.
 	Occupied postings.Bits
 
 	domainOf map[*PodInfo]*postings.Label // nil while the count is not kept up
 	size     int
 	seen     int // of the cache's changes
+}
+
+// Pods returns the sum over all domains.
+func (k *Counts) Pods() int { return len(k.domainOf) }
+
+// DomainGroup is the domains that have the same number of pods.
+type DomainGroup struct {
+	Domains int
+	Nodes   postings.Bits
 }
 
 // CountQuery asks for the pods that a rule counts, by a key that some node has.
@@ -104,7 +116,7 @@ func (c *Cycle) KeptCounts(q CountQuery) *Counts {
 	case k != nil && k.domainOf != nil:
 		k.apply(c, q, cache.changes[k.seen:])
 	default:
-		k = &Counts{ByDomain: map[*postings.Label]int{}, domainOf: map[*PodInfo]*postings.Label{}}
+		k = &Counts{ByDomain: map[*postings.Label]int{}, ByCount: map[int]*DomainGroup{}, domainOf: map[*PodInfo]*postings.Label{}}
 		var all []change
 		for p := range q.Pods {
 			all = append(all, change{pod: p, bound: true})
@@ -112,21 +124,20 @@ func (c *Cycle) KeptCounts(q CountQuery) *Counts {
 		k.apply(c, q, all)
 		cache.kept[q.ID] = k
 	}
-	k.size, k.seen = max(len(k.domainOf), ManyPods), len(cache.changes)
+	k.size, k.seen = max(k.Pods(), ManyPods), len(cache.changes)
 	return k
 }
 
 // apply judges each pod as the state is now. If that is not how it was, a later change says so.
 func (k *Counts) apply(c *Cycle, q CountQuery, changes []change) {
-	var toggled []*postings.Label
+	before := map[*postings.Label]int{}
 	add := func(domain *postings.Label, pods int) {
-		before := k.ByDomain[domain]
-		k.ByDomain[domain] += pods
-		if before+pods == 0 {
-			delete(k.ByDomain, domain)
+		if _, known := before[domain]; !known {
+			before[domain] = k.ByDomain[domain]
 		}
-		if before == 0 || before+pods == 0 {
-			toggled = append(toggled, domain)
+		k.ByDomain[domain] += pods
+		if k.ByDomain[domain] == 0 {
+			delete(k.ByDomain, domain)
 		}
 	}
 	for _, ch := range changes {
@@ -142,28 +153,52 @@ func (k *Counts) apply(c *Cycle, q CountQuery, changes []change) {
 			k.domainOf[ch.pod] = domain
 		}
 	}
-	k.markOccupied(c, q.Key, toggled, changes)
+	k.regroup(c, q.Key, before, changes)
 }
 
-func (k *Counts) markOccupied(c *Cycle, key *postings.Key, toggled []*postings.Label, changes []change) {
+// regroup brings ByCount and Occupied up to date, given the earlier counts of the domains that changed.
+func (k *Counts) regroup(c *Cycle, key *postings.Key, before map[*postings.Label]int, changes []change) {
 	words := postings.Words(c.nodes.Len())
-	k.Occupied = append(k.Occupied, make(postings.Bits, max(0, words-len(k.Occupied)))...)[:words]
-	for _, domain := range toggled {
-		switch value := key.Value(domain.Text); {
-		case value == nil:
-		case k.ByDomain[value.Label] > 0:
-			value.Holders.AddTo(k.Occupied)
-		default:
-			value.Holders.RemoveFrom(k.Occupied)
+	resized := func(b postings.Bits) postings.Bits {
+		return append(b, make(postings.Bits, max(0, words-len(b)))...)[:words]
+	}
+	for _, group := range k.ByCount {
+		group.Nodes = resized(group.Nodes)
+	}
+	for domain, count := range before {
+		var nodes postings.Set
+		if value := key.Value(domain.Text); value != nil && value.Label == domain {
+			nodes = value.Holders
+		}
+		if from := k.ByCount[count]; from != nil {
+			from.Domains--
+			nodes.RemoveFrom(from.Nodes)
+		}
+		if count = k.ByDomain[domain]; count > 0 {
+			if k.ByCount[count] == nil {
+				k.ByCount[count] = &DomainGroup{Nodes: resized(nil)}
+			}
+			k.ByCount[count].Domains++
+			nodes.AddTo(k.ByCount[count].Nodes)
 		}
 	}
+	maps.DeleteFunc(k.ByCount, func(_ int, group *DomainGroup) bool { return group.Domains == 0 })
 	for _, ch := range changes {
-		if ch.pod != nil || ch.slot >= c.nodes.Len() {
-			continue
+		if ch.pod == nil && ch.slot < c.nodes.Len() {
+			k.regroupNode(ch.slot, c.Domain(ch.slot, key))
 		}
-		k.Occupied.Remove(ch.slot)
-		if k.ByDomain[c.Domain(ch.slot, key)] > 0 {
-			k.Occupied.Add(ch.slot)
-		}
+	}
+	k.Occupied = resized(k.Occupied[:0])
+	for _, group := range k.ByCount {
+		k.Occupied.Or(group.Nodes)
+	}
+}
+
+func (k *Counts) regroupNode(slot int, domain *postings.Label) {
+	for _, group := range k.ByCount {
+		group.Nodes.Remove(slot)
+	}
+	if group := k.ByCount[k.ByDomain[domain]]; group != nil {
+		group.Nodes.Add(slot)
 	}
 }
