@@ -70,7 +70,9 @@ func (d *domainCounts) keepKeyed(nodes postings.Bits) {
 func (d *domainCounts) removeOccupied(nodes postings.Bits) {
 	switch {
 	case d.kept != nil:
-		nodes.AndNot(d.kept.Occupied)
+		for _, group := range d.kept.ByCount {
+			nodes.AndNot(group.Nodes)
+		}
 	case d.hosts != nil:
 		nodes.AndNot(d.hosts)
 	default:

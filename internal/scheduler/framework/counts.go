@@ -66,8 +66,6 @@ type Counts struct {
 	ByDomain map[*postings.Label]int
 	// ByCount groups those domains by their number of pods. There are few groups, even among hostnames.
 	ByCount map[int]*DomainGroup
-	// Occupied holds the nodes of them all.
-	Occupied postings.Bits
 
 	domainOf map[*PodInfo]*postings.Label // nil while the count is not kept up
 	size     int
@@ -156,14 +154,11 @@ func (k *Counts) apply(c *Cycle, q CountQuery, changes []change) {
 	k.regroup(c, q.Key, before, changes)
 }
 
-// regroup brings ByCount and Occupied up to date, given the earlier counts of the domains that changed.
+// regroup brings ByCount up to date, given the earlier counts of the domains that changed.
 func (k *Counts) regroup(c *Cycle, key *postings.Key, before map[*postings.Label]int, changes []change) {
 	words := postings.Words(c.nodes.Len())
-	resized := func(b postings.Bits) postings.Bits {
-		return append(b, make(postings.Bits, max(0, words-len(b)))...)[:words]
-	}
 	for _, group := range k.ByCount {
-		group.Nodes = resized(group.Nodes)
+		group.Nodes = append(group.Nodes, make(postings.Bits, max(0, words-len(group.Nodes)))...)[:words]
 	}
 	for domain, count := range before {
 		var nodes postings.Set
@@ -176,7 +171,7 @@ func (k *Counts) regroup(c *Cycle, key *postings.Key, before map[*postings.Label
 		}
 		if count = k.ByDomain[domain]; count > 0 {
 			if k.ByCount[count] == nil {
-				k.ByCount[count] = &DomainGroup{Nodes: resized(nil)}
+				k.ByCount[count] = &DomainGroup{Nodes: postings.NewBits(c.nodes.Len())}
 			}
 			k.ByCount[count].Domains++
 			nodes.AddTo(k.ByCount[count].Nodes)
@@ -187,10 +182,6 @@ func (k *Counts) regroup(c *Cycle, key *postings.Key, before map[*postings.Label
 		if ch.pod == nil && ch.slot < c.nodes.Len() {
 			k.regroupNode(ch.slot, c.Domain(ch.slot, key))
 		}
-	}
-	k.Occupied = resized(k.Occupied[:0])
-	for _, group := range k.ByCount {
-		k.Occupied.Or(group.Nodes)
 	}
 }
 
