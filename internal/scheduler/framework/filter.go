@@ -266,10 +266,11 @@ func (s *State) ExtensionFilter(pod *corev1.Pod) func(*corev1.Node) []reason.Rea
 	if len(c.Filters) == 0 && !c.Refused() {
 		return nil
 	}
+	kept := pod.DeepCopy() // the caller may use its pod again
 	return func(node *corev1.Node) []reason.Reason {
 		with := s.Fork()
 		with.SupposeNode(node)
-		c := with.StartWith(pod, profile)
+		c := with.StartWith(kept, profile)
 		defer c.Done()
 		return c.Explain(with.NodeNamed(node.Name))
 	}

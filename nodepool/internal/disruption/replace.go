@@ -130,9 +130,6 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o p
 	for _, pod := range pods {
 		if pod.data == nil {
 			next := c.simulation.recreated(pod.Pod)
-			if c.provisioner.HasExtensions() { // these keep the pod
-				next = next.DeepCopy()
-			}
 			pod.data, pod.requests = c.provisioner.PodData(next), provision.RequestsOf(next)
 		}
 	}
