@@ -52,8 +52,7 @@ func (s *spread) count(c *framework.Cycle) {
 // listEmptyDomains adds eligible domains without pods: all, or else enough to settle MinDomains and
 // the two lowest counts.
 func (s *spread) listEmptyDomains(c *framework.Cycle, all bool) {
-	unlisted := c.NewBits()
-	copy(unlisted, s.eligible)
+	unlisted := c.CloneBits(s.eligible)
 	s.removeOccupied(unlisted)
 	for slot := range unlisted.All() {
 		if !all && len(s.empty) >= 2 && s.listed() >= s.MinDomains {

@@ -20,8 +20,7 @@ func (c *Cycle) KeepMatchingAny(b postings.Bits, selectors []constraint.Conjunct
 // FilterAlike is [Cycle.FilterEach] for a filter that reads nothing of a node but the labels with these
 // keys. It tries one node for all that agree in them.
 func (c *Cycle) FilterAlike(nodes postings.Bits, keys []string) {
-	untried, alike := c.NewBits(), c.NewBits()
-	copy(untried, nodes)
+	untried, alike := c.CloneBits(nodes), c.NewBits()
 	for slot := range nodes.All() {
 		if !untried.Has(slot) {
 			continue

@@ -118,8 +118,7 @@ func (f *nodeVolumeLimitsFilter) FilterNodes(c *framework.Cycle, nodes postings.
 
 // lacking returns those of the nodes that are not in a set, which may be nil.
 func lacking(c *framework.Cycle, nodes postings.Bits, set *postings.Set) postings.Bits {
-	rest := c.NewBits()
-	copy(rest, nodes)
+	rest := c.CloneBits(nodes)
 	if set != nil {
 		set.RemoveFrom(rest)
 	}
