@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/quota"
 	"github.com/kubematch/kubematch/internal/pod/resources"
@@ -29,7 +30,7 @@ func chargeOfKind(o runtime.Object, kind schema.GroupKind, r release.Release) (q
 	case schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaim"}:
 		return chargeAs(o, ofResourceClaim)
 	}
-	return counted(object.Resource(kind)), nil
+	return counted(kinds.Resource(kind)), nil
 }
 
 func chargeAs[T any](o runtime.Object, charge func(*T) quota.Charge) (quota.Charge, error) {

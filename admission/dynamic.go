@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
@@ -114,7 +114,7 @@ func (c *Chain) dynamicFor(kind schema.GroupKind, meta metav1.Object) []reason.R
 	if c.dynamic.Len() == 0 {
 		return nil
 	}
-	created := creation{object.Resource(kind), meta, c.namespace(meta.GetNamespace()).object}
+	created := creation{kinds.Resource(kind), meta, c.namespace(meta.GetNamespace()).object}
 	var reasons []reason.Reason
 	for key, d := range c.dynamic.All() {
 		for _, m := range d.matchers {
@@ -179,5 +179,5 @@ func (c creation) isListed(rule admissionv1.NamedRuleWithOperations) bool {
 
 // isNamespaced is false where that is not known.
 func (c creation) isNamespaced() bool {
-	return c.meta.GetNamespace() != "" || c.resource == object.Resource(podKind) || c.resource == object.Resource(claimKind)
+	return c.meta.GetNamespace() != "" || c.resource == kinds.Resource(podKind) || c.resource == kinds.Resource(claimKind)
 }

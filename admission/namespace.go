@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -68,7 +68,7 @@ func (c *Chain) checkNamespace(kind schema.GroupKind, meta metav1.Object) error 
 		why.Code = reason.NamespaceMissing
 		return limits.NewRefusal(apierrors.NewNotFound(corev1.Resource("namespaces"), name), why)
 	case n != nil && (n.Status.Phase == corev1.NamespaceTerminating || n.DeletionTimestamp != nil):
-		reply := apierrors.NewForbidden(object.Resource(kind), nameOf(meta), fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
+		reply := apierrors.NewForbidden(kinds.Resource(kind), nameOf(meta), fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
 		reply.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause, Message: "namespace " + name + " is being terminated", Field: why.Field}}
 		why.Code = reason.NamespaceTerminating
 		return limits.NewRefusal(reply, why)

@@ -44,7 +44,7 @@ func (r Ranges) Admit(pod *corev1.Pod) (*corev1.Pod, error) {
 	if note := d.annotation(); note != "" {
 		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, note)
 	}
-	if !podspec.Stored(pod) {
+	if !podspec.Admitted(pod) {
 		podspec.MergeLabelKeys(admitted)
 	}
 	return admitted, nil

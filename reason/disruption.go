@@ -1,7 +1,5 @@
 package reason
 
-import "maps"
-
 // Codes for why consolidation leaves a node as it is.
 const (
 	// NodeUnmanaged: the node belongs to no known NodePool. Subject is the label that names one, and
@@ -61,30 +59,28 @@ const (
 	MarkedDrifted Code = "MarkedDrifted"
 )
 
-func init() {
-	maps.Copy(poolPhrases, map[Code]phrase{
-		NodeUnmanaged:            {claim: "the node belongs to no known NodePool", finding: ": its {subject} is {found}", private: true},
-		NodeNotInitialized:       {claim: "the node is not initialized: it lacks {subject}=true"},
-		NodeLeaving:              {claim: "the node is being removed already"},
-		NodeRebooting:            {claim: "the node is rebooting"},
-		NodeAwaited:              {claim: "a pod that waits for a place needs the node", finding: ": {found}", private: true},
-		DoNotDisrupt:             {claim: "the annotation {subject} protects the node", finding: ": it is {found} on {object}", private: true},
-		EvictionBlocked:          {claim: "a PodDisruptionBudget allows no eviction", finding: ": {object} covers {found}", private: true},
-		SeveralDisruptionBudgets: {claim: "a pod under several PodDisruptionBudgets cannot be evicted", finding: ": {object} is under {found}", private: true},
-		ConsolidationOff:         {claim: "the pool's consolidateAfter is Never"},
-		InvalidDisruption:        {claim: "the pool's disruption settings are invalid: {want}"},
-		NodeNotEmpty:             {claim: "the pool removes only empty nodes", finding: ", and this one has {found} to move", private: true},
-		TooRecent:                {claim: "the pool waits {want} after a node's pods change", finding: ", until {found}", private: true},
-		PoolBudgetSpent:          {claim: "the pool's budget for {subject} nodes allows {want} at once", finding: ", with {found} disrupted already"},
-		OfferingUnknown:          {claim: "the catalog has no price for the node's {subject}", finding: ", which is {found}", private: true},
-		NodeReceivesPods:         {claim: "the node takes the pods of one that goes"},
-		PodCannotMove:            {claim: "its pods fit neither on the other nodes nor on one new node", finding: ": {found} is left over", private: true},
-		NoCheaperNode:            {claim: "no replacement is sure to cost less than {want} an hour", finding: "; the cheapest is {found}"},
-		SpotToSpot:               {claim: "replacing spot with spot needs the SpotToSpotConsolidation gate and {want} cheaper types", finding: "; there are {found}"},
-		NotWorthDisruption:       {claim: "the Balanced policy needs a score of {want} for saving against disruption", finding: ", and it is {found}"},
+var disruptionPhrases = map[Code]phrase{
+	NodeUnmanaged:            {claim: "the node belongs to no known NodePool", finding: ": its {subject} is {found}", private: true},
+	NodeNotInitialized:       {claim: "the node is not initialized: it lacks {subject}=true"},
+	NodeLeaving:              {claim: "the node is being removed already"},
+	NodeRebooting:            {claim: "the node is rebooting"},
+	NodeAwaited:              {claim: "a pod that waits for a place needs the node", finding: ": {found}", private: true},
+	DoNotDisrupt:             {claim: "the annotation {subject} protects the node", finding: ": it is {found} on {object}", private: true},
+	EvictionBlocked:          {claim: "a PodDisruptionBudget allows no eviction", finding: ": {object} covers {found}", private: true},
+	SeveralDisruptionBudgets: {claim: "a pod under several PodDisruptionBudgets cannot be evicted", finding: ": {object} is under {found}", private: true},
+	ConsolidationOff:         {claim: "the pool's consolidateAfter is Never"},
+	InvalidDisruption:        {claim: "the pool's disruption settings are invalid: {want}"},
+	NodeNotEmpty:             {claim: "the pool removes only empty nodes", finding: ", and this one has {found} to move", private: true},
+	TooRecent:                {claim: "the pool waits {want} after a node's pods change", finding: ", until {found}", private: true},
+	PoolBudgetSpent:          {claim: "the pool's budget for {subject} nodes allows {want} at once", finding: ", with {found} disrupted already"},
+	OfferingUnknown:          {claim: "the catalog has no price for the node's {subject}", finding: ", which is {found}", private: true},
+	NodeReceivesPods:         {claim: "the node takes the pods of one that goes"},
+	PodCannotMove:            {claim: "its pods fit neither on the other nodes nor on one new node", finding: ": {found} is left over", private: true},
+	NoCheaperNode:            {claim: "no replacement is sure to cost less than {want} an hour", finding: "; the cheapest is {found}"},
+	SpotToSpot:               {claim: "replacing spot with spot needs the SpotToSpotConsolidation gate and {want} cheaper types", finding: "; there are {found}"},
+	NotWorthDisruption:       {claim: "the Balanced policy needs a score of {want} for saving against disruption", finding: ", and it is {found}"},
 
-		TemplateChanged: {claim: "the pool's template has changed since the node was launched"},
-		NoLongerOffered: {claim: "the node's machine is no longer offered", finding: ": {found}", private: true},
-		MarkedDrifted:   {claim: "Karpenter has marked the node as drifted", finding: ": {found}", private: true},
-	})
+	TemplateChanged: {claim: "the pool's template has changed since the node was launched"},
+	NoLongerOffered: {claim: "the node's machine is no longer offered", finding: ": {found}", private: true},
+	MarkedDrifted:   {claim: "Karpenter has marked the node as drifted", finding: ": {found}", private: true},
 }

@@ -22,8 +22,11 @@ type Fix struct {
 	Edits []Edit  `json:"edits"`
 	Kind  FixKind `json:"kind,omitzero"`
 	// Assumes is what must hold for the fix to be safe, as a clause that can follow "if".
-	Assumes string  `json:"assumes,omitempty"`
-	Outcome Outcome `json:"outcome,omitzero"`
+	Assumes string `json:"assumes,omitempty"`
+	// LastResort marks a fix that puts the pod on the control plane, or beside devices that it does not
+	// need. Whoever knows of another fix should prefer that.
+	LastResort bool    `json:"lastResort,omitempty"`
+	Outcome    Outcome `json:"outcome,omitzero"`
 	// NotChecked is what the trial left out, and may still keep the changed pod from running.
 	NotChecked []Reason `json:"notChecked,omitempty"`
 }

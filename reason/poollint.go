@@ -1,7 +1,5 @@
 package reason
 
-import "maps"
-
 // Codes for warnings about a NodePool, which Object names.
 const (
 	// FewTypes: the pool allows only the types Found, so a shortage of those stops it. Want is the
@@ -18,11 +16,9 @@ const (
 	UnknownResource Code = "UnknownResource"
 )
 
-func init() {
-	maps.Copy(poolPhrases, map[Code]phrase{
-		FewTypes:            {claim: "the pool allows very few types", finding: ": {found}"},
-		LimitBelowEveryType: {claim: "no allowed type fits under the {subject} limit of {want}", finding: "; the smallest has {found}"},
-		UnknownValue:        {claim: "no type has {subject}={want}", finding: "; did you mean {found}?"},
-		UnknownResource:     {claim: "no type has the resource {subject}, so its limit does nothing", finding: "; did you mean {found}?"},
-	})
+var poolLintPhrases = map[Code]phrase{
+	FewTypes:            {claim: "the pool allows very few types", finding: ": {found}"},
+	LimitBelowEveryType: {claim: "no allowed type fits under the {subject} limit of {want}", finding: "; the smallest has {found}"},
+	UnknownValue:        {claim: "no type has {subject}={want}", finding: "; did you mean {found}?"},
+	UnknownResource:     {claim: "no type has the resource {subject}, so its limit does nothing", finding: "; did you mean {found}?"},
 }

@@ -64,9 +64,11 @@ func phraseOf(code Code) phrase {
 	for _, phrases := range []map[Code]phrase{
 		catalogPhrases,
 		devicePhrases,
+		disruptionPhrases,
 		errorPhrases,
 		nodePhrases,
 		admissionPhrases,
+		poolLintPhrases,
 		poolPhrases,
 		volumePhrases,
 		workloadPhrases,

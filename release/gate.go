@@ -3,7 +3,7 @@ package release
 // Gate is a feature gate that some rule of this library follows.
 type Gate uint8
 
-// The gates that are modelled, under Kubernetes' names.
+// The gates that are modelled, under Kubernetes' names. A new one goes at the end, so that no value changes.
 const (
 	DRAAdminAccess Gate = iota
 	DRAConsumableCapacity

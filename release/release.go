@@ -5,6 +5,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,16 +21,22 @@ const (
 	newest = 37
 )
 
-// Release is a version of Kubernetes with its feature gates. The zero value is 1.34 with its default
-// gates.
+// assumed is the minor version of the zero Release.
+const assumed = 34
+
+// Release is a version of Kubernetes with its feature gates.
+//
+// The zero value means that none was given. It has the rules of 1.34 and its default gates, but where
+// the objects show a later version, an answer follows them or is Unknown. So it does not equal the
+// result of parsing "1.34".
 type Release struct {
-	since      uint32 // minor versions since the oldest
+	version    uint32 // the minor version, or 0 if none was given
 	flipped    uint64 // a bit for each Gate that is not at its default
 	unmodelled string // the other such gates that bear on an answer, sorted, with spaces between
 }
 
 // Newest returns the newest version whose rules are known, with its default gates.
-func Newest() Release { return Release{since: newest - oldest} }
+func Newest() Release { return Release{version: newest} }
 
 // Parse reads a version such as "1.37", or a server's own, such as "v1.36.2-eks-1a2b3c". gates has
 // the settings of --feature-gates, and may be nil.
@@ -44,7 +51,7 @@ func Parse(text string, gates map[string]bool) (Release, error) {
 	if v.Major() != 1 || v.Minor() < oldest || v.Minor() > 9999 {
 		return Release{}, fmt.Errorf("version %s of Kubernetes is not supported: it must be 1.%d or a later 1.x", v, oldest)
 	}
-	r := Release{since: uint32(v.Minor() - oldest)}
+	r := Release{version: uint32(v.Minor())}
 	for _, name := range slices.Sorted(maps.Keys(gates)) {
 		if err := r.set(name, gates[name]); err != nil {
 			return Release{}, err
@@ -79,7 +86,7 @@ func (r *Release) set(name string, on bool) error {
 }
 
 // minor returns the minor version whose rules apply.
-func (r Release) minor() int { return min(oldest+int(r.since), newest) }
+func (r Release) minor() int { return min(cmp.Or(int(r.version), assumed), newest) }
 
 // AtLeast reports whether the rules of version 1.minor, or of a later one, apply.
 func (r Release) AtLeast(minor int) bool { return r.minor() >= minor }
@@ -91,7 +98,7 @@ func (r Release) Enabled(g Gate) bool {
 
 // Known reports whether the version's own rules are known. If not, answers follow [Newest], and list
 // that among what they did not check.
-func (r Release) Known() bool { return oldest+r.since <= newest }
+func (r Release) Known() bool { return r.version <= newest }
 
 // Unmodelled returns the names of the gates that are not at their default, bear on the area, and
 // that no rule here follows. They make answers in that area Unknown.
@@ -106,7 +113,7 @@ func (r Release) Unmodelled(area Area) []string {
 }
 
 // String returns the version without its gates, such as "1.37".
-func (r Release) String() string { return fmt.Sprintf("1.%d", oldest+r.since) }
+func (r Release) String() string { return fmt.Sprintf("1.%d", cmp.Or(r.version, assumed)) }
 
 // MarshalText returns the version, and then each gate that changes an answer, as in
 // "1.37,VolumeLimitScaling=false".

@@ -24,7 +24,9 @@ func TestParseReadsVersionsAsServersGiveThem(t *testing.T) {
 		assert.Equal(t, want, r.String(), text)
 		assert.True(t, r.Known(), text)
 	}
-	assert.Equal(t, Release{}, mustParse(t, "v1.34.3", map[string]bool{"PodLevelResources": true, "WatchList": false}))
+	assert.Equal(t, "1.34", Release{}.String())
+	assert.NotEqual(t, Release{}, mustParse(t, "1.34", nil), "a release that was given differs from none")
+	assert.Equal(t, mustParse(t, "1.34", nil), mustParse(t, "v1.34.3", map[string]bool{"PodLevelResources": true, "WatchList": false}))
 	assert.Equal(t, Newest(), mustParse(t, "1.37", nil))
 	assert.Equal(t, Newest(), mustParse(t, " 1.37 ", nil))
 }
@@ -86,7 +88,7 @@ func TestModelledGatesAgreeWithTheTable(t *testing.T) {
 		assert.Empty(t, spec.areas, g)
 		for minor := oldest; minor <= newest; minor++ {
 			_, on, _ := spec.in(minor)
-			assert.Equal(t, on, Release{since: uint32(minor - oldest)}.Enabled(g), "%s in 1.%d", g, minor)
+			assert.Equal(t, on, Release{version: uint32(minor)}.Enabled(g), "%s in 1.%d", g, minor)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
-	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/api/newer/taintrule"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -74,7 +74,7 @@ func (p *plugin) Set(kind schema.GroupKind, given runtime.Object) error {
 			p.templates.Set(framework.Key(t.Namespace, t.Name), newClaim(&resourcev1.ResourceClaim{ObjectMeta: t.ObjectMeta, Spec: t.Spec.Spec}))
 		})
 	default:
-		rule, err := newer.DeviceTaintRuleOf(given)
+		rule, err := taintrule.Of(given)
 		if err == nil {
 			p.pools.setRule(rule.Name, &rule)
 		}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
-	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/api/newer/taintrule"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/release"
 )
@@ -27,7 +27,7 @@ type pools struct {
 	spanning cow.Map[poolKey, struct{}]
 	// partial has the pools that lack a slice.
 	partial cow.Map[poolKey, struct{}]
-	rules   cow.Map[string, *newer.DeviceTaintRule]
+	rules   cow.Map[string, *taintrule.Rule]
 }
 
 type poolKey struct{ driver, name string }
@@ -168,7 +168,7 @@ func (p *pools) classify(key poolKey, all []*resourcev1.ResourceSlice) {
 
 func (p *pools) setSlices(key poolKey, all []*resourcev1.ResourceSlice) {
 	p.classify(key, all)
-	var rules []*newer.DeviceTaintRule
+	var rules []*taintrule.Rule
 	for _, rule := range p.rules.All() {
 		if rule.SelectsPool(key.driver, key.name) {
 			rules = append(rules, rule)
@@ -201,7 +201,7 @@ func appendLabelKeys(keys []string, selector *corev1.NodeSelector) []string {
 }
 
 // setRule deletes the rule if it is given nil.
-func (p *pools) setRule(name string, rule *newer.DeviceTaintRule) {
+func (p *pools) setRule(name string, rule *taintrule.Rule) {
 	// 1.34 has the rules under the gate of the taints.
 	if p.release.AtLeast(35) && !p.release.Enabled(release.DRADeviceTaintRules) {
 		return
@@ -224,7 +224,7 @@ func (p *pools) setRule(name string, rule *newer.DeviceTaintRule) {
 }
 
 // tainted returns the slices with the taints that the rules of their pool add.
-func tainted(all []*resourcev1.ResourceSlice, rules []*newer.DeviceTaintRule) []*resourcev1.ResourceSlice {
+func tainted(all []*resourcev1.ResourceSlice, rules []*taintrule.Rule) []*resourcev1.ResourceSlice {
 	if len(rules) == 0 {
 		return all
 	}

@@ -2,6 +2,7 @@
 package object
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Identify returns an object's kind and metadata. It is an error if the object is nil, or lacks either.
@@ -49,32 +51,24 @@ func kindOf(o runtime.Object, t reflect.Type) schema.GroupKind {
 	return schema.GroupKind{Group: folder + ".k8s.io", Kind: t.Name()}
 }
 
-// Resource returns the resource of a kind, by the rules of English that all built-in kinds follow.
-func Resource(kind schema.GroupKind) schema.GroupResource {
-	plural := strings.ToLower(kind.Kind)
-	switch stem, endsInY := strings.CutSuffix(plural, "y"); {
-	case plural == "endpoints":
-	case endsInY && strings.TrimRight(stem, "aeiou") == stem:
-		plural = stem + "ies"
-	case strings.HasSuffix(plural, "s"):
-		plural += "es"
-	default:
-		plural += "s"
-	}
-	return schema.GroupResource{Group: kind.Group, Resource: plural}
-}
-
 // As returns the object itself if it is a *T, and else converts it, dropping the fields that T lacks.
+// An error names the field.
 func As[T any](o runtime.Object) (*T, error) {
 	if typed, ok := any(o).(*T); ok {
 		return typed, nil
 	}
+	typed := new(T)
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
+	if err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed) == nil {
+		return typed, nil
+	}
+	// The converter's errors name no field, and those of JSON do.
+	text, err := json.Marshal(o)
 	if err != nil {
 		return nil, err
 	}
-	typed := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed); err != nil {
+	typed = new(T)
+	if err := utiljson.Unmarshal(text, typed); err != nil {
 		return nil, err
 	}
 	return typed, nil

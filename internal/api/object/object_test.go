@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 func TestIdentify(t *testing.T) {
@@ -30,9 +30,27 @@ func TestIdentify(t *testing.T) {
 	}
 }
 
-func TestResource(t *testing.T) {
-	for kind, want := range map[string]string{"Pod": "pods", "Ingress": "ingresses", "NetworkPolicy": "networkpolicies", "Gateway": "gateways", "Endpoints": "endpoints"} {
-		assert.Equal(t, want, Resource(schema.GroupKind{Kind: kind}).Resource)
+func TestAsNamesTheFieldAtFault(t *testing.T) {
+	_, err := As[corev1.Pod](&unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"nodeName": 1}}})
+	assert.ErrorContains(t, err, "spec.nodeName")
+}
+
+func TestStoredGoesByWhatOnlyTheServerWrites(t *testing.T) {
+	withPhase := func(kind string) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{"kind": kind, "status": map[string]any{"phase": "Pending"}}}
+	}
+	for i, o := range []Object{
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: "u"}},
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7"}},
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Unix(1, 0)}},
+		&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}},
+		&corev1.PersistentVolumeClaim{Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound}},
+		withPhase("Pod"), withPhase("PersistentVolumeClaim"),
+	} {
+		assert.True(t, Stored(o), i)
+	}
+	for i, o := range []Object{&corev1.Pod{}, &corev1.PersistentVolumeClaim{}, &corev1.Node{}, withPhase("Namespace")} {
+		assert.False(t, Stored(o), i)
 	}
 }
 

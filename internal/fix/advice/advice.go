@@ -107,7 +107,7 @@ func Best(candidates []Candidate) []reason.Fix {
 	var fixes []reason.Fix
 	for _, c := range candidates[:min(len(candidates), MostFixes)] {
 		if c.Risk.LastResort == candidates[0].Risk.LastResort {
-			c.Fix.Kind, c.Fix.Assumes = c.Risk.Kind, c.Risk.Assumes
+			c.Fix.Kind, c.Fix.Assumes, c.Fix.LastResort = c.Risk.Kind, c.Risk.Assumes, c.Risk.LastResort
 			fixes = append(fixes, c.Fix)
 		}
 	}

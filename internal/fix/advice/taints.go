@@ -10,18 +10,6 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// What the tolerations of last resort assume.
-const (
-	controlPlaneRunsApps = "the control plane may run applications"
-	devicesMayIdle       = "a pod that needs no device may take room on nodes that have them"
-)
-
-// IsLastResort reports whether a fix puts the pod on the control plane or beside devices that it does
-// not need. A caller who knows any other fix withholds it.
-func IsLastResort(f reason.Fix) bool {
-	return strings.Contains(f.Assumes, controlPlaneRunsApps) || strings.Contains(f.Assumes, devicesMayIdle)
-}
-
 // IsOrdinary reports whether a node is neither of the control plane, nor has devices that the pod does not need.
 func IsOrdinary(node *corev1.Node, spec *corev1.PodSpec) bool {
 	hasDevices := false
@@ -54,9 +42,9 @@ func Tolerating(t corev1.Taint, all []corev1.Taint, spec *corev1.PodSpec) (r Ris
 	case hasWord(nameOf(t.Key), archWords):
 		return OtherArchitecture(t.Value), true
 	case isControlPlane(t.Key):
-		r = Assuming(controlPlaneRunsApps)
+		r = Assuming("the control plane may run applications")
 	case hasWord(t.Key+" "+t.Value, deviceWords):
-		r = Assuming(devicesMayIdle)
+		r = Assuming("a pod that needs no device may take room on nodes that have them")
 	case slices.ContainsFunc(all, func(other corev1.Taint) bool { return isMeantFor(spec, other) }):
 		return Risk{Kind: reason.Correction}, true
 	default:

@@ -29,7 +29,7 @@ func Pod(pod *corev1.Pod, r release.Release, options ...taint.Option) field.Erro
 		return field.ErrorList{field.Required(spec, "the pod is nil")}
 	}
 	c := &checker{words: labelcheck.For(r)}
-	if !podspec.Stored(pod) {
+	if !podspec.Admitted(pod) {
 		c.merged = pod.Labels
 	}
 	c.labels(pod.Labels, field.NewPath("metadata", "labels"))

@@ -46,7 +46,7 @@ func WithFinalSelectors(pod *corev1.Pod) *corev1.Pod {
 	final := *pod
 	final.Spec.Affinity = pod.Spec.Affinity.DeepCopy()
 	for term := range ownTerms(&final.Spec) {
-		if !Stored(pod) {
+		if !Admitted(pod) {
 			merge(term.LabelSelector, pod.Labels, term.MatchLabelKeys, term.MismatchLabelKeys)
 		}
 		term.MatchLabelKeys, term.MismatchLabelKeys = nil, nil

@@ -2,9 +2,9 @@ package podspec
 
 import corev1 "k8s.io/api/core/v1"
 
-// Stored reports whether the pod has been through the API server, which gives each pod a UID and a
-// QoS class. Any other pod is as its author submits it. Only a package's entry points ask.
-func Stored(pod *corev1.Pod) bool {
+// Admitted reports whether the pod's spec has what admission adds to it. A UID or a QoS class shows
+// that. It is narrower than object.Stored, as a pod that was written with a phase lacks those defaults.
+func Admitted(pod *corev1.Pod) bool {
 	return pod.UID != "" || pod.Status.QOSClass != ""
 }
 

@@ -58,7 +58,7 @@ func (r *simulation) newName() string {
 // nameOf returns the name of a member in the cluster. Pods need not have names of their own, but the
 // claims of a stored pod go by its name.
 func (g *podGroup) nameOf(member int) string {
-	if g.hasClaims && member == g.indexes[0] && podspec.Stored(g.pod) {
+	if g.hasClaims && member == g.indexes[0] && podspec.Admitted(g.pod) {
 		return g.pod.Name
 	}
 	return madeUp + strconv.Itoa(member)

@@ -65,7 +65,7 @@ func (d *PodData) addVolumes(pod *corev1.Pod, store *storage.Store) {
 		case store.Unused():
 			r.unchecked("the zones, binding and attach limits of volumes")
 		case isClaim:
-			r.read(store.ClaimOf(pod, v, podspec.Stored(pod)))
+			r.read(store.ClaimOf(pod, v, podspec.Admitted(pod)))
 		}
 	}
 }

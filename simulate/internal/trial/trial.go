@@ -87,7 +87,7 @@ func (a *adviser) prune() {
 			a.fixes = slices.DeleteFunc(a.fixes, worse)
 		}
 	}
-	isLastResort := func(f Fix) bool { return advice.IsLastResort(f.Fix) }
+	isLastResort := func(f Fix) bool { return f.LastResort }
 	dropIf(func(f Fix) bool { return !isLastResort(f) }, isLastResort)
 	// Once a slip is corrected, no rule needs to give way.
 	dropIf(func(f Fix) bool { return f.isWhole() && f.Kind == reason.Correction }, func(f Fix) bool { return f.Kind > reason.MoreCapacity })

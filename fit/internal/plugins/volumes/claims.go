@@ -102,7 +102,7 @@ func volumesOf(c *framework.Cycle) *podVolumes {
 			p.inline = p.inline || storage.Matters(v)
 			continue
 		}
-		p.claims = append(p.claims, podClaim{p.store.ClaimOf(c.Pod, v, podspec.Stored(c.Pod)), name, i, v.PersistentVolumeClaim == nil})
+		p.claims = append(p.claims, podClaim{p.store.ClaimOf(c.Pod, v, podspec.Admitted(c.Pod)), name, i, v.PersistentVolumeClaim == nil})
 	}
 	return p
 }

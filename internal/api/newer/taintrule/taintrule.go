@@ -1,13 +1,17 @@
-package newer
+// Package taintrule reads DeviceTaintRules. It stands apart from package newer, so that only the
+// packages for devices link their API group.
+package taintrule
 
 import (
 	"errors"
 
 	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/kubematch/kubematch/internal/api/newer"
 )
 
-// DeviceTaintRule adds a taint to the devices that it selects. A nil rule selects none.
-type DeviceTaintRule struct {
+// Rule adds a taint to the devices that it selects. A nil rule selects none.
+type Rule struct {
 	Name     string
 	Taint    resourcev1.DeviceTaint
 	selector *deviceTaintSelector
@@ -22,12 +26,12 @@ type deviceTaintSelector struct {
 	Selectors       []resourcev1.DeviceSelector `json:"selectors"`
 }
 
-// DeviceTaintRuleOf reads a DeviceTaintRule of any version.
-func DeviceTaintRuleOf(object any) (rule DeviceTaintRule, err error) {
+// Of reads a DeviceTaintRule of any version.
+func Of(object any) (rule Rule, err error) {
 	var errs [4]error
-	rule.Name, errs[0] = Field[string](object, "metadata", "name")
-	rule.Taint, errs[1] = Field[resourcev1.DeviceTaint](object, "spec", "taint")
-	rule.selector, errs[2] = Field[*deviceTaintSelector](object, "spec", "deviceSelector")
+	rule.Name, errs[0] = newer.Field[string](object, "metadata", "name")
+	rule.Taint, errs[1] = newer.Field[resourcev1.DeviceTaint](object, "spec", "taint")
+	rule.selector, errs[2] = newer.Field[*deviceTaintSelector](object, "spec", "deviceSelector")
 	if s := rule.selector; s != nil && (s.DeviceClassName != "" || len(s.Selectors) > 0) {
 		errs[3] = errors.New("spec.deviceSelector: deviceClassName and selectors, which 1.35 removed, are not supported")
 	}
@@ -35,11 +39,11 @@ func DeviceTaintRuleOf(object any) (rule DeviceTaintRule, err error) {
 }
 
 // SelectsPool reports whether the rule may select devices of a pool.
-func (r *DeviceTaintRule) SelectsPool(driver, pool string) bool {
+func (r *Rule) SelectsPool(driver, pool string) bool {
 	return r != nil && r.selector != nil && allows(r.selector.Driver, driver) && allows(r.selector.Pool, pool)
 }
 
 // SelectsDevice reports whether the rule selects a device of a pool that it selects.
-func (r *DeviceTaintRule) SelectsDevice(name string) bool { return allows(r.selector.Device, name) }
+func (r *Rule) SelectsDevice(name string) bool { return allows(r.selector.Device, name) }
 
 func allows(wanted *string, name string) bool { return wanted == nil || *wanted == name }
