@@ -1,12 +1,14 @@
 package device_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -28,6 +30,7 @@ func version(text string) (r release.Release) {
 // setup is a node with four H100s, and a claim for one of them.
 type setup struct {
 	device.Inventory
+	node    *corev1.Node
 	slice   *resourcev1.ResourceSlice
 	claims  []*resourcev1.ResourceClaim
 	claim   *resourcev1.DeviceClaim
@@ -38,10 +41,10 @@ func allocate(r release.Release, edit func(*setup)) device.Result {
 	slice, claim := devicetest.Cards("n", 4, "h100", "80Gi"), devicetest.Claim("c", devicetest.Request("r", "gpu", 1))
 	s := setup{
 		Inventory: device.Inventory{Release: r, Classes: []*resourcev1.DeviceClass{devicetest.Class("gpu", devicetest.GPU)}, Slices: []*resourcev1.ResourceSlice{slice}},
-		slice:     slice, claims: []*resourcev1.ResourceClaim{claim}, claim: &claim.Spec.Devices, request: claim.Spec.Devices.Requests[0].Exactly,
+		node:      devicetest.Node("n"), slice: slice, claims: []*resourcev1.ResourceClaim{claim}, claim: &claim.Spec.Devices, request: claim.Spec.Devices.Requests[0].Exactly,
 	}
 	edit(&s)
-	return device.Allocate(s.Inventory, devicetest.Node("n"), s.claims...)
+	return device.Allocate(s.Inventory, s.node, s.claims...)
 }
 
 func (s *setup) selecting(expression string) {
@@ -75,7 +78,7 @@ func (s *setup) shareOneCounter() {
 	one := map[string]resourcev1.Counter{"engines": {Value: resource.MustParse("1")}}
 	s.slice.Spec.SharedCounters = []resourcev1.CounterSet{{Name: "set", Counters: one}}
 	for i := range s.slice.Spec.Devices {
-		s.slice.Spec.Devices[i].ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: "set", Counters: one}}
+		s.slice.Spec.Devices[i].ConsumesCounters = devicetest.Consuming("set", 1)
 	}
 }
 
@@ -221,6 +224,64 @@ func TestEachReleaseHasItsOwnRules(t *testing.T) {
 		result := allocate(version(text), func(*setup) {})
 		assert.Equal(t, reason.Unknown, result.Verdict())
 		assert.Equal(t, reason.NotChecked, result.Reasons()[0].Code)
+	}
+}
+
+func TestACounterWithoutAValueIsUnknown(t *testing.T) {
+	for name, c := range map[string]struct {
+		counter string
+		edit    func(*setup)
+		want    reason.Verdict
+	}{
+		"a draw of 0 is known":          {`{"value": "0"}`, func(*setup) {}, reason.Yes},
+		"the chosen device":             {`{"valueFrom": {"capacityName": "memory"}}`, func(*setup) {}, reason.Unknown},
+		"a device in use":               {`{"valueFrom": {"capacityName": "memory"}}`, func(s *setup) { s.hold("gpu-0") }, reason.Unknown},
+		"an idle device that is passed": {`{}`, func(s *setup) { s.selecting(".index == 1") }, reason.Yes},
+		"too few even for a draw of 0":  {`{}`, func(s *setup) { s.request.Count = 3 }, reason.No},
+	} {
+		result := allocate(v137, func(s *setup) {
+			s.shareOneCounter()
+			first := &s.slice.Spec.Devices[0]
+			first.ConsumesCounters = nil
+			require.NoError(t, json.Unmarshal([]byte(`[{"counterSet": "set", "counters": {"engines": `+c.counter+`}}]`), &first.ConsumesCounters))
+			c.edit(s)
+		})
+		assert.Equal(t, c.want, result.Verdict(), name)
+	}
+}
+
+func TestWithoutAReleaseTheObjectsAreFollowed(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*setup)
+		want reason.Verdict
+	}{
+		"an ordinary claim":  {func(*setup) {}, reason.Yes},
+		"taints":             {(*setup).taintAll, reason.No},
+		"capacity requests":  {func(s *setup) { s.askForMemory("1Ti") }, reason.No},
+		"one partition":      {(*setup).shareOneCounter, reason.Yes},
+		"two partitions":     {func(s *setup) { s.shareOneCounter(); s.request.Count = 2 }, reason.No},
+		"distinct":           {func(s *setup) { s.request.Count = 2; s.constrain(devicetest.PCIeRoot, true) }, reason.Yes},
+		"an incomplete pool": {func(s *setup) { s.slice.Spec.Pool.ResourceSliceCount = 2 }, reason.Yes},
+		"an incomplete pool with a taint": {func(s *setup) {
+			s.taintAll()
+			s.slice.Spec.Pool.ResourceSliceCount, s.slice.Spec.Devices[0].Taints = 2, nil
+		}, reason.No},
+		"a later kubelet": {func(s *setup) { s.node.Status.NodeInfo.KubeletVersion = "v1.36.2-eks-1" }, reason.Yes},
+		"an incomplete pool and a later kubelet": {func(s *setup) {
+			s.slice.Spec.Pool.ResourceSliceCount, s.node.Status.NodeInfo.KubeletVersion = 2, "v1.35.0"
+		}, reason.No},
+	} {
+		assert.Equal(t, c.want, allocate(release.Release{}, c.edit).Verdict(), name)
+	}
+}
+
+func TestASelectorThatFailedToCompileMatchesNothing(t *testing.T) {
+	for _, expression := range []string{"device.driver ==", "", "device.driver.noSuchFunction()"} {
+		failed, err := device.Compile(expression)
+		require.Error(t, err)
+		matches, again := failed.Matches(devicetest.GPU, &resourcev1.Device{})
+		assert.False(t, matches)
+		assert.Equal(t, err, again)
 	}
 }
 

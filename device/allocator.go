@@ -19,6 +19,7 @@ import (
 
 // Inventory is what a cluster knows about devices.
 type Inventory struct {
+	// Release may be left out: see [CompilePools].
 	Release release.Release
 	Classes []*resourcev1.DeviceClass
 	Slices  []*resourcev1.ResourceSlice
@@ -98,6 +99,10 @@ type option struct {
 // NewAllocator prepares to allocate claims, in this order. classes must have those that they name.
 // r should be the release of the pools that it will be given.
 func NewAllocator(r release.Release, classes []Class, claims ...Claim) *Allocator {
+	if r == (release.Release{}) {
+		// For claims and devices that 1.34 can store, the newest search finds what that of 1.34 does.
+		r = release.Newest()
+	}
 	a := &Allocator{release: r, claims: slices.Clone(claims), notChecked: unchecked.Release(r, release.Devices)}
 	for i := range a.claims {
 		a.addClaim(i, classes)
@@ -198,7 +203,8 @@ func classMissing(o *option) *outcome {
 }
 
 // Allocate finds devices for all the claims among those that the node can use. The pools may be in
-// any order, and may include some that the node cannot use. Of the node it reads the name and the labels.
+// any order, and may include some that the node cannot use. Of the node it reads the name, the labels
+// and the version of the kubelet.
 func (a *Allocator) Allocate(node *corev1.Node, pools ...*Pool) Result {
 	if a == nil {
 		return Result{}
@@ -209,7 +215,11 @@ func (a *Allocator) Allocate(node *corev1.Node, pools ...*Pool) Result {
 		return result
 	}
 	for _, pool := range pools {
-		if v := pool.viewFrom(node); v != nil {
+		v := pool.viewFrom(node)
+		if v.needsLaterRules(node) {
+			v = pool.underNewest().viewFrom(node)
+		}
+		if v != nil {
 			result.views = append(result.views, v)
 		}
 	}

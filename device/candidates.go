@@ -40,8 +40,8 @@ type candidates struct {
 type slot struct {
 	*device
 	// counters is what is left in the device's pool.
-	counters  []resource.Quantity
-	overdrawn bool
+	counters             []resource.Quantity
+	overdrawn, uncounted bool
 	// multiple says that the device is shared out by capacity.
 	multiple bool
 	// picks counts the choices of the search so far that took the device, and reserved those that
@@ -56,7 +56,7 @@ func (a *Allocator) appendSlots(slots []slot, views []*view) []slot {
 		for i := range v.devices {
 			d := &v.devices[i]
 			multiple := isTrue(d.AllowMultipleAllocations) && a.release.Enabled(release.DRAConsumableCapacity)
-			slots = append(slots, slot{device: d, counters: counters, overdrawn: overdrawn, multiple: multiple})
+			slots = append(slots, slot{device: d, counters: counters, overdrawn: overdrawn, uncounted: v.uncounted, multiple: multiple})
 		}
 	}
 	return slots

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubematch/kubematch/device/internal/expr"
 	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
@@ -136,12 +135,11 @@ type selector struct {
 	Selector
 	index int
 	field string
-	err   error
 }
 
 func compileSelectors(selectors []resourcev1.DeviceSelector, field string) []selector {
 	if len(selectors) > resourcev1.DeviceSelectorsMaxSize {
-		return []selector{{field: field + ".selectors", err: fmt.Errorf("there are more than %d selectors", resourcev1.DeviceSelectorsMaxSize)}}
+		return []selector{{Selector: Selector{err: fmt.Errorf("there are more than %d selectors", resourcev1.DeviceSelectorsMaxSize)}, field: field + ".selectors"}}
 	}
 	compiled := make([]selector, len(selectors))
 	for i, s := range selectors {
@@ -151,8 +149,7 @@ func compileSelectors(selectors []resourcev1.DeviceSelector, field string) []sel
 			c.err = errors.New("there is no CEL expression")
 			continue
 		}
-		c.expression = s.CEL.Expression
-		c.program, c.err = expr.Compile(c.expression)
+		c.Selector, _ = Compile(s.CEL.Expression) // it keeps the error
 	}
 	return compiled
 }

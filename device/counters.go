@@ -9,12 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/newer"
 )
 
 // draw is what a partition consumes of one shared counter.
 type draw struct {
 	counter int // in its view
 	amount  resource.Quantity
+	known   bool
 }
 
 // counterSets finds a counter's place in a view, by the name of its set and its own.
@@ -63,6 +65,7 @@ func (v *view) fillCounters(all []*slice) error {
 			}
 			if used := v.pool.usage[d.Name]; used.exclusive || used.shared {
 				consume(v.counters, draws)
+				v.uncounted = v.uncounted || anyUnknown(draws)
 			}
 		}
 	}
@@ -80,10 +83,15 @@ func (c counterSets) drawsOf(s *slice, d *resourcev1.Device) (draws []draw, err 
 			if !ok {
 				return nil, fmt.Errorf("counter %s not found in counter set %s", name, consumption.CounterSet)
 			}
-			draws = append(draws, draw{place, amount.Tame(consumption.Counters[name].Value)})
+			value, known := newer.CounterValue(consumption.Counters[name].Value)
+			draws = append(draws, draw{place, amount.Tame(value), known})
 		}
 	}
 	return draws, nil
+}
+
+func anyUnknown(draws []draw) bool {
+	return slices.ContainsFunc(draws, func(d draw) bool { return !d.known })
 }
 
 // consume takes the draws from the counters, and reports whether there was enough.

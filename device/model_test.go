@@ -14,8 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/testing/devicetest"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/reason"
@@ -109,15 +111,16 @@ func (m *model) devicesOf(pool []*resourcev1.ResourceSlice) (devices []modelDevi
 	return devices
 }
 
-func engines(counters map[string]resourcev1.Counter) int64 {
-	return devicetest.Ptr(counters["engines"].Value).Value()
+func engines[Q resource.Quantity | *resource.Quantity](field Q) int64 {
+	value, _ := newer.CounterValue(field)
+	return value.Value()
 }
 
 func countersOf(pool []*resourcev1.ResourceSlice) map[string]int64 {
 	counters := map[string]int64{}
 	for _, s := range pool {
 		for _, set := range s.Spec.SharedCounters {
-			counters[set.Name] = engines(set.Counters)
+			counters[set.Name] = engines(set.Counters["engines"].Value)
 		}
 	}
 	return counters
@@ -211,7 +214,7 @@ func (m *model) withinCounters(picks []modelPick) bool {
 				uses = 2
 			}
 		}
-		left[d.ConsumesCounters[0].CounterSet] -= int64(uses) * engines(d.ConsumesCounters[0].Counters)
+		left[d.ConsumesCounters[0].CounterSet] -= int64(uses) * engines(d.ConsumesCounters[0].Counters["engines"].Value)
 	}
 	return last.ConsumesCounters == nil || slices.Min(slices.Collect(maps.Values(left))) >= 0
 }

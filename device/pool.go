@@ -38,6 +38,9 @@ type usage struct {
 
 // CompilePools compiles slices into their pools, ordered by driver and name, with no device in use.
 // A pool needs all its slices, also those for other nodes, or it counts as incomplete.
+//
+// If no release is given, a pool has the rules of 1.34. It has the newest rules if it uses a field that
+// 1.34 drops, such as a device's taint, and on a node whose kubelet is of a later version.
 func CompilePools(r release.Release, resourceSlices ...*resourcev1.ResourceSlice) []*Pool {
 	byName := map[[2]string]*Pool{}
 	for _, s := range resourceSlices {
@@ -53,6 +56,9 @@ func CompilePools(r release.Release, resourceSlices ...*resourcev1.ResourceSlice
 	pools := slices.SortedFunc(maps.Values(byName), comparePools)
 	for _, p := range pools {
 		slices.SortStableFunc(p.slices, func(a, b *slice) int { return cmp.Compare(a.name, b.name) })
+		if r == (release.Release{}) && slices.ContainsFunc(p.slices, (*slice).hasLaterFields) {
+			p.release = release.Newest()
+		}
 		if p.isUniform() {
 			p.uniform, p.node = p.gather(p.slices, nil), p.slices[0].nodeName()
 		}

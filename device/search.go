@@ -77,6 +77,9 @@ func (s *search) run() *outcome {
 	}
 	switch s.meet(0) {
 	case solved:
+		if slices.ContainsFunc(s.picks, s.drawsBlindly) {
+			return &outcome{cause: reason.Reason{Code: reason.NotChecked, Field: "spec.resourceClaims", Subject: "shared counters that a device consumes without giving a value"}}
+		}
 		return &outcome{verdict: reason.Yes, picks: slices.Clone(s.picks)}
 	case stopped:
 		return s.stop
@@ -87,6 +90,13 @@ func (s *search) run() *outcome {
 		}
 		return refusal
 	}
+}
+
+// drawsBlindly reports whether a pick may overdraw a counter. The search takes an unknown amount for 0,
+// which leaves a refusal true.
+func (s *search) drawsBlindly(p pick) bool {
+	slot := &s.slots[p.device]
+	return slot.uncounted && len(slot.draws) > 0 || anyUnknown(slot.draws)
 }
 
 // check returns the errors that the scheduler finds before it searches.
@@ -115,7 +125,7 @@ func (s *search) checkOption(o *option) error {
 	for _, v := range s.views {
 		switch {
 		// 1.34 fails when it comes to an invalid pool, and takes pools in random order.
-		case v.invalid != "" && (o.wantsAll() || !s.release.AtLeast(35)):
+		case v.invalid != "" && (o.wantsAll() || !v.pool.release.AtLeast(35)):
 			return fmt.Errorf("request %s: resource pool %v is invalid: %s", o.name, v.pool, v.invalid)
 		case v.incomplete != "" && o.wantsAll():
 			return fmt.Errorf("request %s: asks for all devices, but resource pool %v is incomplete: %s", o.name, v.pool, v.incomplete)

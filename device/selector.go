@@ -12,18 +12,17 @@ import (
 type Selector struct {
 	expression string
 	program    *expr.Program
+	err        error // why it does not compile
 }
 
-// Compile compiles the expression of a device selector.
+// Compile compiles the expression of a device selector. After an error, the selector matches no device
+// and gives that error again.
 //
 // If the expression calls a function that this package lacks, the error is [errors.ErrUnsupported].
 // The cluster may have that function, so nothing is known about what the selector matches.
 func Compile(expression string) (Selector, error) {
 	program, err := expr.Compile(expression)
-	if err != nil {
-		return Selector{}, err
-	}
-	return Selector{expression, program}, nil
+	return Selector{expression, program, err}, err
 }
 
 // Matches reports whether the selector is true of a device that the driver publishes.
@@ -36,8 +35,8 @@ func (s Selector) Matches(driver string, d *resourcev1.Device) (bool, error) {
 	if d == nil {
 		return false, errors.New("the device is nil")
 	}
-	if s.program == nil {
-		return true, nil
+	if s.program == nil || s.err != nil {
+		return s.err == nil, s.err
 	}
 	if err := expr.CheckAttributes(d); err != nil {
 		return false, err

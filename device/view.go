@@ -25,6 +25,8 @@ type view struct {
 	devices []device
 	// counters is what is left of each shared counter.
 	counters []resource.Quantity
+	// uncounted says that a device in use has drawn an amount that is not known.
+	uncounted bool
 	// incomplete and invalid say what is wrong with the pool, if anything.
 	incomplete, invalid string
 }
@@ -65,7 +67,7 @@ func (v *view) fill(reached, all []*slice, node *corev1.Node) error {
 }
 
 func (v *view) describe() []byte {
-	b := fmt.Appendf(nil, "%t %t", v.incomplete == "", v.invalid == "")
+	b := fmt.Appendf(nil, "%t %t %t", v.incomplete == "", v.invalid == "", v.uncounted)
 	for _, s := range v.slices {
 		b = append(append(b, '['), s.shape[:]...)
 	}
@@ -76,7 +78,7 @@ func (v *view) describe() []byte {
 		d := &v.devices[i]
 		b = append(b, '{', bit(d.elsewhere), bit(d.exclusive), bit(d.shared), bit(len(d.ConsumesCounters) > 0))
 		for _, draw := range d.draws {
-			b = fmt.Appendf(b, " draw%d %v", draw.counter, &draw.amount)
+			b = fmt.Appendf(b, " draw%d %v %t", draw.counter, &draw.amount, draw.known)
 		}
 		if len(d.consumed) > 0 {
 			for _, name := range slices.Sorted(maps.Keys(d.consumed)) {

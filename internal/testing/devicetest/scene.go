@@ -1,6 +1,7 @@
 package devicetest
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand"
 
@@ -74,8 +75,10 @@ func config(text string) resourcev1.DeviceConfiguration {
 	}}
 }
 
-func engines(count int64) map[string]resourcev1.Counter {
-	return map[string]resourcev1.Counter{"engines": {Value: *resource.NewQuantity(count, resource.DecimalSI)}}
+// Consuming draws on the counter "engines" of a set. It is decoded, as its Go type differs between versions.
+func Consuming(set string, engines int64) (draws []resourcev1.DeviceCounterConsumption) {
+	_ = json.Unmarshal(fmt.Appendf(nil, `[{"counterSet": %q, "counters": {"engines": {"value": %d}}}]`, set, engines), &draws)
+	return draws
 }
 
 func drawGPUs(r *rand.Rand, node string) []*resourcev1.ResourceSlice {
@@ -94,14 +97,14 @@ func drawGPUs(r *rand.Rand, node string) []*resourcev1.ResourceSlice {
 	devices.Spec.Pool.ResourceSliceCount, counters.Spec.Pool.ResourceSliceCount = 2, 2
 	for i := range 1 + r.Intn(2) {
 		set := fmt.Sprintf("%s-%d", node, i)
-		counters.Spec.SharedCounters = append(counters.Spec.SharedCounters, resourcev1.CounterSet{Name: set, Counters: engines(4)})
+		counters.Spec.SharedCounters = append(counters.Spec.SharedCounters, resourcev1.CounterSet{Name: set, Counters: map[string]resourcev1.Counter{"engines": {Value: resource.MustParse("4")}}})
 		for k, size := range []int64{4, 2, 2, 1} {
 			d := Card(node, i, model[0], model[1])
 			if k > 0 {
 				d.Name += fmt.Sprintf("-part%d", k)
 				d.Attributes["type"] = resourcev1.DeviceAttribute{StringValue: Ptr("part")}
 			}
-			d.ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: set, Counters: engines(size)}}
+			d.ConsumesCounters = Consuming(set, size)
 			devices.Spec.Devices = append(devices.Spec.Devices, d)
 		}
 	}
@@ -158,7 +161,7 @@ func disturb(r *rand.Rand, slice *resourcev1.ResourceSlice) {
 	case 11:
 		d.Name = slice.Spec.Devices[0].Name
 	case 12:
-		d.ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: *slice.Spec.NodeName + "-0", Counters: engines(3)}}
+		d.ConsumesCounters = Consuming(*slice.Spec.NodeName+"-0", 3)
 	default:
 		for name, capacity := range d.Capacity {
 			capacity.Value.Add(capacity.Value)
