@@ -14,7 +14,9 @@ import (
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
 
-// Claim is one machine to buy, and the pods that it is for.
+// Claim is one machine to buy, and the pods that it is for. If the pool's machines are unknown, it has
+// no InstanceType, no Candidates and no price, and is for one pod: several such claims may turn out to
+// be one machine.
 type Claim struct {
 	// Name is the pool's and a number. No other claim or node of the plan has it.
 	Name         string                `json:"name"`
@@ -35,7 +37,7 @@ func claimOf(c *pack.NodeClaim) Claim {
 	return Claim{
 		Name: c.Name, Pool: c.Pool.Name, Pods: c.Pods,
 		InstanceType: c.Pool.Index.Machine(c.Offer.Type).Name, Offering: instancetype.Offering(c.Offer.Offering),
-		Candidates:   machines.Wrap[instancetype.Candidates](c.Types),
+		Candidates:   candidatesOf(c.Pool, c.Types),
 		Requirements: requirementsOf(c.Expressions()),
 		Requests:     c.Requests().List(),
 	}
@@ -43,7 +45,8 @@ func claimOf(c *pack.NodeClaim) Claim {
 
 // Node returns the node that a claim becomes, before any pod or daemon runs on it: its name, labels,
 // taints, capacity and allocatable. Where the requirements leave the value of one of the pool's own
-// labels open, it takes the first. The error is for a pool or type that the planner lacks.
+// labels open, it takes the first. The node of a claim without a type has just the room for its
+// Requests, and only the labels that the requirements settle. The error is for a pool or type that the planner lacks.
 func (p *Planner) Node(claim Claim) (*corev1.Node, error) {
 	resolved, err := p.orEmpty().resolve(claim, nil)
 	return resolved.Node, err
@@ -59,6 +62,9 @@ func (p *Planner) resolve(claim Claim, path *field.Path) (pack.InFlight, error) 
 		return pack.InFlight{}, field.NotFound(path.Child("instanceType"), claim.InstanceType)
 	}
 	node := pool.Node(claim.Name, t, (*machines.Offering)(&claim.Offering), provision.Compile(expressionsOf(claim.Requirements), "requirements"))
+	if pool.NoCatalog {
+		pool.SizeUnknown(node, provision.ResourcesIn(claim.Requests))
+	}
 	return pack.InFlight{Pool: pool, Type: t, Node: node, Reservation: claim.Offering.ReservationID, Pods: claim.Pods}, nil
 }
 

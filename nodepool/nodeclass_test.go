@@ -193,3 +193,25 @@ func TestOverlays(t *testing.T) {
 	assert.Equal(t, "no refused", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", zoneB+`price: "4"`)), unpriced))
 	assert.Equal(t, "yes r5.large b 4", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", r5+`price: "4"`)), unpriced))
 }
+
+func TestAPoolIsReadyOnlyIfItsClassIs(t *testing.T) {
+	for name, c := range map[string]struct{ class, want string }{
+		"as people write it": {"", ""},
+		"ready":              {"status: {conditions: [{type: Ready, status: 'True'}, {type: Other, status: 'False'}]}", ""},
+		"a failing condition says why": {
+			"status: {conditions: [{type: Ready, status: 'False', message: SubnetsReady=False}, {type: AMIsReady, status: 'True'}, {type: SubnetsReady, status: 'False', message: no subnet}]}",
+			"is not ready: no subnet",
+		},
+		"only Ready fails":  {"status: {conditions: [{type: Ready, status: 'False', reason: Broken}]}", "is not ready: Broken"},
+		"not yet decided":   {"status: {conditions: [{type: Ready, status: Unknown}]}", "is not ready: Ready is Unknown"},
+		"Ready is left out": {"status: {conditions: [{type: AMIsReady, status: 'True'}]}", "is not ready"},
+		"being deleted":     {"metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "is being deleted"},
+	} {
+		_, err := awsPlanner(t, poolOfClass(ec2Class), ec2NodeClass(c.class)).Place(pt.Pod("web", ""))
+		if c.want == "" {
+			assert.NoError(t, err, name)
+		} else if assert.Error(t, err, name) {
+			assert.Equal(t, "the pool is not ready: the EC2NodeClass default "+c.want, reason.Of(err)[0].String(), name)
+		}
+	}
+}

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
@@ -82,6 +84,29 @@ func (p *Planner) WithNodes(added, removed []*corev1.Node) *Planner {
 	return &next
 }
 
+// WithDomainDown returns the planner for a cluster that has lost a topology domain, such as a zone: it
+// launches no node that has this value for the label, and counts on none that is starting there. A pod
+// that could go nowhere else is refused with DomainDown.
+func (p *Planner) WithDomainDown(key, value string) *Planner {
+	next := *p.orEmpty()
+	next.provisioner.Down = distinct.Append(slices.Clip(next.provisioner.Down), provision.Domain{Key: provision.StableKey(key), Value: value})
+	return &next
+}
+
+// Remaining returns what is left under each of a pool's limits, which is negative if its nodes have
+// more. It is nil for a pool that has no limits, or that the planner lacks.
+func (p *Planner) Remaining(pool string) Limits {
+	found := p.orEmpty().provisioner.Pool(pool)
+	if found == nil || len(found.Limits) == 0 {
+		return nil
+	}
+	left := Limits{}
+	for _, l := range found.Remaining.Limits {
+		left[l.Name] = *amount.Quantity(l.Name, l.Left)
+	}
+	return left
+}
+
 // InFlight returns, sorted by name, the NodeClaims and the starting nodes of [Config.Objects], as they
 // will be once they are ready. [Planner.Pack] fills them before it buys.
 func (p *Planner) InFlight() []*corev1.Node {
@@ -90,7 +115,7 @@ func (p *Planner) InFlight() []*corev1.Node {
 
 func (p *Planner) starting() (starting []*state.Machine) {
 	for _, m := range p.machines.All() {
-		if m.Ready != nil {
+		if m.Ready != nil && !slices.ContainsFunc(p.provisioner.Down, func(d provision.Domain) bool { return d.Has(m.Ready) }) {
 			starting = append(starting, m)
 		}
 	}

@@ -38,8 +38,8 @@ type Config struct {
 	// Objects holds what else is known of the cluster, typed or Unstructured: the objects of [Kinds] and
 	// of [fit.Kinds], such as nodes and volumes. Of pods, only those of DaemonSets count. Other kinds are ignored.
 	Objects []runtime.Object
-	// CatalogOptional accepts a pool without a catalog. [Planner.Place] and [Planner.Fixes] then answer
-	// by the pool's own rules, and name no machine. Nothing else launches a node from it.
+	// CatalogOptional accepts a pool without a catalog. [Planner.Place], [Planner.Pack] and [Planner.Fixes]
+	// then answer by the pool's own rules, name no machine, and count what pods request against its limits.
 	CatalogOptional bool
 	// IgnorePreferences is Karpenter's preference policy Ignore: preferred affinity and ScheduleAnyway
 	// spread count for nothing. By default each is kept unless the pod then has no place.

@@ -172,8 +172,8 @@ func TestWithoutACatalogThePoolsRulesDecide(t *testing.T) {
 	assert.Zero(t, placement.Candidates.Len())
 
 	plan := orPanic(planner.Pack(t.Context(), []*corev1.Pod{huge}, nodepool.PackOptions{}))
-	assert.Empty(t, plan.Claims)
-	assert.Equal(t, reason.Unknown, plan.Refusals[0].Verdict())
+	require.Len(t, plan.Claims, 1)
+	assert.Equal(t, placement.NotChecked, plan.NotChecked)
 
 	for code, pod := range map[reason.Code]*corev1.Pod{
 		reason.TaintNotTolerated: pt.Pod("web", "cpu=4000"),

@@ -11,7 +11,8 @@ const (
 	PoolStatic Code = "PoolStatic"
 	// PoolDeleting: the pool is being deleted.
 	PoolDeleting Code = "PoolDeleting"
-	// PoolNotReady: the pool has conditions, and Ready is not true. Found is Karpenter's explanation.
+	// PoolNotReady: the pool or its node class has conditions, and Ready is not true; or the class is
+	// missing or being deleted. Found is the explanation.
 	PoolNotReady Code = "PoolNotReady"
 	// LabelNotInPool: the clause Want needs the label Subject, which neither the pool nor any type has.
 	LabelNotInPool Code = "LabelNotInPool"
@@ -31,6 +32,9 @@ const (
 	// TooFewValues: minValues asks for Want distinct values of the label Subject, and the types
 	// that would serve have Found.
 	TooFewValues Code = "TooFewValues"
+	// DomainDown: the pool would launch a node with the value Want for the label Subject, but that
+	// topology domain is down.
+	DomainDown Code = "DomainDown"
 	// NoRoomBesideAffinity: no machine holds the pod together with those that it must share a node with.
 	NoRoomBesideAffinity Code = "NoRoomBesideAffinity"
 )
@@ -48,6 +52,7 @@ var poolPhrases = map[Code]phrase{
 	SoldOut:           {claim: "every offering that would serve is sold out", finding: ": {found}"},
 	OverPoolLimit:     {claim: "every type that would serve goes over the pool's {subject} limit of {want}", finding: ", of which {found} is left"},
 	TooFewValues:      {claim: "minValues asks for {want} values of {subject}", finding: ", and the types that would serve have {found}"},
+	DomainDown:        {claim: "the node would be in {subject}={want}, which is down"},
 
 	NoRoomBesideAffinity: {claim: "no machine holds the pod together with those that it must share a node with"},
 }

@@ -102,8 +102,13 @@ func (v *viewer) apply(p *Pool) error {
 	class := v.find(kind, ref.Name)
 	own, known := providers[kind]
 	p.Choices, p.ClassGiven, p.ClassMissing = own.choices, class != nil, known && class == nil
-	if class == nil && p.Skipped == nil && slices.Contains(v.complete, kind) {
-		p.Skipped = &reason.Reason{Code: reason.PoolNotReady, Field: provision.ClassField, Found: fmt.Sprintf("the %s %s does not exist", ref.Kind, ref.Name)}
+	fault, err := faultOf(class, slices.Contains(v.complete, kind))
+	if err != nil {
+		return fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)
+	}
+	// The pool's own condition only repeats that of its class, in fewer words.
+	if fault != "" && (p.Skipped == nil || p.Skipped.Code == reason.PoolNotReady) {
+		p.Skipped = &reason.Reason{Code: reason.PoolNotReady, Field: provision.ClassField, Found: fmt.Sprintf("the %s %s %s", ref.Kind, ref.Name, fault)}
 	}
 	if p.Index == provision.UnknownTypes {
 		return nil
@@ -111,7 +116,6 @@ func (v *viewer) apply(p *Pool) error {
 	key := viewKey{p.Index, ref}
 	seen, done := v.views[key]
 	if !done {
-		var err error
 		seen, err = v.viewOf(p.Index, kind, class)
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)

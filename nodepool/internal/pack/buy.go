@@ -125,7 +125,7 @@ func (k *packing) order(owner *provision.Pool, l machineLoad) (ranOut bool) {
 	for _, s := range l.shares {
 		k.assignTo(s, claim)
 	}
-	return k.take(owner, claim.Offer.Type, claim.Offer.ReservationID)
+	return k.take(owner, owner.CapacityOfType(claim.Offer.Type), claim.Offer.ReservationID)
 }
 
 // cheapestLike returns the cheapest offer that uses no more of any limit than the planned one.

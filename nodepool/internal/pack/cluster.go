@@ -52,7 +52,7 @@ func (p *planning) readCluster(options Options) error {
 func (p *planning) addInFlight(claim InFlight) {
 	node := claim.Node.Name
 	p.existing[node] = true
-	p.start.take(claim.Pool, claim.Type, claim.Reservation)
+	p.start.take(claim.Pool, claim.Pool.CapacityOf(claim.Node), claim.Reservation)
 	p.base.SetNode(claim.Node)
 	pods := slices.Clone(claim.Pods)
 	for _, d := range claim.Pool.OverheadOf(claim.Type).Daemons {
@@ -87,8 +87,8 @@ type capacity struct {
 func (c capacity) clone() capacity { return capacity{maps.Clone(c.remaining), c.reservations} }
 
 // take counts one machine, and reports whether that took the last slot of its reservation.
-func (c *capacity) take(pool *provision.Pool, t int, reservation string) (ranOut bool) {
-	c.remaining[pool] = c.remaining[pool].Less(t)
+func (c *capacity) take(pool *provision.Pool, used provision.Resources, reservation string) (ranOut bool) {
+	c.remaining[pool] = c.remaining[pool].Less(used)
 	c.reservations = c.reservations.Add(reservation, -1)
 	if free, known := c.reservations[reservation]; !known || free > 0 {
 		return false

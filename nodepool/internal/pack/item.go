@@ -124,10 +124,7 @@ func (k *packing) refuse(p *item) {
 	pinned.Always.Requirements = slices.Concat(pinned.Always.Requirements, p.pins)
 	refusal := &provision.Refusal{Pools: k.Pools, Pod: &pinned, Requests: p.requests, Remaining: k.remaining}
 	served := func(d *provision.Diagnosis) bool { return len(d.Reasons) == 0 }
-	switch {
-	case first.withoutCatalog != nil:
-		refusal.Causes = first.withoutCatalog.Unchecked(nil)
-	case len(p.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), served): // the rules of the others stop it
+	if len(p.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), served) { // the rules of the others stop it
 		refusal.Causes = []reason.Reason{noRoomBesideAffinity()}
 	}
 	k.refuseAll(p.pods, refusal)

@@ -54,6 +54,7 @@ func Pack(ctx context.Context, provisioner *provision.Provisioner, pods []*corev
 	if err != nil {
 		return Results{}, err
 	}
+	best.assumeMachines()
 	return best.results(), nil
 }
 

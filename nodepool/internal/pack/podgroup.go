@@ -42,8 +42,8 @@ type variant struct {
 type podOptions struct {
 	data    *provision.PodData
 	options []*provision.Option
-	// withoutCatalog is a pool that might serve them, but whose types are unknown.
-	withoutCatalog *provision.Pool
+	// unknown are the options in pools whose machines are unknown.
+	unknown []*provision.Option
 }
 
 // podGroup is the pods of one variant of a workload, in one attempt.
@@ -173,7 +173,7 @@ func (p *planning) optionsOf(pod *corev1.Pod) *podOptions {
 	found := &podOptions{data: data}
 	for o := range p.Options(data) {
 		if o.Pool.NoCatalog {
-			found.withoutCatalog = o.Pool
+			found.unknown = append(found.unknown, &o)
 		} else {
 			found.options = append(found.options, &o)
 		}

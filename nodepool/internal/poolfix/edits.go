@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/fix/pooledit"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
@@ -103,14 +104,7 @@ func addRequirement(pool *document, key, value string) string {
 // raiseLimitFor makes room for one more node of a type.
 func raiseLimitFor(pool *document, p *provision.Pool, t int, name corev1.ResourceName) string {
 	limit := p.Remaining.Limits[slices.IndexFunc(p.Remaining.Limits, func(l provision.Limit) bool { return l.Name == name })]
-	needed := amount.Add(p.Used.Of(name), limit.Cost(t))
-	const gibibyte = 1 << 30
-	if amount.InBytes(name) && needed > gibibyte {
-		needed = amount.Add(needed, gibibyte-1) / gibibyte * gibibyte
-	}
-	was, now := pool.Spec.Limits[name], amount.Quantity(name, needed)
-	pool.Spec.Limits[name] = *now
-	return fmt.Sprintf("raise the %s limit from %s to %s", name, &was, now)
+	return pooledit.RaiseLimit(pool.Spec.Limits, name, amount.Add(p.Used.Of(name), limit.Cost(t)))
 }
 
 func loosenNodeSelector(spec *corev1.PodSpec, h blocker, value string) string {

@@ -80,7 +80,7 @@ func readingsOf(w *provision.PodData) (readings []podReading) {
 			reading.blockers = append(reading.blockers, blocker{change: dropPodRule, requirement: &t.Invalid[j]})
 		}
 		for _, volumes := range w.Volumes[:min(len(w.Volumes), maxTermsSearched)] {
-			readings = append(readings, reading.with(slices.Concat(w.Always.Requirements, t.Requirements, volumes))...)
+			readings = append(readings, reading.with(slices.Concat(w.Always.Requirements, t.Requirements, volumes, w.Outside))...)
 		}
 	}
 	return readings

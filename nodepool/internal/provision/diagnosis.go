@@ -88,7 +88,11 @@ func (r *Refusal) diagnose(p *Pool, alternatives [][]Requirement) (nearest *Diag
 		remaining = p.Remaining
 	}
 	for _, requirements := range alternatives {
-		d := p.Diagnose(Request{Pod: r.Pod, Requirements: requirements, Resources: r.Requests, Remaining: &remaining, FirstPod: true})
+		request := Request{Pod: r.Pod, Requirements: requirements, Resources: r.Requests, Remaining: &remaining, FirstPod: true}
+		d := p.Diagnose(request)
+		if len(d.Reasons) == 0 && len(r.Pod.Outside) > 0 {
+			d = p.diagnoseOutage(request)
+		}
 		d.Reasons = append(d.Reasons, p.doubts(d, requirements)...)
 		if nearest == nil || d.passed > nearest.passed {
 			nearest = d

@@ -16,25 +16,28 @@ import (
 // ResourceNodes is the name under which limits count a pool's nodes.
 const ResourceNodes corev1.ResourceName = "nodes"
 
-// limits removes the types of which one more node would go over a limit of the pool.
+// limits removes the types of which one more node would go over a limit of the pool. A machine of
+// unknown type has at least what its pods request.
 func (f filter) limits() bool {
-	d := f.diagnosis
+	types, d := f.option.Types, f.diagnosis
 	if f.Remaining == nil || len(f.Remaining.Limits) == 0 {
 		return true
 	}
-	if d == nil {
-		f.option.Types.Types().And(f.Remaining.affordable)
-		return !f.option.Types.Empty()
+	if d == nil && !f.pool.NoCatalog {
+		types.Types().And(f.Remaining.affordable)
+		return !types.Empty()
 	}
 	for _, l := range f.Remaining.Limits {
-		limit := f.pool.Limits[l.Name]
-		l.KeepAffordable(d.Left.Types())
-		if d.step(fmt.Sprintf("%s limit %s", l.Name, &limit), LimitField(l.Name)) {
-			left := amount.Quantity(l.Name, max(0, l.Left))
+		limit, left := f.pool.Limits[l.Name], amount.Quantity(l.Name, max(0, l.Left))
+		if f.pool.NoCatalog {
+			l.Left = max(-1, l.Left) - f.Resources.Of(l.Name)
+		}
+		l.KeepAffordable(types.Types())
+		if d != nil && d.step(fmt.Sprintf("%s limit %s", l.Name, &limit), LimitField(l.Name)) {
 			return d.fail(reason.Reason{Code: reason.OverPoolLimit, Field: LimitField(l.Name), Subject: string(l.Name), Want: limit.String(), Found: left.String()})
 		}
 	}
-	return true
+	return !types.Empty()
 }
 
 // LimitField returns the path of a limit in a NodePool.
@@ -115,14 +118,22 @@ func (p *Pool) CapacityOf(node *corev1.Node) (used Resources) {
 	return used
 }
 
-// Less returns what is left after buying a node of the type.
-func (r Remaining) Less(t int) Remaining {
+// CapacityOfType returns what a node of the type uses of the pool's limits.
+func (p *Pool) CapacityOfType(t int) (used Resources) {
+	for _, l := range p.Remaining.Limits {
+		used = append(used, Resource{l.Name, l.Cost(t)})
+	}
+	return used
+}
+
+// Less returns what is left after buying that much.
+func (r Remaining) Less(used Resources) Remaining {
 	if len(r.Limits) == 0 {
 		return r
 	}
 	limits := slices.Clone(r.Limits)
 	for i := range limits {
-		limits[i].Left = max(-1, max(-1, limits[i].Left)-limits[i].Cost(t))
+		limits[i].Left = max(-1, max(-1, limits[i].Left)-used.Of(limits[i].Name))
 	}
 	less := NewRemaining(limits, r.affordable)
 	less.full = r.full

@@ -39,6 +39,8 @@ type PodData struct {
 	// Volumes has at least one list of requirements, of which one must hold to reach the pod's volumes,
 	// and to suit its scheduler's profile.
 	Volumes [][]Requirement
+	// Outside keeps the node out of the domains that are down.
+	Outside []Requirement
 	// Extension, if set, returns what the rules that were added to the scheduler hold against a node.
 	Extension func(*corev1.Node) []reason.Reason
 	// NotChecked lists the parts of the pod that bear on a new node, and that nothing judges.
@@ -58,6 +60,7 @@ func (p *Provisioner) PodData(pod *corev1.Pod) *PodData {
 	if p.IgnorePreferences {
 		d.preferred = nil
 	}
+	d.Outside = avoiding(p.Down)
 	p.addProfile(d, pod)
 	d.Always.Flaw = cmp.Or(notProvisionable(pod), d.Always.Flaw)
 	d.addVolumes(pod, p.storage)
@@ -237,7 +240,7 @@ func (d *PodData) Relaxations() iter.Seq[Request] {
 			for i := 0; i < len(required) && !done; i++ {
 				for j := 0; j < len(preferred) && !done; j++ {
 					if required[i].Flaw == nil && preferred[j].Flaw == nil {
-						requirements := slices.Concat(d.Always.Requirements, required[i].Requirements, preferred[j].Requirements)
+						requirements := slices.Concat(d.Always.Requirements, required[i].Requirements, preferred[j].Requirements, d.Outside)
 						done = !yield(Request{Pod: d, Requirements: requirements, Lenient: lenient})
 					}
 				}

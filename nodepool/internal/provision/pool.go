@@ -40,9 +40,10 @@ type Spec struct {
 	ClassGiven, ClassMissing bool
 }
 
-// UnknownTypes stands in for a catalog. Its one type uses the least of a limit that any could.
+// UnknownTypes stands in for a catalog. Its one type has what any machine has beyond the requests of
+// its pods: some cpu and memory, as none is allocatable in full.
 var UnknownTypes = machines.New([]machines.Machine{{Capacity: corev1.ResourceList{
-	corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1"),
+	corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("1"),
 }}}).WithOfferings([][]machines.Offering{{{PriceUnknown: true, Available: true}}})
 
 // NodeClassRef names the cloud provider's settings for a pool.
@@ -128,14 +129,18 @@ func (p *Pool) Object() string { return reason.KindNodePool + "/" + p.Name }
 
 // Node returns the node that a type and an offering become under more requirements, before any pod
 // or daemon runs on it. Where one of the pool's own labels is left open, it takes the first value.
+// A label that only an unknown machine could settle is left out.
 func (p *Pool) Node(name string, t int, offering *machines.Offering, more []Requirement) *corev1.Node {
 	labels := p.Index.NodeLabels(t, offering)
+	if p.NoCatalog {
+		delete(labels, corev1.LabelInstanceTypeStable)
+	}
 	for _, r := range slices.Concat(p.Requirements, more) {
 		if p.Decides(r.Key) {
 			continue
 		}
 		c := p.OwnLabel(r.Key, more)
-		if value, found := c.Example(); found && !c.Absent {
+		if value, found := c.Example(); found && !c.Absent && (!c.Complement || !p.LeftToMachine(r.Key)) {
 			labels[r.Key] = value
 		}
 	}
@@ -157,4 +162,13 @@ func (p *Pool) Node(name string, t int, offering *machines.Offering, more []Requ
 	node := shared.DeepCopy()
 	node.Labels = labels
 	return node
+}
+
+// SizeUnknown gives the node of an unknown machine just the room for some requests, which include its
+// daemons'. Several such nodes may turn out to be one machine, so its capacity, which counts against
+// the limits, has only what its other pods request.
+func (p *Pool) SizeUnknown(node *corev1.Node, requests Resources) {
+	node.Status.Allocatable = requests.List()
+	node.Status.Capacity = requests.Less(p.OverheadOf(0).Requests).List()
+	node.Status.Capacity[ResourceNodes] = resource.Quantity{}
 }

@@ -26,6 +26,8 @@ type Provisioner struct {
 	Pools []*Pool
 	// Reservations holds the free slots of each capacity reservation, which all pools share.
 	Reservations Reservations
+	// Down holds the topology domains in which nothing can be launched.
+	Down []Domain
 }
 
 // Pool returns the pool of that name, or nil.

@@ -91,3 +91,13 @@ func (r Resources) WithheldFrom(node *corev1.Node) *corev1.Node {
 	}
 	return &less
 }
+
+// ResourcesIn reads a list.
+func ResourcesIn(list corev1.ResourceList) (r Resources) {
+	for name, q := range list {
+		if n := amount.Of(name, q); n > 0 {
+			r = r.Add(Resources{{name, n}})
+		}
+	}
+	return r
+}
