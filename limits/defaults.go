@@ -71,54 +71,25 @@ func (d *draft) store() *draft {
 }
 
 func (d *draft) defaultPodLevel() {
-	pod, fixed := d.pod(), d.release.Enabled(release.PodLevelResourcesFixDefaulting)
-	if len(pod.entries) == 0 {
+	if len(d.pod().entries) == 0 {
 		return
 	}
-	for _, name := range d.namesInContainers(resources.IsHugePages) {
-		if !pod.entry(name).request.present() {
-			pod.fill(Limit, name, d.total(Limit, name), fromContainers)
-		}
-	}
-	if !fixed && len(pod.names(Limit)) == 0 {
-		return
-	}
-	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		pod.fill(Request, name, d.total(Request, name), fromContainers)
-	}
-	for i := range pod.entries {
-		if e := &pod.entries[i]; resources.IsPodLevel(e.name) {
-			e.request.fill(&e.limit, fromOwnLimit)
-			if fixed {
-				d.defaultPodLevelLimit(e)
+	spec := d.writeTo(d.spec.DeepCopy())
+	resources.DefaultPodLevel(spec, d.release)
+	for _, side := range bothSides {
+		list := side.of(spec.Resources)
+		for _, name := range resources.Names(list) {
+			from := fromContainers
+			if side == Request && (!resources.IsCompute(name) || !d.anyRequests(name)) {
+				from = fromOwnLimit
 			}
+			d.pod().fill(side, name, valueOf(list[name]), from)
 		}
 	}
 }
 
-// defaultPodLevelLimit gives a request a limit if every container has one.
-func (d *draft) defaultPodLevelLimit(e *entry) {
-	if slices.ContainsFunc(d.containers(), func(c holder) bool { return !c.entry(e.name).limit.present() }) {
-		return
-	}
-	limit := d.total(Limit, e.name)
-	if limit.present() && e.request.milli.Cmp(limit.milli) > 0 {
-		limit = e.request
-	}
-	e.limit.fill(&limit, fromContainers)
-}
-
-func (d *draft) namesInContainers(keep func(corev1.ResourceName) bool) []corev1.ResourceName {
-	var names []corev1.ResourceName
-	for _, c := range d.containers() {
-		for i := range c.entries {
-			if keep(c.entries[i].name) {
-				names = append(names, c.entries[i].name)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+func (d *draft) anyRequests(name corev1.ResourceName) bool {
+	return slices.ContainsFunc(d.containers(), func(c holder) bool { return c.entry(name).request.present() })
 }
 
 // annotation is what the last range that set anything has to say about it, or "".

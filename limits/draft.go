@@ -1,13 +1,13 @@
 package limits
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubematch/kubematch/internal/pod/hostport"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/release"
 )
@@ -99,7 +99,7 @@ func (d *draft) writeTo(spec *corev1.PodSpec) *corev1.PodSpec {
 	if spec.HostNetwork {
 		for c := range resources.Containers(spec) {
 			for i := range c.Ports {
-				c.Ports[i].HostPort = cmp.Or(c.Ports[i].HostPort, c.Ports[i].ContainerPort)
+				c.Ports[i].HostPort = hostport.Stored(spec, &c.Ports[i])
 			}
 		}
 	}

@@ -1,10 +1,8 @@
 // Package demand totals a pod's requests as integers in the scheduler's units. It gives the results
-// of resources.Totals, and for ordinary pods does so without allocating.
+// of resources.Totals on resources.Defaulted, and for ordinary pods does so without allocating.
 package demand
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,23 +62,21 @@ func (d *Demand) Of(name corev1.ResourceName) int64 {
 	return 0
 }
 
-// Incoming returns the demand of a pod that is to be scheduled: that of its spec, in every release.
-func Incoming(pod *corev1.Pod) Demand {
-	total, ok := quick(&pod.Spec, nil, newer.PodLevelStatus{})
+// Incoming is [Pending] in the zero Release.
+func Incoming(pod *corev1.Pod) Demand { return Pending(pod, release.Release{}) }
+
+// Pending returns the demand of a pod that is to be scheduled: that of its spec, as the server stores it.
+func Pending(pod *corev1.Pod, r release.Release) Demand {
+	total, ok := quick(&pod.Spec, nil, newer.PodLevelStatus{}, false)
 	if ok {
 		return total
 	}
-	return exact(pod, resources.Totals{SkipStatus: true})
+	return exact(pod, resources.Totals{Release: r, SkipStatus: true})
 }
 
 // Running returns the demand of a pod on a node, which counts a resize in progress.
 func Running(pod *corev1.Pod, r release.Release, level newer.PodLevelStatus) Demand {
-	// Before 1.37 it counts only beside spec.resources, which the quick path does not take.
-	counted := level
-	if !r.AtLeast(37) || !r.Enabled(release.InPlacePodLevelResourcesVerticalScaling) {
-		counted = newer.PodLevelStatus{}
-	}
-	total, ok := quick(&pod.Spec, &pod.Status, counted)
+	total, ok := quick(&pod.Spec, &pod.Status, level, r.AtLeast(37) && r.Enabled(release.InPlacePodLevelResourcesVerticalScaling))
 	if ok {
 		return total
 	}
@@ -98,7 +94,7 @@ func FromList(list corev1.ResourceList) Demand {
 			d.Scalars = append(d.Scalars, Scalar{Name: name, Amount: amount.Of(name, q)})
 		}
 	}
-	slices.SortFunc(d.Scalars, func(a, b Scalar) int { return cmp.Compare(a.Name, b.Name) })
+	sortScalars(d.Scalars)
 	return d
 }
 
@@ -112,6 +108,7 @@ func IsScalar(name corev1.ResourceName) bool {
 
 // exact is the general path, on quantities.
 func exact(pod *corev1.Pod, totals resources.Totals) Demand {
+	pod = resources.Defaulted(pod, totals.Release)
 	requests := totals.Of(pod, resources.Request)
 	d := FromList(requests)
 	totals.Assumed = corev1.ResourceList{

@@ -17,9 +17,13 @@ import (
 )
 
 func drawList(r *rand.Rand) corev1.ResourceList {
+	names := proptest.Some(r, 0, 3, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage)
+	if proptest.Chance(r, 0.2) {
+		names = append(names, proptest.Some(r, 1, 2, sample.GPU, sample.HugePages, "a.io/nic", "widgets", "")...)
+	}
 	list := corev1.ResourceList{}
-	for _, name := range proptest.Some(r, 0, 3, corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage) {
-		list[name] = resource.MustParse(proptest.Pick(r, "0", "1", "2", "3", "7", "1Ki", "1.5Gi", "2e3", proptest.Pick(r, "250m", "100u", "-1", "9Ei")))
+	for _, name := range names {
+		list[name] = resource.MustParse(proptest.Pick(r, "0", "1", "2", "3", "250m", "1.1Gi", "1.5Gi", "2e3", proptest.Pick(r, "7", "32Ti", "100u", "-1", "-1m", "4Pi", "9Ei")))
 	}
 	return list
 }
@@ -28,7 +32,7 @@ func drawPod(r *rand.Rand) *corev1.Pod {
 	pod := sample.Probe(r, "p")
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
-			containers[i].Resources.Requests = drawList(r)
+			containers[i].Resources = corev1.ResourceRequirements{Requests: drawList(r), Limits: proptest.Pick(r, nil, drawList(r))}
 			held := func() corev1.ResourceList {
 				own := containers[i].Resources.Requests
 				return proptest.Pick(r, own, own, own, own, nil, nil, drawList(r))
@@ -44,32 +48,64 @@ func drawPod(r *rand.Rand) *corev1.Pod {
 	if proptest.Chance(r, 0.2) {
 		pod.Spec.Overhead = drawList(r)
 	}
+	if proptest.Chance(r, 0.3) {
+		pod.Spec.Resources = &corev1.ResourceRequirements{Requests: drawList(r), Limits: proptest.Pick(r, nil, drawList(r))}
+	}
 	return pod
 }
 
 func TestTheQuickPathAgreesWithTheExactOne(t *testing.T) {
-	taken := 0
-	proptest.ForAll(t, 2000, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
-		r := rand.New(rand.NewSource(seed))
-		pod, totals := drawPod(r), resources.Totals{Release: proptest.Pick(r, release.Release{}, release.Newest())}
+	type input struct {
+		Pod    *corev1.Pod
+		Totals resources.Totals
+	}
+	draw := func(r *rand.Rand) input {
+		in := input{drawPod(r), resources.Totals{Release: proptest.Pick(r, release.Release{}, parse(t, "1.36"), release.Newest())}}
 		if proptest.Chance(r, 0.3) {
-			totals.PodLevelStatus = newer.PodLevelStatus{Resources: &corev1.ResourceRequirements{Requests: drawList(r)}, AllocatedResources: proptest.Pick(r, nil, drawList(r))}
+			own := resources.Request.Of(in.Pod.Spec.Resources)
+			in.Totals.PodLevelStatus = newer.PodLevelStatus{
+				Resources:          &corev1.ResourceRequirements{Requests: proptest.Pick(r, own, drawList(r))},
+				AllocatedResources: proptest.Pick(r, nil, own, drawList(r)),
+			}
 		}
+		return in
+	}
+	taken := 0
+	proptest.ForAll(t, 3000, draw, func(t require.TestingT, in input) {
+		pod, totals := in.Pod, in.Totals
 		require.Equal(t, exact(pod, totals), Running(pod, totals.Release, totals.PodLevelStatus))
-		require.Equal(t, exact(pod, resources.Totals{SkipStatus: true}), Incoming(pod))
-		if _, ok := quick(&pod.Spec, &pod.Status, totals.PodLevelStatus); ok {
+		require.Equal(t, exact(pod, resources.Totals{Release: totals.Release, SkipStatus: true}), Pending(pod, totals.Release))
+		if _, ok := quick(&pod.Spec, &pod.Status, totals.PodLevelStatus, true); ok {
 			taken++
 		}
 	})
 	assert.Greater(t, taken, 500)
 }
 
+func parse(t *testing.T, version string) release.Release {
+	r, err := release.Parse(version, nil)
+	require.NoError(t, err)
+	return r
+}
+
+func TestAMissingRequestIsItsLimit(t *testing.T) {
+	limited := corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": resource.MustParse("64"), sample.GPU: resource.MustParse("2")}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: limited}}}}
+	want := Demand{Standard: [3]int64{CPU: 64000}, Scalars: []Scalar{{sample.GPU, 2}}, Scored: [2]int64{64000, resources.NominalBytes}}
+	assert.Equal(t, want, Pending(pod, release.Release{}))
+	assert.Equal(t, want, Running(pod, release.Release{}, newer.PodLevelStatus{}))
+
+	pod.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": resource.MustParse("100"), "memory": resource.MustParse("1Ki")}}
+	assert.Equal(t, [3]int64{CPU: 64000, Memory: 1024}, Pending(pod, release.Release{}).Standard)
+}
+
 func TestAnOrdinaryPodIsTotalledWithoutAllocating(t *testing.T) {
 	requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("250m"), "memory": resource.MustParse("1Gi")}}
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: requests}}}}
+	pod.Spec.Resources, pod.Spec.InitContainers = &requests, []corev1.Container{{Name: "init", Resources: corev1.ResourceRequirements{Limits: requests.Requests}}}
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Resources: &requests, AllocatedResources: requests.Requests}}
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		Incoming(pod)
+		Pending(pod, release.Release{})
 		Running(pod, release.Newest(), newer.PodLevelStatus{Resources: &requests, AllocatedResources: requests.Requests})
 	}))
 }

@@ -1,35 +1,78 @@
 package demand
 
 import (
+	"cmp"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 )
 
-// mostContainers keeps the quick path's sums from overflowing, and its search for a status short.
-const mostContainers = 64
+// The quick path's bounds keep its sums from overflowing, and its searches short.
+const (
+	mostContainers = 64
+	mostMilli      = 1 << 55
+	mostScalars    = 3
+)
 
-// vector holds the standard resources, then the two scored ones.
-type vector [StandardCount + 2]int64
+// The positions of a vector after the standard resources.
+const (
+	firstScalar = StandardCount
+	firstScored = firstScalar + mostScalars
+)
+
+// vector holds amounts in thousandths: the standard resources, the scalars, then cpu and memory as scored.
+type vector [firstScored + 2]int64
 
 // absent marks a resource that a list does not name.
 const absent = -1
 
-// quick totals a pod that requests only standard resources, in whole units, container by container,
-// and whose containers hold no more than they request.
-func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelStatus) (d Demand, ok bool) {
-	if spec.Resources != nil || len(spec.Containers)+len(spec.InitContainers) > mostContainers || resizePending(status) {
+// reader turns the lists of one pod into vectors.
+type reader struct {
+	// scalars has the names of the other resources, in the order met.
+	scalars [mostScalars]corev1.ResourceName
+	// failed is set by what the quick path cannot total.
+	failed bool
+}
+
+// quick totals a pod that names few resources, in whole thousandths, and holds no more than it requests.
+// levelCounts says whether the pod-level status counts even without spec.resources.
+func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelStatus, levelCounts bool) (d Demand, ok bool) {
+	if len(spec.Containers)+len(spec.InitContainers) > mostContainers || resizePending(status) {
 		return Demand{}, false
 	}
+	var r reader
+	total := r.ofContainers(spec, status)
+	if actuated := resources.Request.Of(level.Resources); levelCounts && actuated != nil && level.AllocatedResources != nil {
+		for _, list := range [...]corev1.ResourceList{actuated, level.AllocatedResources} {
+			held := r.read(list, nil)
+			held.fill(0, 0)
+			total.raise(&held)
+		}
+	}
+	if spec.Resources != nil {
+		r.replaceWithPodLevel(&total, spec.Resources, level)
+	}
+	if len(spec.Overhead) > 0 {
+		overhead := r.read(spec.Overhead, nil)
+		overhead.fill(0, 0)
+		total.add(&overhead)
+	}
+	return r.demand(&total), !r.failed
+}
+
+func (r *reader) ofContainers(spec *corev1.PodSpec, status *corev1.PodStatus) vector {
 	var total, sidecars, peak vector
 	for c, role := range resources.Containers(spec) {
-		own, ok := read(c.Resources.Requests)
-		if !ok || !own.covers(statusOf(c.Name, status)) {
-			return Demand{}, false
+		own := r.read(c.Resources.Requests, c.Resources.Limits)
+		if held := statusOf(c.Name, status); held != nil {
+			r.requireCovered(&own, resources.Request.Of(held.Resources), held.AllocatedResources)
 		}
-		own.fill(resources.NominalMillicores, resources.NominalBytes)
+		own.fill(resources.NominalMillicores, resources.NominalBytes*1000)
 		switch role {
 		case resources.App:
 			total.add(&own)
@@ -42,20 +85,37 @@ func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelS
 		}
 	}
 	total.raise(&peak)
-	if actuated := resources.Request.Of(level.Resources); actuated != nil && level.AllocatedResources != nil {
-		for _, list := range [...]corev1.ResourceList{actuated, level.AllocatedResources} {
-			held, ok := read(list)
-			if !ok {
-				return Demand{}, false
-			}
-			held.fill(0, 0)
-			total.raise(&held)
+	return total
+}
+
+// replaceWithPodLevel takes pod-level requests of both cpu and memory, to which no default adds anything.
+func (r *reader) replaceWithPodLevel(total *vector, written *corev1.ResourceRequirements, level newer.PodLevelStatus) {
+	own := r.read(written.Requests, nil)
+	r.read(written.Limits, nil)
+	r.requireCovered(&own, resources.Request.Of(level.Resources), level.AllocatedResources)
+	r.failed = r.failed || own[CPU] == absent || own[Memory] == absent || slices.ContainsFunc(r.scalars[:], resources.IsHugePages)
+	for _, i := range [...]int{CPU, Memory} {
+		total[i], total[firstScored+i] = own[i], own[i]
+	}
+}
+
+func (r *reader) demand(total *vector) Demand {
+	whole := func(milli int64) int64 { return (milli + 999) / 1000 }
+	d := Demand{
+		Standard: [StandardCount]int64{total[CPU], whole(total[Memory]), whole(total[Storage])},
+		Scored:   [2]int64{total[firstScored+CPU], whole(total[firstScored+Memory])},
+	}
+	for i, name := range r.scalars {
+		if milli := total[firstScalar+i]; milli > 0 && IsScalar(name) {
+			d.Scalars = append(d.Scalars, Scalar{name, whole(milli)})
 		}
 	}
-	overhead, ok := read(spec.Overhead)
-	overhead.fill(0, 0)
-	total.add(&overhead)
-	return Demand{Standard: [StandardCount]int64(total[:StandardCount]), Scored: [2]int64(total[StandardCount:])}, ok
+	sortScalars(d.Scalars)
+	return d
+}
+
+func sortScalars(scalars []Scalar) {
+	slices.SortFunc(scalars, func(a, b Scalar) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func resizePending(status *corev1.PodStatus) bool {
@@ -81,54 +141,71 @@ func statusOf(name string, status *corev1.PodStatus) (last *corev1.ContainerStat
 	return last
 }
 
-// read returns the list's amounts, and whether the quick path can hold them all.
-func read(list corev1.ResourceList) (v vector, ok bool) {
-	v = vector{CPU: absent, Memory: absent, Storage: absent}
-	unread := len(list)
-	for i := 0; i < StandardCount && unread > 0; i++ {
-		q, named := list[StandardName(i)]
-		if !named {
-			continue
-		}
-		units, exact := amount.Milli(q)
-		if i != CPU {
-			units, exact = units/1000, exact && units%1000 == 0
-		}
-		if !exact && !q.IsZero() || units < 0 || units > 1<<52 {
-			return v, false
-		}
-		v[i] = units
-		unread--
+// read returns the requests, with the limit in place of each that is missing.
+func (r *reader) read(requests, limits corev1.ResourceList) (v vector) {
+	for i := range firstScored {
+		v[i] = absent
 	}
-	return v, unread == 0
-}
-
-// covers reports whether the status changes no total in any release: each of its lists names the
-// resources of v, and no larger amounts.
-func (v *vector) covers(status *corev1.ContainerStatus) bool {
-	if status == nil {
-		return true
-	}
-	for _, list := range [...]corev1.ResourceList{resources.Request.Of(status.Resources), status.AllocatedResources} {
-		held, ok := read(list)
-		for i := 0; i < StandardCount && list != nil; i++ {
-			if !ok || held[i] > v[i] || held[i] == absent && v[i] != absent {
-				return false
+	for _, list := range [...]corev1.ResourceList{requests, limits} {
+		// Looking a name up is far quicker than ranging over a map.
+		unread := len(list)
+		for i := 0; i < StandardCount && unread > 0; i++ {
+			if q, named := list[StandardName(i)]; named {
+				r.setIfAbsent(&v[i], q)
+				unread--
 			}
 		}
+		if unread > 0 {
+			r.readScalars(&v, list)
+		}
 	}
-	return true
+	return v
+}
+
+func (r *reader) readScalars(v *vector, list corev1.ResourceList) {
+	for name, q := range list {
+		if resources.IsBasic(name) {
+			continue
+		}
+		i := slices.IndexFunc(r.scalars[:], func(held corev1.ResourceName) bool { return held == name || held == "" })
+		if i < 0 || name == "" {
+			r.failed = true
+			return
+		}
+		r.scalars[i] = name
+		r.setIfAbsent(&v[firstScalar+i], q)
+	}
+}
+
+func (r *reader) setIfAbsent(milli *int64, q resource.Quantity) {
+	if *milli == absent {
+		n, exact := amount.Milli(q)
+		*milli, r.failed = n, r.failed || !exact && !q.IsZero() || n < 0 || n > mostMilli
+	}
+}
+
+// requireCovered fails unless the lists of a status change no total in any release: each is nil, or
+// names the resources of v and no larger amounts.
+func (r *reader) requireCovered(v *vector, actuated, allocated corev1.ResourceList) {
+	for _, list := range [...]corev1.ResourceList{actuated, allocated} {
+		held := r.read(list, nil)
+		for i := 0; i < firstScored && list != nil; i++ {
+			r.failed = r.failed || held[i] > v[i] || held[i] == absent && v[i] != absent
+		}
+	}
 }
 
 // fill sets the scored amounts, which for absent requests are those given, and then makes absent zero.
-func (v *vector) fill(millicores, bytes int64) {
-	for i, assumed := range [...]int64{CPU: millicores, Memory: bytes} {
-		v[StandardCount+i] = v[i]
+func (v *vector) fill(cpu, memory int64) {
+	for i, assumed := range [...]int64{CPU: cpu, Memory: memory} {
+		v[firstScored+i] = v[i]
 		if v[i] == absent {
-			v[i], v[StandardCount+i] = 0, assumed
+			v[firstScored+i] = assumed
 		}
 	}
-	v[Storage] = max(v[Storage], 0)
+	for i := range firstScored {
+		v[i] = max(v[i], 0)
+	}
 }
 
 func (v *vector) add(w *vector) {

@@ -26,13 +26,21 @@ type Port struct {
 	IP string
 }
 
+// Stored returns the hostPort that the API server stores: under hostNetwork, a missing one is the containerPort.
+func Stored(spec *corev1.PodSpec, p *corev1.ContainerPort) int32 {
+	if spec.HostNetwork && p.HostPort == 0 {
+		return p.ContainerPort
+	}
+	return p.HostPort
+}
+
 // Of returns the host ports of the containers and the sidecars.
 func Of(spec *corev1.PodSpec) []Port {
 	var ports []Port
 	add := func(c *corev1.Container) {
 		for i := range c.Ports {
-			if p := &c.Ports[i]; p.HostPort > 0 {
-				ports = append(ports, Port{Number{cmp.Or(p.Protocol, corev1.ProtocolTCP), p.HostPort}, cmp.Or(p.HostIP, Wildcard)})
+			if p := &c.Ports[i]; Stored(spec, p) > 0 {
+				ports = append(ports, Port{Number{cmp.Or(p.Protocol, corev1.ProtocolTCP), Stored(spec, p)}, cmp.Or(p.HostIP, Wildcard)})
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package resources holds Kubernetes' rules for a pod's requests and limits: the kinds of resource
-// name, a pod's totals, and its QoS class.
+// name, the server's defaults, arithmetic on lists, a pod's totals, and its QoS class.
 package resources
 
 import (
@@ -82,18 +82,4 @@ func Add(sum corev1.ResourceList, name corev1.ResourceName, q resource.Quantity)
 		q = total
 	}
 	sum[name] = q
-}
-
-// largest returns the largest amount of each resource in the lists.
-func largest(lists ...corev1.ResourceList) corev1.ResourceList {
-	peak := corev1.ResourceList{}
-	for _, list := range lists {
-		for name, q := range list {
-			q = amount.Tame(q)
-			if highest, ok := peak[name]; !ok || amount.Compare(q, highest) > 0 {
-				peak[name] = q
-			}
-		}
-	}
-	return peak
 }

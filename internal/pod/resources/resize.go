@@ -50,7 +50,7 @@ func (s *resizeStatus) held(side Side, spec, actuated, allocated corev1.Resource
 	if side == Limit {
 		allocated = nil
 	}
-	return largest(s.wanted(spec), actuated, allocated)
+	return Max(s.wanted(spec), actuated, allocated)
 }
 
 func (t Totals) ofContainers(spec *corev1.PodSpec, side Side, status *resizeStatus) corev1.ResourceList {
@@ -68,7 +68,7 @@ func (t Totals) ofContainers(spec *corev1.PodSpec, side Side, status *resizeStat
 
 // largestTotal totals each state by itself, so that moving cpu between containers needs no room.
 func (t Totals) largestTotal(spec *corev1.PodSpec, side Side, status *resizeStatus) corev1.ResourceList {
-	wanted := t.aggregate(spec, func(c *corev1.Container, _ Role) corev1.ResourceList { return side.Of(&c.Resources) })
+	wanted := t.ofSpec(spec, side)
 	actuated, allocated := side.Of(status.pod.Resources), status.pod.AllocatedResources
 	if actuated != nil && (side == Limit || allocated != nil) {
 		return status.held(side, wanted, actuated, allocated)

@@ -47,6 +47,11 @@ func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
 	return total
 }
 
+// ofSpec totals the containers as they are written.
+func (t Totals) ofSpec(spec *corev1.PodSpec, side Side) corev1.ResourceList {
+	return t.aggregate(spec, func(c *corev1.Container, _ Role) corev1.ResourceList { return side.Of(&c.Resources) })
+}
+
 // reading gives the amounts that count for a container.
 type reading func(c *corev1.Container, role Role) corev1.ResourceList
 

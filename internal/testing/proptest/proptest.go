@@ -18,24 +18,43 @@ import (
 )
 
 // ForAll checks that the assertions in holds pass on each of a number of drawn inputs. The first
-// failure is reported with its input and the seed.
+// failure is shrunk, and reported with its input and the seed.
+//
+// Shrinking edits the random choices and draws again, so draw should make the whole input, not a seed for it.
 func ForAll[T any](t *testing.T, inputs int, draw func(*rand.Rand) T, holds func(t require.TestingT, input T)) {
 	t.Helper()
-	seed := Seed(t)
-	parameters := gopter.DefaultTestParametersWithSeed(seed)
-	parameters.MinSuccessfulTests = inputs * int(setting(t, "KUBEMATCH_EFFORT"))
-	generator := func(p *gopter.GenParameters) *gopter.GenResult {
-		return gopter.NewGenResult(drawn[T]{draw(p.Rng)}, gopter.NoShrinker)
+	if report := falsify(Parameters(t, inputs), draw, holds); report != "" {
+		t.Fatalf("KUBEMATCH_SEED=%d\n%s", Seed(t), report)
 	}
-	properties := gopter.NewProperties(parameters)
-	properties.Property(t.Name(), prop.ForAllNoShrink(func(input drawn[T]) string {
-		return failures(func(t require.TestingT) { holds(t, input.value) })
-	}, generator))
+}
 
-	var report strings.Builder
-	if !properties.Run(gopter.NewFormatedReporter(false, 160, &report)) {
-		t.Fatalf("KUBEMATCH_SEED=%d\n%s", seed, report.String())
+// Parameters are gopter's, with the seed and the effort of this test run.
+func Parameters(tb testing.TB, inputs int) *gopter.TestParameters {
+	tb.Helper()
+	parameters := gopter.DefaultTestParametersWithSeed(Seed(tb))
+	parameters.MinSuccessfulTests = inputs * int(setting(tb, "KUBEMATCH_EFFORT"))
+	return parameters
+}
+
+// falsify returns the report of a failure, or "".
+func falsify[T any](parameters *gopter.TestParameters, draw func(*rand.Rand) T, holds func(require.TestingT, T)) string {
+	generator := func(p *gopter.GenParameters) *gopter.GenResult {
+		return gopter.NewGenResult(drawFrom(&choices{Source: p.Rng}, draw), shrinker(draw))
 	}
+	result := prop.ForAll(func(input drawn[T]) string {
+		return failures(func(t require.TestingT) { holds(t, input.value) })
+	}, generator).Check(parameters)
+	if result.Passed() {
+		return ""
+	}
+	report := strings.Join(result.Labels, "")
+	if result.Error != nil {
+		report += fmt.Sprintf("%v\n%s", result.Error, result.ErrorStack)
+	}
+	for _, arg := range result.Args {
+		report += fmt.Sprintf("Input, shrunk %d times: %+v", arg.Shrinks, arg.Arg.(drawn[T]).value)
+	}
+	return report
 }
 
 // Seed returns the seed of this test run.
@@ -54,12 +73,6 @@ func setting(tb testing.TB, name string) int64 {
 	require.NoError(tb, err, name)
 	return n
 }
-
-// drawn keeps gopter from taking a nil input for a discarded one.
-type drawn[T any] struct{ value T }
-
-// String lets an input print itself, which fmt does not do for an unexported field.
-func (d drawn[T]) String() string { return fmt.Sprintf("%+v", d.value) }
 
 // recorder collects testify's complaints in the form that gopter wants: a text, empty on success.
 type recorder struct{ strings.Builder }
