@@ -62,7 +62,7 @@ func (c *Cluster) DeleteNode(name string) { c.write(func(s *framework.State) { s
 // SetPod adds a pod, or replaces the one of that name. A pod counts while it is bound and not
 // finished, even if it is terminating, and may come before its node. A pending pod with a
 // status.nominatedNodeName holds its place there against pods of the same or a lower priority. Any
-// other pod takes up nothing.
+// other pod takes up nothing. A pod with a generateName and no name is a new one each time.
 func (c *Cluster) SetPod(pod *corev1.Pod) {
 	if pod != nil {
 		level, _ := newer.PodLevelStatusOf(pod) // as in SetNode
@@ -72,6 +72,9 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 
 // Bind is [Cluster.SetPod] for a pod that a what-if run places on a node. The pod also takes the volumes
 // and devices that the scheduler would reserve for it there. Bind does not check that it fits.
+// Deleting the pod gives back its devices and its generic ephemeral volumes, but not the claims that it names.
+//
+// A pod without a name is a new one each time. [Cluster.PodsOn] lists it under its generateName, a # and a number.
 func (c *Cluster) Bind(pod *corev1.Pod, node string) {
 	if pod != nil {
 		c.write(func(s *framework.State) { s.Bind(pod, node) })
@@ -116,6 +119,18 @@ func (c *Cluster) Node(name string) (node *corev1.Node) {
 		}
 	})
 	return node
+}
+
+// Free returns a node's allocatable resources, less what the pods that are bound to it hold. Each of those
+// holds one of the resource "pods". An amount is below 0 on an overcommitted node. It returns nil if there is
+// no such node.
+func (c *Cluster) Free(node string) (free corev1.ResourceList) {
+	c.read(func(s *framework.State) {
+		if n := s.NodeNamed(node); n != nil {
+			free = n.Free()
+		}
+	})
+	return free
 }
 
 // PodsOn returns the pods that are bound to a node and not finished, sorted.

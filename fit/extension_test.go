@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/internal/testing/toyrule"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -19,6 +20,12 @@ func seated(pod *corev1.Pod) *corev1.Pod {
 }
 
 func TestEveryQuestionObeysARuleFromOneFile(t *testing.T) {
+	for way, c := range toyrule.Clusters() {
+		t.Run(way, func(t *testing.T) { askAboutSeats(t, c) })
+	}
+}
+
+func askAboutSeats(t *testing.T, empty *fit.Cluster) {
 	const tainted = "taints: [{key: k, effect: NoSchedule}]"
 	c := world{
 		Nodes: []*corev1.Node{
@@ -27,7 +34,7 @@ func TestEveryQuestionObeysARuleFromOneFile(t *testing.T) {
 			nodeOf("other", "zone: c", "taints: [{key: other, effect: NoSchedule}]"),
 		},
 		Pods: []*corev1.Pod{podOf("standing", "", "nodeName: taken"), seated(podOf("sitting", "", "nodeName: taken"))},
-	}.buildWith(fit.Config{Extensions: []fit.Extension{toyrule.Extension()}})
+	}.fill(empty)
 	pod := seated(podOf("p", "", "priority: 1"))
 
 	assert.Equal(t, "0/5 nodes are available: 2 node(s) had no free seat, 3 node(s) had untolerated taint(s).", c.Check(pod).Message())
@@ -46,10 +53,17 @@ func TestEveryQuestionObeysARuleFromOneFile(t *testing.T) {
 	assert.Equal(t, 5, c.Replicas(seated(podOf("p", "", tolerant))))
 	assert.Equal(t, 2, c.Replicas(seated(podOf("p", "app: web", tolerant+spreading("app: web", "zone")))), "zone a takes none")
 
-	again, err := fit.New(c.Config())
+	filter, unchecked := framework.Open(c).Snapshot().NewNodeFilter(pod)
+	assert.Empty(t, unchecked)
+	assert.Equal(t, []reason.Code{toyrule.NoSeat}, codes(filter(nodeOf("new", ""))))
+	assert.Empty(t, filter(nodeOf("new", "example.com/seats: '1'", tainted)), "taints are left to provision")
+}
+
+func TestConfigKeepsTheExtensions(t *testing.T) {
+	again, err := fit.New(toyrule.Clusters()["extension"].Config())
 	require.NoError(t, err)
 	again.SetNode(nodeOf("none", ""))
-	assert.Zero(t, again.Check(pod).Count())
+	assert.Zero(t, again.Check(seated(podOf("p", "", ""))).Count())
 }
 
 func TestAnEmptyExtensionIsAnError(t *testing.T) {

@@ -3,7 +3,6 @@ package fit
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -14,15 +13,12 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-const (
-	// mostTargets bounds the work on a cluster whose nodes all fail in different ways.
-	mostTargets = 64
-	// mostReasons is more than the steps of a fix, as each term of an affinity has its reasons.
-	mostReasons = 100
-)
+// mostTargets bounds the work on a cluster whose nodes all fail in different ways.
+const mostTargets = 64
 
-// Fixes returns up to three changes, each of which lets the pod fit. Each has been applied to a copy and
-// checked again. A pod that fits gets none, and neither does one that only a harmful change would help.
+// Fixes returns up to three changes, each of which lets the pod fit. Each has at most two remedies, such as a
+// toleration and a lower request, and has been applied to a copy and checked again. A pod that fits gets
+// none, and neither does one that only a harmful or a longer change would help.
 //
 // They come in the order of [reason.FixKind]: correct a misspelt label, storage class or unit; uncordon or label a
 // node; relax a rule; tolerate a reserved node, remove a taint that nothing uses, change the architecture
@@ -85,12 +81,11 @@ func nodeFixes(cycle *framework.Cycle, pod *corev1.Pod) (candidates []advice.Can
 type target struct {
 	node *framework.NodeInfo
 	framework.Loss
-	reasons int
+	failures int
 }
 
-// compare puts the nodes that cut no request first.
 func (t *target) compare(other *target) int {
-	return cmp.Or(cmp.Compare(math.Ceil(t.Cut), math.Ceil(other.Cut)), cmp.Compare(t.reasons, other.reasons), cmp.Compare(t.Cut, other.Cut), cmp.Compare(t.node.Name, other.node.Name))
+	return cmp.Or(cmp.Compare(t.failures, other.failures), cmp.Compare(t.Cut, other.Cut), cmp.Compare(t.node.Name, other.node.Name))
 }
 
 // targets returns the nodes that are nearest to taking the pod.
@@ -113,7 +108,9 @@ func targets(cycle *framework.Cycle) []*target {
 // for amounts.
 func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable bool) {
 	failures := cycle.Failures(t.node)
-	if len(failures) > advice.MostSteps || !mayHost(t.node, cycle.Pod) {
+	t.failures = max(len(failures), 1) // or else its nominees
+	// One remedy can lift two failures, as uncordoning does.
+	if t.failures > 2*advice.MostSteps || !mayHost(t.node, cycle.Pod) {
 		return way, false
 	}
 	for _, f := range failures {
@@ -124,7 +121,6 @@ func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable
 	}
 	for _, f := range failures {
 		for _, r := range f.Filter.Reasons(cycle, t.node, f) {
-			t.reasons++
 			way = framework.AppendText(way, string(r.Code), r.Field, r.Subject)
 			// Each node has a name of its own, which does not make it a case of its own.
 			if f.Specific && r.Found != t.node.Name && r.Subject != corev1.LabelHostname {
@@ -135,10 +131,7 @@ func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable
 			}
 		}
 	}
-	if t.reasons == 0 {
-		t.reasons = 1 // its nominees
-	}
-	return way, t.reasons <= mostReasons
+	return way, true
 }
 
 // appendWantedValues sets apart a node that has the wanted value under another key, which the pod may have misspelt.

@@ -38,7 +38,14 @@ func TestFixes(t *testing.T) {
 			nodes: []*corev1.Node{small, nodeOf("big", "", "unschedulable: true", dedicated)}, spec: requesting("cpu: 2"),
 			want: []string{"tolerate the taint dedicated=db:NoSchedule, and uncordon the node big" + reserved + " and it is not being drained", "lower the cpu request of container app from 2 to 1500m"},
 		},
-		"no ailing node": {nodes: []*corev1.Node{tainted("node.kubernetes.io/disk-pressure")}},
+		"two remedies, of which one lifts two failures": {
+			nodes: []*corev1.Node{nodeOf("a", "", "unschedulable: true", "taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]")}, spec: requesting("cpu: 5"),
+			want: []string{"lower the cpu request of container app from 5 to 4, and uncordon the node a, if it is not being drained"},
+		},
+		"not three remedies":    {nodes: []*corev1.Node{nodeOf("a", "", dedicated)}, spec: "nodeSelector: {disk: ssd}, " + requesting("cpu: 5")},
+		"not three tolerations": {nodes: []*corev1.Node{nodeOf("a", "", "taints: [{key: a, effect: NoSchedule}, {key: b, effect: NoSchedule}, {key: c, effect: NoSchedule}]")}},
+		"not three labels":      {nodes: one, spec: "nodeSelector: {team: ml, tier: web, env: dev}"},
+		"no ailing node":        {nodes: []*corev1.Node{tainted("node.kubernetes.io/disk-pressure")}},
 		"no ailing node beside a reserved one": {
 			nodes: []*corev1.Node{tainted("node.kubernetes.io/disk-pressure"), nodeOf("b", "", dedicated)},
 			want:  []string{"tolerate the taint dedicated=db:NoSchedule" + reserved},

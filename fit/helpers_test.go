@@ -26,6 +26,10 @@ func (w world) buildWith(config fit.Config) *fit.Cluster {
 	if err != nil {
 		panic(err)
 	}
+	return w.fill(c)
+}
+
+func (w world) fill(c *fit.Cluster) *fit.Cluster {
 	for _, namespace := range w.Namespaces {
 		c.SetNamespace(namespace)
 	}

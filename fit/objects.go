@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -17,27 +18,19 @@ import (
 // ErrUnusedKind is in the error of [Cluster.Set] for an object that the scheduler does not watch.
 var ErrUnusedKind = errors.New("the scheduler does not read this kind")
 
-var (
-	nodeKind      = schema.GroupKind{Kind: "Node"}
-	podKind       = schema.GroupKind{Kind: "Pod"}
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-)
-
 // Kinds returns the kinds that the scheduler watches, those of package dra included. An older cluster may
 // not serve them all.
 func Kinds() []schema.GroupKind {
-	kinds := []schema.GroupKind{nodeKind, podKind, namespaceKind}
-	add := func(group string, names ...string) {
-		for _, name := range names {
-			kinds = append(kinds, schema.GroupKind{Group: group, Kind: name})
-		}
+	return []schema.GroupKind{
+		kinds.Node, kinds.Pod, kinds.Namespace, kinds.Service, kinds.ReplicationController, kinds.PersistentVolume, kinds.PersistentVolumeClaim,
+		kinds.ReplicaSet, kinds.StatefulSet, kinds.PodDisruptionBudget,
+		kinds.StorageClass, kinds.CSINode, kinds.CSIDriver, kinds.CSIStorageCapacity, kinds.VolumeAttachment,
+		kinds.DeviceClass, kinds.ResourceSlice, kinds.ResourceClaim, kinds.ResourceClaimTemplate, kinds.DeviceTaintRule,
 	}
-	add("", "Service", "ReplicationController", "PersistentVolume", "PersistentVolumeClaim")
-	add("apps", "ReplicaSet", "StatefulSet")
-	add("policy", "PodDisruptionBudget")
-	add("storage.k8s.io", "StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment")
-	add("resource.k8s.io", "DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate", "DeviceTaintRule")
-	return kinds
+}
+
+func reads(s *framework.State, kind schema.GroupKind) bool {
+	return slices.Contains(Kinds(), kind) || len(s.Readers(kind)) > 0
 }
 
 // Set adds an object of one of the [Kinds], or replaces the one of that name. It may be typed or
@@ -61,34 +54,54 @@ func (c *Cluster) Set(given runtime.Object) error {
 // updateFor converts the commonest kinds before the lock is taken.
 func updateFor(kind schema.GroupKind, given runtime.Object) (func(*framework.State) error, error) {
 	switch kind {
-	case nodeKind:
+	case kinds.Node:
 		node, err := object.As[corev1.Node](given)
 		return func(s *framework.State) error { return s.SetNode(node, given) }, err
-	case podKind:
+	case kinds.Pod:
 		pod, err := object.As[corev1.Pod](given)
 		level, levelErr := newer.PodLevelStatusOf(given)
 		return func(s *framework.State) error { s.SetPod(pod, level); return nil }, errors.Join(err, levelErr)
-	case namespaceKind:
+	case kinds.Namespace:
 		namespace, err := object.As[corev1.Namespace](given)
 		return func(s *framework.State) error { s.SetNamespace(namespace); return nil }, err
 	}
 	return func(s *framework.State) error {
-		if len(s.Readers(kind)) == 0 && !slices.Contains(Kinds(), kind) {
+		if !reads(s, kind) {
 			return ErrUnusedKind
 		}
 		return s.SetObject(kind, given)
 	}, nil
 }
 
-// Delete removes an object, if it is there. The namespace is ignored for a kind that has none.
+// Remove takes out the object that [Cluster.Set] would replace, if it is there. It reads only the kind, the
+// namespace and the name, and refuses the objects that have no place in a cluster as Set does.
+func (c *Cluster) Remove(given runtime.Object) error {
+	kind, meta, err := object.Identify(given)
+	if err != nil {
+		return err
+	}
+	c.read(func(s *framework.State) {
+		if !reads(s, kind) {
+			err = fmt.Errorf("%s %q: %w", kind.Kind, meta.GetName(), ErrUnusedKind)
+		}
+	})
+	if meta.GetName() == "" && meta.GetGenerateName() != "" {
+		return fmt.Errorf("a %s with only the generateName %q names no object", kind.Kind, meta.GetGenerateName())
+	}
+	c.Delete(kind, meta.GetNamespace(), meta.GetName())
+	return err
+}
+
+// Delete is [Cluster.Remove] for a caller that has no object. The namespace is ignored for a kind that has
+// none. Do not take the kind from a typed object, in which an informer leaves it empty: use Remove.
 func (c *Cluster) Delete(kind schema.GroupKind, namespace, name string) {
 	c.write(func(s *framework.State) {
 		switch kind {
-		case nodeKind:
+		case kinds.Node:
 			s.DeleteNode(name)
-		case podKind:
+		case kinds.Pod:
 			s.DeletePod(namespace, name)
-		case namespaceKind:
+		case kinds.Namespace:
 			s.DeleteNamespace(name)
 		}
 		for _, reader := range s.Readers(kind) {

@@ -198,7 +198,7 @@ func (f *filling) bind(node string) bool {
 	replica := *f.cycle.Pod
 	if f.placed > 0 || replica.Name == "" {
 		// No stored pod has such a name, so no copy takes the place of one.
-		replica.Name, replica.UID = replica.Name+"#"+strconv.Itoa(f.placed), ""
+		replica.Name, replica.UID = replica.Name+"#copy"+strconv.Itoa(f.placed), ""
 		replica.Status = corev1.PodStatus{}
 	}
 	return f.fork.BindIfFits(&replica, node, f.others, &f.cycle.Diagnosis)

@@ -29,6 +29,12 @@ func storageCluster(t *testing.T, release string, objects ...string) *fit.Cluste
 		c.SetNode(fromYAML[corev1.Node](fmt.Sprintf(
 			"{metadata: {name: %s, labels: {host: %[1]s, %s: %s}}, status: {allocatable: {cpu: 8, memory: 8Gi, pods: 20}}}", name, zoneKey, name[:1])))
 	}
+	setAll(t, c, objects...)
+	return c
+}
+
+func setAll(t *testing.T, c *fit.Cluster, objects ...string) {
+	t.Helper()
 	for _, text := range objects {
 		o := &unstructured.Unstructured{Object: *fromYAML[map[string]any](text)}
 		o.SetAPIVersion("storage.k8s.io/v1")
@@ -37,7 +43,6 @@ func storageCluster(t *testing.T, release string, objects ...string) *fit.Cluste
 		}
 		require.NoError(t, c.Set(o))
 	}
-	return c
 }
 
 func claimSpec(class, size string) string {

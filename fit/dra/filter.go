@@ -10,6 +10,7 @@ import (
 	"github.com/kubematch/kubematch/device"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
+	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/internal/pod/unchecked"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -40,6 +41,10 @@ type filter struct {
 	// failed is the first result with an error, and missed says that a refused node may have unknown slices.
 	failed *device.Result
 	missed bool
+}
+
+func (*plugin) Concerns(pod *corev1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || len(demand.Incoming(pod).Scalars) > 0
 }
 
 func (p *plugin) PreFilter(c *framework.Cycle) framework.Filter {

@@ -76,7 +76,8 @@ func (p *plugin) setClaim(key types.NamespacedName, c *claim) {
 }
 
 // Reserve allocates the pod's claims on the node, if it can.
-func (f *filter) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
+func (*plugin) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
+	f := framework.StateOf[filter](c)
 	taken := &reservation{node: n.Name, shared: map[types.NamespacedName]*resourcev1.AllocationResult{}}
 	result, _ := f.allocate(c, n)
 	for i, allocation := range result.Allocations() {

@@ -64,9 +64,15 @@ type featuresFilter struct {
 	needed []neededFeature
 }
 
+func (*nodeDeclaredFeatures) Concerns(pod *corev1.Pod) bool { return neededFeatures(&pod.Spec) != nil }
+
 func (p *nodeDeclaredFeatures) PreFilter(c *framework.Cycle) framework.Filter {
 	needed := neededFeatures(&c.Pod.Spec)
 	if needed == nil {
+		return nil
+	}
+	if c.Profile.NewNodes {
+		c.NotChecked(reason.Reason{Code: reason.NotChecked, Field: needed[0].field, Subject: "whether a new node declares the feature " + needed[0].name})
 		return nil
 	}
 	return &featuresFilter{nodeDeclaredFeatures: p, needed: needed}

@@ -21,9 +21,9 @@ import (
 const (
 	// MostFixes is as many as a person will weigh.
 	MostFixes = 3
-	// MostSteps bounds the changes in one fix. A pod that needs more is not a small change from fitting,
-	// and the bound keeps the search in step with the size of the pod.
-	MostSteps = 12
+	// MostSteps bounds the remedies in one fix, as nobody takes a longer one. One toleration, one rule or
+	// label that is dropped or changed, and one resource that is lowered are a [Step] each.
+	MostSteps = 2
 )
 
 // Risk is how far a change strays from what the pod's author wrote.

@@ -6,15 +6,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/release"
 )
 
-// Bind stores a pod on a node, after each rule has reserved what the pod needs there.
+// Bind stores a pod on a node, after each rule has reserved what the pod needs there. A pod without a
+// name is a new one.
 func (s *State) Bind(pod *corev1.Pod, node string) {
-	s.DeletePod(pod.Namespace, pod.Name)
-	c := s.Schedule(pod)
-	defer c.Done()
-	c.bind(node)
+	pod = s.named(pod)
+	if profile := s.ProfileFor(pod).reservers; s.concerns(profile, pod) {
+		s.DeletePod(pod.Namespace, pod.Name)
+		c := s.StartWith(pod, profile)
+		defer c.Done()
+		c.reserve(s.NodeNamed(node))
+	}
+	s.put(pod, node)
 }
 
 // BindIfFits is [State.Bind] under some of the rules, if they all let the pod onto the node. It adds what
@@ -28,28 +34,34 @@ func (s *State) BindIfFits(pod *corev1.Pod, node string, profile *Profile, d *Di
 		d.NotChecked(r)
 	}
 	if fits {
-		c.bind(node)
+		c.reserve(s.NodeNamed(node))
+		s.put(pod, node)
 	}
 	return fits
 }
 
-func (c *Cycle) bind(node string) {
-	n := c.NodeNamed(node)
-	for _, f := range c.Filters {
-		if reserver, ok := f.(Reserver); ok && n != nil {
+func (c *Cycle) reserve(n *NodeInfo) {
+	for _, i := range c.owners {
+		if reserver, ok := c.plugins[i].(Reserver); ok && n != nil && !podspec.Finished(c.Pod) {
 			reserver.Reserve(c, n)
 		}
 	}
-	bound := *c.Pod // with its label keys merged before it gains any label
+}
+
+func (s *State) put(pod *corev1.Pod, node string) {
+	bound := *podspec.WithFinalSelectors(pod) // before it gains any label
 	bound.Spec.NodeName = node
-	if n != nil && c.Release.Enabled(release.PodTopologyLabelsAdmission) {
-		bound.Labels = withTopologyLabels(bound.Labels, n)
+	if s.Release.Enabled(release.PodTopologyLabelsAdmission) {
+		bound.Labels = withTopologyLabels(bound.Labels, s.NodeNamed(node))
 	}
-	c.SetPod(&bound, newer.PodLevelStatus{})
+	s.SetPod(&bound, newer.PodLevelStatus{})
 }
 
 // withTopologyLabels adds the node's zone and region, as the API server does when it binds a pod.
 func withTopologyLabels(labels map[string]string, n *NodeInfo) map[string]string {
+	if n == nil {
+		return labels
+	}
 	all := make(map[string]string, len(labels)+2)
 	maps.Copy(all, labels)
 	for _, key := range [...]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion} {

@@ -3,8 +3,6 @@ package framework
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -252,26 +250,4 @@ func (c *Cycle) WithNominees(n *NodeInfo, use func(*NodeInfo)) {
 	change(1)
 	use(trial)
 	change(-1)
-}
-
-// ExtensionFilter returns what the extensions say of a pod on a node that the cluster does not have.
-// It returns nil if none has anything to say about this pod. s must be a snapshot.
-func (s *State) ExtensionFilter(pod *corev1.Pod) func(*corev1.Node) []reason.Reason {
-	if len(s.extensions) == 0 {
-		return nil
-	}
-	profile := s.ProfileFor(pod).only(s.extensions)
-	c := s.StartWith(pod, profile)
-	defer c.Done()
-	if len(c.Filters) == 0 && !c.Refused() {
-		return nil
-	}
-	kept := pod.DeepCopy() // the caller may use its pod again
-	return func(node *corev1.Node) []reason.Reason {
-		with := s.Fork()
-		with.SupposeNode(node)
-		c := with.StartWith(kept, profile)
-		defer c.Done()
-		return c.Explain(with.NodeNamed(node.Name))
-	}
 }

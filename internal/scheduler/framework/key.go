@@ -22,16 +22,6 @@ func (s *State) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return key
 }
 
-// AppendExtensionKey is [State.AppendKey] for the extensions alone.
-func (s *State) AppendExtensionKey(key []byte, pod *corev1.Pod) []byte {
-	for _, i := range s.extensions {
-		start := len(key)
-		key = s.plugins[i].AppendKey(key, pod)
-		key = binary.BigEndian.AppendUint32(key, uint32(len(key)-start))
-	}
-	return key
-}
-
 // AppendText appends texts to a key, so that where each ends can be told.
 func AppendText(key []byte, texts ...string) []byte {
 	for _, text := range texts {

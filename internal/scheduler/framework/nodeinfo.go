@@ -200,6 +200,23 @@ func (n *NodeInfo) Object() *corev1.Node {
 	}
 }
 
+// Free returns what is allocatable less what the pods hold, which may be below 0.
+func (n *NodeInfo) Free() corev1.ResourceList {
+	free := corev1.ResourceList{corev1.ResourcePods: *amount.Quantity(corev1.ResourcePods, n.MaxPods-int64(len(n.Pods)))}
+	add := func(name corev1.ResourceName, r Resource) {
+		free[name] = *amount.Quantity(name, r.Allocatable-r.Requested.Value())
+	}
+	for i, r := range n.Standard {
+		if r != (Resource{}) {
+			add(demand.StandardName(i), r)
+		}
+	}
+	for _, s := range n.Scalars {
+		add(s.Name, s.Resource)
+	}
+	return free
+}
+
 // addPod adds a pod as a bound one for a sign of 1, and takes it out for -1.
 func (n *NodeInfo) addPod(p *PodInfo, sign int) {
 	n.Pods = withPod(n.Pods, p, sign)

@@ -36,6 +36,9 @@ type Registration struct {
 	NoFilter bool
 	// NeedsPreFilter says that the scheduler fails if a profile has its filter without its preFilter.
 	NeedsPreFilter bool
+	// InProvision says that nodepool's package provision has its own form of the rule. Every other filter
+	// is asked about the nodes that would be bought: see [State.NewNodeFilter].
+	InProvision bool
 }
 
 // Plugin is one rule in one cluster. It owns whatever index it needs.
@@ -46,11 +49,12 @@ type Plugin interface {
 	// AppendKey appends all that the rule reads of a pod, beside its namespace and labels.
 	AppendKey(key []byte, pod *corev1.Pod) []byte
 	// PreFilter returns the filter for the cycle's pod, or nil if every node would pass. It may also
-	// call [Cycle.Reject], [Cycle.Abort] or [Cycle.NotChecked].
+	// call [Cycle.Reject], [Cycle.Abort] or [Cycle.NotChecked]. Under [Profile.NewNodes], "every node"
+	// includes those that the cluster does not have.
 	PreFilter(c *Cycle) Filter
 }
 
-// What a [Plugin] may also be. The Index, Set and Delete methods may write to it.
+// What a [Plugin] may also be. The Index, Set, Delete and Reserve methods may write to it.
 type (
 	// A Scorer says how well each of the feasible nodes suits the pod, from 0 to [MaxScore]. The
 	// scores start at 0.
@@ -93,6 +97,18 @@ type (
 		// Provided returns how much of it there is on a node, and how much is in use.
 		Provided(c *Cycle, name corev1.ResourceName, n *NodeInfo) (allocatable, used int64)
 	}
+	// A Reserver takes what a pod needs on the node that it is bound to, if PreFilter has returned a
+	// filter. The node need not pass it.
+	Reserver interface {
+		Reserve(c *Cycle, n *NodeInfo)
+	}
+
+	// A Selective plugin can tell from a pod alone that PreFilter would do nothing. That spares Bind and
+	// the questions about new nodes a cycle.
+	Selective interface {
+		Concerns(pod *corev1.Pod) bool
+	}
+
 	// An Auditor says what its rule means for a pod that already runs on a node.
 	Auditor interface {
 		Audit(c *Cycle, n *NodeInfo, a *Audit)
@@ -119,11 +135,6 @@ type (
 	// before another node is tried.
 	PodTracker interface {
 		AddPod(c *Cycle, p *PodInfo, n *NodeInfo, sign int)
-	}
-	// A Reserver takes what the pod needs on the node that it is bound to. It may write to its
-	// plugin. The node need not have passed the filters.
-	Reserver interface {
-		Reserve(c *Cycle, n *NodeInfo)
 	}
 	// A Limiter knows how many copies of the pod it allows on a node, whatever the other nodes get.
 	Limiter interface {

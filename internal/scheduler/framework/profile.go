@@ -62,6 +62,10 @@ type Profile struct {
 	args          []any
 	unchecked     []reason.Reason
 	kubelet       bool
+	// NewNodes says that the question is about a node that would be bought.
+	NewNodes bool
+	// These have the filters that are asked about such a node, and those that reserve.
+	newNodes, reservers *Profile
 }
 
 type weighted struct {
@@ -87,17 +91,13 @@ func (p *Profile) HasPostFilter(name string) bool { return indexOf(p.postFilters
 func (p *Profile) Unchecked() []reason.Reason { return slices.Clone(p.unchecked) }
 
 // only returns the profile with some of its filters.
-func (p *Profile) only(plugins []int) *Profile {
-	return &Profile{args: p.args, kubelet: p.kubelet, filters: slices.DeleteFunc(slices.Clone(p.filters), func(i int) bool { return !slices.Contains(plugins, i) })}
+func (p *Profile) only(keep func(plugin int) bool) *Profile {
+	return &Profile{args: p.args, kubelet: p.kubelet, filters: slices.DeleteFunc(slices.Clone(p.filters), func(i int) bool { return !keep(i) })}
 }
 
 // ProfileOf returns the cycle's profile with only the filters at these positions.
 func (c *Cycle) ProfileOf(positions []int) *Profile {
-	plugins := make([]int, len(positions))
-	for i, position := range positions {
-		plugins[i] = c.owners[position]
-	}
-	return c.Profile.only(plugins)
+	return c.Profile.only(func(plugin int) bool { return slices.Contains(positions, slices.Index(c.owners, plugin)) })
 }
 
 // ProfileFor returns the profile that a pod's schedulerName picks.
@@ -131,13 +131,23 @@ func (s *State) resolveProfiles() error {
 		if err := s.readArgs(spec, profile); err != nil {
 			return err
 		}
-		all.byName[name] = profile
+		all.byName[name] = s.withParts(profile)
 	}
-	all.foreign = s.resolve(ProfileSpec{})
+	all.foreign = s.withParts(s.resolve(ProfileSpec{}))
 	all.foreign.doubt("spec.schedulerName", "the rules of a scheduler whose profile is not known")
 	all.usual = cmp.Or(all.byName[corev1.DefaultSchedulerName], all.foreign)
 	s.profiles = all
 	return nil
+}
+
+func (s *State) withParts(p *Profile) *Profile {
+	p.newNodes = p.only(func(i int) bool { return !s.Registry[i].InProvision })
+	p.newNodes.NewNodes = true
+	p.reservers = p.only(func(i int) bool {
+		_, reserves := s.plugins[i].(Reserver)
+		return reserves
+	})
+	return p
 }
 
 func (p *Profile) doubt(path, subject string) {

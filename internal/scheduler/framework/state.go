@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -31,8 +32,8 @@ type Config struct {
 	Registry, Extensions []Registration
 	Profiles             []ProfileSpec
 
-	// These are positions in Registry. The last two spare each pod a look at every plugin.
-	extensions, podReaders, podIndexers []int
+	// These positions in Registry spare each pod a look at every plugin.
+	podReaders, podIndexers []int
 
 	profiles profiles
 	cycles   *sync.Pool // a pointer, as the runtime's list of pools would keep the Config alive
@@ -56,6 +57,8 @@ type State struct {
 	podLabels postings.Table // by the same positions
 	// lifted is a pod that is off its node. It is left in the two above, which cost far more to change.
 	lifted *PodInfo
+	// generated counts the names that were made up for pods.
+	generated int
 
 	namespaces cow.Map[string, map[string]string]
 	plugins    []Plugin
@@ -68,9 +71,10 @@ func NewState(config *Config) (*State, error) {
 	for _, extension := range config.Extensions {
 		at := slices.IndexFunc(config.Registry, func(r Registration) bool { return r.Name == extension.Name })
 		if at < 0 {
-			at, config.Registry = len(config.Registry), append(config.Registry, extension)
+			config.Registry = append(config.Registry, extension)
+		} else {
+			config.Registry[at] = extension
 		}
-		config.Registry[at], config.extensions = extension, append(config.extensions, at)
 	}
 	config.cycles = &sync.Pool{New: func() any { return new(Cycle) }}
 	s := &State{Config: config, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}
@@ -91,7 +95,7 @@ func (s *State) Fork() *State {
 	fork := &State{
 		Config: s.Config, Names: s.Names.Share(), NodeLabels: s.NodeLabels.Fork(),
 		nodes: s.nodes.Fork(), absent: s.absent.Fork(), withNominees: s.withNominees.Fork(),
-		pods: s.pods.Fork(), podLabels: s.podLabels.Fork(), lifted: s.lifted,
+		pods: s.pods.Fork(), podLabels: s.podLabels.Fork(), lifted: s.lifted, generated: s.generated,
 		namespaces: s.namespaces.Fork(), plugins: make([]Plugin, len(s.plugins)),
 	}
 	for i, plugin := range s.plugins {
@@ -229,6 +233,9 @@ func (s *State) readPod(pod *corev1.Pod, level newer.PodLevelStatus) *PodInfo {
 
 // SetPod adds or replaces a pod, or removes it if it takes up nothing.
 func (s *State) SetPod(pod *corev1.Pod, level newer.PodLevelStatus) {
+	if pod.GenerateName != "" {
+		pod = s.named(pod)
+	}
 	p := s.readPod(pod, level)
 	if p == nil {
 		s.DeletePod(pod.Namespace, pod.Name)
@@ -247,6 +254,17 @@ func (s *State) SetPod(pod *corev1.Pod, level newer.PodLevelStatus) {
 		p.NodeName = s.Names.At(p.slot) // the very same string compares faster
 	}
 	s.replace(old, p)
+}
+
+// named returns a pod that has no name with one of its own, as the API server would. No real name has a #.
+func (s *State) named(pod *corev1.Pod) *corev1.Pod {
+	if pod.Name != "" {
+		return pod
+	}
+	s.generated++
+	named := *pod
+	named.Name = pod.GenerateName + "#" + strconv.Itoa(s.generated)
+	return &named
 }
 
 // DeletePod removes a pod, if it is there.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/affinity"
@@ -13,18 +12,65 @@ import (
 	"github.com/kubematch/kubematch/volume"
 )
 
-// Bind binds a claim to a volume, as the PV controller does once the scheduler has chosen.
-func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume) {
+// lease is what a claim took for a pod on a node. The claim of an ephemeral volume that was only assumed
+// gives it back when the pod goes. What the caller has set since then stays as it was set.
+type lease struct {
+	node string
+	// free is the volume as it was before, or nil if it was provisioned.
+	free, bound *Volume
+	capacity    *Capacity // that it was provisioned from, or nil
+}
+
+func leaseOf(claim *Claim) *lease {
+	if claim == nil {
+		return nil
+	}
+	return claim.lease
+}
+
+func (s *Store) take(l *lease) {
+	if l != nil && s.Volume(l.bound.Object.Name) == l.free {
+		s.putVolume(l.bound.Object.Name, l.bound)
+		s.draw(l.capacity, l.bound.Size)
+	}
+}
+
+func (s *Store) giveBack(l *lease) {
+	if l != nil && s.Volume(l.bound.Object.Name) == l.bound {
+		s.putVolume(l.bound.Object.Name, l.free)
+		s.draw(l.capacity, -l.bound.Size)
+	}
+}
+
+func (s *Store) draw(from *Capacity, bytes int64) {
+	if from == nil {
+		return
+	}
+	key := key(from.Object.Namespace, from.Object.Name)
+	if now := s.capacities.Get(key); now != nil && now.Object == from.Object {
+		s.putCapacity(key, capacityAfter(now.Object, now.drawn+bytes))
+	}
+}
+
+// Bind binds a claim to a volume, as the PV controller does once the scheduler has chosen a node.
+func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume, node string) {
+	s.bind(claim, pv, &lease{node: node})
+}
+
+func (s *Store) bind(claim *Claim, pv *corev1.PersistentVolume, l *lease) {
 	taken := *pv
 	taken.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Object.Namespace, Name: claim.Object.Name, UID: claim.Object.UID}
 	taken.Status.Phase = corev1.VolumeBound
-	s.putVolume(taken.Name, newVolume(&taken))
+	l.free, l.bound = s.Volume(pv.Name), newVolume(&taken)
+	s.take(l)
 
 	object := claim.Object.DeepCopy()
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, volume.BindCompleted, "yes")
 	object.Spec.VolumeName, object.Status.Phase = taken.Name, corev1.ClaimBound
 	bound := newClaim(object)
-	bound.Assumed = claim.Assumed
+	if claim.Assumed {
+		bound.Assumed, bound.pod, bound.lease = true, claim.pod, l
+	}
 	s.putClaim(claim.Key(), bound)
 }
 
@@ -41,15 +87,7 @@ func (s *Store) Provision(claim *Claim, node *corev1.Node, capacity *Capacity) {
 	if place := affinity.ToRequirements(s.placeOf(driver, node, capacity)); place != nil {
 		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: place}}}}
 	}
-	s.Bind(claim, pv)
-	if capacity == nil {
-		return
-	}
-	left := *capacity.Object
-	total := max(capacity.Total-claim.Size, 0)
-	left.Capacity = resource.NewQuantity(total, resource.BinarySI)
-	left.MaximumVolumeSize = resource.NewQuantity(min(capacity.Largest, total), resource.BinarySI)
-	s.putCapacity(key(left.Namespace, left.Name), newCapacity(&left))
+	s.bind(claim, pv, &lease{node: node.Name, capacity: capacity})
 }
 
 // placeOf says where a new volume will be: where its capacity is, or else with the node in the

@@ -58,6 +58,10 @@ type Claim struct {
 	Class  string
 	Size   int64
 	Object *corev1.PersistentVolumeClaim
+
+	// An assumed claim has the name of its pod, and once it is bound, what it took.
+	pod   string
+	lease *lease
 }
 
 // Key identifies the claim.
@@ -153,14 +157,25 @@ type Capacity struct {
 	// Largest is the size of the largest volume that can be made, or -1 if none can. Total is what is left.
 	Largest, Total int64
 	Object         *storagev1.CSIStorageCapacity
+	// drawn is what has been provisioned from it since it was set.
+	drawn int64
 }
 
 func newCapacity(given *storagev1.CSIStorageCapacity) *Capacity {
-	c := &Capacity{Largest: -1, Object: given.DeepCopy()}
-	c.Object.ObjectMeta = metav1.ObjectMeta{Namespace: given.Namespace, Name: given.Name}
-	if limit := cmp.Or(given.MaximumVolumeSize, given.Capacity); limit != nil {
+	kept := given.DeepCopy()
+	kept.ObjectMeta = metav1.ObjectMeta{Namespace: given.Namespace, Name: given.Name}
+	return capacityAfter(kept, 0)
+}
+
+func capacityAfter(object *storagev1.CSIStorageCapacity, drawn int64) *Capacity {
+	c := &Capacity{Largest: -1, Object: object, drawn: drawn}
+	if limit := cmp.Or(object.MaximumVolumeSize, object.Capacity); limit != nil {
 		c.Largest = amount.Of(corev1.ResourceStorage, *limit)
-		c.Total = amount.Of(corev1.ResourceStorage, *cmp.Or(given.Capacity, limit))
+		c.Total = amount.Of(corev1.ResourceStorage, *cmp.Or(object.Capacity, limit))
+	}
+	if drawn != 0 {
+		c.Total = max(c.Total-drawn, 0)
+		c.Largest = min(c.Largest, c.Total)
 	}
 	return c
 }

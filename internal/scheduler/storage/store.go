@@ -126,28 +126,10 @@ func (s *Store) AllClasses() []*storagev1.StorageClass {
 	return classes
 }
 
-// ClaimOf returns the claim that one of a pod's volumes uses, or nil if it has none or that is not
-// set. A pod that is yet to be created has the claims that its ephemeral volumes would get.
-func (s *Store) ClaimOf(pod *corev1.Pod, v *corev1.Volume, stored bool) *Claim {
-	name, ok := volume.ClaimName(pod, v)
-	if !ok {
-		return nil
-	}
-	claim := s.Claim(pod.Namespace, name)
-	if v.PersistentVolumeClaim != nil || v.Ephemeral.VolumeClaimTemplate == nil || stored || claim != nil && !claim.Assumed {
-		return claim
-	}
-	template := v.Ephemeral.VolumeClaimTemplate
-	made := &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	made.Namespace, made.Name = pod.Namespace, name
-	if !volume.NamesClass(made) {
-		if class := volume.DefaultClass(s.AllClasses()); class != nil {
-			made.Spec.StorageClassName = &class.Name
-		}
-	}
-	claim = s.linked(s.readClaim(made))
-	claim.Assumed = true
-	return claim
+// ClaimOf returns the claim that one of a pod's volumes uses, or nil.
+func (s *Store) ClaimOf(pod *corev1.Pod, v *corev1.Volume, _ bool) *Claim {
+	c, _ := s.Judge(pod, slices.IndexFunc(pod.Spec.Volumes, func(other corev1.Volume) bool { return other.Name == v.Name }))
+	return c.Claim
 }
 
 // linked returns a copy of a claim with what follows from the other objects.
@@ -186,6 +168,10 @@ func (s *Store) putClaim(key types.NamespacedName, claim *Claim) {
 	s.indexClaim(claim, true)
 	if old == nil || claim == nil || old.Disk != claim.Disk || old.Uncertain != claim.Uncertain {
 		s.recountUsers(key)
+	}
+	if before, after := leaseOf(old), leaseOf(claim); before != after {
+		s.giveBack(before)
+		s.take(after)
 	}
 }
 

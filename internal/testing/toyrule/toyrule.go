@@ -3,6 +3,7 @@
 package toyrule
 
 import (
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,9 +24,20 @@ const (
 
 var statusNoSeat = &framework.Status{Code: NoSeat, Text: "node(s) had no free seat"}
 
+var registration = framework.Registration{Name: "Seats", New: func(*framework.Config) framework.Plugin { return seats{} }}
+
 // Extension returns the rule.
-func Extension() fit.Extension {
-	return framework.Wrap[fit.Extension](framework.Registration{Name: "Seats", New: func(*framework.Config) framework.Plugin { return seats{} }})
+func Extension() fit.Extension { return framework.Wrap[fit.Extension](registration) }
+
+// Clusters returns two empty clusters with the rule, by how they got it: as an extension, and as a line of
+// the registry.
+func Clusters() map[string]*fit.Cluster {
+	extended, _ := fit.New(fit.Config{Extensions: []fit.Extension{Extension()}})
+	plain := framework.Open(fit.NewCluster()).Snapshot()
+	state, _ := framework.NewState(&framework.Config{Registry: append(slices.Clip(plain.Registry), registration)})
+	registered := new(fit.Cluster)
+	framework.Open(registered).Write(func() *framework.State { return state }, func(*framework.State) {})
+	return map[string]*fit.Cluster{"extension": extended, "registry": registered}
 }
 
 type (

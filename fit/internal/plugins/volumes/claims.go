@@ -9,12 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/index/postings"
-	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/internal/scheduler/storage"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
-	"github.com/kubematch/kubematch/volume"
 )
 
 // storageKeeper keeps the store that the four volume plugins read. It is a part of volumeBinding.
@@ -34,8 +32,8 @@ func (k *storageKeeper) Delete(kind schema.GroupKind, namespace, name string) {
 	k.store.Delete(kind, namespace, name)
 }
 
-func (*storageKeeper) ReadPod(pod *corev1.Pod) any {
-	if mounts := storage.MountsOf(pod); mounts != nil {
+func (k *storageKeeper) ReadPod(pod *corev1.Pod) any {
+	if mounts := k.store.MountsOf(pod); mounts != nil {
 		return mounts
 	}
 	return nil
@@ -68,17 +66,9 @@ func (*storageKeeper) AppendKey(key []byte, pod *corev1.Pod) []byte {
 // podVolumes is the claims of a cycle's pod, looked up once for the four plugins.
 type podVolumes struct {
 	store  *storage.Store
-	claims []podClaim // in the order of spec.volumes
-	inline bool       // whether it also has a disk that is no claim
-	room   [4]podClaim
-}
-
-// podClaim is one volume of the pod that uses a claim. Claim is nil if that was not set.
-type podClaim struct {
-	*storage.Claim
-	name      string
-	index     int
-	ephemeral bool
+	claims []storage.PodClaim // in the order of spec.volumes
+	inline bool               // whether it also has a disk that is no claim
+	room   [4]storage.PodClaim
 }
 
 // volumesOf returns nil for a pod with no volume that matters.
@@ -96,31 +86,13 @@ func volumesOf(c *framework.Cycle) *podVolumes {
 	}
 	p.store, p.claims = &framework.PluginOf[*volumeBinding](c.State).store, p.room[:0]
 	for i := first; i < len(volumes); i++ {
-		v := &volumes[i]
-		name, ok := volume.ClaimName(c.Pod, v)
-		if !ok {
-			p.inline = p.inline || storage.Matters(v)
-			continue
+		if claim, ok := p.store.Judge(c.Pod, i); ok {
+			p.claims = append(p.claims, claim)
+		} else {
+			p.inline = p.inline || storage.Matters(&volumes[i])
 		}
-		p.claims = append(p.claims, podClaim{p.store.ClaimOf(c.Pod, v, podspec.Admitted(c.Pod)), name, i, v.PersistentVolumeClaim == nil})
 	}
 	return p
-}
-
-// notSet says that the answer leaves out what some objects would decide.
-func (p *podVolumes) notSet(what string) reason.Reason {
-	r := reason.Reason{Code: reason.NotChecked, Field: "spec.volumes", Subject: what}
-	if p.store.Unused() {
-		r.Subject = "the zones, binding and attach limits of volumes"
-	}
-	return r
-}
-
-func volumeField(index int) string { return fmt.Sprintf("spec.volumes[%d]", index) }
-
-// because returns a reason that is about the claim.
-func (p *podClaim) because(code reason.Code, want, found string) reason.Reason {
-	return reason.Reason{Code: code, Field: volumeField(p.index), Subject: p.name, Want: want, Found: found}
 }
 
 // rejectFor refuses the whole pod, with the scheduler's text.
@@ -128,13 +100,20 @@ func rejectFor(c *framework.Cycle, why reason.Reason, format string, names ...an
 	c.Reject(&framework.Status{Code: why.Code, Text: fmt.Sprintf(format, names...)}, why)
 }
 
-// rejectMissing refuses the pod for a claim that does not exist.
-func (p *podClaim) rejectMissing(c *framework.Cycle) {
-	format := "persistentvolumeclaim %q not found"
-	if p.ephemeral {
-		format = "waiting for ephemeral volume controller to create the persistentvolumeclaim %q"
+// rejectFlawed refuses the pod for a claim that is missing, lost, going or not its own.
+func (p *podVolumes) rejectFlawed(c *framework.Cycle, claim *storage.PodClaim) {
+	switch why := p.store.Why(claim); {
+	case claim.Flaw == storage.Missing && claim.Ephemeral:
+		rejectFor(c, why, "waiting for ephemeral volume controller to create the persistentvolumeclaim %q", claim.Name)
+	case claim.Flaw == storage.Missing:
+		rejectFor(c, why, "persistentvolumeclaim %q not found", claim.Name)
+	case claim.Flaw == storage.Lost:
+		rejectFor(c, why, "persistentvolumeclaim %q bound to non-existent persistentvolume %q", claim.Name, claim.Object.Spec.VolumeName)
+	case claim.Flaw == storage.Terminating:
+		rejectFor(c, why, "persistentvolumeclaim %q is being deleted", claim.Name)
+	case claim.Flaw == storage.NotOwned:
+		rejectFor(c, why, "PVC %[1]s/%[2]s was not created for pod %[1]s/%[3]s (pod is not owner)", c.Namespace, claim.Name, c.Pod.Name)
 	}
-	rejectFor(c, p.because(reason.ClaimMissing, "", ""), format, p.name)
 }
 
 // keepAllowed removes from b the nodes that a volume or a class does not allow.

@@ -59,7 +59,7 @@ func (*nodeVolumeLimits) PreFilter(c *framework.Cycle) framework.Filter {
 	f.podVolumes, f.disks, f.drivers = v, f.diskRoom[:0], f.driverRoom[:0]
 	for i := range v.claims {
 		if claim := &v.claims[i]; claim.Claim != nil {
-			f.add(c, podDisk{claim.Disk, claim.ephemeral})
+			f.add(c, podDisk{claim.Disk, claim.Ephemeral})
 		}
 	}
 	for i := 0; v.inline && i < len(c.Pod.Spec.Volumes); i++ {
@@ -180,14 +180,14 @@ const (
 // noteUnknowns names what could still refuse one of the nodes that are left.
 func (f *nodeVolumeLimitsFilter) noteUnknowns(c *framework.Cycle, nodes postings.Bits) {
 	if !f.store.Complete(storage.CSINodes) && f.store.WithCSINode().Len() < c.Names.Len() && lacking(c, nodes, f.store.WithCSINode()).Count() > 0 {
-		c.NotChecked(f.notSet(unknownCSINodes))
+		c.NotChecked(f.store.NotChecked(unknownCSINodes))
 	}
 	for _, d := range f.drivers {
 		if set := f.store.WithUncertainUsage(d.name); set != nil && lacking(c, nodes, set).Count() < c.Count {
-			c.NotChecked(f.notSet(unknownUsage))
+			c.NotChecked(f.store.NotChecked(unknownUsage))
 		}
 		if d.mayRefuse && lacking(c, nodes, f.store.WithDriver(d.name)).Count() > 0 {
-			c.NotChecked(f.notSet(unknownDriver))
+			c.NotChecked(f.store.NotChecked(unknownDriver))
 		}
 	}
 }
@@ -228,7 +228,7 @@ func (f *nodeVolumeLimitsFilter) attaching(c *framework.Cycle, n *framework.Node
 		}
 	}
 	if usage.Uncertain && !a.exceeds() {
-		c.NotChecked(f.notSet(unknownUsage))
+		c.NotChecked(f.store.NotChecked(unknownUsage))
 	}
 	return a
 }
@@ -241,7 +241,7 @@ func (f *nodeVolumeLimitsFilter) lacks(csi *storage.CSINode, driver string) bool
 func (f *nodeVolumeLimitsFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	csi := f.store.CSINode(n.Name)
 	if csi == nil && !f.store.Complete(storage.CSINodes) {
-		c.NotChecked(f.notSet(unknownCSINodes))
+		c.NotChecked(f.store.NotChecked(unknownCSINodes))
 		return
 	}
 	for i, d := range f.drivers {
@@ -250,7 +250,7 @@ func (f *nodeVolumeLimitsFilter) FilterNode(c *framework.Cycle, n *framework.Nod
 		case d.missing != nil:
 			c.Fail(framework.Failure{Status: d.missing, Index: i, Resolvable: true})
 		case d.mayRefuse:
-			c.NotChecked(f.notSet(unknownDriver))
+			c.NotChecked(f.store.NotChecked(unknownDriver))
 		}
 	}
 	for i, d := range f.drivers {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/unchecked"
@@ -46,35 +45,13 @@ func (p *volumeBinding) Fork() framework.Plugin {
 	return &volumeBinding{storageKeeper{p.store.Fork()}, p.scores, p.unchecked}
 }
 
-// claimState is how the scheduler treats a claim.
-type claimState uint8
-
-const (
-	undecided claimState = iota // it hangs on an object that was not set
-	bound
-	waiting // for the scheduler to pick a node
-	immediate
-)
-
-func (p *podVolumes) stateOf(claim *podClaim) claimState {
-	switch {
-	case claim.Claim == nil:
-		return undecided
-	case claim.Bound && claim.Volume == nil && !p.store.Complete(storage.Volumes):
-		return undecided
-	case claim.Bound:
-		return bound
-	case claim.Object.Spec.VolumeName != "":
-		return immediate
+func (*volumeBinding) Concerns(pod *corev1.Pod) bool {
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; v.PersistentVolumeClaim != nil || v.Ephemeral != nil {
+			return true
+		}
 	}
-	switch class := p.store.Class(claim.Class); {
-	case class != nil && volume.WaitsForConsumer(class.Object):
-		return waiting
-	// A claim that is yet to be made gets the default class.
-	case class == nil && !p.store.Complete(storage.Classes) && (claim.Class != "" || claim.Assumed && !volume.NamesClass(claim.Object)):
-		return undecided
-	}
-	return immediate
+	return false
 }
 
 func (p *volumeBinding) PreFilter(c *framework.Cycle) framework.Filter {
@@ -86,21 +63,25 @@ func (p *volumeBinding) PreFilter(c *framework.Cycle) framework.Filter {
 		c.Doubt(r)
 	}
 	for i := range v.claims {
-		v.checkUsable(c, &v.claims[i])
+		if claim := &v.claims[i]; claim.Flaw != 0 {
+			v.rejectFlawed(c, claim)
+		}
 	}
 	f := framework.NewCycleState[onlyBoundClaimsFilter](c)
 	f.podVolumes, f.bound = v, f.room[:0]
-	var unbound []*podClaim
+	var unbound []*storage.PodClaim
 	for i := range v.claims {
-		switch claim := &v.claims[i]; v.stateOf(claim) {
-		case bound:
+		switch claim := &v.claims[i]; claim.State {
+		case storage.Bound:
 			f.bound = append(f.bound, claim)
-		case waiting:
+		case storage.Waiting:
 			unbound = append(unbound, claim)
-		case immediate:
-			rejectFor(c, v.whyUnbound(claim), "pod has unbound immediate PersistentVolumeClaims")
-		case undecided:
-			v.noteUndecided(c, claim)
+		case storage.Immediate:
+			rejectFor(c, v.store.Why(claim), "pod has unbound immediate PersistentVolumeClaims")
+		case storage.Undecided:
+			if claim.Flaw == 0 {
+				c.NotChecked(v.store.Why(claim))
+			}
 		}
 	}
 	switch {
@@ -112,64 +93,11 @@ func (p *volumeBinding) PreFilter(c *framework.Cycle) framework.Filter {
 	return nil
 }
 
-// checkUsable refuses the pod for a claim that is missing, lost, going or not its own.
-func (p *podVolumes) checkUsable(c *framework.Cycle, claim *podClaim) {
-	switch {
-	case claim.Claim == nil:
-		if p.store.Complete(storage.Claims) {
-			claim.rejectMissing(c)
-		}
-	case claim.Unusable && claim.Object.Status.Phase == corev1.ClaimLost:
-		name := claim.Object.Spec.VolumeName
-		rejectFor(c, claim.because(reason.ClaimUnusable, "", "has lost its volume "+name),
-			"persistentvolumeclaim %q bound to non-existent persistentvolume %q", claim.name, name)
-	case claim.Unusable:
-		rejectFor(c, claim.because(reason.ClaimUnusable, "", "is being deleted"), "persistentvolumeclaim %q is being deleted", claim.name)
-	case claim.ephemeral && !claim.Assumed && !metav1.IsControlledBy(claim.Object, c.Pod):
-		rejectFor(c, claim.because(reason.ClaimUnusable, "", "was not made for this pod"),
-			"PVC %[1]s/%[2]s was not created for pod %[1]s/%[3]s (pod is not owner)", c.Namespace, claim.name, c.Pod.Name)
-	}
-}
-
-func (p *podVolumes) noteUndecided(c *framework.Cycle, claim *podClaim) {
-	switch {
-	case claim.Claim == nil && p.store.Complete(storage.Claims):
-	case claim.Claim == nil:
-		c.NotChecked(p.notSet("the claim " + claim.name + ", which was not given"))
-	case claim.Bound:
-		c.NotChecked(p.volumeNotSet(claim))
-	default:
-		c.NotChecked(p.notSet("the storage class of the claim " + claim.name + ", which was not given"))
-	}
-}
-
-func (p *podVolumes) volumeNotSet(claim *podClaim) reason.Reason {
-	return p.notSet("the volume " + claim.Object.Spec.VolumeName + " of the claim " + claim.name + ", which was not given")
-}
-
-// whyUnbound explains a claim that is immediate.
-func (p *podVolumes) whyUnbound(claim *podClaim) reason.Reason {
-	unbound := func(awaited string) reason.Reason { return claim.because(reason.ClaimUnbound, "", awaited) }
-	switch class := p.store.Class(claim.Class); {
-	case claim.Object.Spec.VolumeName != "":
-		return unbound("the volume " + claim.Object.Spec.VolumeName)
-	case class != nil:
-		return unbound("a volume of the class " + claim.Class + ", whose binding mode is Immediate")
-	case claim.Class != "":
-		return claim.because(reason.StorageClassMissing, claim.Class, "")
-	case volume.NamesClass(claim.Object):
-		return unbound("a volume without a class")
-	case volume.DefaultClass(p.store.AllClasses()) == nil && p.store.Complete(storage.Classes):
-		return claim.because(reason.NoDefaultStorageClass, "", "")
-	}
-	return unbound("the default storage class")
-}
-
 // boundClaimsFilter checks the claims that have their volumes.
 type boundClaimsFilter struct {
 	*podVolumes
-	bound []*podClaim
-	room  [4]*podClaim
+	bound []*storage.PodClaim
+	room  [4]*storage.PodClaim
 }
 
 // onlyBoundClaimsFilter is the filter of a pod that has no other claims.
@@ -203,7 +131,7 @@ const unknownMigration = "the zone of an in-tree volume on the nodes whose CSINo
 
 func (f *boundClaimsFilter) noteMigration(c *framework.Cycle, nodes postings.Bits) {
 	if !f.store.Complete(storage.CSINodes) && lacking(c, nodes, f.store.WithCSINode()).Count() > 0 {
-		c.Doubt(f.notSet(unknownMigration))
+		c.Doubt(f.store.NotChecked(unknownMigration))
 	}
 }
 
@@ -214,7 +142,7 @@ func (f *boundClaimsFilter) migration(c *framework.Cycle, v *storage.Volume, n *
 	}
 	csi := f.store.CSINode(n.Name)
 	if csi == nil && !f.store.Complete(storage.CSINodes) {
-		c.Doubt(f.notSet(unknownMigration))
+		c.Doubt(f.store.NotChecked(unknownMigration))
 	}
 	if !csi.Migrated(v.Disk.Plugin) {
 		return nil
@@ -223,7 +151,7 @@ func (f *boundClaimsFilter) migration(c *framework.Cycle, v *storage.Volume, n *
 }
 
 // status returns how a node fails a claim, or nil.
-func (f *boundClaimsFilter) status(c *framework.Cycle, claim *podClaim, n *framework.NodeInfo) *framework.Status {
+func (f *boundClaimsFilter) status(c *framework.Cycle, claim *storage.PodClaim, n *framework.NodeInfo) *framework.Status {
 	if claim.Volume == nil {
 		return statusVolumeMissing
 	}
@@ -253,13 +181,13 @@ func (f *boundClaimsFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, _
 	for _, claim := range f.bound {
 		switch f.status(c, claim, n) {
 		case statusVolumeMissing:
-			if r := claim.because(reason.VolumeMissing, claim.Object.Spec.VolumeName, ""); !slices.Contains(c.Reasons, r) {
+			if r := claim.Because(reason.VolumeMissing, claim.Object.Spec.VolumeName, ""); !slices.Contains(c.Reasons, r) {
 				reasons = append(reasons, r)
 			}
 		case statusVolumeAffinity:
 			v := claim.Volume
 			m := cmp.Or(f.migration(c, v, n), &storage.Migration{Nodes: v.Nodes, Rules: volume.NodeRules(v.Object)})
-			r := claim.because(reason.VolumeNodeConflict, m.Rules.String(), labelsOn(n.Labels.Labels(), m.Nodes.AppendKeys(nil)))
+			r := claim.Because(reason.VolumeNodeConflict, m.Rules.String(), labelsOn(n.Labels.Labels(), m.Nodes.AppendKeys(nil)))
 			r.Source = "PersistentVolume/" + v.Object.Name
 			reasons = append(reasons, r)
 		}

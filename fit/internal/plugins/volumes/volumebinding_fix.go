@@ -12,6 +12,7 @@ import (
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/label/spelling"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/storage"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
 )
@@ -43,7 +44,7 @@ func (f *waitingClaimsFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, _ [
 			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{n.Name},
 		})
 	}
-	d.EditPod(advice.Step{Text: "ask for the node " + n.Name + " by node affinity in place of nodeName, so that the scheduler binds the claim " + claim.name})
+	d.EditPod(advice.Step{Text: "ask for the node " + n.Name + " by node affinity in place of nodeName, so that the scheduler binds the claim " + claim.Name})
 }
 
 // FixObjects gives a class to the claims that name none, or one that does not exist.
@@ -72,21 +73,21 @@ func (p *volumeBinding) FixObjects(c *framework.Cycle) (fixes []framework.Object
 
 // classlessClaims returns those that need a class and may be given one. The server lets a stored claim
 // get a class, but not change it.
-func classlessClaims(c *framework.Cycle) (claims []*podClaim) {
+func classlessClaims(c *framework.Cycle) (claims []*storage.PodClaim) {
 	v := volumesOf(c)
 	for i := 0; v != nil && i < len(v.claims); i++ {
 		claim := &v.claims[i]
-		if v.stateOf(claim) != immediate || claim.Assumed || slices.ContainsFunc(claims, func(other *podClaim) bool { return other.name == claim.name }) {
+		if claim.State != storage.Immediate || claim.Assumed || slices.ContainsFunc(claims, func(other *storage.PodClaim) bool { return other.Name == claim.Name }) {
 			continue
 		}
-		if code := v.whyUnbound(claim).Code; code == reason.NoDefaultStorageClass || code == reason.StorageClassMissing && claim.Object.UID == "" {
+		if code := v.store.Why(claim).Code; code == reason.NoDefaultStorageClass || code == reason.StorageClassMissing && claim.Object.UID == "" {
 			claims = append(claims, claim)
 		}
 	}
 	return claims
 }
 
-func giveClass(claims []*podClaim, class string, risk advice.Risk) framework.ObjectFix {
+func giveClass(claims []*storage.PodClaim, class string, risk advice.Risk) framework.ObjectFix {
 	fix := framework.ObjectFix{Risk: risk}
 	value, _ := json.Marshal(class) // a string always marshals
 	for _, claim := range claims {

@@ -12,6 +12,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/storage"
 )
 
 type volumeBindingArgs struct {
@@ -55,7 +56,7 @@ func (p *volumeBinding) Score(c *framework.Cycle, nodes []*framework.NodeInfo, s
 }
 
 func (f *waitingClaimsFilter) hasSupply() bool {
-	has := func(claim *podClaim) bool { return f.store.HasSupply(claim.Claim) }
+	has := func(claim *storage.PodClaim) bool { return f.store.HasSupply(claim.Claim) }
 	return slices.ContainsFunc(f.free, has) || slices.ContainsFunc(f.pinned, has)
 }
 

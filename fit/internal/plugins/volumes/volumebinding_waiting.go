@@ -31,7 +31,7 @@ type waitingClaimsFilter struct {
 	boundClaims *boundClaimsFilter
 	store       *storage.Store
 	// pinned are being provisioned for some node already. The others are free to choose, smallest first.
-	pinned, free []*podClaim
+	pinned, free []*storage.PodClaim
 
 	node     corev1.Node // the one that is being tried
 	bindings []binding
@@ -39,12 +39,12 @@ type waitingClaimsFilter struct {
 
 // binding is how a claim gets its volume on a node: by one that is there, or else by provisioning.
 type binding struct {
-	claim    *podClaim
+	claim    *storage.PodClaim
 	volume   *corev1.PersistentVolume
 	capacity *storage.Capacity // that it is provisioned from, if the driver publishes any
 }
 
-func newWaitingClaimsFilter(c *framework.Cycle, boundClaims *boundClaimsFilter, claims []*podClaim) *waitingClaimsFilter {
+func newWaitingClaimsFilter(c *framework.Cycle, boundClaims *boundClaimsFilter, claims []*storage.PodClaim) *waitingClaimsFilter {
 	f := framework.NewCycleState[waitingClaimsFilter](c)
 	f.boundClaims, f.store, f.node.Labels = boundClaims, boundClaims.store, map[string]string{}
 	for _, claim := range claims {
@@ -54,13 +54,13 @@ func newWaitingClaimsFilter(c *framework.Cycle, boundClaims *boundClaimsFilter, 
 			f.free = append(f.free, claim)
 		}
 	}
-	slices.SortStableFunc(f.free, func(a, b *podClaim) int { return cmp.Compare(a.Size, b.Size) })
+	slices.SortStableFunc(f.free, func(a, b *storage.PodClaim) int { return cmp.Compare(a.Size, b.Size) })
 	return f
 }
 
 // bind finds the bindings for a node, as FindPodVolumes does. It stops at the first claim that gets no
 // volume, and returns it with its status.
-func (f *waitingClaimsFilter) bind(c *framework.Cycle, n *framework.NodeInfo) (*podClaim, *framework.Status) {
+func (f *waitingClaimsFilter) bind(c *framework.Cycle, n *framework.NodeInfo) (*storage.PodClaim, *framework.Status) {
 	f.node.Name, f.bindings = n.Name, f.bindings[:0]
 	clear(f.node.Labels)
 	n.Labels.CopyTo(f.node.Labels)
@@ -99,7 +99,7 @@ func (f *waitingClaimsFilter) provision(c *framework.Cycle, n *framework.NodeInf
 	}
 	driver, known := f.store.Driver(class.Object.Provisioner)
 	if !known && !f.store.Complete(storage.Drivers) && b.claim.Disk.Driver == class.Object.Provisioner {
-		c.NotChecked(f.boundClaims.notSet("the storage capacity of a CSIDriver that was not given"))
+		c.NotChecked(f.store.NotChecked("the storage capacity of a CSIDriver that was not given"))
 	}
 	if _, sized := b.claim.Object.Spec.Resources.Requests[corev1.ResourceStorage]; !sized || !driver.TracksCapacity {
 		return nil
@@ -109,7 +109,7 @@ func (f *waitingClaimsFilter) provision(c *framework.Cycle, n *framework.NodeInf
 		return nil
 	}
 	if !f.store.Complete(storage.Capacities) {
-		c.Doubt(f.boundClaims.notSet("storage capacities that were not given"))
+		c.Doubt(f.store.NotChecked("storage capacities that were not given"))
 	}
 	return statusNoStorage
 }
@@ -122,7 +122,7 @@ func (f *waitingClaimsFilter) FilterNode(c *framework.Cycle, n *framework.NodeIn
 	}
 	c.Fail(framework.Failure{Status: status})
 	if !f.store.Complete(storage.Volumes) && !c.Kubelet && !slices.Contains(f.pinned, claim) {
-		c.Doubt(f.boundClaims.notSet("volumes that were not given, and that a waiting claim could take"))
+		c.Doubt(f.store.NotChecked("volumes that were not given, and that a waiting claim could take"))
 	}
 }
 
@@ -152,7 +152,7 @@ func (f *waitingClaimsFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo,
 	}
 	claim, status := f.bind(c, n)
 	if status == statusNeedsScheduler {
-		r := claim.because(reason.ClaimNeedsScheduler, claim.Class, "")
+		r := claim.Because(reason.ClaimNeedsScheduler, claim.Class, "")
 		r.Field = "spec.nodeName"
 		return []reason.Reason{r}
 	}
@@ -164,24 +164,28 @@ func (f *waitingClaimsFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo,
 			largest = max(capacity.Largest, 0)
 		}
 		text := func(bytes int64) string { return amount.Quantity(corev1.ResourceStorage, bytes).String() }
-		reasons = []reason.Reason{claim.because(reason.InsufficientStorage, text(claim.Size), text(largest))}
+		reasons = []reason.Reason{claim.Because(reason.InsufficientStorage, text(claim.Size), text(largest))}
 	} else {
 		reasons = volume.ExplainProvision(claim.Object, volume.Provisioner{Class: class}, &f.node)
 	}
-	reasons[0].Field, reasons[0].Source = volumeField(claim.index), "StorageClass/"+class.Name
+	reasons[0].Field, reasons[0].Source = storage.Field(claim.Index), "StorageClass/"+class.Name
 	return reasons
 }
 
 // Reserve binds the claims, if the node can have them all.
-func (f *waitingClaimsFilter) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
+func (*volumeBinding) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
+	f := framework.StateOf[waitingClaimsFilter](c)
+	if f == nil {
+		return
+	}
 	if _, status := f.bind(c, n); status != nil {
 		return
 	}
 	for i, b := range f.bindings {
 		switch {
-		case slices.ContainsFunc(f.bindings[:i], func(earlier binding) bool { return earlier.claim.name == b.claim.name }):
+		case slices.ContainsFunc(f.bindings[:i], func(earlier binding) bool { return earlier.claim.Name == b.claim.Name }):
 		case b.volume != nil:
-			f.store.Bind(b.claim.Claim, b.volume)
+			f.store.Bind(b.claim.Claim, b.volume, n.Name)
 		case b.capacity != nil:
 			// An earlier claim may have taken from the same capacity.
 			f.store.Provision(b.claim.Claim, &f.node, f.store.Roomiest(b.claim.Class, f.node.Labels))

@@ -35,7 +35,7 @@ type volumeRestrictionsFilter struct {
 	store *storage.Store
 	locks []storage.Lock
 	// onePod has the ReadWriteOncePod claims, and users counts the mounts of them.
-	onePod []*podClaim
+	onePod []*storage.PodClaim
 	users  int
 	// The scheduler skips the filter, and so the nominees, if nothing is in the way to begin with.
 	skipped bool
@@ -50,14 +50,14 @@ func (*volumeRestrictions) PreFilter(c *framework.Cycle) framework.Filter {
 	if v == nil {
 		return nil
 	}
-	var onePod []*podClaim
+	var onePod []*storage.PodClaim
 	users := 0
 	for i := range v.claims {
 		switch claim := &v.claims[i]; {
-		case claim.ephemeral:
-		case claim.Claim == nil && v.store.Complete(storage.Claims):
-			claim.rejectMissing(c)
-		case claim.Claim != nil && claim.OnePod && !slices.ContainsFunc(onePod, func(other *podClaim) bool { return other.name == claim.name }):
+		case claim.Ephemeral:
+		case claim.Flaw == storage.Missing:
+			v.rejectFlawed(c, claim)
+		case claim.Claim != nil && claim.OnePod && !slices.ContainsFunc(onePod, func(other *storage.PodClaim) bool { return other.Name == claim.Name }):
 			onePod, users = append(onePod, claim), users+v.store.CountUsers(claim.Claim)
 		}
 	}
@@ -114,7 +114,7 @@ func (f *volumeRestrictionsFilter) AddPod(c *framework.Cycle, p *framework.PodIn
 		return
 	}
 	for _, claim := range f.onePod {
-		if slices.Contains(mounts.Claims, claim.name) {
+		if slices.Contains(mounts.Claims, claim.Name) {
 			f.users += sign
 		}
 	}
@@ -140,14 +140,14 @@ func (f *volumeRestrictionsFilter) Reasons(c *framework.Cycle, n *framework.Node
 			return !slices.ContainsFunc(f.locks, func(lock storage.Lock) bool { return lock.Index == failure.Index && excludes(p, lock) })
 		})
 		return []reason.Reason{{
-			Code: reason.DiskConflict, Field: volumeField(failure.Index), Subject: c.Pod.Spec.Volumes[failure.Index].Name,
+			Code: reason.DiskConflict, Field: storage.Field(failure.Index), Subject: c.Pod.Spec.Volumes[failure.Index].Name,
 			Object: slices.MinFunc(holders, (*framework.PodInfo).Compare).String(), Found: n.Name,
 		}}
 	}
 	for _, claim := range f.onePod {
 		if users := slices.Collect(f.store.Users(claim.Claim)); users != nil {
 			first := slices.MinFunc(users, func(a, b *storage.Mounts) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
-			r := claim.because(reason.ClaimInUse, "", first.Node)
+			r := claim.Because(reason.ClaimInUse, "", first.Node)
 			r.Object = "Pod/" + first.Pod.String()
 			reasons = append(reasons, r)
 		}

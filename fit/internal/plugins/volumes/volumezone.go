@@ -34,9 +34,9 @@ func (*volumeZone) PreFilter(c *framework.Cycle) framework.Filter {
 	}
 	zoned := false
 	for i := range v.claims {
-		if claim := &v.claims[i]; !claim.ephemeral {
+		if claim := &v.claims[i]; !claim.Ephemeral {
 			v.checkVolumeExists(c, claim)
-			zoned = zoned || claim.zones() != nil
+			zoned = zoned || zonesOf(claim) != nil
 		}
 	}
 	if !zoned {
@@ -49,30 +49,30 @@ func (*volumeZone) PreFilter(c *framework.Cycle) framework.Filter {
 
 // checkVolumeExists refuses a pod whose claim has no volume and does not wait for one. Under the
 // default profile VolumeBinding has refused most of those already.
-func (p *podVolumes) checkVolumeExists(c *framework.Cycle, claim *podClaim) {
+func (p *podVolumes) checkVolumeExists(c *framework.Cycle, claim *storage.PodClaim) {
 	switch {
-	case claim.Claim == nil && p.store.Complete(storage.Claims):
-		claim.rejectMissing(c)
+	case claim.Flaw == storage.Missing:
+		p.rejectFlawed(c, claim)
 	case claim.Claim == nil:
-		c.NotChecked(p.notSet("the claim " + claim.name + ", which was not given"))
+		c.NotChecked(p.store.Why(claim))
 	case claim.Volume != nil:
 	case claim.Object.Spec.VolumeName != "" && p.store.Complete(storage.Volumes):
 		name := claim.Object.Spec.VolumeName
-		rejectFor(c, claim.because(reason.VolumeMissing, name, ""), "persistentvolume %q not found", name)
+		rejectFor(c, claim.Because(reason.VolumeMissing, name, ""), "persistentvolume %q not found", name)
 	case claim.Object.Spec.VolumeName != "":
-		c.NotChecked(p.volumeNotSet(claim))
-	case p.stateOf(claim) != immediate:
+		c.NotChecked(p.store.VolumeNotSet(claim))
+	case claim.State != storage.Immediate:
 	case claim.Class == "":
-		rejectFor(c, p.whyUnbound(claim), "PersistentVolumeClaim had no pv name and storageClass name")
+		rejectFor(c, p.store.Why(claim), "PersistentVolumeClaim had no pv name and storageClass name")
 	case p.store.Class(claim.Class) == nil:
-		rejectFor(c, p.whyUnbound(claim), "storageclass.storage.k8s.io %q not found", claim.Class)
+		rejectFor(c, p.store.Why(claim), "storageclass.storage.k8s.io %q not found", claim.Class)
 	default:
-		rejectFor(c, p.whyUnbound(claim), "PersistentVolume had no name")
+		rejectFor(c, p.store.Why(claim), "PersistentVolume had no name")
 	}
 }
 
-func (p *podClaim) zones() storage.Nodes {
-	if p.ephemeral || p.Claim == nil || p.Volume == nil {
+func zonesOf(p *storage.PodClaim) storage.Nodes {
+	if p.Ephemeral || p.Claim == nil || p.Volume == nil {
 		return nil
 	}
 	return p.Volume.Zones
@@ -80,14 +80,14 @@ func (p *podClaim) zones() storage.Nodes {
 
 func (f *volumeZoneFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 	for i := range f.claims {
-		keepAllowed(c, nodes, f.claims[i].zones())
+		keepAllowed(c, nodes, zonesOf(&f.claims[i]))
 	}
 	c.Tally(statusVolumeZone)
 }
 
 func (f *volumeZoneFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	for i := range f.claims {
-		if !f.claims[i].zones().Has(n.Labels) {
+		if !zonesOf(&f.claims[i]).Has(n.Labels) {
 			c.Fail(framework.Failure{Status: statusVolumeZone, Index: i})
 		}
 	}
@@ -95,8 +95,8 @@ func (f *volumeZoneFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo)
 
 func (f *volumeZoneFilter) Reasons(_ *framework.Cycle, n *framework.NodeInfo, failure framework.Failure) []reason.Reason {
 	claim := &f.claims[failure.Index]
-	keys, pv := claim.zones().AppendKeys(nil), claim.Volume.Object
-	r := claim.because(reason.VolumeZoneConflict, labelsOn(pv.Labels, keys), labelsOn(n.Labels.Labels(), keys))
+	keys, pv := zonesOf(claim).AppendKeys(nil), claim.Volume.Object
+	r := claim.Because(reason.VolumeZoneConflict, labelsOn(pv.Labels, keys), labelsOn(n.Labels.Labels(), keys))
 	r.Source = "PersistentVolume/" + pv.Name
 	return []reason.Reason{r}
 }
