@@ -32,6 +32,9 @@ type Reason struct {
 func (r Reason) String() string {
 	p := phraseOf(r.Code)
 	text := p.claim
+	if r.Want == "" && p.withoutWant != "" {
+		text = p.withoutWant
+	}
 	if r.Found != "" {
 		text += p.finding
 	}
@@ -45,9 +48,14 @@ func (r Reason) String() string {
 }
 
 // Redacted returns the reason without what was learned from a node or from the pods on it, which
-// a tenant may not be allowed to see. What the tenant wrote stays.
+// a tenant may not be allowed to see. What the tenant wrote stays. A rule that a volume, a class or a
+// scheduler's profile brings goes too, as it can name a node.
 func (r Reason) Redacted() Reason {
-	if phraseOf(r.Code).private {
+	p := phraseOf(r.Code)
+	if p.withoutWant != "" && (p.foreign || r.Source != "") {
+		r.Want, r.Found, r.Source = "", "", ""
+	}
+	if p.private {
 		r.Object, r.Found = "", ""
 	}
 	return r
@@ -58,6 +66,10 @@ type phrase struct {
 	claim   string
 	finding string // follows the claim when Found is set
 	private bool   // Found and Object are node details, so only the finding may use them
+	// withoutWant is the claim once Want is redacted, for a rule that may come from an object which the
+	// tenant did not write. It always does if foreign is set, and otherwise if Source is.
+	withoutWant string
+	foreign     bool
 }
 
 func phraseOf(code Code) phrase {
