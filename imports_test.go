@@ -31,7 +31,15 @@ var rows = [][]string{
 }
 
 // layers orders the folders of internal. Each may import only those before it.
-var layers = []string{"api", "label", "pod", "index", "fix", "scheduler", "testing"}
+var layers = []string{"api", "label", "pod", "index", "fix", "server", "scheduler", "testing"}
+
+// apiGroups has the packages of k8s.io/api that each primitive uses. It may link no other, so that it
+// stays light, and builds in a program whose k8s.io/api lacks a newer group.
+var apiGroups = map[string][]string{
+	"reason": nil, "release": nil, "selector": nil,
+	"taint": {"core/v1"}, "limits": {"core/v1"}, "affinity": {"core/v1"}, "instancetype": {"core/v1"},
+	"volume": {"core/v1", "storage/v1"}, "device": {"core/v1", "resource/v1"},
+}
 
 func top(folder string) string {
 	first, _, _ := strings.Cut(folder, "/")
@@ -84,6 +92,7 @@ func linked(files map[string][]*ast.File, folder string, importers map[string]st
 
 func mayLink(folder, imported string) bool {
 	own, isOwn := strings.CutPrefix(imported, module)
+	groups, primitive := apiGroups[top(folder)]
 	within := func(roots ...string) bool {
 		return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(imported+"/", root+"/") })
 	}
@@ -91,7 +100,9 @@ func mayLink(folder, imported string) bool {
 	case within("github.com/google/cel-go", module+"device"):
 		return top(folder) == "device" || folder == "fit/dra"
 	case within("k8s.io/api"):
-		return !slices.Contains([]string{"reason", "release", "selector"}, folder)
+		return !primitive || slices.Contains(groups, strings.TrimPrefix(imported, "k8s.io/api/"))
+	case within(module+"internal/server", module+"internal/scheduler"):
+		return !primitive
 	case !isOwn:
 		return !strings.Contains(top(imported), ".") || within("k8s.io/apimachinery", "golang.org/x/exp")
 	case top(own) == "internal":

@@ -4,5 +4,6 @@
 //
 // [CompileNode] covers the node selector and node affinity, and answers for one node. [CompilePod]
 // covers pod affinity, anti-affinity and topology spread, and answers for one other pod. Package fit
-// runs both over a whole cluster. [Lint] finds rules that no cluster can satisfy.
+// runs both over a whole cluster. [CompileDaemon] says which nodes a DaemonSet is for, and
+// [Lint] finds rules that no cluster can satisfy.
 package affinity

@@ -129,3 +129,32 @@ func ExampleCompileNodeSelector() {
 	fmt.Println(rules, rules.MatchesLabels(map[string]string{"zone": "a"}))
 	// Output: zone in (a) or regional true
 }
+
+func ExampleNodeRules_Equal() {
+	inZones := func(zones ...string) affinity.NodeRules {
+		entry := corev1.NodeSelectorRequirement{Key: "zone", Operator: corev1.NodeSelectorOpIn, Values: zones}
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{entry}}
+		return affinity.CompileNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}, nil)
+	}
+	fmt.Println(inZones("a", "b").Equal(inZones("b", "a", "b")), inZones("a", "b").Equal(inZones("a")))
+	// Output: true false
+}
+
+func ExampleNodeRules_Overlaps() {
+	on := func(key, value string) affinity.NodeRules {
+		return affinity.CompileNode(&corev1.PodSpec{NodeSelector: map[string]string{key: value}})
+	}
+	fmt.Println(on("zone", "a").Overlaps(on("disk", "ssd")), on("zone", "a").Overlaps(on("zone", "b")))
+	// Output: true false
+}
+
+func ExampleCompileDaemon() {
+	daemon := affinity.CompileDaemon(&corev1.PodSpec{})
+	for _, key := range []string{corev1.TaintNodeUnschedulable, "reserved"} {
+		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}}}
+		fmt.Println(key, "starts:", daemon.ShouldRun(node), "stays:", daemon.ShouldContinueRunning(node))
+	}
+	// Output:
+	// node.kubernetes.io/unschedulable starts: true stays: true
+	// reserved starts: false stays: true
+}

@@ -84,10 +84,7 @@ func (r *NodeRules) matches(name string, labels map[string]string) bool {
 // its other labels may be anything.
 func (r NodeRules) MayMatch(known map[string]string) bool {
 	always := r.NodeSelector()
-	if r.required == nil {
-		return always.MayMatch(known)
-	}
-	return slices.ContainsFunc(r.required, func(t NodeTerm) bool {
+	return slices.ContainsFunc(r.alternatives(), func(t NodeTerm) bool {
 		return t.someNameMatches() && always.And(t.Labels()).MayMatch(known)
 	})
 }

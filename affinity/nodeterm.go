@@ -19,6 +19,7 @@ type NodeTerm struct {
 	positions      []int               // of the expressions in matchExpressions, once some were dropped
 	fields         []nodeterm.Field
 	faults         field.ErrorList
+	invalid        []string        // the entries of a term with faults, for comparing
 	contradictions []reason.Reason // among the entries that were dropped
 	list           *field.Path     // where the terms were written; nil for those of a pod
 	index          int
@@ -39,6 +40,7 @@ func (t NodeTerm) compile(term *corev1.NodeSelectorTerm) NodeTerm {
 	}
 	if !t.usable {
 		t.expressions, t.fields, t.faults = nil, nil, nodeterm.Errors(term, t.path())
+		t.invalid = entryKeys(slices.Concat(term.MatchExpressions, term.MatchFields))
 	}
 	return t
 }

@@ -65,7 +65,7 @@ func (r *PodRules) compileTerm(t PodTerm, pod *corev1.Pod, term *corev1.PodAffin
 		t.pods = t.pods.And(ownValues(pod.Labels, term.MismatchLabelKeys, constraint.NotIn, term.LabelSelector))
 	}
 	t.namespaceSelector = r.compileSelector(term.NamespaceSelector, t.Field, "namespaceSelector")
-	t.namespaces = slices.Compact(slices.Sorted(slices.Values(term.Namespaces)))
+	t.namespaces = sortedSet(term.Namespaces)
 	if len(t.namespaces) == 0 && term.NamespaceSelector == nil {
 		t.namespaces = []string{cmp.Or(pod.Namespace, metav1.NamespaceDefault)}
 	}

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"strconv"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,15 @@ func BenchmarkLimits(b *testing.B) {
 			}
 		}
 	})
+	timeCall(b, "CheckBounds", func() { _ = ranges.CheckBounds(pod) })
+	for _, n := range []int{100, 1000} {
+		many := make([]corev1.LimitRange, n)
+		for i := range many {
+			many[i] = *written.DeepCopy()
+			many[i].Name = strconv.Itoa(i)
+		}
+		timeCall(b, "Lint/"+strconv.Itoa(n), func() { limits.Lint(many) })
+	}
 	b.Run("Totals", func(b *testing.B) {
 		for b.Loop() {
 			limits.Totals{SkipOverhead: true}.Requests(pod)

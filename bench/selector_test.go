@@ -41,6 +41,10 @@ func BenchmarkSelector(b *testing.B) {
 
 	timeCall(b, "Parse", func() { _, _ = selector.Parse(text) })
 	timeCall(b, "FromLabelSelector", func() { _, _ = selector.FromLabelSelector(written) })
+	timeCall(b, "FromLabelSelectorOr", func() { _, _ = selector.FromLabelSelectorOr(written, wider) })
+	timeCall(b, "FromMap", func() { selector.FromMap(written.MatchLabels) })
+	timeCall(b, "InNamespace", func() { selector.InNamespace("shop") })
+	timeCall(b, "String", func() { _ = s.String() })
 	timeCall(b, "Matches/hit", func() { s.Matches(hit) })
 	timeCall(b, "Matches/miss", func() { s.Matches(miss) })
 	timeCall(b, "MayMatch", func() { s.MayMatch(nil) })
@@ -65,6 +69,9 @@ func BenchmarkNodeRules(b *testing.B) {
 	miss := slices.DeleteFunc(nodes, rules.Matches)[0]
 	timeCall(b, "Matches/hit", func() { rules.Matches(hit) })
 	timeCall(b, "Matches/miss", func() { rules.Matches(miss) })
+	same := affinity.CompileNode(&pod.Spec)
+	timeCall(b, "Equal", func() { rules.Equal(same) })
+	timeCall(b, "Overlaps", func() { rules.Overlaps(same) })
 	timeCall(b, "MatchesLabels", func() { rules.MatchesLabels(hit.Labels) })
 	timeCall(b, "Restrict", func() { rules.Restrict(func(key string) bool { return key == corev1.LabelTopologyZone }) })
 }

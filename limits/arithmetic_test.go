@@ -38,9 +38,9 @@ func amountsOf(text string) corev1.ResourceList {
 }
 
 func TestArithmeticAgreesWithIntegers(t *testing.T) {
-	parameters := proptest.Parameters(t, 300)
-	parameters.MaxSize = 6
-	properties := gopter.NewProperties(parameters)
+	check := func(name string, property gopter.Prop) {
+		t.Run(name, func(t *testing.T) { proptest.Check(t, 300, property) })
+	}
 	agrees := func(ours func(a, b corev1.ResourceList) corev1.ResourceList, model func(a, b int64) int64, absent int64) gopter.Prop {
 		return prop.ForAll(func(a, b millis) bool {
 			want := millis{}
@@ -56,20 +56,19 @@ func TestArithmeticAgreesWithIntegers(t *testing.T) {
 			return show(ours(listOf(a), listOf(b))) == show(listOf(want))
 		}, genMillis(), genMillis())
 	}
-	properties.Property("Add", agrees(limits.Add, func(a, b int64) int64 { return a + b }, 0))
-	properties.Property("Sub", agrees(limits.Sub, func(a, b int64) int64 { return a - b }, 0))
-	properties.Property("Max", agrees(limits.Max, func(a, b int64) int64 { return max(a, b) }, math.MinInt64))
-	properties.Property("Min", agrees(limits.Min, func(a, b int64) int64 { return min(a, b) }, math.MaxInt64))
-	properties.Property("Exceeds", prop.ForAll(func(need, room millis) bool {
+	check("Add", agrees(limits.Add, func(a, b int64) int64 { return a + b }, 0))
+	check("Sub", agrees(limits.Sub, func(a, b int64) int64 { return a - b }, 0))
+	check("Max", agrees(limits.Max, func(a, b int64) int64 { return max(a, b) }, math.MinInt64))
+	check("Min", agrees(limits.Min, func(a, b int64) int64 { return min(a, b) }, math.MaxInt64))
+	check("Exceeds", prop.ForAll(func(need, room millis) bool {
 		want := slices.DeleteFunc(slices.Sorted(maps.Keys(need)), func(name corev1.ResourceName) bool { return need[name] <= room[name] })
 		return slices.Equal(want, limits.Exceeds(listOf(need), listOf(room)))
 	}, genMillis(), genMillis()))
-	properties.Property("Copies", prop.ForAll(func(need, room millis) bool {
+	check("Copies", prop.ForAll(func(need, room millis) bool {
 		want, wantName := addCopiesUntilFull(need, room)
 		got, name := limits.Copies(listOf(need), listOf(room))
 		return got == want && name == wantName
 	}, genMillis(), genMillis()))
-	properties.TestingRun(t)
 }
 
 func addCopiesUntilFull(need, room millis) (int64, corev1.ResourceName) {

@@ -15,6 +15,23 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+// CheckBounds returns a [*Refusal] if an amount that the pod states breaks a min, a max or a ratio, as
+// Kueue checks a template before it has defaults. It applies none and validates nothing, and an amount
+// that is missing breaks no bound. So only [Ranges.Admit] says whether the server takes the pod. A nil
+// pod is a bad request.
+func (r Ranges) CheckBounds(pod *corev1.Pod) error {
+	if pod == nil {
+		return errNil("pod")
+	}
+	set, err := r.in(pod.Namespace)
+	if err != nil {
+		return err
+	}
+	d := new(workspace).read(&pod.Spec, set, r.release)
+	d.round()
+	return d.objections(&objections{statedOnly: true}).refusal(corev1.ResourcePods, nameOf(&pod.ObjectMeta))
+}
+
 // withinBounds is the quick form of checkBounds, on the merged bounds.
 func (d *draft) withinBounds() bool {
 	spans := d.spans[corev1.LimitTypeContainer]
@@ -64,8 +81,9 @@ func (d *draft) podEntry(name corev1.ResourceName) entry {
 }
 
 // checkBounds holds the draft against each bound of each range.
-func (d *draft) checkBounds() *objections {
-	found := new(objections)
+func (d *draft) checkBounds() *objections { return d.objections(new(objections)) }
+
+func (d *draft) objections(found *objections) *objections {
 	for _, r := range d.ranges {
 		for i := range r.bounds {
 			switch b := &r.bounds[i]; b.Type {
@@ -82,7 +100,7 @@ func (d *draft) checkBounds() *objections {
 
 func (d *draft) checkContainers(b *bound.Bound, found *objections) {
 	for i, c := range d.containers() {
-		if broken, ok := judge(b, c.entry(b.Name)); ok {
+		if broken, ok := found.judge(b, c.entry(b.Name)); ok {
 			found.add(broken, c.pathOf(broken.side, b.Name).String(), provenance(d.holders[i:i+1], b.Name, broken.sides()...))
 		}
 	}
@@ -90,7 +108,7 @@ func (d *draft) checkContainers(b *bound.Bound, found *objections) {
 
 func (d *draft) checkTotals(b *bound.Bound, found *objections) {
 	total := d.podEntry(b.Name)
-	broken, ok := judge(b, &total)
+	broken, ok := found.judge(b, &total)
 	if !ok {
 		return
 	}
@@ -112,8 +130,11 @@ type breach struct {
 }
 
 // judge words the first thing wrong with an entry.
-func judge(b *bound.Bound, e *entry) (breach, bool) {
+func (o *objections) judge(b *bound.Bound, e *entry) (breach, bool) {
 	broken := breach{Bound: b, code: b.BrokenBy(e.request.milli, e.limit.milli), side: Limit}
+	if o.statedOnly {
+		broken.code = b.BrokenByStated(e.request.milli, e.limit.milli)
+	}
 	switch broken.code {
 	case "":
 		return breach{}, false
@@ -163,6 +184,8 @@ type objections struct {
 	// clauses is the message of the first range that objected.
 	clauses []error
 	settled bool
+	// statedOnly lets an amount be missing.
+	statedOnly bool
 }
 
 func (o *objections) add(b breach, field, source string) {

@@ -31,7 +31,7 @@ func (r Ranges) AdmitClaim(claim *corev1.PersistentVolumeClaim) error {
 			if b.Type != corev1.LimitTypePersistentVolumeClaim || b.Column == bound.Ratio {
 				continue
 			}
-			if broken, ok := judge(b, requested.entry(b.Name)); ok {
+			if broken, ok := found.judge(b, requested.entry(b.Name)); ok {
 				found.add(broken, field.NewPath("spec", "resources", "requests").Key(string(b.Name)).String(), "")
 			}
 		}

@@ -35,9 +35,7 @@ func (d *draft) applyDefaults() {
 	if !podLevelLast {
 		d.defaultPodLevel()
 	}
-	for i := range d.holders {
-		d.holders[i].round()
-	}
+	d.round()
 	for i := range containers {
 		for j := range d.defaults.entries {
 			given := &d.defaults.entries[j]
@@ -48,6 +46,12 @@ func (d *draft) applyDefaults() {
 	}
 	if podLevelLast {
 		d.defaultPodLevel()
+	}
+}
+
+func (d *draft) round() {
+	for i := range d.holders {
+		d.holders[i].round()
 	}
 }
 

@@ -16,8 +16,10 @@
 // change, and [Ranges.Resize] gives an autoscaler the nearest requests that are allowed. [Lint] finds
 // faults in the ranges themselves, and [Slips] amounts in the wrong unit.
 //
+// [Add], [Sub], [Max], [Min], [Exceeds] and [Copies] are exact arithmetic on resource lists.
+//
 // Ranges may be given as written or as stored. The server takes ranges and quotas in an arbitrary
-// order, and this package in the order given. Those of another namespace than the pod's are
-// skipped, and one without a namespace is in all. A pod without a namespace is in that of the ranges
-// or quotas; if they come from several, that is an error.
+// order, and this package in the order given, but stored ranges by name. Those of another namespace
+// than the pod's are skipped, and one without a namespace is in all. A pod without a namespace is in
+// that of the ranges or quotas; if they come from several, that is an error.
 package limits

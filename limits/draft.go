@@ -43,6 +43,12 @@ func newDraft(spec *corev1.PodSpec, ranges *rangeSet, rel release.Release) draft
 }
 
 func (w *workspace) newDraft(spec *corev1.PodSpec, ranges *rangeSet, rel release.Release) draft {
+	d := w.read(spec, ranges, rel)
+	d.applyDefaults()
+	return d
+}
+
+func (w *workspace) read(spec *corev1.PodSpec, ranges *rangeSet, rel release.Release) draft {
 	count, width := len(spec.Containers)+len(spec.InitContainers), len(ranges.defaults.entries)
 	w.holders, w.entries = slices.Grow(w.holders[:0], count+1)[:count+1], slices.Grow(w.entries[:0], count*width)[:count*width]
 	d, entries := draft{ranges, rel, spec, w.holders[:0]}, w.entries
@@ -61,7 +67,6 @@ func (w *workspace) newDraft(spec *corev1.PodSpec, ranges *rangeSet, rel release
 	if spec.Resources != nil {
 		d.pod().read(spec.Resources)
 	}
-	d.applyDefaults()
 	return d
 }
 

@@ -163,3 +163,61 @@ func ExampleTotals() {
 	fmt.Println(all.Memory(), own.Memory())
 	// Output: 1144Mi 1Gi
 }
+
+func amounts(cpu, memory string) corev1.ResourceList {
+	return corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse(memory)}
+}
+
+func ExampleAdd() {
+	sum := limits.Add(amounts("250m", "1Gi"), amounts("1", "512Mi"))
+	fmt.Println(sum.Cpu(), sum.Memory())
+	// Output: 1250m 1536Mi
+}
+
+func ExampleSub() {
+	free := limits.Sub(amounts("2", "4Gi"), amounts("2500m", "1Gi"))
+	fmt.Println(free.Cpu(), free.Memory())
+	// Output: -500m 3Gi
+}
+
+func ExampleMax() {
+	peak := limits.Max(amounts("2", "1Gi"), amounts("1", "4Gi"))
+	fmt.Println(peak.Cpu(), peak.Memory())
+	// Output: 2 4Gi
+}
+
+func ExampleMin() {
+	capped := limits.Min(amounts("8", "4Gi"), corev1.ResourceList{"cpu": resource.MustParse("2")})
+	fmt.Println(capped.Cpu(), capped.Memory())
+	// Output: 2 4Gi
+}
+
+func ExampleExceeds() {
+	need := amounts("1", "8Gi")
+	need["example.com/gpu"] = resource.MustParse("1")
+	fmt.Println(limits.Exceeds(need, amounts("4", "4Gi")))
+	// Output: [example.com/gpu memory]
+}
+
+func ExampleCopies() {
+	written := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{
+		{Name: "app", Resources: corev1.ResourceRequirements{Limits: amounts("500m", "3Gi")}},
+	}}}
+	stored, err := limits.Admit(written, nil) // which makes each missing request its limit
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println(limits.Copies(limits.PodRequests(stored), amounts("4", "16Gi")))
+	// Output: 5 memory
+}
+
+func ExampleRanges_CheckBounds() {
+	item := corev1.LimitRangeItem{Type: corev1.LimitTypeContainer, Max: amounts("2", "1Gi")}
+	ranges := limits.Compile(&corev1.LimitRange{Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{item}}})
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: corev1.PodSpec{Containers: []corev1.Container{
+		{Name: "app", Resources: corev1.ResourceRequirements{Requests: amounts("3", "1Gi")}},
+	}}}
+	fmt.Println(ranges.CheckBounds(pod))
+	// Output: pods "job" is forbidden: maximum cpu usage per Container is 2, but request is 3
+}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 	"github.com/kubematch/kubematch/limits/internal/repair"
@@ -25,13 +26,17 @@ type Ranges struct {
 
 // Compile prepares the ranges of one namespace, as a lister returns them or as they were written.
 // It keeps no reference into them, and skips nil.
+//
+// Where two give different defaults, the first counts. A lister has no order, so ranges that all come from
+// a cluster are taken by name, and others in the order given.
 func Compile(ranges ...*corev1.LimitRange) Ranges {
+	ranges = slices.DeleteFunc(slices.Clone(ranges), func(r *corev1.LimitRange) bool { return r == nil })
+	if !slices.ContainsFunc(ranges, func(r *corev1.LimitRange) bool { return !object.Stored(r) }) {
+		slices.SortStableFunc(ranges, func(a, b *corev1.LimitRange) int { return cmp.Compare(a.Name, b.Name) })
+	}
 	var common []*preparedRange
 	members := map[string][]*preparedRange{}
 	for _, r := range ranges {
-		if r == nil {
-			continue
-		}
 		p := prepare(r)
 		switch {
 		case r.Namespace == "":

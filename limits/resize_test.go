@@ -37,6 +37,11 @@ func TestResize(t *testing.T) {
 		{"a request of zero has no ratio", "", "cpu=0/1", "cpu=200m", "cpu=200m/1"},
 		{"a Pod maximum is shared in proportion", "{type: Pod, max: {cpu: 4}}", "cpu=1/1; cpu=1/1; cpu=1/1", "cpu=4; cpu=2", "cpu=2/2; cpu=1/1; cpu=1/1"},
 		{"a Pod minimum", "{type: Pod, min: {cpu: 1}}", "cpu=1/2; cpu=200m", "cpu=100m", "cpu=800m/1600m; cpu=200m"},
+		{"a Pod minimum is met in proportion", "{type: Pod, min: {memory: 2000Mi}}", "memory=1Gi; memory=1Gi", "memory=950Mi; memory=50Mi", "memory=1900Mi; memory=100Mi"},
+		{"up to a container's maximum", "{type: Pod, min: {cpu: 4}}, {type: Container, max: {cpu: 2}}", "cpu=2/2; cpu=2/2; cpu=2/2", "cpu=600m; cpu=300m; cpu=100m", "cpu=2/2; cpu=1500m/1500m; cpu=500m/500m"},
+		{"even from requests of zero", "{type: Pod, min: {cpu: 1}}", "cpu=1 memory=1; cpu=1", "cpu=0; cpu=0", "cpu=500m memory=1; cpu=500m"},
+		{"a container's minimum does not skew the proportion", "{type: Pod, max: {cpu: 3}}, {type: Container, min: {cpu: 500m}}", "cpu=1/1; cpu=1/1", "cpu=4; cpu=2", "cpu=2/2; cpu=1/1"},
+		{"an init container within the maximum keeps its request", "{type: Pod, max: {cpu: 3}}", "cpu=1/1; cpu=1/1; init cpu=3/3", "cpu=4; cpu=2", "cpu=2/2; cpu=1/1; init cpu=3/3"},
 		{"a Pod ratio", "{type: Pod, maxLimitRequestRatio: {cpu: 2}}", "cpu=1/4; cpu=4/4", "cpu=10", "cpu=2/8; cpu=4/4"},
 		{"pod-level values are a ceiling", "", "cpu=1; cpu=1; pod cpu=3/4", "cpu=5", "cpu=2; cpu=1; pod cpu=3/4"},
 		{"devices are whole", "", "cpu=1 a.io/gpu=1/1", "a.io/gpu=1500m", "cpu=1 a.io/gpu=2/2"},
@@ -64,9 +69,15 @@ func TestResizeSaysWhyNot(t *testing.T) {
 // The model tries each request for the first container, with its limit in the ratio that it had.
 func TestResizeIsAdmittedAndCannotBeNearer(t *testing.T) {
 	resized := 0
-	proptest.ForAll(t, 1500, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
-		r := rand.New(rand.NewSource(seed))
-		s, wanted := drawSmall(r, "", ";", "; init", "; sidecar; init"), r.Int63n(12)
+	type input struct {
+		Submission submission
+		Wanted     int64
+	}
+	draw := func(r *rand.Rand) input {
+		return input{drawSmall(r, "", ";", "; init", "; sidecar; init"), r.Int63n(12)}
+	}
+	proptest.ForAll(t, 1500, draw, func(t require.TestingT, in input) {
+		s, wanted := in.Submission, in.Wanted
 		ranges := compile(s.Ranges)
 		repaired, _ := ranges.Repair(s.Pod)
 		pod, err := ranges.Admit(repaired)

@@ -6,6 +6,7 @@ package release
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -134,6 +135,9 @@ func (r Release) MarshalText() ([]byte, error) {
 
 // UnmarshalText reads what [Release.MarshalText] writes, so a Release can be a flag.TextVar.
 func (r *Release) UnmarshalText(text []byte) error {
+	if r == nil {
+		return errors.New("cannot unmarshal into a nil *Release")
+	}
 	parts := strings.Split(string(text), ",")
 	gates := map[string]bool{}
 	for _, setting := range parts[1:] {

@@ -67,14 +67,13 @@ func compareClauses(a, b constraint.Clause) int {
 func (s Selector) IsEverything() bool { return !s.form().IsZero() && len(s.form().Clauses()) == 0 }
 
 // Simplify returns an equivalent selector with the fewest requirements. A range of integers stays
-// a range, and is not spelt out as a list. Requirements that contradict each other become the zero
-// Selector.
+// a range, and is not spelt out as a list. What no labels can satisfy becomes the zero Selector.
 func (s Selector) Simplify() Selector {
 	switch {
-	case len(s.form().Clauses()) < 2:
-		return s
 	case !s.Satisfiable():
 		return Selector{}
+	case len(s.form().Clauses()) < 2:
+		return s
 	}
 	return selectorOf(s.form().Simplify())
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/kubematch/kubematch/internal/label/syntax"
 )
 
-// FromLabelSelector validates and compiles s. A nil s matches nothing, and an empty one everything.
-// The error names each invalid field, and the selector then matches nothing.
+// FromLabelSelector validates and compiles s. A nil s matches nothing, and an empty one everything;
+// where nil means something else, use [FromLabelSelectorOr]. The error names each invalid field, and the
+// selector then matches nothing.
 func FromLabelSelector(s *metav1.LabelSelector) (Selector, error) {
 	if s == nil {
 		return Selector{}, nil
@@ -44,6 +45,15 @@ func FromLabelSelector(s *metav1.LabelSelector) (Selector, error) {
 		values = values[n:]
 	}
 	return selectorOf(constraint.All(clauses)), nil
+}
+
+// FromLabelSelectorOr is [FromLabelSelector] for an API in which nil has a meaning of its own. To a webhook
+// a nil namespaceSelector is [Everything], and to a NetworkPolicy it is [InNamespace] of the policy.
+func FromLabelSelectorOr(s *metav1.LabelSelector, ifNil Selector) (Selector, error) {
+	if s == nil {
+		return ifNil, nil
+	}
+	return FromLabelSelector(s)
 }
 
 // labelOperator returns zero for Gt and Lt, which a LabelSelector does not have.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -190,8 +191,8 @@ func ExampleSelector_Restrict() {
 	// Output: zone=a false
 }
 
-// A NetworkPolicy controller calls the Join from its informers' handlers, and programs only the
-// difference.
+// Each peer of a NetworkPolicy is one selector. Its nil fields do not mean "nothing": without a
+// namespaceSelector a peer is in the policy's own namespace, and without a podSelector it is every pod.
 func ExampleJoin() {
 	peers := selector.NewJoin[string, string]()
 	program := func(changes selector.Changes[string, string]) {
@@ -202,17 +203,43 @@ func ExampleJoin() {
 			fmt.Println(match.Selector, "no longer allows", match.Object)
 		}
 	}
-	namespaces, _ := selector.FromLabelSelector(&metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}})
-	pods, _ := selector.FromLabelSelector(&metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}})
+	const policyNamespace = "db"
+	for i, peer := range []networkingv1.NetworkPolicyPeer{
+		{PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "backup"}}},
+		{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}}},
+		{IPBlock: &networkingv1.IPBlock{CIDR: "10.0.0.0/8"}},
+	} {
+		if peer.IPBlock != nil {
+			continue // It selects addresses, not pods.
+		}
+		// The API server has validated both.
+		namespaces, _ := selector.FromLabelSelectorOr(peer.NamespaceSelector, selector.InNamespace(policyNamespace))
+		pods, _ := selector.FromLabelSelectorOr(peer.PodSelector, selector.Everything())
+		program(peers.SetSelector(fmt.Sprint("peer ", i), namespaces, pods))
+	}
 
-	program(peers.SetSelector("db/ingress", namespaces, pods))
+	program(peers.SetNamespace("db", nil))
 	program(peers.SetNamespace("shop", map[string]string{"env": "prod"}))
-	program(peers.SetObject("shop/web-1", "shop", map[string]string{"app": "web"}))
-	program(peers.SetObject("shop/batch-1", "shop", map[string]string{"app": "batch"}))
+	program(peers.SetObject("db/backup-1", "db", map[string]string{"app": "backup"}))
+	program(peers.SetObject("db/batch-1", "db", map[string]string{"app": "batch"}))
+	program(peers.SetObject("shop/backup-1", "shop", map[string]string{"app": "backup"}))
 	program(peers.SetNamespace("shop", map[string]string{"env": "dev"}))
 	// Output:
-	// db/ingress allows shop/web-1
-	// db/ingress no longer allows shop/web-1
+	// peer 0 allows db/backup-1
+	// peer 1 allows shop/backup-1
+	// peer 1 no longer allows shop/backup-1
+}
+
+func ExampleFromLabelSelectorOr() {
+	var unset *metav1.LabelSelector // a webhook's namespaceSelector
+	namespaces, err := selector.FromLabelSelectorOr(unset, selector.Everything())
+	fmt.Println(namespaces.Matches(map[string]string{"env": "prod"}), err)
+	// Output: true <nil>
+}
+
+func ExampleInNamespace() {
+	fmt.Println(selector.InNamespace("shop", "db"))
+	// Output: kubernetes.io/metadata.name in (db,shop)
 }
 
 // A lister that does not scan. An informer's handlers keep the index, whose keys are those of the

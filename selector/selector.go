@@ -65,6 +65,16 @@ func FromServiceSelector(labels map[string]string) Selector {
 	return FromMap(labels)
 }
 
+// InNamespace selects the namespaces with these names, by the label kubernetes.io/metadata.name that the
+// API server gives each. The names are not validated. With none it matches nothing.
+func InNamespace(names ...string) Selector {
+	if len(names) == 0 {
+		return Selector{}
+	}
+	values := slices.Compact(slices.Sorted(slices.Values(names)))
+	return selectorOf(constraint.All([]constraint.Clause{{Key: namespaceNameLabel, Operator: constraint.In, Constraint: constraint.Constraint{Values: values}}}))
+}
+
 // Matches reports whether the labels meet every requirement. It does not allocate.
 func (s Selector) Matches(labels map[string]string) bool { return s.form().Matches(labels) }
 

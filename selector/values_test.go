@@ -73,7 +73,9 @@ func TestSimplifyAgainstBruteForce(t *testing.T) {
 		s := parse(t, text)
 		simple := s.Simplify()
 		require.Equal(t, extent(t, text), extent(t, simple.String()), simple)
-		require.LessOrEqual(t, len(simple.Requirements()), len(s.Requirements()))
+		if s.Satisfiable() {
+			require.LessOrEqual(t, len(simple.Requirements()), len(s.Requirements()))
+		}
 		if !s.Satisfiable() {
 			return
 		}

@@ -72,10 +72,8 @@ func Merge(first, second []corev1.Toleration) []corev1.Toleration {
 	return merged
 }
 
-func identical(a, b corev1.Toleration) bool {
-	x, y := a.TolerationSeconds, b.TolerationSeconds
-	return withoutSeconds(a) == withoutSeconds(b) && (x == y || x != nil && y != nil && *x == *y)
-}
+// identical is the server's test, to which an empty operator differs from Equal.
+func identical(a, b corev1.Toleration) bool { return a.Operator == b.Operator && SameToleration(a, b) }
 
 // includes is the server's test of whether wide tolerates all that narrow does, for as long.
 func includes(wide, narrow corev1.Toleration) bool {

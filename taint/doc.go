@@ -6,7 +6,8 @@
 //
 // Each effect has its question. [Untolerated] says whether a pod may be scheduled (NoSchedule and
 // NoExecute), [Penalty] how much the scheduler dislikes the node (PreferNoSchedule), and
-// [EvictAfter] how long a running pod may stay (NoExecute). [AllUntolerated] lists taints of any effect.
+// [EvictAfter] and [EvictAt] how long a running pod may stay (NoExecute). [Matching] and [AllUntolerated]
+// take taints of any effect.
 //
 // Answers are those of Kubernetes 1.34, unless [OptionFor] names another release.
 package taint

@@ -2,8 +2,10 @@ package taint_test
 
 import (
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/taint"
 )
@@ -62,4 +64,35 @@ func ExampleAllUntolerated() {
 	// Output:
 	// spot:PreferNoSchedule
 	// draining:NoExecute
+}
+
+func ExampleMatching() {
+	tolerations := []corev1.Toleration{{Key: "spot"}, {Key: "gpu"}, {Operator: corev1.TolerationOpExists}}
+
+	fmt.Println(taint.Matching(tolerations, corev1.Taint{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}))
+	// Output: 1 true
+}
+
+func ExampleEvictAt() {
+	noon := metav1.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+	down := []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute, TimeAdded: &noon}}
+
+	at, evicted := taint.EvictAt(taint.WithDefaults(nil), down)
+	fmt.Println(at.Format(time.Kitchen), evicted)
+	// Output: 12:05PM true
+}
+
+func ExampleSameToleration() {
+	written := corev1.Toleration{Key: "team", Value: "db"}
+	spelt := corev1.Toleration{Key: "team", Operator: corev1.TolerationOpEqual, Value: "db"}
+
+	fmt.Println(written == spelt, taint.SameToleration(written, spelt))
+	// Output: false true
+}
+
+func ExampleSameTolerations() {
+	gpu, spot := corev1.Toleration{Key: "gpu"}, corev1.Toleration{Key: "spot"}
+
+	fmt.Println(taint.SameTolerations([]corev1.Toleration{gpu, spot}, []corev1.Toleration{spot, gpu, spot}))
+	// Output: true
 }

@@ -2,11 +2,9 @@ package taint
 
 import (
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,7 +46,13 @@ const (
 
 // Tolerates reports whether any of the tolerations matches the taint, whatever its effect.
 func Tolerates(tolerations []corev1.Toleration, t corev1.Taint, options ...Option) bool {
-	return firstMatch(tolerations, &t, options) != nil
+	return firstMatch(tolerations, &t, options) >= 0
+}
+
+// Matching returns the index of the first toleration that matches the taint, or -1 and false.
+func Matching(tolerations []corev1.Toleration, t corev1.Taint, options ...Option) (index int, ok bool) {
+	index = firstMatch(tolerations, &t, options)
+	return index, index >= 0
 }
 
 // Untolerated returns the first taint that keeps a pod with these tolerations from being scheduled.
@@ -65,7 +69,7 @@ func Untolerated(tolerations []corev1.Toleration, taints []corev1.Taint, options
 func AllUntolerated(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) iter.Seq[corev1.Taint] {
 	return func(yield func(corev1.Taint) bool) {
 		for i := range taints {
-			if firstMatch(tolerations, &taints[i], options) == nil && !yield(taints[i]) {
+			if firstMatch(tolerations, &taints[i], options) < 0 && !yield(taints[i]) {
 				return
 			}
 		}
@@ -89,51 +93,25 @@ func Explain(tolerations []corev1.Toleration, taints []corev1.Taint, options ...
 func Penalty(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) int {
 	count := 0
 	for i := range taints {
-		if t := &taints[i]; t.Effect == corev1.TaintEffectPreferNoSchedule && firstMatch(tolerations, t, options) == nil {
+		if t := &taints[i]; t.Effect == corev1.TaintEffectPreferNoSchedule && firstMatch(tolerations, t, options) < 0 {
 			count++
 		}
 	}
 	return count
 }
 
-// EvictAfter says whether the NoExecute taints evict a running pod, and how long after the
-// controller first sees them together. For each taint the first toleration that matches counts,
-// not the most generous. A wait too long for a Duration saturates.
-func EvictAfter(tolerations []corev1.Toleration, taints []corev1.Taint, options ...Option) (wait time.Duration, evicted bool) {
-	const never = math.MaxInt64
-	seconds := int64(never)
-	for i := range taints {
-		if taints[i].Effect != corev1.TaintEffectNoExecute {
-			continue
-		}
-		switch toleration := firstMatch(tolerations, &taints[i], options); {
-		case toleration == nil:
-			return 0, true
-		case toleration.TolerationSeconds != nil:
-			seconds = min(seconds, max(0, *toleration.TolerationSeconds))
-		}
-	}
-	switch {
-	case seconds == never:
-		return 0, false
-	case seconds > math.MaxInt64/int64(time.Second):
-		return math.MaxInt64, true
-	}
-	return time.Duration(seconds) * time.Second, true
-}
-
 func blocks(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) bool {
 	hard := t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute
-	return hard && firstMatch(tolerations, t, options) == nil
+	return hard && firstMatch(tolerations, t, options) < 0
 }
 
-func firstMatch(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) *corev1.Toleration {
+func firstMatch(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) int {
 	for i := range tolerations {
 		if toleration := &tolerations[i]; covers(toleration, t.Key, t.Effect) && acceptsValue(toleration, t.Value, options) {
-			return toleration
+			return i
 		}
 	}
-	return nil
+	return -1
 }
 
 func covers(toleration *corev1.Toleration, key string, effect corev1.TaintEffect) bool {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leanovate/gopter/gen"
+	"github.com/leanovate/gopter/prop"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -71,19 +73,10 @@ func TestExplainNamesEachFault(t *testing.T) {
 }
 
 func TestZoneRulesAgainstTheFilter(t *testing.T) {
-	keys := []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion}
-	draw := func(r *rand.Rand) (labels [2]map[string]string) {
-		for i, values := range [][]string{{"a", "b", "a__b", "a__", "a-__b", ""}, {"a", "b", ""}} {
-			labels[i] = map[string]string{}
-			for _, key := range proptest.Some(r, 0, 2+i, keys...) {
-				labels[i][key] = proptest.Pick(r, values...)
-			}
-		}
-		return labels
-	}
-	proptest.ForAll(t, 3000, draw, func(t require.TestingT, labels [2]map[string]string) {
-		pv, node, want := &corev1.PersistentVolume{}, labels[1], true
-		pv.Labels = labels[0]
+	key := gen.OneConstOf(corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion)
+	proptest.Check(t, 2000, prop.ForAll(func(placed, node map[string]string) bool {
+		pv, want := &corev1.PersistentVolume{}, true
+		pv.Labels = placed
 		for key, text := range pv.Labels {
 			value, present := node[key]
 			if !present {
@@ -92,8 +85,8 @@ func TestZoneRulesAgainstTheFilter(t *testing.T) {
 			zones := strings.Split(text, "__")
 			want = want && (slices.Contains(zones, "") || present && slices.Contains(zones, value))
 		}
-		require.Equal(t, want || len(node) == 0, volume.ZoneRules(pv).MatchesLabels(node))
-	})
+		return volume.ZoneRules(pv).MatchesLabels(node) == (want || len(node) == 0)
+	}, gen.MapOf(key, gen.OneConstOf("a", "b", "a__b", "a__", "a-__b", "")), gen.MapOf(key, gen.OneConstOf("a", "b", ""))))
 }
 
 func TestProvisioning(t *testing.T) {

@@ -28,6 +28,19 @@ func ForAll[T any](t *testing.T, inputs int, draw func(*rand.Rand) T, holds func
 	}
 }
 
+// Check runs a property on gopter's own generators, whose lists and maps it keeps short.
+func Check(t *testing.T, inputs int, property gopter.Prop) {
+	t.Helper()
+	parameters := Parameters(t, inputs)
+	parameters.MaxSize = 6
+	properties := gopter.NewProperties(parameters)
+	properties.Property(t.Name(), property)
+	var report strings.Builder
+	if !properties.Run(gopter.NewFormatedReporter(false, 160, &report)) {
+		t.Fatalf("KUBEMATCH_SEED=%d\n%s", Seed(t), report.String())
+	}
+}
+
 // Parameters are gopter's, with the seed and the effort of this test run.
 func Parameters(tb testing.TB, inputs int) *gopter.TestParameters {
 	tb.Helper()

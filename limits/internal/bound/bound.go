@@ -3,6 +3,7 @@
 package bound
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -97,6 +98,14 @@ func (b *Bound) BrokenBy(request, limit Milli) reason.Code {
 		return reason.RequestAboveMaximum
 	}
 	return ""
+}
+
+// BrokenByStated is [Bound.BrokenBy] where an amount may be missing.
+func (b *Bound) BrokenByStated(request, limit Milli) reason.Code {
+	if b.Column == Ratio && (!request.present || !limit.present) {
+		return ""
+	}
+	return b.BrokenBy(cmp.Or(request, b.Milli), cmp.Or(limit, b.Milli))
 }
 
 func (b *Bound) ratioBrokenBy(request, limit Milli) reason.Code {

@@ -34,7 +34,9 @@ func Resize(r Rules, pod Pod, wanted []*big.Int, keepClass bool) Pod {
 			s.add(s.containers[i], pod.Containers[i], request)
 		}
 	}
-	s.approach(func(c *resized) *big.Int { return c.low }, s.withinPodMaximum)
+	s.scale(new(big.Int), s.withinPodMaximum)
+	s.scale(divideUp(s.perPod.least(), s.unit), s.withinPodMinimum)
+	// No factor lifts a request of zero.
 	s.approach(func(c *resized) *big.Int { return c.high }, s.withinPodMinimum)
 	if heldBefore {
 		// A ratio on the pod is met at neither end, but it was met before.
@@ -111,8 +113,27 @@ func (s *resizer) withinPodMinimum() bool {
 	return !exceeds(s.perPod.least(), s.podValue(resources.Request)) && !exceeds(s.perPod.least(), s.podValue(resources.Limit))
 }
 
-// approach moves all requests the same share of the way to their ends, until ok holds. Then it
-// returns each as near to its target as the others allow.
+// scale multiplies all requests by one factor, each within its own bounds, until ok holds or the factor is furthest.
+func (s *resizer) scale(furthest *big.Int, ok func() bool) {
+	starts, whole := make([]*big.Int, len(s.moving)), new(big.Int)
+	for i, c := range s.moving {
+		starts[i], whole = c.request.value, plus(whole, c.request.value)
+	}
+	if whole.Sign() == 0 || ok() {
+		return
+	}
+	scaleTo := func(total *big.Int) bool {
+		for i, c := range s.moving {
+			share := times(divideDown(times(starts[i], total), times(whole, s.unit)), s.unit)
+			s.set(c, smaller(larger(share, c.low), c.high))
+		}
+		return ok()
+	}
+	scaleTo(s.nearest(whole, times(whole, furthest), scaleTo))
+	s.returnToTargets(ok)
+}
+
+// approach moves all requests the same share of the way to their ends, until ok holds.
 func (s *resizer) approach(end func(*resized) *big.Int, ok func() bool) {
 	if ok() {
 		return
@@ -130,6 +151,11 @@ func (s *resizer) approach(end func(*resized) *big.Int, ok func() bool) {
 		return ok()
 	}
 	moveBy(s.nearest(new(big.Int), whole, moveBy))
+	s.returnToTargets(ok)
+}
+
+// returnToTargets moves each request as near to its target as the others allow.
+func (s *resizer) returnToTargets(ok func() bool) {
 	for _, c := range s.moving {
 		s.set(c, s.nearest(c.target, c.request.value, func(request *big.Int) bool {
 			s.set(c, request)
