@@ -136,7 +136,7 @@ func TestNotCheckedNamesWhatCouldApply(t *testing.T) {
 		ValidatingAdmissionPolicyBinding warn spec: {policyName: unbound, validationActions: [Warn]}
 		ValidatingAdmissionPolicyBinding deny spec: {policyName: images, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: unseen}}}}`)
 	for namespace, want := range map[string][]string{
-		"guarded": {`the Pod Security level "baseline", which the namespace guarded enforces`, "the admission webhook inject"},
+		"guarded": {"the admission webhook inject"},
 		"open":    nil,
 		"unseen":  {"the admission webhook inject", "the admission policy images"},
 	} {

@@ -19,18 +19,18 @@ import (
 )
 
 // chargeOfKind returns the charge of a stored object of the kind, typed or Unstructured.
-func chargeOfKind(o runtime.Object, kind schema.GroupKind, r release.Release) (quota.Charge, error) {
-	switch kind {
-	case podKind:
+func (c *Chain) chargeOfKind(o runtime.Object, kind schema.GroupKind) (quota.Charge, error) {
+	switch r := c.config.Release; kind {
+	case kinds.Pod:
 		return chargeAs(o, func(pod *corev1.Pod) quota.Charge { return quota.OfPod(pod, r) })
-	case claimKind:
+	case kinds.PersistentVolumeClaim:
 		return chargeAs(o, func(claim *corev1.PersistentVolumeClaim) quota.Charge { return ofClaim(claim, r) })
-	case schema.GroupKind{Kind: "Service"}:
+	case kinds.Service:
 		return chargeAs(o, ofService)
-	case schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaim"}:
+	case kinds.ResourceClaim:
 		return chargeAs(o, ofResourceClaim)
 	}
-	return counted(kinds.Resource(kind)), nil
+	return counted(c.resourceOf(kind)), nil
 }
 
 func chargeAs[T any](o runtime.Object, charge func(*T) quota.Charge) (quota.Charge, error) {

@@ -1,19 +1,17 @@
-// Package admission takes a new object through the API server's chain, in the server's order, and
-// returns it as stored or the server's refusal.
+// Package admission says whether the API server would take an object, and if not, why.
 //
-// A pod goes through its namespace's lifecycle, the server's defaults, LimitRanger, Priority, the
-// default tolerations, RuntimeClass, the merging of label keys, validation and ResourceQuota. A claim
-// gets the default storage class, and goes through validation, LimitRanger and ResourceQuota. Any
-// other object is counted against quotas.
+// [Chain.Check] gives the verdict for a new object of any kind, and [Chain.CheckUpdate] for a change to
+// a stored one. [Chain.Pod] and [Chain.Claim] also return the object with what the server adds to it.
 //
-// Defaults and validation cover what bears on placement: names, labels, resources, ports, resource
-// claims and the scheduling fields. They leave out images, probes, mounts and the like.
+// A pod goes through the server's default plugins in the server's order: NamespaceLifecycle,
+// LimitRanger, ServiceAccount, Priority, the default tolerations, RuntimeClass, validation, Pod Security
+// and ResourceQuota. Workloads, Services, claims, PodDisruptionBudgets and autoscalers are validated in
+// full. The classes, quotas and volumes around them have their main fields checked. An object of any
+// other built-in kind is checked for its metadata and for unknown fields, and is counted against quotas.
 //
-// Some steps cannot be taken without the cluster: Pod Security, webhooks and admission policies.
-// [Chain.NotChecked] names those that could apply to an object, so an object is certain to be
-// admitted only if there is no error and that list is empty.
-//
-// [Chain.Fixes] says what would get a refused pod admitted.
+// The chain calls no webhook and evaluates no admission policy. If one could get the object, the verdict
+// is Unknown and names it, unless [Config.Trusted] does. The same goes for a rare field that no rule here
+// has looked at. [Match] tells which requests a webhook or a policy gets.
 //
 // A [Chain] is immutable and safe to share. No call changes its arguments or keeps a reference into them.
 package admission

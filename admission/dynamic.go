@@ -2,182 +2,140 @@ package admission
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/selector"
 )
 
 // Dynamic admission is webhooks and policies. The chain runs none, and only tells which could apply.
-
 const (
-	webhookSuffix = "WebhookConfiguration"
-	bindingSuffix = "Binding"
+	mutatingPrefix = "Mutating"
+	webhookSuffix  = "WebhookConfiguration"
+	bindingSuffix  = "Binding"
 )
 
-func dynamicKinds() []schema.GroupKind {
-	var kinds []schema.GroupKind
-	for _, phase := range []string{"Mutating", "Validating"} {
+var dynamicKinds = func() (all []schema.GroupKind) {
+	for _, phase := range []string{mutatingPrefix, "Validating"} {
 		for _, suffix := range []string{webhookSuffix, "AdmissionPolicy", "AdmissionPolicy" + bindingSuffix} {
-			kinds = append(kinds, schema.GroupKind{Group: admissionv1.GroupName, Kind: phase + suffix})
+			all = append(all, schema.GroupKind{Group: admissionregistrationv1.GroupName, Kind: phase + suffix})
 		}
 	}
-	return kinds
-}
-
-type dynamicKey struct {
-	kind schema.GroupKind
-	name string
-}
+	return all
+}()
 
 // dynamic is a webhook configuration, a policy or a binding.
 type dynamic struct {
-	// matchers has one entry for each webhook, else one.
-	matchers []matcher
+	// matches has one entry for each webhook, else one.
+	matches []namedMatch
 	// policy is the one that a binding enforces. It is empty for a binding that only warns.
 	policy string
 }
 
-// matcher tells the requests that something is asked about. It leaves out matchConditions.
-type matcher struct {
-	name                string
-	namespaces, objects selector.Selector
-	rules, except       []admissionv1.NamedRuleWithOperations
+type namedMatch struct {
+	Match
+	name string
+}
+
+// named takes a selector that is invalid to match all, as it could fail any request.
+func named(name string) func(Match, error) namedMatch {
+	return func(m Match, err error) namedMatch {
+		if err != nil {
+			m, _ = CompileMatch(nil) // It has no selector to fail on.
+		}
+		return namedMatch{m, name}
+	}
 }
 
 // setDynamic reads a mutating kind as the validating one, which has the same fields for matching.
-func (c *Chain) setDynamic(o runtime.Object, key dynamicKey) error {
-	switch {
-	case key.kind.Group != admissionv1.GroupName || !slices.Contains(dynamicKinds(), key.kind):
-		return nil
-	case strings.HasSuffix(key.kind.Kind, webhookSuffix):
-		return withCopy(o, func(config *admissionv1.ValidatingWebhookConfiguration) {
-			c.dynamic.Set(key, ofWebhooks(config.Webhooks))
-		})
-	case strings.HasSuffix(key.kind.Kind, bindingSuffix):
-		return withCopy(o, func(binding *admissionv1.ValidatingAdmissionPolicyBinding) {
-			c.dynamic.Set(key, ofBinding(&binding.Spec))
-		})
-	}
-	return withCopy(o, func(policy *admissionv1.ValidatingAdmissionPolicy) {
-		c.dynamic.Set(key, dynamic{matchers: []matcher{newMatcher("", policy.Spec.MatchConstraints)}})
-	})
-}
-
-func ofWebhooks(hooks []admissionv1.ValidatingWebhook) dynamic {
+func (c *Chain) setDynamic(o runtime.Object, key object.Key) (err error) {
 	var d dynamic
-	for _, hook := range hooks {
-		match := admissionv1.MatchResources{NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector}
-		for _, rule := range hook.Rules {
-			match.ResourceRules = append(match.ResourceRules, admissionv1.NamedRuleWithOperations{RuleWithOperations: rule})
-		}
-		// A webhook without rules is never called, where a binding without rules takes its policy's.
-		if len(hook.Rules) > 0 {
-			d.matchers = append(d.matchers, newMatcher(hook.Name, &match))
-		}
-	}
-	return d
-}
-
-func ofBinding(spec *admissionv1.ValidatingAdmissionPolicyBindingSpec) dynamic {
-	if len(spec.ValidationActions) > 0 && !slices.Contains(spec.ValidationActions, admissionv1.Deny) {
-		return dynamic{}
-	}
-	return dynamic{[]matcher{newMatcher("", spec.MatchResources)}, spec.PolicyName}
-}
-
-func newMatcher(name string, match *admissionv1.MatchResources) matcher {
-	match = cmp.Or(match, new(admissionv1.MatchResources))
-	return matcher{name, orEverything(match.NamespaceSelector), orEverything(match.ObjectSelector), match.ResourceRules, match.ExcludeResourceRules}
-}
-
-// orEverything follows the server's default for a nil selector. An invalid one could fail any request.
-func orEverything(s *metav1.LabelSelector) selector.Selector {
-	compiled, err := selector.FromLabelSelector(s)
-	if s == nil || err != nil {
-		return selector.FromMap(nil)
-	}
-	return compiled
-}
-
-// dynamicFor names the webhooks and policies that could be asked about the creation of an object.
-func (c *Chain) dynamicFor(kind schema.GroupKind, meta metav1.Object) []reason.Reason {
-	if c.dynamic.Len() == 0 {
+	switch {
+	case key.Group != admissionregistrationv1.GroupName || !slices.Contains(dynamicKinds, key.GroupKind):
 		return nil
-	}
-	created := creation{kinds.Resource(kind), meta, c.namespace(meta.GetNamespace()).object}
-	var reasons []reason.Reason
-	for key, d := range c.dynamic.All() {
-		for _, m := range d.matchers {
-			switch {
-			case !m.matches(created):
-			case strings.HasSuffix(key.kind.Kind, webhookSuffix):
-				reasons = append(reasons, notChecked("", key.kind.Kind+"/"+key.name, "the admission webhook "+m.name))
-			case d.policy != "":
-				policy := dynamicKey{schema.GroupKind{Group: key.kind.Group, Kind: strings.TrimSuffix(key.kind.Kind, bindingSuffix)}, d.policy}
-				if c.policyMatches(policy, created) {
-					reasons = append(reasons, notChecked("", policy.kind.Kind+"/"+policy.name, "the admission policy "+policy.name))
-				}
+	case strings.HasSuffix(key.Kind, webhookSuffix):
+		err = object.With(o, func(config *admissionregistrationv1.ValidatingWebhookConfiguration) {
+			for i, hook := range config.Webhooks {
+				d.matches = append(d.matches, named(hook.Name)(CompileWebhook(&config.Webhooks[i])))
 			}
+		})
+	case strings.HasSuffix(key.Kind, bindingSuffix):
+		err = object.With(o, func(binding *admissionregistrationv1.ValidatingAdmissionPolicyBinding) {
+			if actions := binding.Spec.ValidationActions; len(actions) == 0 || slices.Contains(actions, admissionregistrationv1.Deny) {
+				d = dynamic{[]namedMatch{named(binding.Spec.PolicyName)(CompileMatch(binding.Spec.MatchResources))}, binding.Spec.PolicyName}
+			}
+		})
+	default:
+		err = object.With(o, func(policy *admissionregistrationv1.ValidatingAdmissionPolicy) {
+			d.matches = []namedMatch{named(key.Name)(CompileMatch(policy.Spec.MatchConstraints))}
+		})
+	}
+	c.dynamic.Set(key, d)
+	return err
+}
+
+// dynamicFor names the webhooks and policies that could get a request, and tells whether one may change it.
+func (c *Chain) dynamicFor(s *submission) (reasons []reason.Reason, mutating bool) {
+	if c.dynamic.Len() == 0 {
+		return nil, false
+	}
+	gets := c.matcherFor(s)
+	for key, d := range c.dynamic.All() {
+		isWebhook := strings.HasSuffix(key.Kind, webhookSuffix)
+		// The server keeps the configurations of webhooks from webhooks, and policies from policies.
+		if slices.Contains(dynamicKinds, s.kind.GroupKind()) && isWebhook == strings.HasSuffix(s.kind.Kind, webhookSuffix) || slices.Contains(c.config.Trusted, key.Name) {
+			continue
+		}
+		for _, m := range d.matches {
+			policy := object.Key{GroupKind: schema.GroupKind{Group: key.Group, Kind: strings.TrimSuffix(key.Kind, bindingSuffix)}, Name: d.policy}
+			switch {
+			case !gets(m.Match) || slices.Contains(c.config.Trusted, m.name):
+				continue
+			case isWebhook:
+				reasons = append(reasons, notChecked("", key.String(), "the admission webhook "+m.name))
+			case d.policy != "" && c.policyGets(policy, gets):
+				reasons = append(reasons, notChecked("", policy.String(), "the admission policy "+policy.Name))
+			default:
+				continue
+			}
+			mutating = mutating || strings.HasPrefix(key.Kind, mutatingPrefix)
 		}
 	}
 	slices.SortFunc(reasons, func(a, b reason.Reason) int {
 		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Subject, b.Subject))
 	})
-	return slices.Compact(reasons)
+	return slices.Compact(reasons), mutating
 }
 
-func (c *Chain) policyMatches(key dynamicKey, created creation) bool {
+func (c *Chain) policyGets(key object.Key, gets func(Match) bool) bool {
 	policy, known := c.dynamic.Lookup(key)
 	if !known {
-		return !c.complete(key.kind)
+		return !c.complete(key.GroupKind)
 	}
-	return policy.matchers[0].matches(created)
+	return gets(policy.matches[0].Match)
 }
 
-// creation is a request to create an object.
-type creation struct {
-	resource schema.GroupResource
-	meta     metav1.Object
-	// namespace is nil if its labels are not known.
-	namespace *corev1.Namespace
-}
-
-func (m matcher) matches(c creation) bool {
-	if len(m.rules) > 0 && !slices.ContainsFunc(m.rules, c.isListed) || slices.ContainsFunc(m.except, c.isListed) || !m.objects.Matches(c.meta.GetLabels()) {
-		return false
+// matcherFor returns whether a match could get a submission, for all that is known of its namespace.
+func (c *Chain) matcherFor(s *submission) func(Match) bool {
+	r := Request{
+		Operation: admissionregistrationv1.Create, Resource: c.resourceOf(s.kind.GroupKind()).WithVersion(s.kind.Version),
+		Namespace: s.namespace, Name: s.object.GetName(), Labels: s.object.GetLabels(),
 	}
-	labels, namespaces := map[string]string{}, m.namespaces
-	if c.namespace == nil {
-		namespaces = namespaces.Restrict(func(key string) bool { return key == corev1.LabelMetadataName })
-	} else {
-		maps.Copy(labels, c.namespace.Labels)
+	if s.old != nil {
+		r.Operation, r.OldLabels = admissionregistrationv1.Update, s.old.GetLabels()
 	}
-	labels[corev1.LabelMetadataName] = namespaceOf(c.meta)
-	return namespaces.Matches(labels)
-}
-
-func (c creation) isListed(rule admissionv1.NamedRuleWithOperations) bool {
-	hasAny := func(list []string, wanted ...string) bool {
-		return slices.ContainsFunc(list, func(entry string) bool { return entry == "*" || slices.Contains(wanted, entry) })
+	if s.namespace == "" {
+		return func(m Match) bool { return m.Matches(r) }
 	}
-	creates := slices.Contains(rule.Operations, admissionv1.Create) || slices.Contains(rule.Operations, admissionv1.OperationAll)
-	onlyClusterWide := rule.Scope != nil && *rule.Scope == admissionv1.ClusterScope
-	return creates && (!onlyClusterWide || !c.isNamespaced()) && hasAny(rule.APIGroups, c.resource.Group) &&
-		hasAny(rule.Resources, c.resource.Resource, c.resource.Resource+"/*", "*/*") &&
-		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, c.meta.GetName()))
-}
-
-// isNamespaced is false where that is not known.
-func (c creation) isNamespaced() bool {
-	return c.meta.GetNamespace() != "" || c.resource == kinds.Resource(podKind) || c.resource == kinds.Resource(claimKind)
+	n := c.namespace(s.namespace).object
+	if n == nil {
+		return func(m Match) bool { return m.inAnyNamespace().Matches(r) }
+	}
+	r.NamespaceLabels = n.Labels
+	return func(m Match) bool { return m.Matches(r) }
 }

@@ -26,10 +26,8 @@ func ExampleChain_Pod() {
 	stored, err := chain.Pod(submitted)
 	requests := limits.PodRequests(stored)
 	fmt.Println(requests.Memory(), err)
-	fmt.Println(chain.NotChecked(submitted))
 	// Output:
 	// 632Mi <nil>
-	// [not checked: the Pod Security level "baseline", which the namespace default enforces]
 }
 
 // Each replica uses up quota for the next.

@@ -2,18 +2,14 @@ package admission
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/internal/fix/advice"
-	"github.com/kubematch/kubematch/internal/fix/patch"
-	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/pod/quota"
+	"github.com/kubematch/kubematch/internal/server/validate"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -22,8 +18,8 @@ import (
 // created. Each has been tried on the chain. It returns nil if they are admitted as they are, or if
 // only a harmful change would help.
 //
-// They come in the order of [reason.FixKind]: correct a unit or the name of a class, and state the
-// values that a range or a quota requires; raise a quota or the max of a range; lower a request, by at
+// They come in the order of [reason.FixKind]: correct a unit, a field or the name of a class, and
+// state the values that a range, a quota or Pod Security requires; raise a quota or the max of a range; lower a request, by at
 // most half. A fix is not checked against nodes.
 func (c *Chain) Fixes(submitted *corev1.Pod, copies int) []reason.Fix {
 	if submitted == nil {
@@ -34,11 +30,12 @@ func (c *Chain) Fixes(submitted *corev1.Pod, copies int) []reason.Fix {
 		return nil
 	}
 	var candidates []advice.Candidate
-	for _, moves := range [][]func(*fixDraft, *limits.Refusal){
-		{(*fixDraft).correctClass, (*fixDraft).correctUnits, (*fixDraft).repair, (*fixDraft).stateValues, (*fixDraft).raiseQuotas},
-		{(*fixDraft).correctClass, (*fixDraft).raiseRanges, (*fixDraft).repair, (*fixDraft).stateValues, (*fixDraft).raiseQuotas},
-		{(*fixDraft).correctClass, (*fixDraft).repair, (*fixDraft).stateValues, (*fixDraft).lowerRequests},
+	for _, own := range [][]remedy{
+		{(*fixDraft).correctUnits, (*fixDraft).repair, (*fixDraft).meetPodSecurity, (*fixDraft).stateValues, (*fixDraft).raiseQuotas},
+		{(*fixDraft).raiseRanges, (*fixDraft).repair, (*fixDraft).meetPodSecurity, (*fixDraft).stateValues, (*fixDraft).raiseQuotas},
+		{(*fixDraft).repair, (*fixDraft).meetPodSecurity, (*fixDraft).stateValues, (*fixDraft).lowerRequests},
 	} {
+		moves := append([]remedy{(*fixDraft).correctName, (*fixDraft).correctFields}, own...)
 		candidate, ok := start.after(moves)
 		if ok && !slices.ContainsFunc(candidates, func(other advice.Candidate) bool { return other.Fix.String() == candidate.Fix.String() }) {
 			candidates = append(candidates, candidate)
@@ -46,6 +43,9 @@ func (c *Chain) Fixes(submitted *corev1.Pod, copies int) []reason.Fix {
 	}
 	return advice.Best(candidates)
 }
+
+// remedy answers a refusal with one change to the draft, if it has one.
+type remedy func(*fixDraft, *limits.Refusal)
 
 // fixDraft is a pod and a chain, each replaced by an edited copy at every step.
 type fixDraft struct {
@@ -57,10 +57,15 @@ type fixDraft struct {
 	policyEdits []reason.Edit
 }
 
+// stored returns the pod as quotas see it.
+func (d *fixDraft) stored() (*corev1.Pod, error) {
+	return d.chain.podBeforeQuota(d.pod, &validate.Report{})
+}
+
 // refusal returns what keeps the last of the copies from being created, or nil. For a quota, its
 // violations have what all the copies need.
 func (d *fixDraft) refusal() *limits.Refusal {
-	stored, err := d.chain.beforeQuota(d.pod)
+	stored, err := d.stored()
 	if err == nil {
 		reply, violations := d.charge(stored).Check("", d.chain.namespace(stored.Namespace).quotas)
 		if reply != nil {
@@ -84,12 +89,16 @@ func (d *fixDraft) charge(stored *corev1.Pod) quota.Charge {
 }
 
 // after lets each move answer the refusal that is left by those before it.
-func (d fixDraft) after(moves []func(*fixDraft, *limits.Refusal)) (c advice.Candidate, ok bool) {
-	refusal := d.refusal()
+func (d fixDraft) after(moves []remedy) (c advice.Candidate, ok bool) {
+	refusal, remedies := d.refusal(), 0
 	for _, move := range moves {
-		if refusal != nil {
-			move(&d, refusal)
-			refusal = d.refusal()
+		if refusal == nil || remedies == advice.MostSteps {
+			break
+		}
+		pod, chain := d.pod, d.chain
+		move(&d, refusal)
+		if d.pod != pod || d.chain != chain {
+			refusal, remedies = d.refusal(), remedies+1
 		}
 	}
 	c = advice.Candidate{Fix: reason.Fix{Edits: d.policyEdits, NotChecked: d.chain.NotChecked(d.pod)}, Risk: advice.RiskOf(d.podSteps)}
@@ -110,53 +119,16 @@ func (d *fixDraft) editPod(edited *corev1.Pod, steps ...advice.Step) {
 	}
 }
 
-// editPolicy replaces a range or a quota. The patch is of its spec.
-func editPolicy[T interface {
-	runtime.Object
-	metav1.Object
-}](d *fixDraft, kind string, before, after T, changes []string) {
-	operations, err := patch.Diff(before, after)
-	if err != nil {
-		return
-	}
-	operations = slices.DeleteFunc(operations, func(o reason.Operation) bool { return !strings.HasPrefix(o.Path, "/spec") })
-	chain, err := d.chain.With(after)
-	if err == nil && len(operations) > 0 {
-		summary := fmt.Sprintf("in %s %q, %s", kind, after.GetName(), strings.Join(changes, " and "))
-		d.chain, d.policyEdits = chain, append(d.policyEdits, reason.Edit{Kind: kind, Namespace: after.GetNamespace(), Name: after.GetName(), Summary: summary, Patch: operations})
+// editPolicy replaces a range or a quota, as the edit says.
+func (d *fixDraft) editPolicy(edited runtime.Object, edit reason.Edit) {
+	chain, err := d.chain.With(edited)
+	if err == nil && len(edit.Patch) > 0 {
+		d.chain, d.policyEdits = chain, append(d.policyEdits, edit)
 	}
 }
 
 func hasCode(refusal *limits.Refusal, codes ...reason.Code) bool {
 	return slices.ContainsFunc(refusal.Violations, func(v reason.Reason) bool { return slices.Contains(codes, v.Code) })
-}
-
-func (d *fixDraft) correctClass(refusal *limits.Refusal) {
-	edited := d.pod.DeepCopy()
-	var name *string
-	var known []string
-	switch {
-	case hasCode(refusal, reason.PriorityClassMissing):
-		name, known = &edited.Spec.PriorityClassName, namesIn(&d.chain.priorityClasses)
-	case hasCode(refusal, reason.RuntimeClassMissing):
-		name, known = edited.Spec.RuntimeClassName, namesIn(&d.chain.runtimeClasses)
-	default:
-		return
-	}
-	if i := slices.IndexFunc(known, func(meant string) bool { return advice.MeantValue("", *name, meant) }); i >= 0 {
-		step := advice.Step{Text: fmt.Sprintf("correct the class %s to %s", *name, known[i])}
-		*name = known[i]
-		d.editPod(edited, step)
-	}
-}
-
-func namesIn[V any](m *cow.Map[string, V]) []string {
-	var names []string
-	for name := range m.All() {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
 }
 
 func (d *fixDraft) correctUnits(*limits.Refusal) {

@@ -27,7 +27,7 @@ func TestFixes(t *testing.T) {
 			`in ResourceQuota "q", raise requests.cpu from 4 to 5`, "lower the cpu request of container app from 1 to 750m"}},
 		"never less than half":   {cpuQuota, "requests: {cpu: 1}", "", 7, []string{`in ResourceQuota "q", raise requests.cpu from 4 to 8`}},
 		"a unit, and no 500 cpu": {cpuQuota, "requests: {cpu: 500, memory: 1Gi}", "", 1, []string{"correct the cpu request of container app from 500 to 500m"}},
-		"an init container gets what costs no quota": {"ResourceQuota q spec: {hard: {limits.cpu: 2}}", "requests: {cpu: 1}, limits: {cpu: 2}", "initContainers: [{name: prepare}]", 1, []string{
+		"an init container gets what costs no quota": {"ResourceQuota q spec: {hard: {limits.cpu: 2}}", "requests: {cpu: 1}, limits: {cpu: 2}", "initContainers: [{name: prepare, image: app}]", 1, []string{
 			"set the cpu request of init container prepare to 1, and set the cpu limit of init container prepare to 2, if that is enough"}},
 		"a default is lowered by stating it": {cpuQuota + "\n" + cpuRange, "", "", 2, []string{
 			`in ResourceQuota "q", raise requests.cpu from 4 to 5`, "lower the cpu request of container app from 2 to 1500m"}},

@@ -27,7 +27,7 @@ func (d *fixDraft) stateValues(refusal *limits.Refusal) {
 			needed[side][name] = resource.Quantity{}
 		}
 	}
-	stored, err := d.chain.beforeQuota(d.pod)
+	stored, err := d.stored()
 	if err != nil {
 		return
 	}
@@ -94,47 +94,52 @@ func (f *valueFiller) fill(c *corev1.Container, stored *corev1.ResourceRequireme
 	}
 }
 
+// shortfalls returns what the quotas lack for all the copies.
+func (d *fixDraft) shortfalls() (stored *corev1.Pod, short []quota.Shortfall) {
+	stored, err := d.stored()
+	if err != nil {
+		return nil, nil
+	}
+	return stored, d.charge(stored).Shortfalls(d.chain.namespace(stored.Namespace).quotas)
+}
+
 // raiseQuotas makes room for all the copies.
-func (d *fixDraft) raiseQuotas(refusal *limits.Refusal) {
-	stored, err := d.chain.beforeQuota(d.pod)
-	if err != nil || !hasCode(refusal, reason.QuotaExceeded) || len(limits.Slips(d.pod)) > 0 {
+func (d *fixDraft) raiseQuotas(*limits.Refusal) {
+	if len(limits.Slips(d.pod)) > 0 {
 		return
 	}
-	charge := d.charge(stored)
-	for _, before := range d.chain.namespace(stored.Namespace).quotas {
-		_, violations := charge.Check("", []*corev1.ResourceQuota{before})
+	_, short := d.shortfalls()
+	for _, before := range d.chain.namespace(d.pod.Namespace).quotas {
 		after := before.DeepCopy()
-		var changes []string
-		for _, v := range violations {
-			name := corev1.ResourceName(v.Subject)
-			needed := amount.Tame(before.Status.Used[name])
-			needed.Add(charge.Usage[name])
+		for _, s := range short {
+			needed := s.Used.DeepCopy()
+			needed.Add(s.Need)
 			// A spec that was raised already waits only for its controller.
-			if was, set := before.Spec.Hard[name]; v.Code == reason.QuotaExceeded && set && amount.Compare(amount.Tame(was), needed) < 0 {
-				after.Spec.Hard[name], after.Status.Hard[name] = needed, needed
-				changes = append(changes, fmt.Sprintf("raise %s from %s to %s", name, amount.Text(was), amount.Text(needed)))
+			if was, set := before.Spec.Hard[s.Name]; s.Quota == before && set && amount.Compare(amount.Tame(was), needed) < 0 {
+				after.Spec.Hard[s.Name], after.Status.Hard[s.Name] = needed, needed
 			}
 		}
-		editPolicy(d, reason.KindResourceQuota, before, after, changes)
+		if edit, err := advice.RaiseQuota(before, after.Spec.Hard); err == nil {
+			d.editPolicy(after, edit)
+		}
 	}
 }
 
 // lowerRequests gives each copy an equal share of what the quotas have left.
-func (d *fixDraft) lowerRequests(refusal *limits.Refusal) {
+func (d *fixDraft) lowerRequests(*limits.Refusal) {
+	stored, short := d.shortfalls()
 	shares := map[corev1.ResourceName]int64{}
-	for _, v := range refusal.Violations {
-		side, name := quota.ChargedValue(corev1.ResourceName(v.Subject))
-		left, err := amount.Parse(v.Found)
-		if v.Code != reason.QuotaExceeded || side != resources.Request || err != nil {
+	for _, s := range short {
+		side, name := quota.ChargedValue(s.Name)
+		if side != resources.Request {
 			return
 		}
-		share := amount.Of(name, left) / int64(d.copies)
+		share := amount.Of(name, s.Left()) / int64(d.copies)
 		if other, known := shares[name]; !known || share < other {
 			shares[name] = share
 		}
 	}
-	stored, err := d.chain.beforeQuota(d.pod)
-	if err != nil {
+	if len(shares) == 0 {
 		return
 	}
 	// The requests to lower may be defaults, so the stored pod is lowered, and those that change are stated.

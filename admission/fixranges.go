@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/internal/fix/patch"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
@@ -32,40 +32,42 @@ func (d *fixDraft) repair(*limits.Refusal) {
 
 // raiseRanges lifts each max that the pod exceeds to what the pod has.
 func (d *fixDraft) raiseRanges(refusal *limits.Refusal) {
-	if len(limits.Slips(d.pod)) > 0 {
+	if len(limits.Slips(d.pod)) > 0 || !hasCode(refusal, reason.LimitAboveMaximum, reason.RequestAboveMaximum) {
 		return
 	}
-	for _, before := range d.chain.namespace(d.pod.Namespace).limitRanges {
-		// The stored range has its defaults written out, so they do not rise with its max.
-		stored := limits.DefaultRange(before)
+	ranges := d.chain.namespace(d.pod.Namespace).limitRanges
+	values := make([]corev1.LimitRange, len(ranges))
+	for i, r := range ranges {
+		values[i] = *r
+	}
+	highest := highestOf(limits.Default(&d.pod.Spec, values))
+	for _, before := range ranges {
 		after := before.DeepCopy()
 		var changes []string
-		for i, item := range stored.Spec.Limits {
+		// The stored range has its defaults written out, so they do not rise with its max.
+		for i, item := range limits.DefaultRange(before).Spec.Limits {
 			for _, name := range resources.Names(item.Max) {
-				needed, exceeded := highestAbove(refusal, "LimitRange/"+before.Namespace+"/"+before.Name, item.Type, name)
-				if exceeded {
+				if needed := highest[item.Type][name]; amount.Compare(needed, item.Max[name]) > 0 {
 					raised := &after.Spec.Limits[i]
 					raised.Max[name], raised.Default, raised.DefaultRequest = needed, item.Default, item.DefaultRequest
 					changes = append(changes, fmt.Sprintf("raise the %s max of %s from %s to %s", item.Type, name, amount.Text(item.Max[name]), amount.Text(needed)))
 				}
 			}
 		}
-		editPolicy(d, reason.KindLimitRange, before, after, changes)
+		if operations, err := patch.Diff(before, after); err == nil {
+			summary := fmt.Sprintf("in LimitRange %q, %s", after.Name, strings.Join(changes, " and "))
+			d.editPolicy(after, reason.Edit{Kind: reason.KindLimitRange, Namespace: after.Namespace, Name: after.Name, Summary: summary, Patch: operations})
+		}
 	}
 }
 
-// highestAbove returns the largest amount that the refusal found above one max of a range.
-func highestAbove(refusal *limits.Refusal, object string, of corev1.LimitType, name corev1.ResourceName) (highest resource.Quantity, found bool) {
-	for _, v := range refusal.Violations {
-		broken := corev1.LimitTypePod
-		if strings.HasPrefix(v.Field, "spec.containers[") || strings.HasPrefix(v.Field, "spec.initContainers[") {
-			broken = corev1.LimitTypeContainer
-		}
-		q, err := amount.Parse(v.Found)
-		above := v.Code == reason.LimitAboveMaximum || v.Code == reason.RequestAboveMaximum
-		if above && err == nil && v.Object == object && v.Subject == string(name) && broken == of && amount.Compare(q, highest) > 0 {
-			highest, found = q, true
-		}
+// highestOf returns the largest amounts that a range's max is compared with.
+func highestOf(spec *corev1.PodSpec) map[corev1.LimitType]corev1.ResourceList {
+	var ofContainers corev1.ResourceList
+	for c := range resources.Containers(spec) {
+		ofContainers = limits.Max(ofContainers, limits.Max(c.Resources.Requests, c.Resources.Limits))
 	}
-	return highest, found
+	pod, totals := &corev1.Pod{Spec: *spec}, resources.Totals{SkipOverhead: true}
+	ofPod := limits.Max(totals.Of(pod, resources.Request), totals.Of(pod, resources.Limit))
+	return map[corev1.LimitType]corev1.ResourceList{corev1.LimitTypeContainer: ofContainers, corev1.LimitTypePod: ofPod}
 }

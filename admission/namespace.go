@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -25,12 +26,10 @@ type namespace struct {
 	quotas      []*corev1.ResourceQuota
 }
 
-func namespaceOf(meta metav1.Object) string {
-	return cmp.Or(meta.GetNamespace(), metav1.NamespaceDefault)
-}
+func namespaceOf(meta metav1.Object) string { return object.Namespace(meta.GetNamespace()) }
 
 func (c *Chain) namespace(name string) namespace {
-	return c.orEmpty().namespaces.Get(cmp.Or(name, metav1.NamespaceDefault))
+	return c.orEmpty().namespaces.Get(object.Namespace(name))
 }
 
 func (n *namespace) setRange(r *corev1.LimitRange) {
@@ -47,15 +46,35 @@ func (n *namespace) setQuota(q *corev1.ResourceQuota) {
 	n.quotas = replaced(n.quotas, q)
 }
 
-// replaced returns a copy of the list with the object in place of the one of its name, or at the end.
+// replaced returns a copy of a list that is sorted by name, with the object in place of the one of its name.
 func replaced[T metav1.Object](list []T, o T) []T {
-	i := slices.IndexFunc(list, func(other T) bool { return o.GetName() != "" && other.GetName() == o.GetName() })
-	if i < 0 {
-		return append(slices.Clip(list), o)
+	i, found := slices.BinarySearchFunc(list, o.GetName(), func(other T, name string) int { return cmp.Compare(other.GetName(), name) })
+	if found && o.GetName() != "" {
+		return slices.Concat(list[:i], []T{o}, list[i+1:])
 	}
-	list = slices.Clone(list)
-	list[i] = o
-	return list
+	return slices.Concat(list[:i], []T{o}, list[i:])
+}
+
+func without[T metav1.Object](list []T, name string) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(o T) bool { return o.GetName() == name })
+}
+
+// removeFromNamespace takes out a Namespace, a LimitRange or a ResourceQuota.
+func (c *Chain) removeFromNamespace(key object.Key) {
+	name := cmp.Or(key.Namespace, key.Name)
+	n := c.namespaces.Edit(name)
+	switch key.GroupKind {
+	case kinds.Namespace:
+		n.object = nil
+	case kinds.LimitRange:
+		n.limitRanges = without(n.limitRanges, key.Name)
+		n.compileRanges()
+	default:
+		n.quotas = without(n.quotas, key.Name)
+	}
+	if n.object == nil && len(n.limitRanges)+len(n.quotas) == 0 {
+		c.namespaces.Delete(name)
+	}
 }
 
 // checkNamespace is the plugin NamespaceLifecycle.
@@ -64,11 +83,11 @@ func (c *Chain) checkNamespace(kind schema.GroupKind, meta metav1.Object) error 
 	why := reason.Reason{Field: "metadata.namespace", Subject: name}
 	builtIn := []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}
 	switch n := c.namespace(name).object; {
-	case n == nil && c.complete(namespaceKind) && !slices.Contains(builtIn, name):
+	case n == nil && c.complete(kinds.Namespace) && !slices.Contains(builtIn, name):
 		why.Code = reason.NamespaceMissing
 		return limits.NewRefusal(apierrors.NewNotFound(corev1.Resource("namespaces"), name), why)
 	case n != nil && (n.Status.Phase == corev1.NamespaceTerminating || n.DeletionTimestamp != nil):
-		reply := apierrors.NewForbidden(kinds.Resource(kind), nameOf(meta), fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
+		reply := apierrors.NewForbidden(c.resourceOf(kind), nameOf(meta), fmt.Errorf("unable to create new content in namespace %s because it is being terminated", name))
 		reply.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause, Message: "namespace " + name + " is being terminated", Field: why.Field}}
 		why.Code = reason.NamespaceTerminating
 		return limits.NewRefusal(reply, why)

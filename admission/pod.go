@@ -7,22 +7,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubematch/kubematch/internal/pod/podcheck"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/pod/priority"
+	"github.com/kubematch/kubematch/internal/server/validate"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"
 )
 
-// Pod returns a copy of a submitted pod as the server would store it, with its phase and QoS class in
-// its status. A refusal is a [*limits.Refusal], which is the server's error with typed reasons. A nil
-// pod is a bad request. The pod is not charged to any quota: see [Chain.Charge].
+// Pod returns a copy of a submitted pod with all that the server adds to it that bears on placement,
+// and with its phase and QoS class in its status. A refusal is a [*limits.Refusal], which is the server's
+// error with typed reasons. A nil pod is a bad request.
+//
+// A nil error is no Yes: [Chain.Check] gives the verdict. The pod is not charged to any quota: see [Chain.Charge].
 func (c *Chain) Pod(submitted *corev1.Pod) (stored *corev1.Pod, err error) {
 	if submitted == nil {
 		return nil, apierrors.NewBadRequest("the pod is nil")
 	}
 	c = c.orEmpty()
-	pod, err := c.beforeQuota(submitted)
+	pod, err := c.podBeforeQuota(submitted, &validate.Report{})
 	if err == nil {
 		err = c.CheckQuota(pod)
 	}
@@ -32,43 +35,76 @@ func (c *Chain) Pod(submitted *corev1.Pod) (stored *corev1.Pod, err error) {
 	return pod, nil
 }
 
-// beforeQuota takes LimitRanger's defaults with its checks. The server takes them before Priority and
-// RuntimeClass, but neither reads them.
-func (c *Chain) beforeQuota(submitted *corev1.Pod) (*corev1.Pod, error) {
-	// A shallow copy is enough: each step replaces what it changes, and Admit copies the rest.
-	pod := &corev1.Pod{TypeMeta: submitted.TypeMeta, ObjectMeta: submitted.ObjectMeta, Spec: submitted.Spec}
+// podSteps are the plugins that change a pod, or refuse it before it is validated, in the server's order.
+// Each replaces what it changes, as the pod is a shallow copy.
+var podSteps = []func(*Chain, *corev1.Pod) error{
+	func(c *Chain, pod *corev1.Pod) error { return c.checkNamespace(kinds.Pod, pod) },
+	(*Chain).checkServiceAccount,
+	(*Chain).podNodeSelector,
+	(*Chain).resolvePriority,
+	(*Chain).defaultTolerations,
+	(*Chain).podTolerationRestriction,
+	(*Chain).extendedResourceToleration,
+	(*Chain).applyRuntimeClass,
+}
+
+// podBeforeQuota takes LimitRanger's defaults with its checks. The server takes them before the steps
+// above, but none of those reads them. What validation finds is added to the report.
+func (c *Chain) podBeforeQuota(submitted *corev1.Pod, report *validate.Report) (*corev1.Pod, error) {
+	pod := &corev1.Pod{TypeMeta: submitted.TypeMeta, ObjectMeta: submitted.ObjectMeta, Spec: *validate.WithoutLaterLimits(&submitted.Spec, c.config.Release)}
 	pod.Namespace, pod.UID = namespaceOf(submitted), ""
 	pod.Spec.SchedulerName = cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
-	if err := c.checkNamespace(podKind, pod); err != nil {
-		return nil, err
-	}
-	if err := c.resolvePriority(pod); err != nil {
-		return nil, err
-	}
-	pod.Spec.Tolerations = taint.WithDefaults(pod.Spec.Tolerations)
-	if err := c.applyRuntimeClass(pod); err != nil {
-		return nil, err
+	for _, step := range podSteps {
+		if err := step(c, pod); err != nil {
+			return nil, err
+		}
 	}
 	stored, refusal := c.Ranges(pod.Namespace).Admit(pod)
-	faults := slices.Concat(validateNames(podKind, pod), podcheck.Containers(&pod.Spec), podcheck.Pod(pod, c.config.Release))
-	if err := invalidFirst(podKind, pod, faults, refusal); err != nil {
+	found := validate.Pod(pod, c.config.Release)
+	report.Add(found)
+	if err := invalidFirst(kinds.Pod, pod, found.Errors, refusal); err != nil {
 		return nil, err
 	}
-	if err := c.validateOverhead(stored); err != nil {
+	if err := cmp.Or(c.checkPodSecurity(stored), c.checkTolerationWhitelist(stored), c.validateOverhead(stored)); err != nil {
 		return nil, err
 	}
+	// Admit has set the class if the release's own rule differs.
 	stored.UID, stored.Status = submitted.UID, corev1.PodStatus{Phase: corev1.PodPending, QOSClass: limits.QOS(stored)}
 	return stored, nil
 }
 
-func (c *Chain) resolvePriority(pod *corev1.Pod) error {
-	why, err := priority.Resolve(&pod.Spec, valuesOf(&c.priorityClasses))
-	if err == nil || why.Code == reason.PriorityClassMissing && !c.complete(priorityClassKind) {
-		return nil
-	}
-	return forbidPod(pod, err, why)
+// defaultTolerations is the plugin DefaultTolerationSeconds.
+func (*Chain) defaultTolerations(pod *corev1.Pod) error {
+	pod.Spec.Tolerations = taint.WithDefaults(pod.Spec.Tolerations)
+	return nil
 }
 
-func forbidPod(pod *corev1.Pod, words error, why reason.Reason) error {
-	return limits.NewRefusal(apierrors.NewForbidden(corev1.Resource("pods"), nameOf(pod), words), why)
+func (c *Chain) updatePod(s *submission, updated *corev1.Pod) error {
+	pod, before := *updated, *s.old.(*corev1.Pod)
+	for _, p := range []*corev1.Pod{&pod, &before} {
+		_ = c.defaultTolerations(p) // Neither step fails.
+		_ = c.extendedResourceToleration(p)
+	}
+	s.object, s.old = &pod, &before
+	if err := c.validate(s); err != nil {
+		return err
+	}
+	// Pod Security lets a pod that runs keep what it has, but not take a new image.
+	sameImage := func(a, b corev1.Container) bool { return a.Image == b.Image }
+	if slices.EqualFunc(pod.Spec.Containers, before.Spec.Containers, sameImage) && slices.EqualFunc(pod.Spec.InitContainers, before.Spec.InitContainers, sameImage) {
+		return nil
+	}
+	return c.checkPodSecurity(&pod)
+}
+
+// notCheckedOfPod names the objects that a pod depends on, and that may exist though they were not given.
+func (c *Chain) notCheckedOfPod(pod *corev1.Pod) []reason.Reason {
+	reasons := slices.Concat(c.notCheckedOfAccount(pod), c.notCheckedOfPlugins(pod))
+	if name := pod.Spec.PriorityClassName; !c.complete(kinds.PriorityClass) && priority.Find(name, c.classesFor(name)) == nil {
+		reasons = append(reasons, notChecked("spec.priorityClassName", "", "the PriorityClass "+name+", which was not given"))
+	}
+	if name := pod.Spec.RuntimeClassName; name != nil && !c.complete(kinds.RuntimeClass) && c.runtimeClasses.Get(*name) == nil {
+		reasons = append(reasons, notChecked("spec.runtimeClassName", "", "the RuntimeClass "+*name+", which was not given"))
+	}
+	return reasons
 }

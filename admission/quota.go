@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -33,6 +34,22 @@ func (c *Chain) CheckQuota(stored runtime.Object) error {
 	return limits.NewRefusal(reply, violations...)
 }
 
+// checkGrowth is CheckQuota for an update, which is charged only what it adds.
+func (c *Chain) checkGrowth(s *submission) error {
+	charge, _, err := c.chargeOf(s.object)
+	before, _, other := c.chargeOf(s.old)
+	if err := cmp.Or(err, other); err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
+	charge.Usage = limits.Sub(charge.Usage, before.Usage)
+	maps.DeleteFunc(charge.Usage, func(_ corev1.ResourceName, q resource.Quantity) bool { return q.Sign() <= 0 })
+	reply, violations := charge.Check(nameOf(s.object), c.namespace(s.namespace).quotas)
+	if reply == nil || len(charge.Usage) == 0 {
+		return nil
+	}
+	return limits.NewRefusal(reply, violations...)
+}
+
 // Charge returns a chain whose quotas have counted one more stored object, whether or not there is
 // room. Its cost does not grow with the cluster. An object that cannot be read charges nothing.
 func (c *Chain) Charge(stored runtime.Object) *Chain {
@@ -56,10 +73,10 @@ func (c *Chain) Quotas(namespace string) []corev1.ResourceQuota {
 // chargeOf spends nothing on an object in a namespace without quotas, whose charge is empty.
 func (c *Chain) chargeOf(o runtime.Object) (quota.Charge, metav1.Object, error) {
 	kind, meta, err := object.Identify(o)
-	if err != nil || len(c.namespace(meta.GetNamespace()).quotas) == 0 {
+	if err != nil || len(c.namespace(meta.GetNamespace()).quotas) == 0 || !c.isNamespaced(kind) {
 		return quota.Charge{}, meta, err
 	}
-	charge, err := chargeOfKind(o, kind, c.config.Release)
+	charge, err := c.chargeOfKind(o, kind)
 	return charge, meta, err
 }
 

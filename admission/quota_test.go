@@ -43,13 +43,13 @@ func TestObjectsAreCounted(t *testing.T) {
 		{gpus + ": 40", "ResourceClaim a spec: {devices: {requests: [{exactly: {deviceClassName: gpu}}, {firstAvailable: [{deviceClassName: gpu, allocationMode: All}, {deviceClassName: gpu}]}]}}", gpus + "=33"},
 	} {
 		chain := chainOf(t, admission.Config{}, c.object+"\nResourceQuota share spec: {hard: {"+c.hard+"}}")
-		err := chain.Object(objectsOf(strings.Replace(c.object, " a", " b", 1))[0])
+		err := chain.CheckQuota(objectsOf(strings.Replace(c.object, " a", " b", 1))[0])
 		if c.want == "" {
 			require.NoError(t, err)
 		} else {
 			require.ErrorContains(t, err, c.want)
 		}
-		assert.NoError(t, chain.Refund(objectsOf(c.object)[0]).Object(objectsOf(c.object)[0]))
+		assert.NoError(t, chain.Refund(objectsOf(c.object)[0]).CheckQuota(objectsOf(c.object)[0]))
 	}
 }
 

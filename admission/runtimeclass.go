@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"
@@ -25,8 +26,8 @@ func (c *Chain) applyRuntimeClass(pod *corev1.Pod) error {
 	}
 	class := c.runtimeClasses.Get(*name)
 	switch {
-	case class == nil && c.complete(runtimeClassKind):
-		return forbidPod(pod, fmt.Errorf("pod rejected: RuntimeClass %q not found", *name),
+	case class == nil && c.complete(kinds.RuntimeClass):
+		return forbid(kinds.Pod, pod, fmt.Errorf("pod rejected: RuntimeClass %q not found", *name),
 			reason.Reason{Code: reason.RuntimeClassMissing, Field: "spec.runtimeClassName", Subject: *name})
 	case class == nil:
 		return nil
@@ -34,7 +35,7 @@ func (c *Chain) applyRuntimeClass(pod *corev1.Pod) error {
 	if class.Overhead != nil {
 		own, given := describe(pod.Spec.Overhead), describe(class.Overhead.PodFixed)
 		if len(pod.Spec.Overhead) > 0 && !maps.EqualFunc(pod.Spec.Overhead, class.Overhead.PodFixed, sameWhenStored) {
-			return forbidPod(pod, errors.New("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead"), overheadConflict(own, given))
+			return forbid(kinds.Pod, pod, errors.New("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead"), overheadConflict(own, given))
 		}
 		pod.Spec.Overhead = class.Overhead.PodFixed
 	}
@@ -49,7 +50,7 @@ func mergeNodeSelector(pod *corev1.Pod, given map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		if own, set := pod.Spec.NodeSelector[key]; set && own != given[key] {
 			words := fmt.Errorf("conflict: runtimeClass.scheduling.nodeSelector[%s] = %s; pod.spec.nodeSelector[%[1]s] = %[3]s", key, given[key], own)
-			return forbidPod(pod, words, reason.Reason{
+			return forbid(kinds.Pod, pod, words, reason.Reason{
 				Code: reason.RuntimeClassConflict, Field: "spec.nodeSelector[" + key + "]", Subject: "selector for " + key, Want: given[key], Found: own,
 			})
 		}
@@ -72,7 +73,7 @@ func (c *Chain) validateOverhead(pod *corev1.Pod) error {
 	if len(pod.Spec.Overhead) == 0 {
 		return nil
 	}
-	return forbidPod(pod, errors.New("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"), overheadConflict(describe(pod.Spec.Overhead), ""))
+	return forbid(kinds.Pod, pod, errors.New("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"), overheadConflict(describe(pod.Spec.Overhead), ""))
 }
 
 func overheadConflict(own, given string) reason.Reason {

@@ -18,7 +18,7 @@ func TestCheckQuota(t *testing.T) {
 		code                       reason.Code
 	}{
 		{name: "exactly full", status: "{hard: {cpu: 2}, used: {cpu: 1}}", pod: "cpu=1"},
-		{name: "no status", status: "{}", pod: "cpu=9"},
+		{"no status", "{}", "cpu=9", "exceeded quota: q, requested: pods=1, used: pods=0, limited: pods=0", reason.QuotaExceeded},
 		{name: "overdrawn, and nothing asked", status: "{hard: {cpu: 1}, used: {cpu: 2}}", pod: "cpu=0"},
 		{name: "devices are charged as requests only", status: "{hard: {a.io/gpu: 0, limits.a.io/gpu: 0}}", pod: "a.io/gpu=1/1"},
 		{name: "pod-level resources waive the need to state", status: "{hard: {limits.cpu: 1}, used: {limits.cpu: 0}}", pod: "; pod memory=1"},

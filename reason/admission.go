@@ -60,6 +60,24 @@ const (
 	// RuntimeClassConflict: the pod sets Subject to Found, where its RuntimeClass, if it has one,
 	// gives Want.
 	RuntimeClassConflict Code = "RuntimeClassConflict"
+	// ServiceAccountMissing: the namespace has no ServiceAccount named Subject.
+	ServiceAccountMissing Code = "ServiceAccountMissing"
+	// PodSecurityViolated: Field breaks the check Subject of the Pod Security level that the namespace
+	// Object enforces, and must be Want.
+	PodSecurityViolated Code = "PodSecurityViolated"
+	// NamespaceForbids: the namespace Object does not allow what is at Field. Want says why.
+	NamespaceForbids Code = "NamespaceForbids"
+	// ExpansionNotAllowed: the claim may not grow. Want says why.
+	ExpansionNotAllowed Code = "ExpansionNotAllowed"
+	// UnknownField: the release has no Field. Found is the one that was probably meant.
+	UnknownField Code = "UnknownField"
+	// KindNotServed: no server of the release has the kind Subject. Found is the one that was probably meant.
+	KindNotServed Code = "KindNotServed"
+	// ServerRefused: the API server refuses the object, or has recorded that it did. Want is its message.
+	ServerRefused Code = "ServerRefused"
+	// WebhookUnavailable: the webhook Subject of the configuration Object fails closed, and no pod of its
+	// Service Want is ready.
+	WebhookUnavailable Code = "WebhookUnavailable"
 	// QOSClassChanges: a resize would take the pod from the class Want to Found.
 	QOSClassChanges Code = "QOSClassChanges"
 )
@@ -96,12 +114,20 @@ var admissionPhrases = map[Code]phrase{
 	QuotaNeedsValue:   {claim: "{object} restricts {subject}, so every container must set it"},
 	QuotaUsageUnknown: {claim: "{object} has not yet counted its {subject}"},
 
-	NamespaceAmbiguous:   {claim: "no namespace is set, and the {subject} come from several", finding: ", such as {found}"},
-	NamespaceMissing:     {claim: "no namespace is named {subject}"},
-	NamespaceTerminating: {claim: "the namespace {subject} is being deleted"},
-	RuntimeClassMissing:  {claim: "no RuntimeClass is named {subject}"},
-	RuntimeClassConflict: {claim: "only a RuntimeClass may decide the pod's {subject}, which must be {want}", finding: ", but the pod sets {found}"},
-	QOSClassChanges:      {claim: "a resize must leave the pod {want}", finding: ", but it would be {found}"},
+	NamespaceAmbiguous:    {claim: "no namespace is set, and the {subject} come from several", finding: ", such as {found}"},
+	NamespaceMissing:      {claim: "no namespace is named {subject}"},
+	NamespaceTerminating:  {claim: "the namespace {subject} is being deleted"},
+	RuntimeClassMissing:   {claim: "no RuntimeClass is named {subject}"},
+	RuntimeClassConflict:  {claim: "only a RuntimeClass may decide the pod's {subject}, which must be {want}", finding: ", but the pod sets {found}"},
+	ServiceAccountMissing: {claim: "the namespace has no ServiceAccount named {subject}"},
+	PodSecurityViolated:   {claim: "Pod Security's check of {subject} needs this field to be {want}"},
+	NamespaceForbids:      {claim: "{object} does not allow this: {want}"},
+	ExpansionNotAllowed:   {claim: "the claim cannot be expanded: {want}"},
+	UnknownField:          {claim: "there is no such field", finding: "; did you mean {found}?"},
+	KindNotServed:         {claim: "the server has no kind {subject}", finding: "; did you mean {found}?"},
+	ServerRefused:         {claim: "the API server refuses it: {want}"},
+	WebhookUnavailable:    {claim: "the webhook {subject} of {object} must allow each new pod, and no pod of its Service {want} is ready to answer"},
+	QOSClassChanges:       {claim: "a resize must leave the pod {want}", finding: ", but it would be {found}"},
 
 	RangesConflict:   {claim: "no amount of {subject} can meet {want}", finding: " together with {found}"},
 	DefaultsConflict: {claim: "the {subject} default is ambiguous: the server may pick {want}", finding: " or {found}"},

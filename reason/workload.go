@@ -14,12 +14,36 @@ const (
 	WaitsForPod Code = "WaitsForPod"
 )
 
+// Codes for why the pod Object is not ready, though it has a node.
+const (
+	// ContainerFails: its container Subject is in the state Want, such as CrashLoopBackOff. Found is the kubelet's message.
+	ContainerFails Code = "ContainerFails"
+	// NodeUnreachable: no kubelet answers on its node Found, so it can neither start nor stop.
+	NodeUnreachable Code = "NodeUnreachable"
+	// MultiAttach: the volume of its ReadWriteOnce claim Subject is attached to the node Found, for another pod.
+	MultiAttach Code = "MultiAttach"
+)
+
+// Codes for a pod that waits for its PodGroup, which is Object.
+const (
+	// PodGroupMissing: the group does not exist.
+	PodGroupMissing Code = "PodGroupMissing"
+	// TooFewMembers: the group needs Want pods, and only Found exist.
+	TooFewMembers Code = "TooFewMembers"
+)
+
 // Codes for what a drain, or the loss of a node, does to the pod Object. Found is its node.
 const (
 	// PodNotRecreated: the pod has no controller, so nothing makes it again.
 	PodNotRecreated Code = "PodNotRecreated"
 	// LocalDataLost: the pod loses what it keeps in the emptyDir volume Subject.
 	LocalDataLost Code = "LocalDataLost"
+	// HostDataLeft: what the pod wrote to the hostPath volume Subject stays on the node.
+	HostDataLeft Code = "HostDataLeft"
+	// LocalVolumeLost: the volume of the pod's claim Subject is on the node, and goes with it.
+	LocalVolumeLost Code = "LocalVolumeLost"
+	// Preempted: the pod is deleted to make room for a pod of the workload Subject.
+	Preempted Code = "Preempted"
 )
 
 // Codes for warnings about the object Object.
@@ -47,6 +71,16 @@ var workloadPhrases = map[Code]phrase{
 
 	PodNotRecreated: {claim: "{object} has no controller, so nothing makes it again"},
 	LocalDataLost:   {claim: "{object} loses the data in its emptyDir volume {subject}"},
+
+	HostDataLeft:    {claim: "{object} leaves the data of its hostPath volume {subject} behind"},
+	LocalVolumeLost: {claim: "{object} loses the local volume of its claim {subject}"},
+	Preempted:       {claim: "a pod is preempted for {subject}", finding: ": {object} on {found}", private: true},
+
+	ContainerFails:  {claim: "the container {subject} of {object} is in {want}", finding: ": {found}"},
+	NodeUnreachable: {claim: "the pod can neither start nor stop, as its node is unreachable", finding: ": {object} on {found}", private: true},
+	MultiAttach:     {claim: "the ReadWriteOnce claim {subject} cannot attach, as another pod uses it on another node", finding: ": {found}", private: true},
+	PodGroupMissing: {claim: "{object} does not exist, so no pod of it is scheduled"},
+	TooFewMembers:   {claim: "{object} needs {want} pods before any is scheduled", finding: ", and there are {found}"},
 
 	NeverEvictable:  {claim: "the budget can never allow an eviction, so every drain stalls on it: it has {want}", finding: ", and its pods number {found}"},
 	ObjectRefused:   {claim: "left out, as it would be refused: {want}"},

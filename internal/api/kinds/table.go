@@ -38,7 +38,7 @@ var builtIn = []group{
 	{"node.k8s.io", "v1", "", "RuntimeClass"},
 	{"policy", "v1", "PodDisruptionBudget", ""},
 	{"rbac.authorization.k8s.io", "v1", "Role RoleBinding", "ClusterRole ClusterRoleBinding"},
-	{"resource.k8s.io", "v1", "ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"},
+	{"resource.k8s.io", "v1 v1beta2 v1beta1", "ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"},
 	{"resource.k8s.io", "v1 v1beta2 v1alpha3", "", "DeviceTaintRule"},
 	{"scheduling.k8s.io", "v1", "", "PriorityClass"},
 	{"scheduling.k8s.io", "v1beta1 v1alpha3 v1alpha2 v1alpha1", "PodGroup Workload", ""},
@@ -121,3 +121,19 @@ func Resource(k schema.GroupKind) schema.GroupResource {
 	}
 	return schema.GroupResource{Group: k.Group, Resource: plural}
 }
+
+// Of returns the built-in kind that has a resource.
+func Of(resource schema.GroupResource) (k schema.GroupKind, builtIn bool) {
+	k, builtIn = byResource[resource]
+	return k, builtIn
+}
+
+var byResource = func() map[schema.GroupResource]schema.GroupKind {
+	all := map[schema.GroupResource]schema.GroupKind{}
+	for k, info := range table {
+		if info.BuiltIn {
+			all[Resource(k)] = k
+		}
+	}
+	return all
+}()

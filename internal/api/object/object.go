@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"strings"
 
@@ -72,4 +73,17 @@ func As[T any](o runtime.Object) (*T, error) {
 		return nil, err
 	}
 	return typed, nil
+}
+
+// VersionOf returns the API version of an object that [Identify] takes, without its group.
+func VersionOf(o runtime.Object) string {
+	if folders := reflect.Indirect(reflect.ValueOf(o)).Type().PkgPath(); strings.HasPrefix(folders, "k8s.io/api/") {
+		return path.Base(folders)
+	}
+	return o.GetObjectKind().GroupVersionKind().Version
+}
+
+// Content returns the JSON of an object as maps, which the caller must not change.
+func Content(o runtime.Object) (map[string]any, error) {
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(o)
 }

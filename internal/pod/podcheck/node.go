@@ -37,8 +37,8 @@ func (c *checker) nodeTerm(term corev1.NodeSelectorTerm, required bool, at *fiel
 		here := at.Child("matchExpressions").Index(i)
 		c.valueCount(e, here)
 		c.labelKey(e.Key, here.Child("key"))
-		// The server does not look at the values of a preferred term.
-		for j := 0; required && j < len(e.Values); j++ {
+		// The server does not look at the values of a preferred term, nor at any before 1.33.
+		for j := 0; required && c.release.AtLeast(33) && j < len(e.Values); j++ {
 			c.invalid(here.Child("values").Index(j), e.Values[j], c.words.ValueFaults(e.Values[j]))
 		}
 	}

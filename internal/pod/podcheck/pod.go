@@ -1,4 +1,4 @@
-// Package podcheck makes the API server's checks of the fields by which a pod or its claim is placed.
+// Package podcheck makes the API server's checks of the fields by which a pod is placed.
 package podcheck
 
 import (
@@ -16,43 +16,62 @@ import (
 
 // checker collects errors, in the server's order.
 type checker struct {
-	errs  field.ErrorList
-	words labelcheck.Wording
+	errs    field.ErrorList
+	release release.Release
+	words   labelcheck.Wording
 	// merged holds the labels whose values the server merges into selectors before it validates.
 	merged map[string]string
 }
 
-// Pod returns what is wrong with a pod's scheduling fields.
+// Pod returns what is wrong with a pod's labels and scheduling fields.
 func Pod(pod *corev1.Pod, r release.Release, options ...taint.Option) field.ErrorList {
-	spec := field.NewPath("spec")
 	if pod == nil {
-		return field.ErrorList{field.Required(spec, "the pod is nil")}
+		return field.ErrorList{field.Required(field.NewPath("spec"), "the pod is nil")}
 	}
-	c := &checker{words: labelcheck.For(r)}
+	return append(labelcheck.For(r).Labels(pod.Labels, field.NewPath("metadata", "labels")), Placement(pod, r, options...)...)
+}
+
+// Placement is [Pod] without the labels.
+func Placement(pod *corev1.Pod, r release.Release, options ...taint.Option) field.ErrorList {
+	c := &checker{release: r, words: labelcheck.For(r)}
 	if !podspec.Admitted(pod) {
 		c.merged = pod.Labels
 	}
-	c.labels(pod.Labels, field.NewPath("metadata", "labels"))
-	c.ports(&pod.Spec, spec)
-	c.resourceClaims(&pod.Spec, spec)
-	c.labels(pod.Spec.NodeSelector, spec.Child("nodeSelector"))
-	if a := pod.Spec.Affinity; a != nil {
-		at := spec.Child("affinity")
-		c.nodeAffinity(a.NodeAffinity, at.Child("nodeAffinity"))
-		c.podAffinity(a.PodAffinity, at.Child("podAffinity"))
-		c.podAffinity((*corev1.PodAffinity)(a.PodAntiAffinity), at.Child("podAntiAffinity"))
-	}
-	c.gates(pod.Spec.SchedulingGates, spec.Child("schedulingGates"))
-	c.spread(pod.Spec.TopologySpreadConstraints, spec.Child("topologySpreadConstraints"))
-	if pod.Spec.NodeName != "" {
-		c.objectName(pod.Spec.NodeName, spec.Child("nodeName"))
-	}
-	c.add(taint.ValidateTolerations(pod.Spec.Tolerations, spec.Child("tolerations"), append([]taint.Option{taint.OptionFor(r)}, options...)...)...)
-	c.classes(&pod.Spec, spec)
+	c.spec(&pod.Spec, options)
 	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
-		c.add(field.Forbidden(spec.Child("nodeName"), "cannot be set until all schedulingGates have been cleared"))
+		c.add(field.Forbidden(field.NewPath("spec", "nodeName"), "cannot be set until all schedulingGates have been cleared"))
 	}
 	return c.errs
+}
+
+// Template is [Placement] for the spec of a pod template, into which the server merges no labels.
+func Template(spec *corev1.PodSpec, r release.Release) field.ErrorList {
+	c := &checker{release: r, words: labelcheck.For(r)}
+	c.spec(spec, nil)
+	return c.errs
+}
+
+func (c *checker) spec(spec *corev1.PodSpec, options []taint.Option) {
+	at := field.NewPath("spec")
+	c.ports(spec, at)
+	// Before 1.34 the server drops resource claims.
+	if c.release.AtLeast(34) {
+		c.resourceClaims(spec, at)
+	}
+	c.add(c.words.Labels(spec.NodeSelector, at.Child("nodeSelector"))...)
+	if a := spec.Affinity; a != nil {
+		here := at.Child("affinity")
+		c.nodeAffinity(a.NodeAffinity, here.Child("nodeAffinity"))
+		c.podAffinity(a.PodAffinity, here.Child("podAffinity"))
+		c.podAffinity((*corev1.PodAffinity)(a.PodAntiAffinity), here.Child("podAntiAffinity"))
+	}
+	c.gates(spec.SchedulingGates, at.Child("schedulingGates"))
+	c.spread(spec.TopologySpreadConstraints, at.Child("topologySpreadConstraints"))
+	if spec.NodeName != "" {
+		c.objectName(spec.NodeName, at.Child("nodeName"))
+	}
+	c.add(taint.ValidateTolerations(spec.Tolerations, at.Child("tolerations"), append([]taint.Option{taint.OptionFor(c.release)}, options...)...)...)
+	c.classes(spec, at)
 }
 
 func (c *checker) add(errs ...*field.Error) {
@@ -70,10 +89,6 @@ func (c *checker) objectName(name string, at *field.Path) {
 
 func (c *checker) labelKey(key string, at *field.Path) {
 	c.add(c.words.Key(key, at)...)
-}
-
-func (c *checker) labels(labels map[string]string, at *field.Path) {
-	c.add(c.words.Labels(labels, at)...)
 }
 
 func (c *checker) weight(weight int32, at *field.Path) {

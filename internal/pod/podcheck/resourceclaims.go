@@ -88,3 +88,12 @@ func (c *checker) claimUses(uses []corev1.ResourceClaim, declared sets.Set[strin
 		}
 	}
 }
+
+func eachContainer(spec *corev1.PodSpec, at *field.Path, visit func(*corev1.Container, *field.Path)) {
+	for i := range spec.Containers {
+		visit(&spec.Containers[i], at.Child("containers").Index(i))
+	}
+	for i := range spec.InitContainers {
+		visit(&spec.InitContainers[i], at.Child("initContainers").Index(i))
+	}
+}

@@ -59,9 +59,37 @@ func (c *checker) spread(constraints []corev1.TopologySpreadConstraint, at *fiel
 		c.minDomains(s, here.Child("minDomains"))
 		c.nodePolicy(s.NodeAffinityPolicy, here.Child("nodeAffinityPolicy"))
 		c.nodePolicy(s.NodeTaintsPolicy, here.Child("nodeTaintsPolicy"))
-		pods := c.merge(s.LabelSelector, s.MatchLabelKeys, nil)
-		c.labelKeys(pods, s.MatchLabelKeys, nil, here)
-		c.add(c.words.Selector(pods, here.Child("labelSelector"))...)
+		c.spreadSelector(s, here)
+	}
+}
+
+func (c *checker) spreadSelector(s corev1.TopologySpreadConstraint, at *field.Path) {
+	pods := s.LabelSelector
+	if c.release.AtLeast(34) {
+		pods = c.merge(pods, s.MatchLabelKeys, nil)
+		c.labelKeys(pods, s.MatchLabelKeys, nil, at)
+	} else {
+		c.unmergedKeys(pods, s.MatchLabelKeys, at.Child("matchLabelKeys"))
+	}
+	c.add(c.words.Selector(pods, at.Child("labelSelector"))...)
+}
+
+// unmergedKeys is for the releases in which the scheduler, and not the server, applies a constraint's keys.
+func (c *checker) unmergedKeys(pods *metav1.LabelSelector, keys []string, at *field.Path) {
+	used := sets.New[string]()
+	if pods != nil {
+		used = sets.KeySet(pods.MatchLabels)
+		for _, e := range pods.MatchExpressions {
+			used.Insert(e.Key)
+		}
+	} else if len(keys) > 0 {
+		c.add(field.Forbidden(at, "must not be specified when labelSelector is not set"))
+	}
+	for i, key := range keys {
+		c.labelKey(key, at.Index(i))
+		if used.Has(key) {
+			c.add(field.Invalid(at.Index(i), key, "exists in both matchLabelKeys and labelSelector"))
+		}
 	}
 }
 

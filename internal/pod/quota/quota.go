@@ -3,6 +3,8 @@ package quota
 
 import (
 	"fmt"
+	"math"
+	"math/big"
 	"path"
 	"slices"
 	"strings"
@@ -60,14 +62,9 @@ func ClassMeets(class string, scope corev1.ScopedResourceSelectorRequirement) bo
 }
 
 // Check returns the server's reply if a quota forbids creating the object, with all that any quota
-// has against it. It reads each quota's status, and not its namespace.
+// has against it. It does not look at the quotas' namespaces.
 func (c Charge) Check(name string, quotas []*corev1.ResourceQuota) (*apierrors.StatusError, []reason.Reason) {
-	var applying []limited
-	for _, q := range quotas {
-		if c.InScope(q) {
-			applying = append(applying, limited{q, slices.DeleteFunc(resources.Names(q.Status.Hard), c.ignores)})
-		}
-	}
+	applying := c.applying(quotas)
 	// The server looks at no amount until every quota can be evaluated.
 	var found objections
 	for _, l := range applying {
@@ -77,12 +74,72 @@ func (c Charge) Check(name string, quotas []*corev1.ResourceQuota) (*apierrors.S
 		l.checkCounted(&found)
 	}
 	for _, l := range applying {
-		l.checkRoom(c.Usage, &found)
+		found.addShortfalls(l, l.shortfalls(c.Usage))
 	}
 	if found.first == nil {
 		return nil, nil
 	}
 	return apierrors.NewForbidden(c.Resource, name, found.first), found.violations
+}
+
+// Shortfall is one amount that a quota has too little of.
+type Shortfall struct {
+	Quota            *corev1.ResourceQuota
+	Name             corev1.ResourceName
+	Need, Used, Hard resource.Quantity
+}
+
+// Left returns what the quota has left, which is not negative.
+func (s Shortfall) Left() resource.Quantity {
+	left := s.Hard.DeepCopy()
+	left.Sub(s.Used)
+	if left.Sign() < 0 {
+		return resource.Quantity{}
+	}
+	return left
+}
+
+// Shortfalls returns the amounts for which [Charge.Check] says that a quota is exceeded.
+func (c Charge) Shortfalls(quotas []*corev1.ResourceQuota) (all []Shortfall) {
+	for _, l := range c.applying(quotas) {
+		all = append(all, l.shortfalls(c.Usage)...)
+	}
+	return all
+}
+
+// Copies returns how many such objects the quotas have room for, and the first name that allows no more.
+func (c Charge) Copies(quotas []*corev1.ResourceQuota) (n int64, limiting corev1.ResourceName) {
+	n = math.MaxInt64
+	for _, l := range c.applying(quotas) {
+		for _, name := range l.names {
+			s := l.amounts(name, c.Usage)
+			if s.Need.Sign() <= 0 {
+				continue
+			}
+			whole := new(big.Int).Quo(thousandths(s.Left()), thousandths(s.Need))
+			if whole.IsInt64() && whole.Int64() < n {
+				n, limiting = whole.Int64(), name
+			}
+		}
+	}
+	return n, limiting
+}
+
+func (c Charge) applying(quotas []*corev1.ResourceQuota) (applying []limited) {
+	for _, q := range quotas {
+		if c.InScope(q) {
+			applying = append(applying, limited{q, slices.DeleteFunc(resources.Names(hardOf(q)), c.ignores)})
+		}
+	}
+	return applying
+}
+
+// hardOf returns the limits in force. A quota as it is written has no status, and gets that of its spec.
+func hardOf(q *corev1.ResourceQuota) corev1.ResourceList {
+	if len(q.Status.Hard) == 0 {
+		return q.Spec.Hard
+	}
+	return q.Status.Hard
 }
 
 func (c Charge) ignores(name corev1.ResourceName) bool {
@@ -110,7 +167,7 @@ func (o *objections) add(violations []reason.Reason, format string, args ...any)
 // limited is a quota as it bears on one kind of object.
 type limited struct {
 	*corev1.ResourceQuota
-	// names holds the sorted names in status.hard that the kind is charged under.
+	// names holds the sorted names of its limits that the kind is charged under.
 	names []corev1.ResourceName
 }
 
@@ -123,31 +180,45 @@ func (l limited) checkCounted(found *objections) {
 	var violations []reason.Reason
 	for _, charge := range l.names {
 		all = append(all, string(charge))
-		if !resources.Has(l.Status.Used, charge) {
+		if len(l.Status.Hard) > 0 && !resources.Has(l.Status.Used, charge) {
 			violations = append(violations, reason.Reason{Code: reason.QuotaUsageUnknown, Object: l.object(), Subject: string(charge)})
 		}
 	}
 	found.add(violations, "status unknown for quota: %s, resources: %s", l.Name, strings.Join(all, ","))
 }
 
-func (l limited) checkRoom(usage corev1.ResourceList, found *objections) {
+func (l limited) amounts(name corev1.ResourceName, usage corev1.ResourceList) Shortfall {
+	return Shortfall{l.ResourceQuota, name, usage[name], amount.Rounded(l.Status.Used[name]), amount.Rounded(hardOf(l.ResourceQuota)[name])}
+}
+
+func (l limited) shortfalls(usage corev1.ResourceList) (short []Shortfall) {
+	for _, name := range l.names {
+		// An overdrawn resource does not block a pod that asks for none of it.
+		if s := l.amounts(name, usage); !s.Need.IsZero() && amount.Compare(s.Need, s.Left()) > 0 {
+			short = append(short, s)
+		}
+	}
+	return short
+}
+
+func (o *objections) addShortfalls(l limited, short []Shortfall) {
 	var requested, used, most []string
 	var violations []reason.Reason
-	for _, charge := range l.names {
-		need, taken, hard := usage[charge], amount.Rounded(l.Status.Used[charge]), amount.Rounded(l.Status.Hard[charge])
-		left := hard.DeepCopy()
-		left.Sub(taken)
-		// An overdrawn resource does not block a pod that asks for none of it.
-		if need.IsZero() || amount.Compare(need, left) <= 0 {
-			continue
-		}
-		if left.Sign() < 0 {
-			left = resource.Quantity{}
-		}
-		key := string(charge) + "="
-		requested, used, most = append(requested, key+amount.Text(need)), append(used, key+amount.Text(taken)), append(most, key+amount.Text(hard))
-		violations = append(violations, reason.Reason{Code: reason.QuotaExceeded, Field: "spec", Object: l.object(), Subject: string(charge), Want: amount.Text(need), Found: amount.Text(left)})
+	for _, s := range short {
+		key := string(s.Name) + "="
+		requested, used, most = append(requested, key+amount.Text(s.Need)), append(used, key+amount.Text(s.Used)), append(most, key+amount.Text(s.Hard))
+		violations = append(violations, reason.Reason{
+			Code: reason.QuotaExceeded, Field: "spec", Object: l.object(), Subject: string(s.Name), Want: amount.Text(s.Need), Found: amount.Text(s.Left()),
+		})
 	}
-	found.add(violations, "exceeded quota: %s, requested: %s, used: %s, limited: %s",
+	o.add(violations, "exceeded quota: %s, requested: %s, used: %s, limited: %s",
 		l.Name, strings.Join(requested, ","), strings.Join(used, ","), strings.Join(most, ","))
+}
+
+// thousandths is exact, as a quota's amounts are beyond 64 bits in thousandths from 9 petabytes on.
+func thousandths(q resource.Quantity) *big.Int {
+	q = amount.Rounded(q)
+	q.Mul(1000)
+	exact, _ := new(big.Rat).SetString(q.AsDec().String()) // It is a decimal number.
+	return exact.Num()
 }

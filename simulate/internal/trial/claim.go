@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/fix/patch"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 )
@@ -25,7 +26,7 @@ func (a *adviser) editClaimTemplate(s *store.Store, e *reason.Edit, f *Fix) erro
 	i, w := a.claimTemplate(e.Name), *s.Set(a.ID).Workload
 	w.Claims = slices.Clone(w.Claims)
 	w.Claims[i] = corev1.PersistentVolumeClaim{}
-	if err := replay(a.set.Claims[i], e.Patch, &w.Claims[i]); err != nil {
+	if err := patch.Replay(a.set.Claims[i], e.Patch, &w.Claims[i]); err != nil {
 		return err
 	}
 	for _, p := range a.set.Pods() {

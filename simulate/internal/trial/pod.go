@@ -149,7 +149,7 @@ func editObject(s *store.Store, e reason.Edit, f *Fix) error {
 		return errNoFix
 	}
 	edited := &unstructured.Unstructured{}
-	if err := replay(o, e.Patch, edited); err != nil {
+	if err := patch.Replay(o, e.Patch, edited); err != nil {
 		return err
 	}
 	f.Live = f.Live && s.IsLive(o)
@@ -159,7 +159,7 @@ func editObject(s *store.Store, e reason.Edit, f *Fix) error {
 func (a *adviser) editTemplate(s *store.Store, e *reason.Edit, f *Fix) (err error) {
 	w := *s.Set(a.ID).Workload
 	w.Template = &corev1.PodTemplateSpec{}
-	if err := replay(a.set.Template, e.Patch, w.Template); err != nil {
+	if err := patch.Replay(a.set.Template, e.Patch, w.Template); err != nil {
 		return err
 	}
 	// The template is judged as a new one: that a stored one cannot change goes in the note.
@@ -196,7 +196,7 @@ func (a *adviser) editStoredPods(s *store.Store, e *reason.Edit, f *Fix) error {
 		}
 		edited := *p
 		edited.Admitted = &corev1.Pod{}
-		if err := replay(p.Admitted, e.Patch, edited.Admitted); err != nil {
+		if err := patch.Replay(p.Admitted, e.Patch, edited.Admitted); err != nil {
 			return err
 		}
 		s.Delete(p)

@@ -1,4 +1,4 @@
-package trial
+package patch
 
 import (
 	"bytes"
@@ -13,10 +13,10 @@ import (
 
 var errNotWritten = errors.New("the patch edits a list item that the author did not write")
 
-// replay applies a patch to a value, and decodes the result into edited. The patch may be of the
+// Replay applies a patch to a value, and decodes the result into edited. The patch may be of the
 // admitted pod, and the value a template that lacks what admission filled in. So unlike RFC 6902 it
 // creates missing parents, and lets "replace" add.
-func replay[T, E any](value T, operations []reason.Operation, edited *E) error {
+func Replay[T, E any](value T, operations []reason.Operation, edited *E) error {
 	document, err := json.Marshal(value)
 	if err != nil {
 		return err

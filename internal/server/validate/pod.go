@@ -1,0 +1,244 @@
+package validate
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubematch/kubematch/internal/api/fieldpath"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/pod/podcheck"
+	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/internal/server/defaults"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/release"
+	"github.com/kubematch/kubematch/taint"
+)
+
+// Pod validates a new pod, with or without its defaults, but for its requests and limits.
+func Pod(pod *corev1.Pod, r release.Release) Report {
+	c := &checker{release: r}
+	metadata, spec := fieldpath.New("metadata"), fieldpath.New("spec")
+	c.metadata(kinds.Pod, pod, true)
+	c.podAnnotations(metadata.Child("annotations"), pod.Annotations, &pod.Spec)
+	c.podSpec(spec, &pod.Spec)
+	c.add(podcheck.Placement(pod, r)...)
+	c.images(spec.Child("containers"), pod.Spec.Containers)
+	c.images(spec.Child("initContainers"), pod.Spec.InitContainers)
+	return c.Report
+}
+
+// images has the one rule that a pod must meet and a template need not.
+func (c *checker) images(at *path, containers []corev1.Container) {
+	for i := range containers {
+		if image := containers[i].Image; strings.TrimSpace(image) != image {
+			c.invalid(at.Index(i).Child("image"), image, "must not start or end with white space")
+			c.correct(at.Index(i).Child("image"), strings.TrimSpace(image))
+		}
+	}
+}
+
+// template validates a workload's pod template. The server leaves "metadata" out of these paths.
+func (c *checker) template(at *path, t *corev1.PodTemplateSpec) {
+	c.labelsAndAnnotations(at, t.Labels, t.Annotations)
+	c.podAnnotations(at.Child("annotations"), t.Annotations, &t.Spec)
+	c.podSpec(at.Child("spec"), &t.Spec)
+	errs := podcheck.Template(&t.Spec, c.release)
+	var refusal *limits.Refusal
+	if _, err := limits.Compile().For(c.release).Admit(&corev1.Pod{Spec: *WithoutLaterLimits(&t.Spec, c.release)}); errors.As(err, &refusal) {
+		errs = append(errs, refusal.FieldErrors...)
+	}
+	for _, err := range errs {
+		err.Field = at.String() + "." + err.Field
+	}
+	c.add(errs...)
+}
+
+// WithoutLaterLimits returns a spec without the limits on pids and swap, if the release is one whose
+// rules are not known and may take them. They count towards no total.
+func WithoutLaterLimits(spec *corev1.PodSpec, r release.Release) *corev1.PodSpec {
+	if r.Known() {
+		return spec
+	}
+	spec = spec.DeepCopy()
+	lists := []corev1.ResourceList{resources.Limit.Of(spec.Resources)}
+	for container := range resources.Containers(spec) {
+		lists = append(lists, container.Resources.Limits)
+	}
+	for _, list := range lists {
+		delete(list, "pids")
+		delete(list, "swap")
+	}
+	return spec
+}
+
+func (c *checker) podSpec(at *path, spec *corev1.PodSpec) {
+	volumes := c.volumes(at.Child("volumes"), spec.Volumes)
+	c.containers(at, spec, volumes)
+	c.podSecurityContext(at, spec)
+	c.dns(at, spec)
+	oneOfIfSet(c, at.Child("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
+	inRange(c, at.Child("activeDeadlineSeconds"), spec.ActiveDeadlineSeconds, 1, math.MaxInt32)
+	if account := defaults.ServiceAccount(spec); account != "" {
+		c.subdomain(at.Child("serviceAccountName"), account)
+	}
+	for i, gate := range spec.ReadinessGates {
+		c.qualifiedName(at.Child("readinessGates").Index(i).Child("conditionType"), string(gate.ConditionType))
+	}
+	if len(spec.EphemeralContainers) > 0 {
+		c.forbidden(at.Child("ephemeralContainers"), "may only be added to a pod that exists")
+	}
+}
+
+func (c *checker) dns(at *path, spec *corev1.PodSpec) {
+	if spec.Hostname != "" {
+		c.dnsLabel(at.Child("hostname"), spec.Hostname)
+	}
+	if spec.Subdomain != "" {
+		c.dnsLabel(at.Child("subdomain"), spec.Subdomain)
+	}
+	for i, alias := range spec.HostAliases {
+		here := at.Child("hostAliases").Index(i)
+		c.ip(here.Child("ip"), alias.IP)
+		for j, name := range alias.Hostnames {
+			c.subdomain(here.Child("hostnames").Index(j), name)
+		}
+	}
+	oneOfIfSet(c, at.Child("dnsPolicy"), spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet, corev1.DNSClusterFirst, corev1.DNSDefault, corev1.DNSNone)
+	switch config, here := spec.DNSConfig, at.Child("dnsConfig"); {
+	case spec.DNSPolicy == corev1.DNSNone && config == nil:
+		c.required(here, "as dnsPolicy is None")
+	case spec.DNSPolicy == corev1.DNSNone && len(config.Nameservers) == 0:
+		c.required(here.Child("nameservers"), "as dnsPolicy is None")
+	case config != nil:
+		c.dnsConfig(here, config)
+	}
+}
+
+func (c *checker) dnsConfig(at *path, config *corev1.PodDNSConfig) {
+	const mostServers, mostSearches, longestSearchList = 3, 32, 2048
+	if len(config.Nameservers) > mostServers {
+		c.invalid(at.Child("nameservers"), config.Nameservers, "must have at most 3 entries")
+	}
+	for i, server := range config.Nameservers {
+		c.ip(at.Child("nameservers").Index(i), server)
+	}
+	if len(config.Searches) > mostSearches || len(strings.Join(config.Searches, " ")) > longestSearchList {
+		c.invalidHere(at.Child("searches"), "must have at most 32 entries, and 2048 characters")
+	}
+	for i, search := range config.Searches {
+		switch here, name := at.Child("searches").Index(i), strings.TrimSuffix(search, "."); {
+		case !c.release.AtLeast(33):
+			c.subdomain(here, name)
+		case search != ".":
+			syntax(c, here, name, validation.IsDNS1123SubdomainWithUnderscore(name))
+		}
+	}
+	for i, option := range config.Options {
+		c.given(at.Child("options").Index(i), option.Name)
+	}
+}
+
+// strictAddresses is the release from which addresses such as 010.0.0.1 are refused.
+const strictAddresses = 36
+
+func (c *checker) ip(at *path, text string) {
+	c.add(validation.IsValidIPForLegacyField(at.Field(), text, c.release.AtLeast(strictAddresses), nil)...)
+}
+
+// podAnnotations checks the few that the server reads.
+func (c *checker) podAnnotations(at *path, annotations map[string]string, spec *corev1.PodSpec) {
+	var read []string
+	for key := range annotations {
+		if strings.Contains(key, "kubernetes.io/") {
+			read = append(read, key)
+		}
+	}
+	slices.Sort(read)
+	for _, key := range read {
+		container, isAppArmor := strings.CutPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix)
+		switch value := annotations[key]; {
+		case key == corev1.PodDeletionCost:
+			if n, err := strconv.ParseInt(value, 10, 32); err != nil || n >= 0 && value[0] != '-' && strconv.FormatInt(n, 10) != value {
+				c.invalid(at.Key(key), value, "must be a 32-bit integer")
+			}
+		case isAppArmor:
+			c.appArmorAnnotation(at.Key(key), container, value, spec)
+		case key == corev1.MirrorPodAnnotationKey, key == corev1.TolerationsAnnotationKey:
+			c.notChecked(at.Key(key), "the annotation "+key)
+		case key == corev1.SeccompPodAnnotationKey, strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix):
+			c.seccompAnnotation(at.Key(key), value, spec)
+		}
+	}
+}
+
+func (c *checker) podUpdate(pod, old *corev1.Pod) {
+	if old == nil {
+		return
+	}
+	at, now, before := fieldpath.New("spec"), pod.Spec.DeepCopy(), &old.Spec
+	c.podAnnotations(fieldpath.New("metadata").Child("annotations"), pod.Annotations, now)
+	if len(now.Containers) != len(before.Containers) {
+		c.forbidden(at.Child("containers"), "pod updates may not add or remove containers")
+		return
+	}
+	if len(now.InitContainers) != len(before.InitContainers) {
+		c.forbidden(at.Child("initContainers"), "pod updates may not add or remove containers")
+		return
+	}
+	c.newImages(at.Child("containers"), now.Containers, before.Containers)
+	c.newImages(at.Child("initContainers"), now.InitContainers, before.InitContainers)
+	deadline, was := now.ActiveDeadlineSeconds, before.ActiveDeadlineSeconds
+	inRange(c, at.Child("activeDeadlineSeconds"), deadline, 1, math.MaxInt32)
+	if was != nil && (deadline == nil || *deadline > *was) {
+		c.invalidHere(at.Child("activeDeadlineSeconds"), "may only be lowered")
+	}
+	c.onlyMoreTolerations(at.Child("tolerations"), now.Tolerations, before.Tolerations)
+	for i, gate := range now.SchedulingGates {
+		if !slices.Contains(before.SchedulingGates, gate) {
+			c.forbidden(at.Child("schedulingGates").Index(i).Child("name"), "a gate may only be removed")
+		}
+	}
+	now.ActiveDeadlineSeconds, now.Tolerations, now.SchedulingGates = was, before.Tolerations, before.SchedulingGates
+	if len(before.SchedulingGates) > 0 && !(maps.Equal(now.NodeSelector, before.NodeSelector) && equality.Semantic.DeepEqual(now.Affinity, before.Affinity)) {
+		c.notChecked(at, "whether the change only narrows where a gated pod may run")
+		now.NodeSelector, now.Affinity = before.NodeSelector, before.Affinity
+	}
+	if !equality.Semantic.DeepEqual(now, before) {
+		c.forbidden(at, "pod updates may change only images, deadlines, tolerations and scheduling gates")
+		c.Immutable = true
+	}
+}
+
+// newImages checks the images of an update, and puts back the old ones for the comparison of the rest.
+func (c *checker) newImages(at *path, now, before []corev1.Container) {
+	c.images(at, now)
+	for i := range now {
+		c.given(at.Index(i).Child("image"), now[i].Image)
+		now[i].Image = before[i].Image
+	}
+}
+
+func (c *checker) onlyMoreTolerations(at *path, now, before []corev1.Toleration) {
+	kept := sets.New[corev1.Toleration]()
+	for _, t := range now {
+		t.TolerationSeconds = nil
+		kept.Insert(t)
+	}
+	for _, t := range before {
+		t.TolerationSeconds = nil
+		if !kept.Has(t) {
+			c.forbidden(at, "the tolerations of a pod may be added to, and only their tolerationSeconds changed")
+			return
+		}
+	}
+	c.add(taint.ValidateTolerations(now, at.Field(), taint.OptionFor(c.release))...)
+}

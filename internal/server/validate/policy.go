@@ -1,0 +1,188 @@
+package validate
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/fieldpath"
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/label/labelcheck"
+	"github.com/kubematch/kubematch/internal/pod/priority"
+	"github.com/kubematch/kubematch/internal/pod/quota"
+	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/internal/server/podsecurity"
+	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/taint"
+)
+
+// surrounding checks the kinds that are no workloads, and bear on where their pods run.
+func (c *checker) surrounding(o, old object.Object) {
+	switch o := o.(type) {
+	case *corev1.PersistentVolumeClaim:
+		with(o, old, c.claim)
+	case *corev1.PersistentVolume:
+		with(o, old, c.persistentVolume)
+	case *storagev1.StorageClass:
+		with(o, old, c.storageClass)
+	case *schedulingv1.PriorityClass:
+		with(o, old, c.priorityClass)
+	case *nodev1.RuntimeClass:
+		with(o, old, c.runtimeClass)
+	case *corev1.ResourceQuota:
+		with(o, old, c.quota)
+	case *corev1.LimitRange:
+		c.add(labelcheck.For(c.release).Reword(limits.ValidateRange(&corev1.LimitRange{Spec: o.Spec}))...)
+	case *corev1.Namespace:
+		c.add(podsecurity.ValidateLabels(o.Labels)...)
+	case *corev1.Node:
+		c.add(taint.ValidateFor(c.release, o.Spec.Taints, field.NewPath("metadata", "taints"))...)
+	case *resourcev1.ResourceClaim:
+		c.deviceRequests(fieldpath.New("spec"), &o.Spec)
+		if before, isUpdate := old.(*resourcev1.ResourceClaim); isUpdate {
+			immutable(c, fieldpath.New("spec"), o.Spec, before.Spec)
+		}
+	case *resourcev1.ResourceClaimTemplate:
+		c.deviceRequests(fieldpath.New("spec").Child("spec"), &o.Spec.Spec)
+		if before, isUpdate := old.(*resourcev1.ResourceClaimTemplate); isUpdate {
+			immutable(c, fieldpath.New("spec"), o.Spec, before.Spec)
+		}
+	}
+}
+
+// unchanged forbids each field of the object itself that has changed.
+func (c *checker) unchanged(changes ...choice) {
+	for _, change := range changes {
+		if change.set {
+			c.forbidden(fieldpath.New(change.name), "may not be changed in an update")
+			c.Immutable = true
+		}
+	}
+}
+
+func (c *checker) budget(spec *policyv1.PodDisruptionBudgetSpec) {
+	at := fieldpath.New("spec")
+	if spec.MinAvailable != nil && spec.MaxUnavailable != nil {
+		c.invalidHere(at, "minAvailable and maxUnavailable cannot be both set")
+	}
+	c.share(at.Child("minAvailable"), spec.MinAvailable)
+	c.share(at.Child("maxUnavailable"), spec.MaxUnavailable)
+	c.add(labelcheck.For(c.release).Selector(spec.Selector, at.Child("selector").Field())...)
+	oneOfIfGiven(c, at.Child("unhealthyPodEvictionPolicy"), spec.UnhealthyPodEvictionPolicy, policyv1.AlwaysAllow, policyv1.IfHealthyBudget)
+}
+
+func (c *checker) priorityClass(class, old *schedulingv1.PriorityClass) {
+	const highest = 1_000_000_000
+	switch system := priority.Find(class.Name, slices.Values([]*schedulingv1.PriorityClass{})); {
+	case strings.HasPrefix(class.Name, "system-") && (system == nil || system.Value != class.Value):
+		c.forbidden(fieldpath.New("metadata").Child("name"), "the prefix system- is reserved")
+	case system == nil && class.Value > highest:
+		c.forbidden(fieldpath.New("value"), "must be at most 1000000000")
+	}
+	oneOfRequired(c, fieldpath.New("preemptionPolicy"), *class.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
+	if old != nil {
+		c.unchanged(choice{"value", class.Value != old.Value})
+		immutable(c, fieldpath.New("preemptionPolicy"), class.PreemptionPolicy, old.PreemptionPolicy)
+	}
+}
+
+func (c *checker) runtimeClass(class, old *nodev1.RuntimeClass) {
+	c.dnsLabel(fieldpath.New("handler"), class.Handler)
+	if s, at := class.Scheduling, fieldpath.New("scheduling"); s != nil {
+		c.labels(at.Child("nodeSelector"), s.NodeSelector)
+		c.add(taint.ValidateTolerations(s.Tolerations, at.Child("tolerations").Field(), taint.OptionFor(c.release))...)
+	}
+	if old != nil {
+		immutable(c, fieldpath.New("handler"), class.Handler, old.Handler)
+	}
+}
+
+// countedByName holds the names without a domain that a quota may have, beside those of pods.
+var countedByName = []corev1.ResourceName{
+	corev1.ResourceQuotas, corev1.ResourceServices, corev1.ResourceReplicationControllers, corev1.ResourceSecrets, corev1.ResourceConfigMaps,
+	corev1.ResourcePersistentVolumeClaims, corev1.ResourceServicesNodePorts, corev1.ResourceServicesLoadBalancers, corev1.ResourceRequestsStorage,
+}
+
+func (c *checker) quota(q, old *corev1.ResourceQuota) {
+	at := fieldpath.New("spec")
+	for _, name := range resources.Names(q.Spec.Hard) {
+		here, most := at.Child("hard").Key(string(name)), q.Spec.Hard[name]
+		c.qualifiedName(here, string(name))
+		if !resources.HasDomain(name) && !quota.ChargesPods(name, c.release) && !slices.Contains(countedByName, name) {
+			c.invalid(here, name, "must be a standard resource of quotas, or start with a domain")
+		}
+		if most.Sign() < 0 {
+			c.invalid(here, amount.Text(amount.Tame(most)), "must not be negative")
+		}
+	}
+	scopes := slices.Clone(q.Spec.Scopes)
+	if s := q.Spec.ScopeSelector; s != nil {
+		for _, e := range s.MatchExpressions {
+			scopes = append(scopes, e.ScopeName)
+		}
+	}
+	for _, scope := range scopes {
+		c.quotaScope(at.Child("scopes"), scope, q.Spec.Hard)
+	}
+	if old != nil {
+		immutable(c, at.Child("scopes"), sets.New(q.Spec.Scopes...), sets.New(old.Spec.Scopes...))
+	}
+}
+
+func (c *checker) quotaScope(at *path, scope corev1.ResourceQuotaScope, hard corev1.ResourceList) {
+	var allowed []corev1.ResourceName
+	switch scope {
+	case corev1.ResourceQuotaScopeBestEffort:
+		allowed = []corev1.ResourceName{corev1.ResourcePods}
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating, corev1.ResourceQuotaScopeNotBestEffort,
+		corev1.ResourceQuotaScopePriorityClass, corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
+		allowed = []corev1.ResourceName{corev1.ResourcePods, "cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"}
+	case corev1.ResourceQuotaScopeVolumeAttributesClass:
+		allowed = []corev1.ResourceName{corev1.ResourcePersistentVolumeClaims, corev1.ResourceRequestsStorage}
+	default:
+		c.invalid(at, scope, "is not a scope")
+		return
+	}
+	for _, name := range resources.Names(hard) {
+		if !resources.HasDomain(name) && !slices.Contains(allowed, name) {
+			c.invalid(at, scope, "does not apply to "+string(name))
+		}
+	}
+}
+
+func (c *checker) deviceRequests(at *path, spec *resourcev1.ResourceClaimSpec) {
+	wanted := func(at *path, class string, mode resourcev1.DeviceAllocationMode, count int64) {
+		if c.given(at.Child("deviceClassName"), class) {
+			c.subdomain(at.Child("deviceClassName"), class)
+		}
+		oneOf(c, at.Child("allocationMode"), mode, resourcev1.DeviceAllocationModeAll, resourcev1.DeviceAllocationModeExactCount)
+		if count < 0 || count > 0 && mode == resourcev1.DeviceAllocationModeAll {
+			c.invalid(at.Child("count"), count, "must be at least 1, and not be set for the mode All")
+		}
+	}
+	names := sets.New[string]()
+	for i, request := range spec.Devices.Requests {
+		here := at.Child("devices").Child("requests").Index(i)
+		c.dnsLabel(here.Child("name"), request.Name)
+		if !firstTime(names, request.Name) {
+			c.add(field.Duplicate(here.Child("name").Field(), request.Name))
+		}
+		c.exactlyOne(here, "way to ask for devices", choice{"exactly", request.Exactly != nil}, choice{"firstAvailable", len(request.FirstAvailable) > 0})
+		if exact := request.Exactly; exact != nil {
+			wanted(here.Child("exactly"), exact.DeviceClassName, exact.AllocationMode, exact.Count)
+		}
+		for j, option := range request.FirstAvailable {
+			c.dnsLabel(here.Child("firstAvailable").Index(j).Child("name"), option.Name)
+			wanted(here.Child("firstAvailable").Index(j), option.DeviceClassName, option.AllocationMode, option.Count)
+		}
+	}
+}
