@@ -80,7 +80,7 @@ func (r PodRules) lint() []reason.Reason {
 
 // clashingAffinity names, for each key, the first term that contradicts those before it. A running pod
 // counts only if it matches every term.
-func (r PodRules) clashingAffinity() []reason.Reason {
+func (r PodRules) clashingAffinity() (clashes []reason.Reason) {
 	var clauses []constraint.Clause
 	fields := map[string]string{} // of the first term that has a clause
 	for _, t := range r.affinity {
@@ -92,9 +92,9 @@ func (r PodRules) clashingAffinity() []reason.Reason {
 			clauses, fields[text] = append(clauses, clause), cmp.Or(fields[text], t.Field())
 		}
 	}
-	clashes := constraint.All(clauses).Contradictions()
-	for i := range clashes {
-		clashes[i].Field = fields[clashes[i].Want]
+	for culprit, why := range constraint.All(clauses).Culprits {
+		why.Field = fields[culprit.String()]
+		clashes = append(clashes, why)
 	}
 	return clashes
 }

@@ -27,8 +27,7 @@ func CompileNode(spec *corev1.PodSpec) NodeRules {
 	if spec == nil {
 		return NodeRules{}
 	}
-	r := NodeRules{nodeSelector: constraint.Of(selector.FromMap(spec.NodeSelector)).Clauses()}
-	r.required = compileRequired(nodeterm.Required(spec), nil)
+	r := NodeRules{nodeSelector: constraint.OfLabels(spec.NodeSelector), required: compileRequired(nodeterm.Required(spec), nil)}
 	for i, p := range nodeterm.Preferred(spec) {
 		if p.Weight != 0 && !nodeterm.Empty(&p.Preference) {
 			r.preferred = append(r.preferred, NodeTerm{index: i, weight: p.Weight}.compile(&p.Preference))

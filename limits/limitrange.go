@@ -3,9 +3,10 @@ package limits
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 )
@@ -53,7 +54,7 @@ type defaultValue struct {
 }
 
 func prepare(r *corev1.LimitRange) *preparedRange {
-	p := &preparedRange{object: objectName("LimitRange", &r.ObjectMeta)}
+	p := &preparedRange{object: object.Key{GroupKind: kinds.LimitRange, Namespace: r.Namespace, Name: r.Name}.String()}
 	for i := range r.Spec.Limits {
 		p.defaults = append(p.defaults, defaultsOf(r, i)...)
 		p.bounds = append(p.bounds, boundsOf(r, i, p.object)...)
@@ -103,11 +104,4 @@ func restoreFormat(q *resource.Quantity) {
 	if stored, err := amount.Parse(amount.Text(*q)); err == nil {
 		q.Format = stored.Format
 	}
-}
-
-func objectName(kind string, meta *metav1.ObjectMeta) string {
-	if meta.Namespace == "" {
-		return kind + "/" + meta.Name
-	}
-	return kind + "/" + meta.Namespace + "/" + meta.Name
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/limits/internal/bound"
 	"github.com/kubematch/kubematch/limits/internal/repair"
@@ -18,7 +19,8 @@ import (
 //
 //   - [reason.RangesConflict]: bounds that together forbid every pod, or every claim;
 //   - [reason.DefaultsConflict]: two ranges with different defaults, of which the server picks either;
-//   - [reason.DefaultRefused]: defaults that break a ratio or a bound, their own range's or another's.
+//   - [reason.DefaultRefused]: defaults that break a ratio or a bound, their own range's or the tightest
+//     of the others'.
 //
 // Ranges are compared within their namespace, and one without a namespace is in all of them.
 func Lint(ranges []corev1.LimitRange) []reason.Reason {
@@ -34,16 +36,10 @@ func Lint(ranges []corev1.LimitRange) []reason.Reason {
 		sets = append(sets, compiled.common)
 	}
 	var warnings []reason.Reason
-	seen := map[reason.Reason]bool{}
 	for _, set := range sets {
-		for _, w := range set.lint() {
-			if !seen[w] {
-				seen[w] = true
-				warnings = append(warnings, w)
-			}
-		}
+		warnings = append(warnings, set.lint()...)
 	}
-	return warnings
+	return distinct.Append(nil, warnings...)
 }
 
 // Slips returns a [reason.WrongUnit] warning for each amount of a pod that was most likely meant in
@@ -76,8 +72,8 @@ func (s *rangeSet) lint() []reason.Reason {
 		warnings = append(append(warnings, conflicts...), repair.ClaimConflicts(s.span(corev1.LimitTypePersistentVolumeClaim, name))...)
 	}
 	warnings = append(warnings, lintDefaultsAgree(s.ranges)...)
-	for i := range s.ranges {
-		warnings = append(warnings, slices.DeleteFunc(lintDefaultsPass(s.ranges, i), func(w reason.Reason) bool { return hopeless[w.Subject] })...)
+	for _, r := range s.ranges {
+		warnings = append(warnings, slices.DeleteFunc(s.lintDefaultsPass(r), func(w reason.Reason) bool { return hopeless[w.Subject] })...)
 	}
 	return warnings
 }
@@ -108,17 +104,39 @@ func lintDefaultsAgree(ranges []*preparedRange) []reason.Reason {
 }
 
 // lintDefaultsPass tries a container that states nothing, with one range's defaults applied first.
-func lintDefaultsPass(ranges []*preparedRange, index int) []reason.Reason {
-	r := ranges[index]
-	ownFirst := merge(slices.Concat([]*preparedRange{r}, ranges[:index], ranges[index+1:]))
-	d := newDraft(&corev1.PodSpec{Containers: []corev1.Container{{}}}, ownFirst, release.Release{})
+func (s *rangeSet) lintDefaultsPass(r *preparedRange) []reason.Reason {
+	paths := map[string]string{}
+	others := new(preparedRange)
+	for _, v := range r.defaults {
+		if paths[string(v.name)] == "" {
+			paths[string(v.name)] = v.path()
+			s.addRules(others, v.name)
+		}
+	}
+	d := newDraft(&corev1.PodSpec{Containers: []corev1.Container{{}}}, merge([]*preparedRange{r, others}), release.Release{})
 	var warnings []reason.Reason
 	for _, v := range append(d.validate().violations, d.checkBounds().violations...) {
-		if i := slices.IndexFunc(r.defaults, func(own defaultValue) bool { return string(own.name) == v.Subject }); i >= 0 {
-			warnings = append(warnings, reason.Reason{Code: reason.DefaultRefused, Field: r.defaults[i].path(), Object: r.object, Subject: v.Subject, Want: v.String()})
+		if path, own := paths[v.Subject]; own {
+			warnings = append(warnings, reason.Reason{Code: reason.DefaultRefused, Field: path, Object: r.object, Subject: v.Subject, Want: v.String()})
 		}
 	}
 	return warnings
+}
+
+// addRules gives a range what the whole set says of one resource: its default limit, and its tightest bounds.
+// A range that has any default for a resource has a request, so no other's request would apply.
+func (s *rangeSet) addRules(to *preparedRange, name corev1.ResourceName) {
+	if limit := s.defaults.entry(name).limit; limit.present() {
+		to.defaults = append(to.defaults, defaultValue{side: Limit, name: name, amount: limit.quantity, source: limit.source()})
+	}
+	for _, of := range [...]corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
+		span := s.span(of, name)
+		for _, b := range [...]*bound.Bound{span.Min, span.Max, span.Ratio} {
+			if b != nil {
+				to.bounds = append(to.bounds, *b)
+			}
+		}
+	}
 }
 
 func (v defaultValue) path() string {

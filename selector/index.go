@@ -9,7 +9,7 @@ import (
 
 // Index finds the objects that one selector matches, without looking at the others. K identifies an
 // object. An Index is safe for concurrent use. Its zero value is empty and ready to use; a nil Index
-// stays empty.
+// stays empty. To feed it from an informer, use [FollowIndex].
 type Index[K comparable] struct {
 	mu       sync.RWMutex
 	table    postings.Table

@@ -18,7 +18,7 @@ import (
 //
 // An object in a namespace that was not set matches nothing. For objects without one, set the
 // namespace "". A Join is safe for concurrent use. Its zero value is empty and ready to use; a nil
-// Join stays empty.
+// Join stays empty. To feed it from an informer, use [Follow].
 type Join[S, O comparable] struct {
 	mu         sync.RWMutex
 	members    cow.Map[S, *member[S]]

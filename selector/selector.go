@@ -45,15 +45,7 @@ func Everything() Selector { return selectorOf(constraint.All(nil)) }
 // FromMap returns the selector that needs each of the labels. Like a pod's nodeSelector, it is not
 // validated. A nil or empty map matches everything: for a Service, use [FromServiceSelector].
 func FromMap(labels map[string]string) Selector {
-	clauses := make([]constraint.Clause, 0, len(labels))
-	values := make([]string, 0, len(labels))
-	for key, value := range labels {
-		values = append(values, value)
-		clauses = append(clauses, constraint.Clause{
-			Key: key, Operator: constraint.Equals, Constraint: constraint.Constraint{Values: slices.Clip(values[len(values)-1:])},
-		})
-	}
-	return selectorOf(constraint.All(clauses))
+	return selectorOf(constraint.All(constraint.OfLabels(labels)))
 }
 
 // FromServiceSelector is [FromMap] for the spec.selector of a Service, where a nil or empty map

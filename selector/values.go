@@ -64,9 +64,9 @@ func (v Values) String() string {
 		return "nothing"
 	}
 	var parts []string
-	for _, clause := range constraint.Spell("k", v.allowed) {
+	for _, clause := range constraint.Spell("any", v.allowed) {
 		if clause.Operator != constraint.Exists {
-			parts = append(parts, strings.TrimSpace(strings.TrimPrefix(clause.String(), "k")))
+			parts = append(parts, strings.TrimSpace(string(clause.AppendTest(nil))))
 		}
 	}
 	if parts == nil {

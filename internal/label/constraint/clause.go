@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kubematch/kubematch/internal/label/syntax"
 	"github.com/kubematch/kubematch/reason"
@@ -134,6 +133,21 @@ func compared(operator Operator, n int64) Constraint {
 	return Between(n+1, math.MaxInt64)
 }
 
+// OfLabels returns a clause for each label, sorted by key and not validated.
+func OfLabels(labels map[string]string) []Clause {
+	if len(labels) == 0 {
+		return nil
+	}
+	clauses, values := make([]Clause, len(labels)), make([]string, len(labels))
+	i := 0
+	for key, value := range labels {
+		values[i] = value
+		clauses[i].Key, clauses[i].Operator, clauses[i].Values = key, Equals, values[i:i+1:i+1]
+		i++
+	}
+	return All(clauses).clauses
+}
+
 // Strict respells Gte and Lte as Gt and Lt, which all of Kubernetes reads. Only "any integer" has
 // no such spelling, as -1 is no label value. It becomes Gte 0.
 func (c *Clause) Strict() {
@@ -172,22 +186,34 @@ func (c *Clause) Operands() []string {
 }
 
 // String prints the clause in the selector grammar.
-func (c *Clause) String() string {
-	key := quoteUnless(syntax.IsKey, c.Key)
-	values := c.Operands()
+func (c *Clause) String() string { return string(c.appendTo(make([]byte, 0, 128))) }
+
+func (c *Clause) appendTo(text []byte) []byte {
+	if c.Operator == DoesNotExist {
+		text = append(text, '!')
+	}
+	return c.AppendTest(append(text, quoteUnless(syntax.IsKey, c.Key)...))
+}
+
+var symbols = [...]string{In: " in (", NotIn: " notin (", Gt: ">", Lt: "<", Equals: "=", DoubleEquals: "==", NotEquals: "!=", Gte: ">=", Lte: "<="}
+
+// AppendTest appends what follows the key in the clause's text.
+func (c *Clause) AppendTest(text []byte) []byte {
+	text = append(text, symbols[c.Operator]...)
+	values := c.Values
+	if c.Bounded {
+		values = c.Operands()
+	}
 	for i, value := range values {
-		values[i] = quoteUnless(syntax.IsValue, value)
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, quoteUnless(syntax.IsValue, value)...)
 	}
-	list := strings.Join(values, ",")
-	switch c.Operator {
-	case DoesNotExist:
-		return "!" + key
-	case In:
-		return key + " in (" + list + ")"
-	case NotIn:
-		return key + " notin (" + list + ")"
+	if c.Operator == In || c.Operator == NotIn {
+		return append(text, ')')
 	}
-	return key + [...]string{Gt: ">", Lt: "<", Equals: "=", DoubleEquals: "==", NotEquals: "!=", Gte: ">=", Lte: "<="}[c.Operator] + list
+	return text
 }
 
 // Label prints one label as key=value.

@@ -204,16 +204,24 @@ func (c Conjunction) Contradictions() []reason.Reason {
 		return []reason.Reason{{Code: reason.MatchesNothing}}
 	}
 	var found []reason.Reason
+	for _, why := range c.Culprits {
+		found = append(found, why)
+	}
+	return found
+}
+
+// Culprits yields each contradiction, with the first clause of its key that those before it rule out.
+func (c Conjunction) Culprits(yield func(Clause, reason.Reason) bool) {
 	for run := range c.runs() {
 		if !impossible(run) {
 			continue
 		}
 		last := sort.Search(len(run), func(i int) bool { return impossible(run[:i+1]) })
-		found = append(found, reason.Reason{
-			Code: reason.Contradiction, Subject: run[0].Key, Want: run[last].String(), Found: Join(opponents(run[last], run[:last])),
-		})
+		why := reason.Reason{Code: reason.Contradiction, Subject: run[0].Key, Want: run[last].String(), Found: Join(opponents(run[last], run[:last]))}
+		if !yield(run[last], why) {
+			return
+		}
 	}
-	return found
 }
 
 // opponents returns the one earlier clause that clashes with the culprit, or all if it takes several.
@@ -233,9 +241,12 @@ func opponents(culprit Clause, earlier []Clause) []Clause {
 
 // Join prints clauses in the selector grammar.
 func Join(clauses []Clause) string {
-	texts := make([]string, len(clauses))
+	text := make([]byte, 0, 256)
 	for i := range clauses {
-		texts[i] = clauses[i].String()
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = clauses[i].appendTo(text)
 	}
-	return strings.Join(texts, ",")
+	return string(text)
 }

@@ -13,6 +13,8 @@ func IsCompute(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory
 }
 
+var basicNames = [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
+
 // IsBasic reports whether every container has the resource.
 func IsBasic(name corev1.ResourceName) bool {
 	return IsCompute(name) || name == corev1.ResourceEphemeralStorage

@@ -18,13 +18,9 @@ type resizeStatus struct {
 	infeasible bool
 }
 
-func resizeStatusOf(status *corev1.PodStatus) resizeStatus {
-	var s resizeStatus
+func (s *resizeStatus) read(status *corev1.PodStatus) {
 	for _, list := range [...][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
 		for i := range list {
-			if s.containers == nil {
-				s.containers = map[string]*corev1.ContainerStatus{}
-			}
 			s.containers[list[i].Name] = &list[i]
 		}
 	}
@@ -34,7 +30,6 @@ func resizeStatusOf(status *corev1.PodStatus) resizeStatus {
 			break
 		}
 	}
-	return s
 }
 
 // wanted returns the amounts of the spec, if they count.
@@ -45,24 +40,30 @@ func (s *resizeStatus) wanted(list corev1.ResourceList) corev1.ResourceList {
 	return list
 }
 
-// held returns the most of each resource in the three states. Limits are not allocated.
-func (s *resizeStatus) held(side Side, spec, actuated, allocated corev1.ResourceList) corev1.ResourceList {
+// states returns those of the three states that count. Limits are not allocated.
+func (s *resizeStatus) states(side Side, spec, actuated, allocated corev1.ResourceList) states {
 	if side == Limit {
 		allocated = nil
 	}
-	return Max(s.wanted(spec), actuated, allocated)
+	return states{s.wanted(spec), actuated, allocated}
+}
+
+// held returns the most of each resource in the three states.
+func (s *resizeStatus) held(side Side, spec, actuated, allocated corev1.ResourceList) corev1.ResourceList {
+	lists := s.states(side, spec, actuated, allocated)
+	return Max(lists[:]...)
 }
 
 func (t Totals) ofContainers(spec *corev1.PodSpec, side Side, status *resizeStatus) corev1.ResourceList {
 	if t.Release.AtLeast(37) {
 		return t.largestTotal(spec, side, status)
 	}
-	return t.aggregate(spec, func(c *corev1.Container, role Role) corev1.ResourceList {
+	return t.aggregate(spec, func(c *corev1.Container, role Role) states {
 		own := status.containers[c.Name]
 		if role == Init || own == nil || own.Resources == nil {
-			return side.Of(&c.Resources)
+			return states{side.Of(&c.Resources)}
 		}
-		return status.held(side, side.Of(&c.Resources), side.Of(own.Resources), own.AllocatedResources)
+		return status.states(side, side.Of(&c.Resources), side.Of(own.Resources), own.AllocatedResources)
 	})
 }
 
@@ -73,18 +74,18 @@ func (t Totals) largestTotal(spec *corev1.PodSpec, side Side, status *resizeStat
 	if actuated != nil && (side == Limit || allocated != nil) {
 		return status.held(side, wanted, actuated, allocated)
 	}
-	if status.containers == nil && !status.infeasible {
+	if len(status.containers) == 0 && !status.infeasible {
 		return wanted
 	}
-	readAllocated := func(c *corev1.Container, _ Role) corev1.ResourceList {
+	readAllocated := func(c *corev1.Container, _ Role) states {
 		if own := status.containers[c.Name]; own != nil && side == Request && own.AllocatedResources != nil {
-			return own.AllocatedResources
+			return states{own.AllocatedResources}
 		}
-		return status.wanted(side.Of(&c.Resources))
+		return states{status.wanted(side.Of(&c.Resources))}
 	}
-	readActuated := func(c *corev1.Container, role Role) corev1.ResourceList {
+	readActuated := func(c *corev1.Container, role Role) states {
 		if own := status.containers[c.Name]; own != nil && side.Of(own.Resources) != nil {
-			return side.Of(own.Resources)
+			return states{side.Of(own.Resources)}
 		}
 		return readAllocated(c, role)
 	}

@@ -15,28 +15,28 @@ type Totals struct {
 	SkipStatus, SkipOverhead, SkipPodLevel bool
 	// PodLevelStatus is the pod's own, for the scheduler. Quota passes none.
 	PodLevelStatus newer.PodLevelStatus
-	// Assumed is what a container counts as where it names no amount.
+	// Assumed is what a container counts as where it names no cpu or no memory.
 	Assumed corev1.ResourceList
 }
 
 // Of returns the pod's total requests or limits.
 func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
-	var status resizeStatus
+	status := resizeStatus{containers: map[string]*corev1.ContainerStatus{}}
 	if !t.SkipStatus {
-		status = resizeStatusOf(&pod.Status)
+		status.read(&pod.Status)
 		if t.Release.Enabled(release.InPlacePodLevelResourcesVerticalScaling) {
 			status.pod = t.PodLevelStatus
 		}
 	}
 	total := t.ofContainers(&pod.Spec, side, &status)
-	if !t.SkipPodLevel {
+	if !t.SkipPodLevel && pod.Spec.Resources != nil {
 		for name, q := range t.ofPodLevel(&pod.Spec, side, &status) {
 			if IsPodLevel(name) {
 				Put(&total, name, q)
 			}
 		}
 	}
-	if !t.SkipOverhead {
+	if !t.SkipOverhead && len(pod.Spec.Overhead) > 0 {
 		for name, q := range pod.Spec.Overhead {
 			// A limit that is absent or zero is no limit, and stays none.
 			if base := total[name]; side == Request || !base.IsZero() {
@@ -49,33 +49,61 @@ func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
 
 // ofSpec totals the containers as they are written.
 func (t Totals) ofSpec(spec *corev1.PodSpec, side Side) corev1.ResourceList {
-	return t.aggregate(spec, func(c *corev1.Container, _ Role) corev1.ResourceList { return side.Of(&c.Resources) })
+	return t.aggregate(spec, func(c *corev1.Container, _ Role) states { return states{side.Of(&c.Resources)} })
 }
 
-// reading gives the amounts that count for a container.
-type reading func(c *corev1.Container, role Role) corev1.ResourceList
+// states holds the lists that count for a container. Of each resource it holds the largest amount.
+type states [3]corev1.ResourceList
 
-func (t Totals) aggregate(spec *corev1.PodSpec, read reading) corev1.ResourceList {
-	sums := map[corev1.ResourceName]*Sum[Quantity]{}
-	sumOf := func(name corev1.ResourceName) *Sum[Quantity] {
-		if sums[name] == nil {
-			sums[name] = new(Sum[Quantity])
+// largest returns the amount of a resource, and how many of the lists name it.
+func (s *states) largest(name corev1.ResourceName) (most resource.Quantity, named int) {
+	for _, list := range s {
+		switch q, ok := list[name]; {
+		case !ok:
+			continue
+		case named == 0:
+			most = amount.Tame(q)
+		case q != most:
+			most = larger(most, amount.Tame(q))
 		}
-		return sums[name]
+		named++
 	}
+	return most, named
+}
+
+// aggregate looks the basic resources up, which is far quicker than ranging over each list.
+func (t Totals) aggregate(spec *corev1.PodSpec, read func(*corev1.Container, Role) states) corev1.ResourceList {
+	var basic [len(basicNames)]Sum[Quantity]
+	others := map[corev1.ResourceName]Sum[Quantity]{}
 	for c, role := range Containers(spec) {
-		list := read(c, role)
-		for name, q := range list {
-			sumOf(name).Add(role, Quantity(amount.Tame(q)))
+		lists := read(c, role)
+		unread := len(lists[0]) + len(lists[1]) + len(lists[2])
+		for i := 0; i < len(basic) && (unread > 0 || t.Assumed != nil); i++ {
+			q, named := lists.largest(basicNames[i])
+			unread -= named
+			if named > 0 {
+				basic[i].Add(role, Quantity(q))
+			} else if assumed, ok := t.Assumed[basicNames[i]]; ok {
+				basic[i].Add(role, Quantity(assumed))
+			}
 		}
-		for name, q := range t.Assumed {
-			if !Has(list, name) {
-				sumOf(name).Add(role, Quantity(amount.Tame(q)))
+		if unread == 0 {
+			continue
+		}
+		for name, q := range Max(lists[:]...) {
+			if sum := others[name]; !IsBasic(name) {
+				sum.Add(role, Quantity(q))
+				others[name] = sum
 			}
 		}
 	}
-	total := make(corev1.ResourceList, len(sums))
-	for name, sum := range sums {
+	total := corev1.ResourceList{}
+	for i := range basic {
+		if q, ok := basic[i].Total(); ok {
+			total[basicNames[i]] = resource.Quantity(q)
+		}
+	}
+	for name, sum := range others {
 		q, _ := sum.Total()
 		total[name] = resource.Quantity(q)
 	}
