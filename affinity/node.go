@@ -24,10 +24,10 @@ type NodeRules struct {
 // CompileNode compiles the nodeSelector and the node affinity of a spec. A nil spec has no rules.
 // As in the scheduler, an invalid term only disables itself: see [NodeRules.Err].
 func CompileNode(spec *corev1.PodSpec) NodeRules {
-	if spec == nil {
+	if spec == nil || len(spec.NodeSelector) == 0 && spec.Affinity == nil {
 		return NodeRules{}
 	}
-	r := NodeRules{nodeSelector: constraint.OfLabels(spec.NodeSelector), required: compileRequired(nodeterm.Required(spec), nil)}
+	r := NodeRules{nodeSelector: constraint.OfLabels(spec.NodeSelector).Clauses(), required: compileRequired(nodeterm.Required(spec), nil)}
 	for i, p := range nodeterm.Preferred(spec) {
 		if p.Weight != 0 && !nodeterm.Empty(&p.Preference) {
 			r.preferred = append(r.preferred, NodeTerm{index: i, weight: p.Weight}.compile(&p.Preference))
@@ -68,7 +68,7 @@ func (r NodeRules) Matches(node *corev1.Node) bool {
 func (r NodeRules) MatchesLabels(labels map[string]string) bool { return r.matches("", labels) }
 
 func (r *NodeRules) matches(name string, labels map[string]string) bool {
-	if !constraint.Hold(r.nodeSelector, labels) {
+	if r.nodeSelector != nil && !constraint.Hold(r.nodeSelector, labels) {
 		return false
 	}
 	for i := range r.required {

@@ -43,30 +43,15 @@ func (d *draft) withinBounds() bool {
 		}
 	}
 	for _, s := range d.spans[corev1.LimitTypePod] {
-		if !s.Allows(d.podMilli(Request, s.Name), d.podMilli(Limit, s.Name)) {
+		if e := d.podEntry(s.Name); !s.Allows(e.request.milli, e.limit.milli) {
 			return false
 		}
 	}
 	return true
 }
 
-// podMilli is what a Pod item reads. It leaves out overhead, and takes only cpu and memory from
+// podEntry is what a Pod item reads. It leaves out overhead, and takes only cpu and memory from
 // pod-level resources.
-func (d *draft) podMilli(side Side, name corev1.ResourceName) bound.Milli {
-	if own := d.pod().entry(name).on(side); own.present() && resources.IsCompute(name) {
-		return own.milli
-	}
-	var sum resources.Sum[bound.Milli]
-	for i := range d.containers() {
-		if v := d.holders[i].entry(name).on(side); v.present() {
-			sum.Add(d.holders[i].role, v.milli)
-		}
-	}
-	total, _ := sum.Total()
-	return total
-}
-
-// podEntry is podMilli with the quantities, for a message.
 func (d *draft) podEntry(name corev1.ResourceName) entry {
 	total := entry{name: name}
 	if resources.IsCompute(name) {

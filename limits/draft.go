@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/pod/hostport"
 	"github.com/kubematch/kubematch/internal/pod/resources"
@@ -82,14 +81,14 @@ func (d *draft) pod() *holder { return &d.holders[len(d.holders)-1] }
 
 // total returns the containers' total of a resource.
 func (d *draft) total(side Side, name corev1.ResourceName) value {
-	var sum resources.Sum[resources.Quantity]
+	var sum resources.Sum
 	for i := range d.containers() {
 		if v := d.holders[i].entry(name).on(side); v.present() {
-			sum.Add(d.holders[i].role, resources.Quantity(v.quantity))
+			sum.Add(d.holders[i].role, &v.quantity)
 		}
 	}
-	if q, ok := sum.Total(); ok {
-		return valueOf(resource.Quantity(q))
+	if q := sum.Total(); q != nil {
+		return valueOf(*q)
 	}
 	return value{}
 }

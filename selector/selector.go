@@ -45,7 +45,7 @@ func Everything() Selector { return selectorOf(constraint.All(nil)) }
 // FromMap returns the selector that needs each of the labels. Like a pod's nodeSelector, it is not
 // validated. A nil or empty map matches everything: for a Service, use [FromServiceSelector].
 func FromMap(labels map[string]string) Selector {
-	return selectorOf(constraint.All(constraint.OfLabels(labels)))
+	return selectorOf(constraint.OfLabels(labels))
 }
 
 // FromServiceSelector is [FromMap] for the spec.selector of a Service, where a nil or empty map

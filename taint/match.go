@@ -107,29 +107,33 @@ func blocks(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) 
 
 func firstMatch(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) int {
 	for i := range tolerations {
-		if toleration := &tolerations[i]; covers(toleration, t.Key, t.Effect) && acceptsValue(toleration, t.Value, options) {
+		toleration := &tolerations[i]
+		if !covers(toleration, t.Key, t.Effect) {
+			continue
+		}
+		switch toleration.Operator {
+		case corev1.TolerationOpExists:
 			return i
+		case "", corev1.TolerationOpEqual:
+			if toleration.Value == t.Value {
+				return i
+			}
+		default:
+			if Numeric.among(options) && inRange(toleration, t.Value) {
+				return i
+			}
 		}
 	}
 	return -1
 }
 
 func covers(toleration *corev1.Toleration, key string, effect corev1.TaintEffect) bool {
-	return (toleration.Key == "" || toleration.Key == key) && (toleration.Effect == "" || toleration.Effect == effect)
+	return (toleration.Effect == "" || toleration.Effect == effect) && (toleration.Key == "" || toleration.Key == key)
 }
 
-func acceptsValue(toleration *corev1.Toleration, value string, options []Option) bool {
-	switch toleration.Operator {
-	case "", corev1.TolerationOpEqual:
-		return toleration.Value == value
-	case corev1.TolerationOpExists:
-		return true
-	case opGreater:
-		return Numeric.among(options) && less(toleration.Value, value)
-	case opLess:
-		return Numeric.among(options) && less(value, toleration.Value)
-	}
-	return false
+// inRange is the test of the operators Gt and Lt.
+func inRange(toleration *corev1.Toleration, value string) bool {
+	return toleration.Operator == opGreater && less(toleration.Value, value) || toleration.Operator == opLess && less(value, toleration.Value)
 }
 
 func less(a, b string) bool {

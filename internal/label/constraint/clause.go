@@ -133,19 +133,41 @@ func compared(operator Operator, n int64) Constraint {
 	return Between(n+1, math.MaxInt64)
 }
 
-// OfLabels returns a clause for each label, sorted by key and not validated.
-func OfLabels(labels map[string]string) []Clause {
+// OfLabels returns the conjunction that needs each label. It validates nothing.
+func OfLabels(labels map[string]string) Conjunction {
 	if len(labels) == 0 {
-		return nil
+		return All(nil)
 	}
-	clauses, values := make([]Clause, len(labels)), make([]string, len(labels))
+	clauses, values := allocate(len(labels))
 	i := 0
 	for key, value := range labels {
 		values[i] = value
 		clauses[i].Key, clauses[i].Operator, clauses[i].Values = key, Equals, values[i:i+1:i+1]
 		i++
+		if i == len(clauses) {
+			break // Looking for the end of a map costs as much as an entry.
+		}
 	}
-	return All(clauses).clauses
+	return All(clauses)
+}
+
+// allocate returns n clauses and n values. Most selectors have one or two, which then take one allocation.
+func allocate(n int) ([]Clause, []string) {
+	switch n {
+	case 1:
+		both := new(struct {
+			clauses [1]Clause
+			values  [1]string
+		})
+		return both.clauses[:], both.values[:]
+	case 2:
+		both := new(struct {
+			clauses [2]Clause
+			values  [2]string
+		})
+		return both.clauses[:], both.values[:]
+	}
+	return make([]Clause, n), make([]string, n)
 }
 
 // Strict respells Gte and Lte as Gt and Lt, which all of Kubernetes reads. Only "any integer" has

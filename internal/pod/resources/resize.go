@@ -58,6 +58,9 @@ func (t Totals) ofContainers(spec *corev1.PodSpec, side Side, status *resizeStat
 	if t.Release.AtLeast(37) {
 		return t.largestTotal(spec, side, status)
 	}
+	if status.containers == nil {
+		return t.ofSpec(spec, side)
+	}
 	return t.aggregate(spec, func(c *corev1.Container, role Role) states {
 		own := status.containers[c.Name]
 		if role == Init || own == nil || own.Resources == nil {
@@ -74,7 +77,7 @@ func (t Totals) largestTotal(spec *corev1.PodSpec, side Side, status *resizeStat
 	if actuated != nil && (side == Limit || allocated != nil) {
 		return status.held(side, wanted, actuated, allocated)
 	}
-	if len(status.containers) == 0 && !status.infeasible {
+	if status.containers == nil && !status.infeasible {
 		return wanted
 	}
 	readAllocated := func(c *corev1.Container, _ Role) states {

@@ -40,72 +40,55 @@ func Containers(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, Role] {
 	}
 }
 
-// Amount is what a [Sum] can total. Its methods change neither operand.
-type Amount[T any] interface {
-	Plus(T) T
-	Cmp(T) int
-}
-
 // Sum totals one resource over a pod's containers: the larger of what the containers and sidecars
-// need together, and the peak while init containers run. The zero value has no terms.
-type Sum[T Amount[T]] struct {
-	running, sidecars, peak term[T]
-}
+// need together, and the peak while init containers run. It prints in the format of its first term.
+// The zero value has no terms.
+type Sum struct{ running, sidecars, peak term }
 
-type term[T Amount[T]] struct {
-	amount T
+// term owns its amount.
+type term struct {
+	amount resource.Quantity
 	set    bool
 }
 
-// Add takes a container's amount. The calls must come in the order of [Containers].
-func (s *Sum[T]) Add(role Role, amount T) {
-	own := term[T]{amount, true}
+// Add takes a container's amount, which must be tame. The calls must come in the order of [Containers].
+func (s *Sum) Add(role Role, q *resource.Quantity) {
 	switch role {
 	case App:
-		s.running.add(&own)
+		s.running.add(q)
 	case Sidecar:
-		s.running.add(&own)
-		s.sidecars.add(&own)
+		s.running.add(q)
+		s.sidecars.add(q)
 		s.peak.raise(&s.sidecars)
 	case Init:
-		own.add(&s.sidecars)
+		var own term
+		own.add(q)
+		if s.sidecars.set {
+			own.add(&s.sidecars.amount)
+		}
 		s.peak.raise(&own)
 	}
 }
 
-// Total returns the total, if any container had an amount.
-func (s *Sum[T]) Total() (amount T, ok bool) {
-	total := s.running
-	total.raise(&s.peak)
-	return total.amount, total.set
+// Total ends the sum. It returns nil if no container had an amount.
+func (s *Sum) Total() *resource.Quantity {
+	s.running.raise(&s.peak)
+	if !s.running.set {
+		return nil
+	}
+	return &s.running.amount
 }
 
-func (t *term[T]) add(other *term[T]) {
-	switch {
-	case !t.set:
-		*t = *other
-	case other.set:
-		t.amount = t.amount.Plus(other.amount)
+func (t *term) add(q *resource.Quantity) {
+	if t.set {
+		t.amount.Add(*q)
+	} else {
+		t.amount, t.set = q.DeepCopy(), true
 	}
 }
 
-func (t *term[T]) raise(other *term[T]) {
-	if other.set && (!t.set || other.amount.Cmp(t.amount) > 0) {
-		*t = *other
+func (t *term) raise(other *term) {
+	if other.set && (!t.set || amount.Compare(other.amount, t.amount) > 0) {
+		t.amount, t.set = other.amount.DeepCopy(), true
 	}
-}
-
-// Quantity is a tamed quantity as an [Amount]. A sum prints in the format of its first term.
-type Quantity resource.Quantity
-
-// Plus returns the sum.
-func (q Quantity) Plus(other Quantity) Quantity {
-	sum := resource.Quantity(q).DeepCopy()
-	sum.Add(resource.Quantity(other))
-	return Quantity(sum)
-}
-
-// Cmp compares two quantities.
-func (q Quantity) Cmp(other Quantity) int {
-	return amount.Compare(resource.Quantity(q), resource.Quantity(other))
 }

@@ -21,8 +21,11 @@ type Totals struct {
 
 // Of returns the pod's total requests or limits.
 func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
-	status := resizeStatus{containers: map[string]*corev1.ContainerStatus{}}
+	var status resizeStatus
 	if !t.SkipStatus {
+		if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
+			status.containers = map[string]*corev1.ContainerStatus{} // Made here, it stays on the stack.
+		}
 		status.read(&pod.Status)
 		if t.Release.Enabled(release.InPlacePodLevelResourcesVerticalScaling) {
 			status.pod = t.PodLevelStatus
@@ -55,57 +58,69 @@ func (t Totals) ofSpec(spec *corev1.PodSpec, side Side) corev1.ResourceList {
 // states holds the lists that count for a container. Of each resource it holds the largest amount.
 type states [3]corev1.ResourceList
 
-// largest returns the amount of a resource, and how many of the lists name it.
-func (s *states) largest(name corev1.ResourceName) (most resource.Quantity, named int) {
+// largest finds the amount of a resource, and returns how many of the lists name it.
+func (s *states) largest(name corev1.ResourceName, most *resource.Quantity) (named int) {
 	for _, list := range s {
+		if len(list) == 0 {
+			continue
+		}
 		switch q, ok := list[name]; {
 		case !ok:
 			continue
 		case named == 0:
-			most = amount.Tame(q)
-		case q != most:
-			most = larger(most, amount.Tame(q))
+			*most = amount.Tame(q)
+		case q != *most:
+			*most = larger(*most, amount.Tame(q))
 		}
 		named++
 	}
-	return most, named
+	return named
 }
 
 // aggregate looks the basic resources up, which is far quicker than ranging over each list.
 func (t Totals) aggregate(spec *corev1.PodSpec, read func(*corev1.Container, Role) states) corev1.ResourceList {
-	var basic [len(basicNames)]Sum[Quantity]
-	others := map[corev1.ResourceName]Sum[Quantity]{}
+	var basic [len(basicNames)]Sum
+	var others otherSums
+	var q resource.Quantity
 	for c, role := range Containers(spec) {
 		lists := read(c, role)
 		unread := len(lists[0]) + len(lists[1]) + len(lists[2])
 		for i := 0; i < len(basic) && (unread > 0 || t.Assumed != nil); i++ {
-			q, named := lists.largest(basicNames[i])
+			named := lists.largest(basicNames[i], &q)
 			unread -= named
 			if named > 0 {
-				basic[i].Add(role, Quantity(q))
+				basic[i].Add(role, &q)
 			} else if assumed, ok := t.Assumed[basicNames[i]]; ok {
-				basic[i].Add(role, Quantity(assumed))
+				basic[i].Add(role, &assumed)
 			}
 		}
-		if unread == 0 {
-			continue
-		}
-		for name, q := range Max(lists[:]...) {
-			if sum := others[name]; !IsBasic(name) {
-				sum.Add(role, Quantity(q))
-				others[name] = sum
-			}
+		if unread > 0 {
+			others.add(role, Max(lists[:]...))
 		}
 	}
 	total := corev1.ResourceList{}
 	for i := range basic {
-		if q, ok := basic[i].Total(); ok {
-			total[basicNames[i]] = resource.Quantity(q)
+		if sum := basic[i].Total(); sum != nil {
+			total[basicNames[i]] = *sum
 		}
 	}
 	for name, sum := range others {
-		q, _ := sum.Total()
-		total[name] = resource.Quantity(q)
+		total[name] = *sum.Total()
 	}
 	return total
+}
+
+// otherSums totals the resources that are not basic.
+type otherSums map[corev1.ResourceName]Sum
+
+func (o *otherSums) add(role Role, list corev1.ResourceList) {
+	if *o == nil {
+		*o = otherSums{}
+	}
+	for name, q := range list {
+		if sum := (*o)[name]; !IsBasic(name) {
+			sum.Add(role, &q)
+			(*o)[name] = sum
+		}
+	}
 }

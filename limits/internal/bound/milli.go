@@ -79,15 +79,6 @@ func (m Milli) Cmp(other Milli) int {
 	return m.orZero().Cmp(other.orZero())
 }
 
-// Plus returns the sum.
-func (m Milli) Plus(other Milli) Milli {
-	const safe = mostMilli / 2
-	if m.huge == nil && other.huge == nil && max(m.small, other.small) <= safe && min(m.small, other.small) >= -safe {
-		return Small(m.small + other.small)
-	}
-	return FromBig(new(big.Int).Add(m.orZero(), other.orZero()))
-}
-
 // Sign compares the amount with 0.
 func (m Milli) Sign() int { return m.Cmp(Milli{}) }
 
