@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/bench/internal/fleet"
 	"github.com/kubematch/kubematch/fit"
@@ -134,6 +135,19 @@ func benchmarkUpdates(b *testing.B, f fleet.Fleet, cluster *fit.Cluster) {
 		cluster.DeletePod(pod.Namespace, pod.Name)
 		cluster.SetPod(pod)
 	})
+	// Binding a pod that reserves nothing should cost what setting it does.
+	timeCall(b, "bind-unchanged", func() {
+		pod := next()
+		cluster.Bind(pod, pod.Spec.NodeName)
+	})
+	timeCall(b, "remove-and-set-pod", func() {
+		pod := next()
+		_ = cluster.Remove(pod)
+		cluster.SetPod(pod)
+	})
+	handler := cluster.Follow(schema.GroupKind{Kind: "Pod"}, nil, nil)
+	timeCall(b, "follow-pod-unchanged", func() { handler.OnUpdate(nil, next()) })
+	timeCall(b, "free", func() { at++; cluster.Free(f.Nodes[at%len(f.Nodes)].Name) })
 	timeCall(b, "set-node", func() { at++; cluster.SetNode(f.Nodes[at%len(f.Nodes)]) })
 }
 

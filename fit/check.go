@@ -67,6 +67,6 @@ func (c *Cluster) ask(pod *corev1.Pod, more func(*framework.Cycle)) (r Result) {
 	cycle.Run()
 	r.take(cycle)
 	more(cycle)
-	r.diagnosis.Unchecked, r.diagnosis.Doubtful = cycle.Unchecked, cycle.Doubtful
+	r.diagnosis.Unchecked, r.diagnosis.Doubtful = cycle.SortedUnchecked(), cycle.Doubtful
 	return r
 }

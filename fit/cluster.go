@@ -87,7 +87,8 @@ func (c *Cluster) DeletePod(namespace, name string) {
 }
 
 // SetNamespace records a namespace's labels, for the namespaceSelector of affinity terms. Every
-// namespace, recorded or not, has the label kubernetes.io/metadata.name, as in a real cluster.
+// namespace, recorded or not, has the label kubernetes.io/metadata.name, as in a real cluster. An answer that
+// depends on the other labels of one that is not recorded is Unknown, unless the kind is complete.
 func (c *Cluster) SetNamespace(namespace *corev1.Namespace) {
 	if namespace != nil {
 		c.write(func(s *framework.State) { s.SetNamespace(namespace) })

@@ -12,12 +12,13 @@ import (
 	"github.com/kubematch/kubematch/taint"
 )
 
-// Config says which scheduler a [Cluster] answers for. The zero value is the default scheduler of
-// Kubernetes 1.34.
+// Config says which scheduler a [Cluster] answers for. The zero value is the default scheduler.
 type Config struct {
+	// Release may be left out. The rules are then those of the newest kubelet, and at least those of 1.34.
+	// A field that 1.34 would drop, such as a device's taint, is followed all the same.
 	Release release.Release
 	// Complete lists the kinds of which the caller sets every object, so that a missing one does not
-	// exist. Whatever hangs on a missing object of another kind is not checked.
+	// exist. Whatever depends on a missing object of another kind is not checked.
 	Complete []schema.GroupKind
 	// Profiles come from [ReadProfiles]. None means the default scheduler.
 	Profiles []Profile
@@ -35,7 +36,7 @@ type extension = framework.Extension
 // New returns an empty cluster.
 func New(config Config) (*Cluster, error) {
 	own := &framework.Config{
-		Release: config.Release, Taints: config.Taints | taint.OptionFor(config.Release),
+		GivenRelease: config.Release, Taints: config.Taints | taint.OptionFor(config.Release),
 		CompleteKinds: slices.Clone(config.Complete), Registry: plugins.Registry(config.Release),
 	}
 	for _, p := range config.Profiles {
@@ -69,7 +70,7 @@ func NewCluster(options ...taint.Option) *Cluster {
 // Config returns the configuration that would make another cluster like this one.
 func (c *Cluster) Config() (config Config) {
 	c.read(func(s *framework.State) {
-		config = Config{Release: s.Release, Complete: slices.Clone(s.CompleteKinds), Taints: s.Taints}
+		config = Config{Release: s.GivenRelease, Complete: slices.Clone(s.CompleteKinds), Taints: s.Taints}
 		for _, spec := range s.Profiles {
 			config.Profiles = append(config.Profiles, Profile{spec})
 		}

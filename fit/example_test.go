@@ -8,6 +8,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/release"
@@ -194,4 +195,29 @@ func ExampleCluster_Bind() {
 	whatIf.Bind(podWithCPU("batch", "1"), "small")
 	fmt.Println(cluster.Check(web).Verdict(), whatIf.Check(web).Verdict())
 	// Output: yes no
+}
+
+func ExampleCluster_Free() {
+	cluster := twoNodes()
+	cluster.Bind(podWithCPU("web", "500m"), "small")
+	free := cluster.Free("small")
+	fmt.Println(free.Cpu(), free.Pods())
+	// Output: 1500m 109
+}
+
+func ExampleCluster_Remove() {
+	cluster, pod := twoNodes(), podWithCPU("web", "1")
+	cluster.Bind(pod, "small")
+	fmt.Println(cluster.Remove(pod), cluster.PodsOn("small"))
+	// Output: <nil> []
+}
+
+func ExampleCluster_Follow() {
+	cluster, pod := twoNodes(), podWithCPU("web", "1")
+	pod.Spec.NodeName = "small"
+	// Give this to the pod informer's AddEventHandler, with the handler that fills your queue as next.
+	handler := cluster.Follow(schema.GroupKind{Kind: "Pod"}, nil, func(err error) { fmt.Println(err) })
+	handler.OnAdd(pod, false)
+	fmt.Println(cluster.PodsOn("small"))
+	// Output: [default/web]
 }

@@ -60,6 +60,8 @@ func (e Explanation) Summary() []CommonReason {
 func (c *Cluster) Explain(pod *corev1.Pod) Explanation {
 	var nodes []NodeReasons
 	r := c.ask(pod, func(cycle *framework.Cycle) {
+		// What is left unchecked on a node that fails anyway has no bearing.
+		defer func(checked framework.Diagnosis) { cycle.Diagnosis = checked }(cycle.Diagnosis)
 		nodes = slices.Grow(nodes, cycle.Total)
 		for slot := range cycle.Total {
 			n := cycle.Node(slot)

@@ -65,7 +65,7 @@ func (d *fixDraft) step(s *framework.State) (fits bool) {
 	cycle.Run()
 	n := cycle.NodeNamed(d.Node.Name)
 	if cycle.Feasible.Has(n.Slot) {
-		d.feasible, d.unchecked = cycle.Count, slices.Clone(cycle.Unchecked)
+		d.feasible, d.unchecked = cycle.Count, slices.Clone(cycle.SortedUnchecked())
 		return true
 	}
 	cycle.Fix(n, &d.FixDraft)

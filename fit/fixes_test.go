@@ -88,6 +88,18 @@ func TestFixes(t *testing.T) {
 		"a missing label": {
 			nodes: one, spec: "nodeSelector: {team: ml}", want: []string{"label the node a team=ml", "remove team=ml from the nodeSelector"},
 		},
+		"the control plane's former name": {
+			nodes: []*corev1.Node{one[0], nodeOf("c", "node-role.kubernetes.io/control-plane: ''", "taints: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]")},
+			spec:  "nodeSelector: {node-role.kubernetes.io/master: ''}, tolerations: [{key: node-role.kubernetes.io/master, operator: Exists}]",
+			want: []string{
+				"tolerate the taint node-role.kubernetes.io/control-plane:NoSchedule, and correct node-role.kubernetes.io/master= in the nodeSelector to node-role.kubernetes.io/control-plane=",
+				"remove node-role.kubernetes.io/master= from the nodeSelector",
+			},
+		},
+		"a port on the host's network": {
+			nodes: one, running: web, spec: "hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]",
+			want: []string{"use the host port 82 in place of 80 (with hostNetwork, the program must listen there), if its clients can use another port"},
+		},
 		"a label of hardware": {nodes: one, spec: "nodeSelector: {disk: ssd}", want: []string{"remove disk=ssd from the nodeSelector"}},
 		"a misspelt key":      {nodes: one, spec: "nodeSelector: {zones: z1}", want: []string{"correct zones=z1 in the nodeSelector to zone=z1"}},
 		"a misspelt value": {

@@ -6,13 +6,16 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/selector"
 )
 
 // ErrUnusedKind is in the error of [Cluster.Set] for an object that the scheduler does not watch.
@@ -108,4 +111,18 @@ func (c *Cluster) Delete(kind schema.GroupKind, namespace, name string) {
 			reader.Delete(kind, namespace, name)
 		}
 	})
+}
+
+// Follow returns a handler for the informer of one of the [Kinds]. It gives each change to the cluster, and
+// only then passes the event on to next, from which to wake a reconciler: see [selector.Follow]. failed gets
+// the errors of [Cluster.Set]. Either may be nil.
+func (c *Cluster) Follow(kind schema.GroupKind, next selector.EventHandler, failed func(error)) selector.EventHandler {
+	set := func(_ types.NamespacedName, o metav1.Object) {
+		given, _ := o.(runtime.Object)
+		err := c.Set(given)
+		if err != nil && failed != nil {
+			failed(err)
+		}
+	}
+	return selector.Follow(set, func(key types.NamespacedName) { c.Delete(kind, key.Namespace, key.Name) }, next)
 }

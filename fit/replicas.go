@@ -95,7 +95,7 @@ func newFilling(cycle *framework.Cycle, limit int) *filling {
 func (f *filling) openings() (openings []opening, total int) {
 	f.cycle.RunNodeOnly()
 	for slot := range f.cycle.Feasible.All() {
-		o := opening{f.cycle.Node(slot), f.limit}
+		o := opening{f.cycle.Node(slot), MaxReplicas} // not the limit, which must not change the order
 		f.cycle.WithNominees(o.node, func(n *framework.NodeInfo) {
 			for _, limiter := range f.limiters {
 				o.room = min(o.room, limiter.Room(f.cycle, n))

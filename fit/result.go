@@ -29,6 +29,7 @@ func noPod() (r Result) {
 // take copies the outcome out of a cycle's working memory.
 func (r *Result) take(c *framework.Cycle) {
 	r.diagnosis, r.names = c.Diagnosis, c.Names.Share()
+	r.diagnosis.Unchecked = c.SortedUnchecked()
 	r.feasible.Take(c.Feasible)
 }
 

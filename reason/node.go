@@ -35,6 +35,8 @@ const (
 	HostPortTaken Code = "HostPortTaken"
 	// InsufficientResource: the pod requests Want of the resource Subject, and Found is free.
 	InsufficientResource Code = "InsufficientResource"
+	// ResourceNotOffered: the node has none of the extended resource Subject, but has Found of the same vendor.
+	ResourceNotOffered Code = "ResourceNotOffered"
 	// TooManyPods: the node already runs as many pods as it may, which is Found.
 	TooManyPods Code = "TooManyPods"
 	// TopologyKeyMissing: the node lacks the label Subject, by which a rule groups nodes.
@@ -72,21 +74,22 @@ const (
 )
 
 var nodePhrases = map[Code]phrase{
-	LabelMismatch:          {claim: "needs {want}", finding: ", but found {found}", private: true},
-	LabelMissing:           {claim: "needs {want}, but the label is absent"},
+	LabelMismatch:          {claim: "needs {want}", finding: ", but found {found}", private: true, withoutWant: "needs another value of {subject}"},
+	LabelMissing:           {claim: "needs {want}, but the label is absent", withoutWant: "needs the label {subject}, which is absent"},
 	MatchesNothing:         {claim: "a nil selector or an empty term matches nothing"},
 	InvalidTerm:            {claim: "the term is invalid and matches nothing: {want}"},
-	Contradiction:          {claim: "nothing can satisfy {want}", finding: " together with {found}"},
+	Contradiction:          {claim: "nothing can satisfy {want}", finding: " together with {found}", withoutWant: "nothing can satisfy all the rules on {subject}"},
 	Misspelling:            {claim: "{found} is not well known; did you mean {want}?"},
 	SelectorMissesTemplate: {claim: "the selector needs {want}, which its own template does not meet"},
 	SelectorOverlap:        {claim: "the selector {want} overlaps that of {object}", finding: ": both match {found}"},
 
 	NodeCordoned:            {claim: "the node is cordoned"},
 	NodeNotFound:            {claim: "there is no node {subject}"},
-	NodeNameMismatch:        {claim: "needs {want}", finding: ", but the node is {found}", private: true},
+	NodeNameMismatch:        {claim: "needs {want}", finding: ", but the node is {found}", private: true, withoutWant: "needs another node"},
 	TaintNotTolerated:       {claim: "does not tolerate a taint", finding: ": {found}", private: true},
 	HostPortTaken:           {claim: "host port {subject} is taken", finding: " by {object}", private: true},
 	InsufficientResource:    {claim: "not enough {subject}: needs {want}", finding: ", {found} free", private: true},
+	ResourceNotOffered:      {claim: "the node offers no {subject}", finding: ", only {found}", private: true},
 	TooManyPods:             {claim: "the node has no room for another pod", finding: ": it allows {found}", private: true},
 	TopologyKeyMissing:      {claim: "the node lacks the topology label {subject}"},
 	SpreadSkew:              {claim: "the skew over {subject} would exceed {want}", finding: ", at {found}", private: true},

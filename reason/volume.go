@@ -64,10 +64,10 @@ var volumePhrases = map[Code]phrase{
 	ClaimInUse:            {claim: "the ReadWriteOncePod claim {subject} is in use", finding: " by {object}", private: true},
 	ClaimNeedsScheduler:   {claim: "the claim {subject} never binds: its class {want} is WaitForFirstConsumer, and nodeName skips the scheduler"},
 
-	VolumeNodeConflict:    {claim: "the claim {subject} needs a node with {want}", finding: ", but found {found}", private: true},
-	VolumeZoneConflict:    {claim: "the claim {subject} has its volume in {want}", finding: ", but the node is in {found}", private: true},
+	VolumeNodeConflict:    {claim: "the claim {subject} needs a node with {want}", finding: ", but found {found}", private: true, foreign: true, withoutWant: "the node cannot reach the volume of the claim {subject}"},
+	VolumeZoneConflict:    {claim: "the claim {subject} has its volume in {want}", finding: ", but the node is in {found}", private: true, foreign: true, withoutWant: "the claim {subject} has its volume in another zone"},
 	NoVolumeToBind:        {claim: "no free volume on the node suits the claim {subject}, and its class provisions none"},
-	ClassTopologyConflict: {claim: "the claim {subject} can be provisioned only for {want}", finding: ", but found {found}", private: true},
+	ClassTopologyConflict: {claim: "the claim {subject} can be provisioned only for {want}", finding: ", but found {found}", private: true, foreign: true, withoutWant: "the claim {subject} cannot be provisioned for the node"},
 	ClaimOnOtherNode:      {claim: "the claim {subject} is being provisioned for another node", finding: ", {found}", private: true},
 	InsufficientStorage:   {claim: "not enough storage for the claim {subject}: needs {want}", finding: ", {found} free", private: true},
 	TooManyVolumes:        {claim: "too many volumes of {subject} for the node: needs {want} more", finding: ", with {found} in use", private: true},

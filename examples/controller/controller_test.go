@@ -136,6 +136,15 @@ func TestTombstonesFreeTheirRoom(t *testing.T) {
 	assert.Equal(t, 0, room())
 }
 
+func TestOnlyTheLogGetsAFix(t *testing.T) {
+	r, node := reporter{cluster: fit.NewCluster()}, newNode("secret", nil)
+	node.Spec.Unschedulable = true
+	r.cluster.SetNode(node)
+	got := r.whyPending(newPod("p", "1", "", nil))
+	assert.Equal(t, "0/1 nodes are available: 1 node(s) were unschedulable.", got.message)
+	assert.Contains(t, got.fix, "uncordon the node secret")
+}
+
 // plane is a real API server, seen by its administrator.
 type plane struct {
 	client.Client
@@ -212,17 +221,19 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	p.startController()
 
 	// What was there before the start counts.
-	p.awaitEvent("big", noNodeFits, "0/1 nodes are available: 1 Insufficient cpu.", "Fix: ", "500m")
+	assert.Equal(t, "0/1 nodes are available: 1 Insufficient cpu.", p.awaitEvent("big", noNodeFits).Message)
 
 	node.Labels = map[string]string{"disk": "secret"}
 	require.NoError(t, p.Update(t.Context(), node))
 	assert.NotContains(t, p.awaitEvent("resident", nodeAffinityBroken, "n1", "disk=ssd").Message, "secret")
 
 	// A pending pod is looked at again, and a deleted one no longer takes room.
-	p.create(newPod("huge", "3", "", nil))
-	assert.NotContains(t, p.awaitEvent("huge", noNodeFits, "Insufficient cpu").Message, "Fix: ", "a cut from 3 cpu to 500m is no advice")
+	large := newPod("large", "2", "", nil)
+	large.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "rack", WhenUnsatisfiable: corev1.DoNotSchedule}}
+	p.create(large)
+	p.awaitEvent("large", noNodeFits, "Insufficient cpu")
 	require.NoError(t, p.Delete(t.Context(), resident, client.GracePeriodSeconds(0)))
-	p.awaitEvent("huge", noNodeFits, "to 2")
+	p.awaitEvent("large", noNodeFits, "missing required label")
 
 	// The other kinds are fed too, and a claim that is not among them does not exist.
 	stateful := newPod("stateful", "100m", "", nil)

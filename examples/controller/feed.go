@@ -67,43 +67,30 @@ func (f *feed) WaitForSync(ctx context.Context) error {
 }
 
 func (f *feed) handler(kind schema.GroupVersionKind) toolscache.ResourceEventHandler {
-	update := func(before, after any) {
-		old, _ := before.(*unstructured.Unstructured)
-		if object, ok := after.(*unstructured.Unstructured); ok {
-			f.set(kind, old, object)
-		}
-	}
-	return toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { update(nil, object) },
-		UpdateFunc: update,
-		DeleteFunc: func(object any) {
-			// A deletion that the watch missed arrives as a tombstone, whose key is all that is sure.
-			name, err := toolscache.DeletionHandlingObjectToName(object)
-			if err == nil {
-				f.remove(kind, name)
+	var wake toolscache.ResourceEventHandlerFuncs
+	switch kind {
+	case podKind:
+		wake.AddFunc, wake.DeleteFunc = f.queuePod, f.queuePod
+		wake.UpdateFunc = func(_, pod any) { f.queuePod(pod) }
+	case nodeKind:
+		wake.AddFunc = f.queuePodsOn
+		wake.UpdateFunc = func(old, node any) {
+			if !maps.Equal(old.(client.Object).GetLabels(), node.(client.Object).GetLabels()) {
+				f.queuePodsOn(node)
 			}
-		},
-	}
-}
-
-// set takes a nil old object for one that is added.
-func (f *feed) set(kind schema.GroupVersionKind, old, object *unstructured.Unstructured) {
-	if err := f.cluster.Set(object); err != nil {
-		ctrl.Log.Error(err, "an object was left out", "namespace", object.GetNamespace())
-	}
-	switch {
-	case kind == podKind:
-		f.queue.Add(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(object)})
-	case kind == nodeKind && (old == nil || !maps.Equal(old.GetLabels(), object.GetLabels())):
-		for _, pod := range f.cluster.PodsOn(object.GetName()) {
-			f.queue.Add(ctrl.Request{NamespacedName: pod})
 		}
 	}
+	return f.cluster.Follow(kind.GroupKind(), wake, func(err error) { ctrl.Log.Error(err, "an object was left out") })
 }
 
-func (f *feed) remove(kind schema.GroupVersionKind, name toolscache.ObjectName) {
-	f.cluster.Delete(kind.GroupKind(), name.Namespace, name.Name)
-	if kind == podKind {
+func (f *feed) queuePod(pod any) {
+	if name, err := toolscache.DeletionHandlingObjectToName(pod); err == nil {
 		f.queue.Add(ctrl.Request{NamespacedName: name.AsNamespacedName()})
+	}
+}
+
+func (f *feed) queuePodsOn(node any) {
+	for _, pod := range f.cluster.PodsOn(node.(client.Object).GetName()) {
+		f.queue.Add(ctrl.Request{NamespacedName: pod})
 	}
 }

@@ -1,6 +1,6 @@
 // Controller is a small controller-runtime program that embeds kubematch. It writes an Event on
-// each pod that no node can take, with the reason and the first fix, and on each running pod
-// whose required node affinity no longer holds. It changes nothing else.
+// each pod that no node can take, with the reason, and on each running pod whose required node
+// affinity no longer holds. It logs the first fix, and changes nothing else.
 //
 // It finds its cluster as kubectl does, and needs the rights in rbac.yaml.
 package main

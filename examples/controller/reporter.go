@@ -37,8 +37,8 @@ type reporter struct {
 
 // report is empty when all is well.
 type report struct {
-	pod             types.UID
-	reason, message string
+	pod                  types.UID
+	reason, message, fix string
 }
 
 func (r *reporter) Reconcile(ctx context.Context, request ctrl.Request) (result ctrl.Result, err error) {
@@ -64,10 +64,16 @@ func (r *reporter) Reconcile(ctx context.Context, request ctrl.Request) (result 
 
 	if now == (report{}) {
 		delete(r.reported, request)
-	} else if now != r.reported[request] {
-		r.events.Event(pod, corev1.EventTypeWarning, now.reason, now.message)
-		r.reported[request] = now
+		return result, nil
 	}
+	before := r.reported[request]
+	if now.pod != before.pod || now.message != before.message {
+		r.events.Event(pod, corev1.EventTypeWarning, now.reason, now.message)
+	}
+	if now.fix != "" && now != before {
+		ctrl.LoggerFrom(ctx).Info("a change would let the pod fit", "fix", now.fix)
+	}
+	r.reported[request] = now
 	return result, nil
 }
 
@@ -85,12 +91,16 @@ func (r *reporter) whyPending(pod *corev1.Pod) report {
 	if !result.Tried() || result.Verdict() != reason.No {
 		return report{}
 	}
-	message := result.Message()
-	// A fix may name a node or its taints. Leave it out where tenants must not learn those.
-	if fixes := r.cluster.Fixes(pod); len(fixes) > 0 {
-		message += fmt.Sprintf(" Fix: %s.", fixes[0])
+	// Whoever may read the pod's Events need not be allowed to read the nodes. The scheduler's errors and the
+	// fixes name them, so only the log gets a fix.
+	why := report{pod: pod.UID, reason: noNodeFits, message: result.Message()}
+	if result.Err() != nil {
+		why.message = result.Reasons()[0].Redacted().String()
 	}
-	return report{pod.UID, noNodeFits, message}
+	if fixes := r.cluster.Fixes(pod); len(fixes) > 0 {
+		why.fix = fixes[0].String()
+	}
+	return why
 }
 
 func (r *reporter) brokenAffinity(ctx context.Context, pod *corev1.Pod) (report, error) {
@@ -106,5 +116,5 @@ func (r *reporter) brokenAffinity(ctx context.Context, pod *corev1.Pod) (report,
 	if len(broken) == 0 {
 		return report{}, nil
 	}
-	return report{pod.UID, nodeAffinityBroken, fmt.Sprintf("Node %s no longer suits the pod, which %s.", node.Name, strings.Join(broken, "; "))}, nil
+	return report{pod: pod.UID, reason: nodeAffinityBroken, message: fmt.Sprintf("Node %s no longer suits the pod, which %s.", node.Name, strings.Join(broken, "; "))}, nil
 }

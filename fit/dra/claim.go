@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
@@ -185,7 +186,7 @@ func (c podClaim) object() string {
 
 // isUnavailable reports whether the claim's devices cannot be used on any node.
 func (c podClaim) isUnavailable(r release.Release) bool {
-	return r.Enabled(release.DRADeviceBindingConditions) && c.bindingFailed(c.allocation)
+	return newer.Follows(r, release.DRADeviceBindingConditions) && c.bindingFailed(c.allocation)
 }
 
 func describe(kind schema.GroupKind, name string) string { return kind.Kind + " " + name }

@@ -26,6 +26,8 @@ import (
 func Extension() fit.Extension {
 	return framework.Wrap[fit.Extension](framework.Registration{
 		Name: "DynamicResources", Weight: 2, Kubelet: true,
-		New: func(config *framework.Config) framework.Plugin { return &plugin{pools: pools{release: config.Release}} },
+		New: func(config *framework.Config) framework.Plugin {
+			return &plugin{pools: pools{release: config.GivenRelease}}
+		},
 	})
 }

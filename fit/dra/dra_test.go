@@ -230,7 +230,48 @@ func TestExtendedResources(t *testing.T) {
 	require.NoError(t, c.Set(newer))
 	assert.Equal(t, []string{"large", "plain"}, c.Check(asking(extendedGPU, 1)).Feasible())
 
-	assert.Equal(t, []string{"plain"}, fleet(t, fit.Config{}, withPlugin).Check(asking(extendedGPU, 1)).Feasible(), "1.34 has no such thing")
+	v134, err := release.Parse("1.34", nil)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"plain"}, fleet(t, fit.Config{Release: v134}, withPlugin).Check(asking(extendedGPU, 1)).Feasible(), "1.34 has no such thing")
+
+	limited := asking(extendedGPU, 3)
+	only := &limited.Spec.Containers[0].Resources
+	only.Requests, only.Limits = nil, only.Requests
+	assert.Equal(t, []string{"large"}, fleet(t, complete()).Check(limited).Feasible(), "a limit is a request too")
+}
+
+func TestWithoutAReleaseTheObjectsAreFollowed(t *testing.T) {
+	tainted, partial, later := large.DeepCopy(), large.DeepCopy(), devicetest.Node("plain")
+	for i := range tainted.Spec.Devices {
+		tainted.Spec.Devices[i].Taints = []resourcev1.DeviceTaint{{Key: "hot", Effect: resourcev1.DeviceTaintEffectNoSchedule}}
+	}
+	partial.Spec.Pool.ResourceSliceCount, later.Status.NodeInfo.KubeletVersion = 2, "v1.36.1"
+	claiming, byClass := devicetest.Pod("p", "gpus"), asking("deviceclass.resource.kubernetes.io/gpu", 3)
+	for name, c := range map[string]struct {
+		objects []runtime.Object
+		pod     *corev1.Pod
+		want    reason.Verdict
+	}{
+		"an ordinary claim":                      {nil, claiming, reason.Yes},
+		"a taint":                                {[]runtime.Object{tainted}, claiming, reason.No},
+		"an incomplete pool":                     {[]runtime.Object{partial}, claiming, reason.Yes},
+		"an incomplete pool and a later kubelet": {[]runtime.Object{partial, later}, claiming, reason.No},
+		"a class with an extended resource":      {nil, asking(extendedGPU, 3), reason.Yes},
+		"a class by its name":                    {nil, byClass, reason.Unknown},
+		"that, and a later kubelet":              {[]runtime.Object{later}, byClass, reason.Yes},
+	} {
+		assert.Equal(t, c.want, fleet(t, fit.Config{Complete: fit.Kinds()}, append(c.objects, gpus(3))...).Check(c.pod).Verdict(), name)
+	}
+}
+
+func TestAnErrorDoesNotDependOnTheOrderOfTheNodes(t *testing.T) {
+	failing := gpus(1, devicetest.Attributes+".absent == 1")
+	one, other := fleet(t, complete(), failing), fleet(t, complete(), failing)
+	other.DeleteNode("small")
+	other.SetNode(devicetest.Node("small"))
+	pod := devicetest.Pod("p", "gpus")
+	require.ErrorContains(t, one.Check(pod).Err(), "large")
+	assert.Equal(t, one.Explain(pod), other.Explain(pod))
 }
 
 func TestAProfileScoresTheDevicesBehindAnExtendedResource(t *testing.T) {

@@ -12,7 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/release"
 )
@@ -20,7 +22,7 @@ import (
 // classServing returns the class whose devices count as an extended resource, or nil. Of several,
 // the newest wins.
 func (p *plugin) classServing(name corev1.ResourceName) (newest *class) {
-	if !p.pools.release.Enabled(release.DRAExtendedResource) {
+	if !newer.Follows(p.pools.release, release.DRAExtendedResource) {
 		return nil
 	}
 	if className, implicit := strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix); implicit {
@@ -55,6 +57,7 @@ const extendedClaimName = "<extended-resources>"
 func (p *plugin) extendedClaim(pod *corev1.Pod, names []corev1.ResourceName) *claim {
 	// The requests are tried in the order of the scheduler's names for them.
 	requests := map[string]resourcev1.DeviceRequest{}
+	pod = resources.Defaulted(pod, p.pools.release)
 	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	for _, name := range names {
 		for i, count := range deviceCounts(containers, len(pod.Spec.InitContainers), name) {

@@ -8,6 +8,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/pod/demand"
@@ -38,13 +39,14 @@ type filter struct {
 	subset     []byte
 	// allSlices says that a slice that was not set does not exist.
 	allSlices bool
-	// failed is the first result with an error, and missed says that a refused node may have unknown slices.
-	failed *device.Result
-	missed bool
+	// failed is the result with an error on the first node by name, and missed says that a refused node may have unknown slices.
+	failed   *device.Result
+	failedOn string
+	missed   bool
 }
 
-func (*plugin) Concerns(pod *corev1.Pod) bool {
-	return len(pod.Spec.ResourceClaims) > 0 || len(demand.Incoming(pod).Scalars) > 0
+func (p *plugin) Concerns(pod *corev1.Pod) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || len(demand.Pending(pod, p.pools.release).Scalars) > 0
 }
 
 func (p *plugin) PreFilter(c *framework.Cycle) framework.Filter {
@@ -88,9 +90,12 @@ func (f *filter) readExtendedResources(c *framework.Cycle) {
 	}
 	for _, s := range c.Demand.Scalars {
 		switch {
-		case c.Kubelet || !c.Release.Enabled(release.DRAExtendedResource):
+		case c.Kubelet || !newer.Follows(c.GivenRelease, release.DRAExtendedResource):
 		case f.Provides(s.Name):
 			f.served = append(f.served, s.Name)
+			if resources.IsDeviceClass(s.Name) && !c.Release.Enabled(release.DRAExtendedResource) {
+				c.NotChecked(reason.Reason{Code: reason.NotChecked, Field: allContainers, Subject: "whether devices serve " + string(s.Name) + ", which depends on the release"})
+			}
 		case resources.IsDeviceClass(s.Name) && !c.Complete(classKind):
 			c.Doubt(reason.Reason{Code: reason.NotChecked, Field: allContainers, Subject: "the DeviceClass of " + string(s.Name) + ", which was not given"})
 		case resources.IsExtended(s.Name):
@@ -142,7 +147,7 @@ func (f *filter) newAllocator(c *framework.Cycle, extended []corev1.ResourceName
 			}
 		}
 	}
-	return device.NewAllocator(c.Release, classes, claims...)
+	return device.NewAllocator(c.GivenRelease, classes, claims...)
 }
 
 // allocate returns false if the pod has nothing to allocate on the node.
@@ -179,7 +184,7 @@ func (f *filter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	}
 	for i, found := range f.allocated {
 		node := f.describe(n)
-		if found.isUnavailable(c.Release) || !nodeterm.MatchesAny(found.allocation.NodeSelector, node.Name, node.Labels) {
+		if found.isUnavailable(c.GivenRelease) || !nodeterm.MatchesAny(found.allocation.NodeSelector, node.Name, node.Labels) {
 			c.Fail(framework.Failure{Status: statusElsewhere, Index: i})
 		}
 	}
@@ -201,12 +206,12 @@ func (f *filter) refuse(c *framework.Cycle, n *framework.NodeInfo, result device
 	case result.Message() != "":
 		c.Fail(framework.Failure{Status: statusCannotAllocate})
 		f.missed = f.missed || !f.allSlices && (f.store.partial.Len() > 0 || f.store.local.Ref(n.Name) == nil)
-	case f.failed != nil && result.Verdict() == reason.No:
+	case result.Verdict() == reason.No || result.Err() != nil:
 		c.Fail(framework.Failure{Status: statusError})
-	case result.Err() != nil:
-		c.Fail(framework.Failure{Status: statusError})
-		first := result
-		f.failed = &first
+		if f.failed == nil || n.Name < f.failedOn {
+			first := result
+			f.failed, f.failedOn = &first, n.Name
+		}
 	default:
 		for _, r := range f.translate(result.Reasons()) {
 			c.NotChecked(r)

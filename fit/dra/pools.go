@@ -1,6 +1,7 @@
 package dra
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -174,6 +175,7 @@ func (p *pools) setSlices(key poolKey, all []*resourcev1.ResourceSlice) {
 			rules = append(rules, rule)
 		}
 	}
+	slices.SortFunc(rules, func(a, b *taintrule.Rule) int { return cmp.Compare(a.Name, b.Name) })
 	changed, version := p.get(key), p.release
 	changed.slices = all
 	changed.idle = sync.OnceValue(func() *device.Pool {

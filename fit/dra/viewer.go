@@ -23,6 +23,9 @@ func (p *plugin) newViewer(c *framework.Cycle) *viewer {
 	v := framework.NewCycleState[viewer](c)
 	*v = viewer{store: &p.pools}
 	v.node.Labels = map[string]string{}
+	if c.NoRelease() && c.Release.AtLeast(35) {
+		v.node.Status.NodeInfo.KubeletVersion = c.Release.String()
+	}
 	for key, labels := range p.pools.shared.All() {
 		v.pools, v.labelKeys = append(v.pools, p.pools.byKey.Get(key).current()), append(v.labelKeys, labels...)
 	}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/pod/resources"
@@ -49,7 +50,7 @@ func (p *dynamicResources) PreFilter(c *framework.Cycle) framework.Filter {
 		c.NotChecked(reason.Reason{Code: reason.NotChecked, Field: "spec.resourceClaims", Subject: "the devices of resource claims"})
 	}
 	for _, s := range c.Demand.Scalars {
-		if c.Release.Enabled(release.DRAExtendedResource) && p.serves(s.Name) {
+		if newer.Follows(c.GivenRelease, release.DRAExtendedResource) && p.serves(s.Name) {
 			c.Doubt(reason.Reason{Code: reason.NotChecked, Field: allContainers, Subject: "the devices that can serve " + string(s.Name)})
 		}
 	}

@@ -27,11 +27,12 @@ type imageLocality struct {
 }
 
 type imageState struct {
-	size  int64 // as the first node reported it
+	// The scheduler takes the size from the first node that it saw. That is an accident, so the largest counts.
+	sizes cow.Map[int64, int]
 	nodes postings.Set
 }
 
-func (s *imageState) Fork() imageState { return imageState{s.size, s.nodes.Fork()} }
+func (s *imageState) Fork() imageState { return imageState{s.sizes.Fork(), s.nodes.Fork()} }
 
 type nodeImage struct {
 	name string
@@ -72,9 +73,7 @@ func (*imageLocality) ReadNode(node *corev1.Node, _ runtime.Object) (any, error)
 func (p *imageLocality) IndexNode(n *framework.NodeInfo, present bool) {
 	for _, image := range framework.NodeData[[]nodeImage](n) {
 		state := p.images.Edit(image.name)
-		if state.nodes.Len() == 0 {
-			state.size = image.size
-		}
+		cow.Count(&state.sizes, image.size, present)
 		state.nodes.Put(n.Slot, present)
 		if state.nodes.Len() == 0 {
 			p.images.Delete(image.name)
@@ -102,7 +101,11 @@ func (p *imageLocality) Score(c *framework.Cycle, nodes []*framework.NodeInfo, s
 			name += ":latest"
 		}
 		if state := p.images.Ref(name); state != nil {
-			worth := int64(min(float64(state.size)*(float64(state.nodes.Len())/float64(c.Names.Len())), 1<<62))
+			var size int64
+			for reported := range state.sizes.All() {
+				size = max(size, reported)
+			}
+			worth := int64(min(float64(size)*(float64(state.nodes.Len())/float64(c.Names.Len())), 1<<62))
 			for i, n := range nodes {
 				if state.nodes.Has(n.Slot) {
 					scores[i] = amount.Add(scores[i], worth)

@@ -61,8 +61,28 @@ func hasPodTerms(pod *corev1.Pod) bool {
 	return a != nil && (a.PodAffinity != nil || a.PodAntiAffinity != nil)
 }
 
+// inScope reports whether a term looks in a namespace. For a required term, it notes if that depends on
+// labels that were not set.
 func inScope(c *framework.Cycle, term affinity.PodTerm, namespace string) bool {
-	return term.InScope(namespace, c.NamespaceLabels(namespace))
+	in := term.InScope(namespace, c.NamespaceLabels(namespace))
+	if term.Weight() == 0 && readsNamespaceLabels(term) && !c.KnowsNamespace(namespace) {
+		if names, _ := term.Namespaces(); !slices.Contains(names, namespace) {
+			c.NotChecked(unknownNamespaces)
+			guess := framework.NewCycleState[guessedScope](c)
+			guess.in = guess.in || in
+		}
+	}
+	return in
+}
+
+var unknownNamespaces = reason.Reason{Code: reason.NotChecked, Subject: "a namespaceSelector of pod affinity or anti-affinity, on Namespaces that were not given"}
+
+// guessedScope says that a namespace was taken to have no labels, and whether a term then looked in it.
+type guessedScope struct{ in bool }
+
+func readsNamespaceLabels(term affinity.PodTerm) bool {
+	_, byLabels := term.Namespaces()
+	return slices.ContainsFunc(constraint.Of(byLabels).Clauses(), func(c constraint.Clause) bool { return c.Key != corev1.LabelMetadataName })
 }
 
 func selects(c *framework.Cycle, term affinity.PodTerm, p *framework.PodInfo) bool {
@@ -93,7 +113,6 @@ func selected(c *framework.Cycle, term affinity.PodTerm) iter.Seq[*framework.Pod
 type termCounts struct {
 	domainCounts
 	term affinity.PodTerm
-	self bool // whether it selects the pod itself
 }
 
 type interPodFilter struct {
@@ -112,7 +131,7 @@ type interPodFilter struct {
 // PreFilter decides from the pod and the bound pods alone whether to filter, as the scheduler does. So a
 // nominee's anti-affinity counts only beside some other such rule.
 func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
-	repelling := slices.DeleteFunc(p.selecting(c), func(t *existingTerm) bool { return !t.repels })
+	repelling := slices.DeleteFunc(p.selecting(c), func(t *existingTerm) bool { return !t.repels || !inScope(c, t.PodTerm, c.Namespace) })
 	if len(repelling) == 0 && !hasPodTerms(c.Pod) {
 		return nil
 	}
@@ -121,7 +140,7 @@ func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
 	f.interPodAffinity, f.repelling = p, repelling
 	f.affinityCounts, f.antiAffinityCounts = newTermCounts(c, c.PodRules().Affinity()), newTermCounts(c, c.PodRules().AntiAffinity())
 	if len(f.affinityCounts) > 0 {
-		f.attractsItself = !slices.ContainsFunc(f.affinityCounts, func(t termCounts) bool { return !t.self })
+		f.attractsItself = !slices.ContainsFunc(f.affinityCounts, func(t termCounts) bool { return !t.selectsItself(c) })
 		f.countAttractors(c)
 	}
 	for i := range f.antiAffinityCounts {
@@ -171,10 +190,13 @@ func (f *interPodFilter) countHolders(c *framework.Cycle, t *existingTerm) (foun
 func newTermCounts(c *framework.Cycle, terms []affinity.PodTerm) []termCounts {
 	counts := make([]termCounts, len(terms))
 	for i, term := range terms {
-		self := term.Selector().Matches(c.Pod.Labels) && inScope(c, term, c.Namespace)
-		counts[i] = termCounts{newHostCounts(c, term.TopologyKey()), term, self}
+		counts[i] = termCounts{newHostCounts(c, term.TopologyKey()), term}
 	}
 	return counts
+}
+
+func (t *termCounts) selectsItself(c *framework.Cycle) bool {
+	return t.term.Selector().Matches(c.Pod.Labels) && inScope(c, t.term, c.Namespace)
 }
 
 func selectedByAll(c *framework.Cycle, terms []termCounts, p *framework.PodInfo) bool {
@@ -200,6 +222,9 @@ func (f *interPodFilter) existingCounts(c *framework.Cycle, t *existingTerm) *do
 func (f *interPodFilter) isFirstOfGroup() bool { return f.attracted == 0 && f.attractsItself }
 
 func (f *interPodFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+	if guess := framework.StateOf[guessedScope](c); guess != nil && (guess.in || len(f.affinityCounts) > 0) {
+		c.DoubtRefusal(unknownNamespaces)
+	}
 	elsewhere := c.NewBits()
 	for i := range f.affinityCounts {
 		if f.isFirstOfGroup() {
@@ -267,7 +292,7 @@ func (f *interPodFilter) AddCopy(c *framework.Cycle, n *framework.NodeInfo) []in
 		f.attract(c, n.Slot)
 	}
 	for i := range f.antiAffinityCounts {
-		if t := &f.antiAffinityCounts[i]; t.self {
+		if t := &f.antiAffinityCounts[i]; t.selectsItself(c) {
 			t.add(c, n.Slot, 1)
 		}
 	}
@@ -397,7 +422,7 @@ func (p *interPodAffinity) Score(c *framework.Cycle, nodes []*framework.NodeInfo
 		if t.attracts {
 			weight = args.hardWeight()
 		}
-		if weight != 0 {
+		if weight != 0 && t.InScope(c.Namespace, c.NamespaceLabels(c.Namespace)) {
 			p.eachHost(c, t, func(slot, pods int) { weigh(key, slot, weight*int64(pods)) })
 		}
 	}

@@ -1,8 +1,6 @@
 package plugins
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -98,13 +96,12 @@ func onlyNamespace(term affinity.PodTerm) string {
 	return ""
 }
 
-// selecting returns the terms that select the cycle's pod.
+// selecting returns the terms that select the labels of the cycle's pod. They may look in other namespaces.
 func (x *termIndex) selecting(c *framework.Cycle) []*existingTerm {
 	if x.sets.Len() == 0 {
 		return nil
 	}
-	terms := x.byPods.AppendMatches(nil, c.Namespace, c.Pod.Labels)
-	return slices.DeleteFunc(terms, func(t *existingTerm) bool { return !inScope(c, t.PodTerm, c.Namespace) })
+	return x.byPods.AppendMatches(nil, c.Namespace, c.Pod.Labels)
 }
 
 // eachHost visits the slots of the nodes with bound pods that have the term, and their number there.

@@ -3,6 +3,7 @@ package plugins
 import (
 	"slices"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
@@ -25,7 +26,7 @@ func (s *spread) takeKept(c *framework.Cycle) bool {
 }
 
 func (t *termCounts) takeKept(c *framework.Cycle) bool {
-	if t.key == nil || !c.MatchesMany(onlyNamespace(t.term), constraint.Of(t.term.Selector())) {
+	if t.key == nil || t.mayGuess(c) || !c.MatchesMany(onlyNamespace(t.term), constraint.Of(t.term.Selector())) {
 		return false
 	}
 	return t.share(c.KeptCounts(framework.CountQuery{
@@ -35,10 +36,15 @@ func (t *termCounts) takeKept(c *framework.Cycle) bool {
 	}))
 }
 
+// mayGuess keeps a term out of the kept counts, as each cycle must note a namespace that was not set.
+func (t *termCounts) mayGuess(c *framework.Cycle) bool {
+	return readsNamespaceLabels(t.term) && !c.Complete(kinds.Namespace)
+}
+
 // takeKeptAttractors takes the counts of all affinity terms, or of none.
 func (f *interPodFilter) takeKeptAttractors(c *framework.Cycle) bool {
 	first := f.affinityCounts[0].term
-	if !c.MatchesMany(onlyNamespace(first), constraint.Of(first.Selector())) {
+	if slices.ContainsFunc(f.affinityCounts, func(t termCounts) bool { return t.mayGuess(c) }) || !c.MatchesMany(onlyNamespace(first), constraint.Of(first.Selector())) {
 		return false
 	}
 	terms, attracted := slices.Clone(f.affinityCounts), 0

@@ -11,6 +11,7 @@ import (
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 var statusFeatureMissing = &framework.Status{Code: reason.NodeFeatureMissing, Text: "node(s) didn't match Pod's required features"}
@@ -87,6 +88,9 @@ func (f *featuresFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 		}
 	}
 	c.Tally(statusFeatureMissing)
+	if !c.Release.Enabled(release.NodeDeclaredFeatures) {
+		c.DoubtRefusal(reason.Reason{Code: reason.NotChecked, Field: f.needed[0].field, Subject: "whether a node must declare " + f.needed[0].name + ", which depends on the release"})
+	}
 }
 
 func (f *featuresFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {

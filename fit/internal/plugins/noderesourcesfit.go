@@ -18,6 +18,7 @@ import (
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 var (
@@ -57,7 +58,8 @@ func (p *nodeResourcesFit) Fork() framework.Plugin {
 }
 
 func (*nodeResourcesFit) AppendKey(key []byte, pod *corev1.Pod) []byte {
-	d := demand.Incoming(pod)
+	d := demand.Pending(pod, release.Release{})
+	key = framework.AppendMessage(key, pod.Spec.Resources) // whose defaults differ by release
 	scored := scoredRequests(pod, &d)
 	for _, units := range [...]int64{d.Standard[0], d.Standard[1], d.Standard[2], d.Scored[0], d.Scored[1], scored.Scored[0], scored.Scored[1]} {
 		key = binary.AppendVarint(key, units)
@@ -242,14 +244,29 @@ func (f *resourcesFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, fai
 		return []reason.Reason{{Code: failure.Code, Subject: string(corev1.ResourcePods), Found: strconv.FormatInt(n.MaxPods, 10)}}
 	}
 	if f.fields == nil {
-		f.fields = requestFields(&c.Pod.Spec)
+		f.fields = requestFields(&resources.Defaulted(c.Pod, c.Release).Spec)
 	}
 	name := failure.Resource
 	want, has := f.request(c, n, failure.Index)
-	return []reason.Reason{{
+	reasons := []reason.Reason{{
 		Code: failure.Code, Field: cmp.Or(f.fields[name], allContainers), Subject: string(name),
 		Want: amount.Quantity(name, want).String(), Found: amount.Quantity(name, has.Free()).String(),
 	}}
+	if others := offeredInstead(n, name); has.Allocatable == 0 && others != nil {
+		reasons = append(reasons, reason.Reason{Code: reason.ResourceNotOffered, Field: reasons[0].Field, Subject: string(name), Found: strings.Join(others, ", ")})
+	}
+	return reasons
+}
+
+// offeredInstead returns the node's resources from the vendor of another, such as the slices of a GPU.
+func offeredInstead(n *framework.NodeInfo, name corev1.ResourceName) (others []string) {
+	vendor, _, _ := strings.Cut(string(name), "/")
+	for _, s := range n.Scalars {
+		if s.Allocatable > 0 && strings.HasPrefix(string(s.Name), vendor+"/") {
+			others = append(others, string(s.Name))
+		}
+	}
+	return others
 }
 
 const allContainers = "spec.containers"
@@ -295,7 +312,7 @@ func (f *resourcesFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failure
 		_, has := f.request(c, n, failure.Index)
 		d.EditPod(podedit.LowerRequest(&d.Pod.Spec, failure.Resource, has.Free())...)
 	}
-	lowered := demand.Incoming(d.Pod)
+	lowered := demand.Pending(d.Pod, c.Release)
 	for _, failure := range failures {
 		want, _ := f.request(c, n, failure.Index)
 		d.CutRequest(want, lowered.Of(failure.Resource))

@@ -16,6 +16,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/release"
 )
 
 // The scoring strategies of NodeResourcesFit.
@@ -140,7 +141,7 @@ func scoredRequests(pod *corev1.Pod, d *demand.Demand) demand.Demand {
 	}
 	plain := &corev1.Pod{Spec: pod.Spec}
 	plain.Spec.Resources = nil
-	return demand.Incoming(plain)
+	return demand.Pending(plain, release.Release{})
 }
 
 func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {

@@ -5,6 +5,7 @@ package plugins
 
 import (
 	"github.com/kubematch/kubematch/fit/internal/plugins/volumes"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/release"
 )
@@ -33,9 +34,9 @@ func Registry(r release.Release) []framework.Registration {
 		{Name: "ImageLocality", New: newPlugin[imageLocality], Weight: 1, NoFilter: true},
 		{Name: "DefaultBinder", New: newPlugin[idle], NoFilter: true},
 	}
-	if r.Enabled(release.NodeDeclaredFeatures) {
+	if newer.Follows(r, release.NodeDeclaredFeatures) {
 		registry = append(registry, framework.Registration{
-			Name: "NodeDeclaredFeatures", New: newPlugin[nodeDeclaredFeatures], Kubelet: true, NeedsPreFilter: true,
+			Name: "NodeDeclaredFeatures", New: newPlugin[nodeDeclaredFeatures], Kubelet: true, NeedsPreFilter: r.Enabled(release.NodeDeclaredFeatures),
 		})
 	}
 	return registry

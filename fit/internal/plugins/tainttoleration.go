@@ -60,6 +60,11 @@ func (p *taintToleration) PreFilter(c *framework.Cycle) framework.Filter {
 	if p.tainted.Len() == 0 || c.Kubelet && isStatic(c.Pod) {
 		return nil
 	}
+	for i := range c.Pod.Spec.Tolerations {
+		if t := &c.Pod.Spec.Tolerations[i]; (t.Operator == "Gt" || t.Operator == "Lt") && c.NoRelease() && c.Taints&taint.Numeric == 0 && p.byKey.Get(t.Key) != nil {
+			c.DoubtRefusal(reason.Reason{Code: reason.NotChecked, Field: "spec.tolerations", Subject: "tolerations with Gt or Lt, which depend on a feature gate"})
+		}
+	}
 	return p
 }
 

@@ -121,14 +121,14 @@ func selects(spec *corev1.PodSpec, test func(key, value string) bool) bool {
 	return false
 }
 
-// MeantKey returns the label of a node that a key, which the node lacks, is a misspelling of.
+// MeantKey returns the label of a node that a key, which the node lacks, is a misspelling or the former name of.
 func MeantKey(key string, labels map[string]string) (meant string, ok bool) {
 	if typos := spelling.Check(key, nil); len(typos) > 0 {
 		_, ok = labels[typos[0].Want]
 		return typos[0].Want, ok
 	}
 	for candidate := range labels {
-		if isTypo(key, candidate) && (!ok || candidate < meant) {
+		if (isTypo(key, candidate) || isControlPlane(key) && isControlPlane(candidate) && key != candidate) && (!ok || candidate < meant) {
 			meant, ok = candidate, true
 		}
 	}

@@ -17,7 +17,7 @@ func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []advice.Step
 	for _, port := range taken {
 		used[port.Port] = true
 	}
-	eachPort(spec, func(p *corev1.ContainerPort) { used[p.HostPort] = true })
+	eachPort(spec, func(p *corev1.ContainerPort) { used[hostport.Stored(spec, p)] = true })
 	moved := map[hostport.Number]int32{}
 	for _, port := range hostport.Of(spec) {
 		if moved[port.Number] != 0 || !hostport.Clash([]hostport.Port{port}, taken) {
@@ -38,8 +38,9 @@ func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []advice.Step
 		steps = append(steps, advice.Step{Text: step, Risk: advice.Assuming("its clients can use another port")})
 	}
 	eachPort(spec, func(p *corev1.ContainerPort) {
-		if free := moved[hostport.Number{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: p.HostPort}]; free != 0 {
-			if p.HostPort = free; spec.HostNetwork {
+		if free := moved[hostport.Number{Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP), Port: hostport.Stored(spec, p)}]; free != 0 {
+			p.HostPort = free
+			if spec.HostNetwork {
 				p.ContainerPort = free
 			}
 		}

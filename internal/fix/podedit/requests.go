@@ -7,17 +7,21 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 // request is one container's request for the resource being lowered, or that of the pod as a whole.
 type request struct {
 	owner     string
 	resources *corev1.ResourceRequirements
+	was       resource.Quantity // which may be the limit
 	// units is what it is, and least what it may become.
 	units, least int64
 	// lasting is false for an init container that ends before the next one starts.
@@ -61,20 +65,21 @@ func LowerRequest(spec *corev1.PodSpec, name corev1.ResourceName, most int64) []
 
 // requestsOf lists the positive requests: the pod's own, then the containers' in the order they start.
 func requestsOf(spec *corev1.PodSpec, name corev1.ResourceName) (requests []request) {
-	add := func(owner string, resources *corev1.ResourceRequirements, lasting bool) {
-		if units := amount.Of(name, resources.Requests[name]); units > 0 {
-			requests = append(requests, request{owner: owner, resources: resources, units: units, least: advice.LeastKept(name, units), lasting: lasting})
+	stored := &resources.Defaulted(&corev1.Pod{Spec: *spec}, release.Release{}).Spec
+	add := func(owner string, written, stored *corev1.ResourceRequirements, lasting bool) {
+		if units := amount.Of(name, stored.Requests[name]); units > 0 {
+			requests = append(requests, request{owner: owner, resources: written, was: stored.Requests[name], units: units, least: advice.LeastKept(name, units), lasting: lasting})
 		}
 	}
 	if spec.Resources != nil {
-		add("the pod", spec.Resources, false)
+		add("the pod", spec.Resources, stored.Resources, false)
 	}
 	for i := range spec.InitContainers {
 		c := &spec.InitContainers[i]
-		add("init container "+c.Name, &c.Resources, podspec.IsSidecar(c))
+		add("init container "+c.Name, &c.Resources, &stored.InitContainers[i].Resources, podspec.IsSidecar(c))
 	}
 	for i := range spec.Containers {
-		add("container "+spec.Containers[i].Name, &spec.Containers[i].Resources, true)
+		add("container "+spec.Containers[i].Name, &spec.Containers[i].Resources, &stored.Containers[i].Resources, true)
 	}
 	return requests
 }
@@ -112,7 +117,7 @@ func roundDown(name corev1.ResourceName, units int64) int64 {
 }
 
 func (r request) lower(name corev1.ResourceName, units int64) string {
-	was, now := amount.Tame(r.resources.Requests[name]), amount.Quantity(name, units)
-	r.resources.Requests[name] = *now
+	was, now := amount.Tame(r.was), amount.Quantity(name, units)
+	resources.Request.Set(r.resources, name, *now)
 	return fmt.Sprintf("lower the %s request of %s from %s to %s", name, r.owner, &was, now)
 }

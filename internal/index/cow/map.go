@@ -222,3 +222,16 @@ func (m *Map[K, V]) reindex() {
 		m.link(cell{m.hash(e.key), uint32(i + 1)})
 	}
 }
+
+// Count adds one to the number under a key, or else takes one off. The key goes when that is 0.
+func Count[K comparable](m *Map[K, int], key K, more bool) {
+	at := m.Add(key)
+	switch n := m.EditAt(at); {
+	case more:
+		*n++
+	case *n > 1:
+		*n--
+	default:
+		m.DeleteAt(at)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // Cycle is one pod against one state of the cluster. It must end with [Cycle.Done].
@@ -29,11 +30,13 @@ type attempt struct {
 	Kubelet bool
 	Profile *Profile
 
-	rules    affinity.PodRules
-	compiled bool
-	narrowed postings.Bits
-	outside  *Status // of the nodes that are not in narrowed
-	current  int     // the position of the filter that is running
+	rules     affinity.PodRules
+	compiled  bool
+	narrowed  postings.Bits
+	outside   *Status // of the nodes that are not in narrowed
+	ifRefused []reason.Reason
+	ordered   int // how many of Unchecked are from PreFilter
+	current   int // the position of the filter that is running
 }
 
 // memory is what the next cycle uses again.
@@ -77,7 +80,7 @@ func (s *State) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
 	c := s.cycles.Get().(*Cycle)
 	c.State, c.Profile, c.Kubelet = s, profile, profile.kubelet
 	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), Namespace(pod.Namespace), priorityOf(pod)
-	c.Demand = demand.Incoming(pod)
+	c.Demand = demand.Pending(pod, s.Release)
 	c.Unchecked, c.Doubtful = slices.Clip(profile.unchecked), len(profile.unchecked) > 0
 	if c.Feasible == nil || len(c.Feasible) != postings.Words(s.nodes.Len()) {
 		c.Feasible = c.resize(c.Feasible)
@@ -86,6 +89,7 @@ func (s *State) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
 		}
 	}
 	c.preFilter()
+	c.ordered = len(c.Unchecked)
 	c.Refill()
 	return c
 }

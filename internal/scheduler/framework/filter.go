@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -45,8 +46,27 @@ func (c *Cycle) Run() {
 		for slot := range nominating.All() {
 			c.admit(c.Node(slot))
 		}
+		for i := 0; c.Count == 0 && i < len(c.ifRefused); i++ {
+			c.Doubt(c.ifRefused[i])
+		}
 	}
 	c.clearIfRefused()
+}
+
+// DoubtRefusal notes something that the answer leaves out, and that could only let the pod onto more nodes.
+// It counts if no node is left.
+func (c *Cycle) DoubtRefusal(r reason.Reason) { c.ifRefused = append(c.ifRefused, r) }
+
+// SortedUnchecked returns what was not checked. What was noted from node to node is sorted, as the order of the nodes
+// is an accident.
+func (c *Cycle) SortedUnchecked() []reason.Reason {
+	if len(c.Unchecked) > c.ordered+1 {
+		c.Unchecked = slices.Clone(c.Unchecked) // a result may have it already
+		slices.SortFunc(c.Unchecked[c.ordered:], func(a, b reason.Reason) int {
+			return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Object, b.Object))
+		})
+	}
+	return slices.Clip(c.Unchecked)
 }
 
 // RunNodeOnly leaves in Feasible the nodes that no other pod's coming or going could rule out.

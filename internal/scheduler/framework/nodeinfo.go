@@ -34,8 +34,9 @@ type NodeInfo struct {
 
 	Pods, Nominees []*PodInfo
 
-	shared bool // with another State, so the slices are copied before they change
-	data   []any
+	shared  bool // with another State, so the slices are copied before they change
+	data    []any
+	kubelet int // its minor version, if that counts
 }
 
 // Resource is the state of one resource on one node.

@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -24,7 +26,8 @@ import (
 
 // Config is what stays the same for a cluster and its clones.
 type Config struct {
-	Release       release.Release
+	// GivenRelease is the caller's, and may be zero. An index must go by it, as [State.Release] can change.
+	GivenRelease  release.Release
 	Taints        taint.Option
 	CompleteKinds []schema.GroupKind
 	// Registry has the plugins in their default order. An extension takes the place of the one of its
@@ -46,6 +49,9 @@ func (c *Config) Complete(kind schema.GroupKind) bool { return slices.Contains(c
 // their indexes. It keeps no reference into the objects that it is given.
 type State struct {
 	*Config
+	// Release is the one given, or else that of the newest kubelet.
+	Release    release.Release
+	kubelets   cow.Map[int, int] // the number of nodes of each minor version, if no release is given
 	Names      *Names
 	NodeLabels postings.Table
 
@@ -77,7 +83,7 @@ func NewState(config *Config) (*State, error) {
 		}
 	}
 	config.cycles = &sync.Pool{New: func() any { return new(Cycle) }}
-	s := &State{Config: config, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}
+	s := &State{Config: config, Release: config.GivenRelease, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}
 	for i, r := range config.Registry {
 		s.plugins = append(s.plugins, r.New(config))
 		if _, reads := s.plugins[i].(PodReader); reads {
@@ -93,7 +99,7 @@ func NewState(config *Config) (*State, error) {
 // Fork returns a copy to write to, in constant time. s must not be written while that is in use.
 func (s *State) Fork() *State {
 	fork := &State{
-		Config: s.Config, Names: s.Names.Share(), NodeLabels: s.NodeLabels.Fork(),
+		Config: s.Config, Release: s.Release, kubelets: s.kubelets.Fork(), Names: s.Names.Share(), NodeLabels: s.NodeLabels.Fork(),
 		nodes: s.nodes.Fork(), absent: s.absent.Fork(), withNominees: s.withNominees.Fork(),
 		pods: s.pods.Fork(), podLabels: s.podLabels.Fork(), lifted: s.lifted, generated: s.generated,
 		namespaces: s.namespaces.Fork(), plugins: make([]Plugin, len(s.plugins)),
@@ -147,20 +153,17 @@ func (s *State) SetNode(node *corev1.Node, given runtime.Object) error {
 			}
 		}
 	}
-	s.putNode(node, kept)
+	s.putNode(node, kept, newer.KubeletMinor(node))
 	return nil
 }
 
 // SupposeNode is [State.SetNode] for an edited [NodeInfo.Object]. What that leaves out stays as it is.
 func (s *State) SupposeNode(node *corev1.Node) {
-	var kept []any
-	if n := s.NodeNamed(node.Name); n != nil {
-		kept = n.data
-	}
-	s.putNode(node, kept)
+	old := cmp.Or(s.NodeNamed(node.Name), &NodeInfo{})
+	s.putNode(node, old.data, old.kubelet)
 }
 
-func (s *State) putNode(node *corev1.Node, data []any) {
+func (s *State) putNode(node *corev1.Node, data []any, kubelet int) {
 	slot, found := s.Names.Slot(node.Name)
 	if found {
 		s.indexNode(s.Node(slot), false)
@@ -175,6 +178,7 @@ func (s *State) putNode(node *corev1.Node, data []any) {
 	n := s.nodes.Edit(slot)
 	n.Name, n.Slot, n.Labels, n.data = s.Names.At(slot), slot, s.NodeLabels.Row(slot), data
 	n.describe(node)
+	s.changeKubelet(n, kubelet)
 	s.indexNode(n, true)
 }
 
@@ -186,6 +190,7 @@ func (s *State) DeleteNode(name string) {
 	}
 	gone, last := s.Node(slot).Fork(), s.nodes.Len()-1
 	s.indexNode(&gone, false)
+	s.changeKubelet(&gone, 0)
 	if slot != last {
 		s.indexNode(s.Node(last), false)
 	}
@@ -222,7 +227,7 @@ func (s *State) readPod(pod *corev1.Pod, level newer.PodLevelStatus) *PodInfo {
 	if pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" || podspec.Finished(pod) {
 		return nil
 	}
-	p := newPodInfo(pod, demand.Running(pod, s.Release, level))
+	p := newPodInfo(pod, demand.Running(pod, s.releaseOf(level), level))
 	for _, i := range s.podReaders {
 		if data := s.plugins[i].(PodReader).ReadPod(pod); data != nil {
 			p.data = append(p.data, data)
@@ -342,6 +347,11 @@ func (s *State) SetNamespace(namespace *corev1.Namespace) {
 
 // DeleteNamespace forgets them.
 func (s *State) DeleteNamespace(name string) { s.namespaces.Delete(name) }
+
+// KnowsNamespace reports whether a namespace has no labels beyond those of [State.NamespaceLabels].
+func (s *State) KnowsNamespace(name string) bool {
+	return s.namespaces.Ref(name) != nil || s.Complete(kinds.Namespace)
+}
 
 // NamespaceLabels returns a map that must not be changed.
 func (s *State) NamespaceLabels(name string) map[string]string {

@@ -96,7 +96,7 @@ func (s *Store) setDriver(o runtime.Object) error {
 	return object.With(o, func(d *storagev1.CSIDriver) {
 		s.drivers.Set(d.Name, Driver{
 			TracksCapacity: d.Spec.StorageCapacity != nil && *d.Spec.StorageCapacity,
-			Required:       required && s.release.Enabled(release.VolumeLimitScaling),
+			Required:       required && newer.Follows(s.release, release.VolumeLimitScaling),
 		})
 	})
 }

@@ -34,10 +34,8 @@ func putOffer[T comparable](s *Supply, o *offers[T], offer T, nodes Nodes, prese
 	if nodes == nil {
 		nodes = Nodes{constraint.All(nil)}
 	}
-	for _, term := range nodes {
-		for key := range term.Keys() {
-			s.countKey(key, present)
-		}
+	for _, key := range nodes.AppendKeys(nil) {
+		cow.Count(&s.keys, key, present)
 	}
 	if !present {
 		for _, entry := range o.entries.Get(offer) {
@@ -51,17 +49,6 @@ func putOffer[T comparable](s *Supply, o *offers[T], offer T, nodes Nodes, prese
 		entries[i] = o.filed.Add(offer, "", term)
 	}
 	o.entries.Set(offer, entries)
-}
-
-func (s *Supply) countKey(key string, more bool) {
-	switch count := s.keys.Get(key); {
-	case more:
-		s.keys.Set(key, count+1)
-	case count > 1:
-		s.keys.Set(key, count-1)
-	default:
-		s.keys.Delete(key)
-	}
 }
 
 func (s *Store) editSupply(class string, edit func(*Supply)) {
@@ -96,6 +83,12 @@ func (c *Capacity) topology() selector.Selector {
 // HasSupply reports whether any volume or capacity is there for a claim to choose from.
 func (s *Store) HasSupply(claim *Claim) bool {
 	return s.supplies.Ref(claim.Class) != nil || s.reserved.count(claim.Key()) > 0
+}
+
+// HasVolumes is [Store.HasSupply] for volumes alone.
+func (s *Store) HasVolumes(claim *Claim) bool {
+	supply := s.supplies.Ref(claim.Class)
+	return supply != nil && supply.volumes.entries.Len() > 0 || s.reserved.count(claim.Key()) > 0
 }
 
 // Candidates returns, by name, the volumes that the scheduler may bind to a claim on a node: those of

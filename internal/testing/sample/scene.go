@@ -92,7 +92,6 @@ func (s *Scene) dropClashingPorts() {
 	taken := map[string][]hostport.Port{}
 	for _, pod := range s.Pods {
 		spec := &pod.Spec
-		useHostNetwork(spec)
 		if !hostport.Clash(taken[spec.NodeName], hostport.Of(spec)) {
 			taken[spec.NodeName] = append(taken[spec.NodeName], hostport.Of(spec)...)
 			continue
@@ -100,17 +99,6 @@ func (s *Scene) dropClashingPorts() {
 		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 			for i := range containers {
 				containers[i].Ports = nil
-			}
-		}
-	}
-}
-
-// useHostNetwork gives a pod on the host's network the host ports that the server would give it.
-func useHostNetwork(spec *corev1.PodSpec) {
-	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for i := range c.Ports {
-			if spec.HostNetwork {
-				c.Ports[i].HostPort = c.Ports[i].ContainerPort
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/internal/scheduler/storage"
@@ -65,11 +66,23 @@ func (*nodeVolumeLimits) PreFilter(c *framework.Cycle) framework.Filter {
 	for i := 0; v.inline && i < len(c.Pod.Spec.Volumes); i++ {
 		f.add(c, podDisk{Disk: storage.InlineDisk(&c.Pod.Spec.Volumes[i])})
 	}
-	if len(f.disks) == 0 {
+	switch {
+	case len(f.disks) == 0:
 		return nil
+	case slices.ContainsFunc(v.claims, v.mayTakeAVolume):
+		return f
 	}
-	return f
+	return knownDisksFilter{f}
 }
+
+// mayTakeAVolume reports whether a claim may come to have a volume of another driver than its class has.
+func (p *podVolumes) mayTakeAVolume(claim storage.PodClaim) bool {
+	return claim.State == storage.Waiting && p.store.HasVolumes(claim.Claim)
+}
+
+// knownDisksFilter is the filter of a pod whose disks stay as they are once it is bound, so that its copies
+// can be counted node by node.
+type knownDisksFilter struct{ *nodeVolumeLimitsFilter }
 
 func (f *nodeVolumeLimitsFilter) add(c *framework.Cycle, disk podDisk) {
 	if disk.Driver == "" {
@@ -84,6 +97,9 @@ func (f *nodeVolumeLimitsFilter) add(c *framework.Cycle, disk podDisk) {
 	if at < 0 {
 		at, f.drivers = len(f.drivers), append(f.drivers, f.newDriver(c, disk.Driver))
 	}
+	if disk.Plugin.OptsIn() && c.NoRelease() && c.Release.AtLeast(36) {
+		c.NotChecked(f.store.NotChecked("whether an in-tree disk counts against attach limits, which depends on the release"))
+	}
 	f.drivers[at].disks++
 	f.drivers[at].inTree = f.drivers[at].inTree || disk.Plugin != 0
 	f.drivers[at].optsIn = f.drivers[at].optsIn || disk.Plugin.OptsIn()
@@ -91,14 +107,14 @@ func (f *nodeVolumeLimitsFilter) add(c *framework.Cycle, disk podDisk) {
 
 func (f *nodeVolumeLimitsFilter) newDriver(c *framework.Cycle, name string) podDriver {
 	d := podDriver{name: name}
-	if !c.Release.Enabled(release.VolumeLimitScaling) {
+	if !newer.Follows(c.GivenRelease, release.VolumeLimitScaling) {
 		return d
 	}
 	driver, known := f.store.Driver(name)
 	if driver.Required {
 		d.missing = &framework.Status{Code: reason.DriverMissing, Text: name + " CSI driver is not installed on the node"}
 	}
-	d.mayRefuse = !known && !f.store.Complete(storage.Drivers)
+	d.mayRefuse = !known && !f.store.Complete(storage.Drivers) && c.Release.Enabled(release.VolumeLimitScaling)
 	return d
 }
 
@@ -260,7 +276,7 @@ func (f *nodeVolumeLimitsFilter) FilterNode(c *framework.Cycle, n *framework.Nod
 	}
 }
 
-func (f *nodeVolumeLimitsFilter) Room(c *framework.Cycle, n *framework.NodeInfo) int {
+func (f knownDisksFilter) Room(c *framework.Cycle, n *framework.NodeInfo) int {
 	csi, room := f.store.CSINode(n.Name), framework.Unlimited
 	if csi == nil && !f.store.Complete(storage.CSINodes) {
 		return room

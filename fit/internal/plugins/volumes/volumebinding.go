@@ -35,9 +35,9 @@ type volumeBinding struct {
 // NewVolumeBinding returns the plugin VolumeBinding, with an empty store.
 func NewVolumeBinding(config *framework.Config) framework.Plugin {
 	return &volumeBinding{
-		storageKeeper: storageKeeper{storage.New(config.Release, config.CompleteKinds)},
-		scores:        config.Release.Enabled(release.StorageCapacityScoring),
-		unchecked:     unchecked.Release(config.Release, release.Volumes),
+		storageKeeper: storageKeeper{storage.New(config.GivenRelease, config.CompleteKinds)},
+		scores:        config.GivenRelease.Enabled(release.StorageCapacityScoring),
+		unchecked:     unchecked.Release(config.GivenRelease, release.Volumes),
 	}
 }
 

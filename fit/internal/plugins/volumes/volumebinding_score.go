@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/internal/scheduler/storage"
+	"github.com/kubematch/kubematch/release"
 )
 
 type volumeBindingArgs struct {
@@ -40,7 +41,7 @@ func (p *volumeBinding) ReadArgs(text []byte, path *field.Path) (any, error) {
 // Score rates how much of its volumes, or else of the storage capacity, the waiting claims would use.
 func (p *volumeBinding) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
 	f := framework.StateOf[waitingClaimsFilter](c)
-	if !p.scores || f == nil || !f.hasSupply() {
+	if !c.Release.Enabled(release.StorageCapacityScoring) || f == nil || !f.hasSupply() {
 		return nil
 	}
 	curve := leastUsed
