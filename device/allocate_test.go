@@ -285,6 +285,12 @@ func TestASelectorThatFailedToCompileMatchesNothing(t *testing.T) {
 	}
 }
 
+func TestAConstraintOnAnEmptyNameIsMetByNoDevice(t *testing.T) {
+	for _, distinct := range []bool{false, true} {
+		assert.Equal(t, reason.No, allocate(v137, func(s *setup) { s.constrain("", distinct) }).Verdict())
+	}
+}
+
 func TestZeroValues(t *testing.T) {
 	var result device.Result
 	assert.Equal(t, "unknown", result.String())

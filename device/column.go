@@ -75,7 +75,7 @@ func columnsOf(driver string, devices []resourcev1.Device) columns {
 		c := column{columnID(p.name), digestOf(fmt.Appendf(nil, "%d%q", p.groups, p.values)), p}
 		all, whole = append(all, c), append(append(whole, c.id[:]...), c.digest[:]...)
 	}
-	return append(all, column{columnID(expr.Name{}), digestOf(whole), &pattern{}})
+	return append(all, column{columnID(expr.Name{}), digestOf(whole), &pattern{groups: make([]group, len(devices))}})
 }
 
 // value is that of an attribute or a capacity, as text that starts with its type. So constraints
