@@ -60,12 +60,16 @@ func Escape(text string) string {
 
 // IsTerminal reports whether w is a terminal.
 func IsTerminal(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := f.Stat()
+	f, _ := w.(*os.File)
+	info, err := f.Stat() // It fails for nil.
 	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+// HasInput reports whether r is a pipe, or a file with content. It reads nothing, so it never waits.
+func HasInput(r io.Reader) bool {
+	f, _ := r.(*os.File)
+	info, err := f.Stat()
+	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
 
 // Price writes an hourly price to the hundredth of a cent. A catalog names no currency.

@@ -3,6 +3,8 @@ package cli
 import (
 	"encoding/json"
 	"flag"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,4 +27,23 @@ func TestEscapeKeepsTheMeaningOfJSON(t *testing.T) {
 	var back string
 	require.NoError(t, json.Unmarshal([]byte(`"`+escaped+`"`), &back))
 	assert.Equal(t, text, back)
+}
+
+func TestHasInput(t *testing.T) {
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	file, err := os.Create(filepath.Join(t.TempDir(), "f"))
+	require.NoError(t, err)
+	null, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	assert.True(t, HasInput(r))
+	assert.False(t, HasInput(null))
+	assert.False(t, HasInput(nil))
+	assert.False(t, HasInput(file))
+	_, err = file.WriteString("x")
+	require.NoError(t, err)
+	assert.True(t, HasInput(file))
+	for _, f := range []*os.File{r, w, file, null} {
+		require.NoError(t, f.Close())
+	}
 }
