@@ -39,7 +39,7 @@ func (o options) read(ctx context.Context, stdin io.Reader, p *progress) (q repo
 
 	loader := manifest.Loader{Namespace: o.namespace, Progress: func(objects int) { p.say("read %d objects", objects) }}
 	if err == nil && o.cluster {
-		q.Cluster, err = kubectl.Read(ctx, o.kubeContext, simulate.Kinds(), loader.Read)
+		q.Cluster, err = kubectl.Read(ctx, o.kubeContext, o.namespace, simulate.Kinds(), loader.Read)
 	}
 	if err == nil && o.showsSample() {
 		err = readSample(&loader)

@@ -1,144 +1,122 @@
-// Package kubectl reads a live cluster by running the user's own kubectl, which knows the
-// kubeconfig and its credentials. It runs only "kubectl version" and "kubectl get".
+// Package kubectl asks a live cluster by running the user's own kubectl, which knows the kubeconfig
+// and its credentials. It never writes: all that it sends is a dry run.
 package kubectl
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
 )
 
-// runsAhead is how many kinds are fetched while an earlier one is read.
-const runsAhead = 3
+// callLimit leaves time for a login in a browser, and for the pods of the largest cluster.
+const callLimit = 15 * time.Minute
 
-// Cluster says how much of a cluster was read.
+// Cluster is a cluster that kubectl reaches, and how much of it was read.
 type Cluster struct {
+	// Context is empty if kubectl has no kubeconfig, as in a pod.
+	Context string
+	// Namespace is the one that was asked for, or else the one that kubectl takes.
+	Namespace string
 	// Version is the server's own, such as v1.36.2-eks-1a2b3c.
 	Version string
 	// Complete holds the kinds of which every object was read, those that are not served too.
 	Complete []schema.GroupKind
-	// Forbidden holds the kinds that the user may not list in all namespaces.
+	// Unlisted holds the other kinds, each with the namespaces in which it was read in full.
+	Unlisted map[schema.GroupKind][]string
+	// Forbidden holds the unlisted kinds that the user may not list. For the rest, the server failed.
 	Forbidden []schema.GroupKind
+
+	served sets.Set[string] // resources, such as deployments.apps
+	down   []schema.GroupVersion
 }
 
-// Read hands the objects of each kind to read, as JSON. An empty kubeContext means the current one.
-func Read(ctx context.Context, kubeContext string, kinds []schema.GroupKind, read func(name string, r io.Reader) error) (*Cluster, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	var ahead []*run
-	defer func() {
-		cancel()
-		for _, r := range ahead {
-			_ = r.wait() // An earlier error is why it was stopped.
-		}
-	}()
-	serverVersion, err := readVersion(start(ctx, kubeContext, "version"))
-	if err != nil {
-		return nil, err
+// connect asks what does not depend on the kinds.
+func (c *Cluster) connect(ctx context.Context) error {
+	if c.Context == "" {
+		name, _ := c.run(ctx, nil, "config", "current-context") // If one is needed, the next call says so.
+		c.Context = strings.TrimSpace(string(name))
 	}
-	c := &Cluster{Version: serverVersion}
-	for i, kind := range kinds {
-		for _, next := range kinds[i+len(ahead) : min(i+1+runsAhead, len(kinds))] {
-			ahead = append(ahead, start(ctx, kubeContext, "get", next.String(), "--all-namespaces"))
-		}
-		r := ahead[0]
-		if r.prints() {
-			if err := read("kubectl get "+kind.String(), r.stdout); err != nil {
-				return nil, err
+	var versions struct{ ServerVersion version.Info }
+	if err := c.decode(ctx, &versions, nil, "version", "--output=json"); err != nil {
+		return err
+	}
+	c.Version = versions.ServerVersion.GitVersion
+	if err := c.discover(ctx); err != nil || c.Namespace != "" {
+		return err
+	}
+	// The kubeconfig does not tell: in a pod, kubectl falls back on the pod's own namespace.
+	var placed metav1.PartialObjectMetadata
+	err := c.decode(ctx, &placed, []byte(`{"apiVersion":"v1","kind":"ConfigMap"}`), "create", "--dry-run=client", "--validate=false", "--output=json", "--filename=-")
+	c.Namespace = placed.Namespace
+	return err
+}
+
+// discover finds what is served. kubectl leaves out an API that is down without a word, so that
+// shows only beside the server's own list.
+func (c *Cluster) discover(ctx context.Context) error {
+	resources, incomplete := c.run(ctx, nil, "api-resources", "--output=name")
+	c.served = sets.New(strings.Fields(string(resources))...)
+	if !c.served.Has("pods") {
+		return errors.Join(errors.New("kubectl api-resources names no pods"), incomplete)
+	}
+	versions, err := c.run(ctx, nil, "api-versions")
+	if err != nil {
+		return err
+	}
+	up := sets.New(strings.Fields(string(versions))...)
+	var registered metav1.APIGroupList
+	err = c.decode(ctx, &registered, nil, "get", "--raw=/apis")
+	for _, group := range registered.Groups {
+		for _, v := range group.Versions {
+			if incomplete != nil || !up.Has(v.GroupVersion) {
+				c.down = append(c.down, schema.GroupVersion{Group: group.Name, Version: v.Version})
 			}
 		}
-		ahead = ahead[1:]
-		if err := c.record(kind, r.wait()); err != nil {
-			return nil, err
-		}
 	}
-	return c, nil
+	return err
 }
 
-func readVersion(r *run) (string, error) {
-	var reply struct{ ServerVersion version.Info }
-	var err error
-	if r.prints() {
-		err = json.NewDecoder(r.stdout).Decode(&reply)
+func (c *Cluster) decode(ctx context.Context, into any, stdin []byte, args ...string) error {
+	stdout, err := c.run(ctx, stdin, args...)
+	if err != nil {
+		return err
 	}
-	if err := r.wait(); err != nil {
-		return "", err
-	}
-	if err != nil || reply.ServerVersion.GitVersion == "" {
-		return "", fmt.Errorf("%s named no version of the server", r.name)
-	}
-	return reply.ServerVersion.GitVersion, nil
-}
-
-// record goes by kubectl's words, since it has one exit code for all failures.
-func (c *Cluster) record(kind schema.GroupKind, failure error) error {
-	switch {
-	case failure == nil:
-		c.Complete = append(c.Complete, kind)
-	case strings.Contains(failure.Error(), "(Forbidden)"):
-		c.Forbidden = append(c.Forbidden, kind)
-	// Every server has the core group, so there it is discovery that failed.
-	case strings.Contains(failure.Error(), "doesn't have a resource type") && kind.Group != "":
-		c.Complete = append(c.Complete, kind)
-	default:
-		return failure
+	if err := json.Unmarshal(stdout, into); err != nil {
+		return fmt.Errorf("kubectl %s: %w", args[0], err)
 	}
 	return nil
 }
 
-// run is one process of kubectl.
-type run struct {
-	name   string
-	cmd    *exec.Cmd
-	stdout *bufio.Reader
-	stderr bytes.Buffer
-	err    error // of starting it
-}
-
-func start(ctx context.Context, kubeContext string, args ...string) *run {
-	r := &run{name: "kubectl " + strings.Join(args, " ")}
-	args = append(slices.Clip(args), "--output=json")
-	if kubeContext != "" {
-		args = append(args, "--context="+kubeContext)
+// run returns what kubectl printed, even if it failed. The error is then a *failure. The time limit
+// is not kubectl's --request-timeout, with which it would no longer find the cluster from inside a pod.
+func (c *Cluster) run(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "kubectl", args...)
+	if c.Context != "" {
+		cmd.Args = append(cmd.Args, "--context="+c.Context)
 	}
-	r.cmd = exec.CommandContext(ctx, "kubectl", args...)
+	var stderr strings.Builder
 	// A credential plugin that outlives kubectl may hold its pipes open.
-	r.cmd.Stderr, r.cmd.WaitDelay = &r.stderr, 5*time.Second
-	stdout, err := r.cmd.StdoutPipe()
-	if err == nil {
-		err = r.cmd.Start()
+	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(stdin), &stderr, time.Second
+	stdout, err := cmd.Output()
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return stdout, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("kubectl %s gave no answer: %w", args[0], ctx.Err())
+	case errors.As(err, new(*exec.ExitError)):
+		return stdout, &failure{command: args[0], exit: err, stderr: stderr.String()}
 	}
-	r.stdout, r.err = bufio.NewReader(stdout), err
-	return r
-}
-
-func (r *run) prints() bool {
-	if r.err != nil {
-		return false
-	}
-	_, err := r.stdout.Peek(1)
-	return err == nil
-}
-
-// wait returns an error with the last line that kubectl wrote, which comes after its log.
-func (r *run) wait() error {
-	if r.err != nil {
-		return fmt.Errorf("-cluster needs kubectl: %w", r.err)
-	}
-	err := r.cmd.Wait()
-	if err == nil {
-		return nil
-	}
-	said := strings.TrimSpace(r.stderr.String())
-	return fmt.Errorf("%s: %s", r.name, cmp.Or(said[strings.LastIndex(said, "\n")+1:], err.Error()))
+	return nil, fmt.Errorf("-cluster needs kubectl: %w", err)
 }

@@ -79,7 +79,10 @@ func (q Question) complete() []schema.GroupKind {
 	if q.Cluster == nil {
 		return kinds
 	}
-	kinds = slices.DeleteFunc(kinds, func(k schema.GroupKind) bool { return slices.Contains(q.Cluster.Forbidden, k) })
+	kinds = slices.DeleteFunc(kinds, func(k schema.GroupKind) bool {
+		_, unlisted := q.Cluster.Unlisted[k]
+		return unlisted
+	})
 	return append(kinds, q.Cluster.Complete...)
 }
 
@@ -121,7 +124,8 @@ func (r *Report) addInput(q Question) {
 	if q.Cluster == nil {
 		return
 	}
-	for _, kind := range q.Cluster.Forbidden {
+	for kind := range q.Cluster.Unlisted {
 		in.NotListed = append(in.NotListed, kind.String())
 	}
+	slices.Sort(in.NotListed)
 }
