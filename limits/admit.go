@@ -16,6 +16,7 @@ const rangerAnnotation = "kubernetes.io/limit-ranger"
 // The copy has the defaults that bear on placement: requests and limits, with the annotation
 // kubernetes.io/limit-ranger; host ports under hostNetwork; and, unless the pod has a UID or a QoS
 // class and so is stored already, matchLabelKeys and mismatchLabelKeys merged into their selectors.
+// Before 1.34 it lacks spec.resources, and a spread constraint's keys are not merged.
 // Only resources are validated. A nil pod is a bad request.
 func (r Ranges) Admit(pod *corev1.Pod) (*corev1.Pod, error) {
 	if pod == nil {
@@ -33,7 +34,7 @@ func (r Ranges) Admit(pod *corev1.Pod) (*corev1.Pod, error) {
 	}
 	admitted := pod.DeepCopy()
 	d.writeTo(&admitted.Spec)
-	if pod.Spec.Resources != nil {
+	if admitted.Spec.Resources != nil {
 		// The class is settled before the last defaults, and by the release's own rule.
 		class := resources.QOS(admitted, r.release)
 		d.store().writeTo(&admitted.Spec)
@@ -45,7 +46,7 @@ func (r Ranges) Admit(pod *corev1.Pod) (*corev1.Pod, error) {
 		metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, rangerAnnotation, note)
 	}
 	if !podspec.Admitted(pod) {
-		podspec.MergeLabelKeys(admitted)
+		podspec.MergeLabelKeys(admitted, r.release)
 	}
 	return admitted, nil
 }

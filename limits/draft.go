@@ -63,7 +63,7 @@ func (w *workspace) read(spec *corev1.PodSpec, ranges *rangeSet, rel release.Rel
 		d.holders, entries = append(d.holders, h), entries[width:]
 	}
 	d.holders = append(d.holders, holder{podLevel: true})
-	if spec.Resources != nil {
+	if resources.PodLevel(spec, rel) != nil {
 		d.pod().read(spec.Resources)
 	}
 	return d
@@ -96,6 +96,7 @@ func (d *draft) total(side Side, name corev1.ResourceName) value {
 // writeTo gives a copy of the spec the draft's values, and the server's other defaults that bear on
 // placement.
 func (d *draft) writeTo(spec *corev1.PodSpec) *corev1.PodSpec {
+	spec.Resources = resources.PodLevel(spec, d.release)
 	for i := range d.holders {
 		d.holders[i].writeTo(d.holders[i].in(spec))
 	}

@@ -26,7 +26,8 @@ type Totals struct {
 // peak while init containers run. Pod-level requests replace that total, and overhead is added. A
 // container that is being resized in place counts with the larger of its spec and its status, or
 // with its status alone if the resize is infeasible. From 1.36 the same holds for the pod level, and
-// from 1.37 the totals of spec and status are compared, not each container. A nil pod requests nothing.
+// from 1.37 the totals of spec and status are compared, not each container. Before 1.34 the pod level does
+// not count, and before 1.33 the status does not. A nil pod requests nothing.
 //
 // Like component-helpers it totals what the pod states, and a limit alone is no request. For a pod that
 // the server has not stored, total the result of [Admit].

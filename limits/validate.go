@@ -23,7 +23,7 @@ func (d *draft) validate() faults {
 			c.validate(checkContainerName, &found)
 		}
 	}
-	if d.spec.Resources != nil {
+	if resources.PodLevel(d.spec, d.release) != nil {
 		d.validatePodLevel(&found)
 	}
 	if len(d.spec.Overhead) > 0 {

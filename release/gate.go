@@ -24,6 +24,9 @@ const (
 	TaintTolerationComparisonOperators
 	VolumeAttributesClass
 	VolumeLimitScaling
+	PodLevelResources
+	InPlacePodVerticalScaling
+	MatchLabelKeysInPodTopologySpreadSelectorMerge
 )
 
 // modelled has each Gate's name, and the first version in which it is on by default, if any.
@@ -50,6 +53,10 @@ var modelled = [...]struct {
 	TaintTolerationComparisonOperators:      {"TaintTolerationComparisonOperators", never},
 	VolumeAttributesClass:                   {"VolumeAttributesClass", 34},
 	VolumeLimitScaling:                      {"VolumeLimitScaling", 37},
+	PodLevelResources:                       {"PodLevelResources", 34},
+	InPlacePodVerticalScaling:               {"InPlacePodVerticalScaling", 33},
+
+	MatchLabelKeysInPodTopologySpreadSelectorMerge: {"MatchLabelKeysInPodTopologySpreadSelectorMerge", 34},
 }
 
 const never = newest + 1

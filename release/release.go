@@ -1,4 +1,4 @@
-// Package release names the Kubernetes that an answer is for: a version from 1.34 to 1.37, and its
+// Package release names the Kubernetes that an answer is for: a version from 1.32 to 1.37, and its
 // feature gates. Parse one once, and give it to the Config of each package that you use.
 //
 // A [Release] is a small, immutable, comparable value. It stands for the latest patch of its version.
@@ -18,7 +18,7 @@ import (
 
 // The minor versions whose rules are known.
 const (
-	oldest = 34
+	oldest = 32
 	newest = 37
 )
 
@@ -42,8 +42,9 @@ func Newest() Release { return Release{version: newest} }
 // Parse reads a version such as "1.37", or a server's own, such as "v1.36.2-eks-1a2b3c". gates has
 // the settings of --feature-gates, and may be nil.
 //
-// A version before 1.34 is an error. So is a gate that the version does not have, or has locked to the
-// other value. A version after the newest is answered as the newest; see [Release.Known].
+// A version before 1.32 is an error. So is a gate that the version does not have, or has locked to the
+// other value. A version after the newest is answered as the newest, and may name gates that the newest
+// lacks, which are ignored; see [Release.Known].
 func Parse(text string, gates map[string]bool) (Release, error) {
 	v, err := version.ParseGeneric(text)
 	if err != nil {
@@ -63,11 +64,12 @@ func Parse(text string, gates map[string]bool) (Release, error) {
 
 func (r *Release) set(name string, on bool) error {
 	spec, found := lookup(name)
-	if !found {
-		return fmt.Errorf("unknown feature gate %q", name)
-	}
 	exists, byDefault, locked := spec.in(r.minor())
 	switch {
+	case !exists && !r.Known():
+		return nil
+	case !found:
+		return fmt.Errorf("unknown feature gate %q", name)
 	case !exists:
 		return fmt.Errorf("unknown feature gate %q: Kubernetes 1.%d does not have it", name, r.minor())
 	case on == byDefault:

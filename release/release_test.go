@@ -17,7 +17,7 @@ func mustParse(t *testing.T, version string, gates map[string]bool) Release {
 
 func TestParseReadsVersionsAsServersGiveThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"1.34": "1.34", "v1.35.0-rc.1": "1.35", "v1.36.2-eks-1a2b3c": "1.36", "v1.37.2+k3s1": "1.37",
+		"v1.32.3": "1.32", "1.33": "1.33", "1.34": "1.34", "v1.35.0-rc.1": "1.35", "v1.36.2-eks-1a2b3c": "1.36", "v1.37.2+k3s1": "1.37",
 		"1.35.1-gke.1200": "1.35", "1.36+": "1.36",
 	} {
 		r := mustParse(t, text, nil)
@@ -41,11 +41,26 @@ func TestANewerVersionHasTheNewestRules(t *testing.T) {
 	}
 }
 
+func TestANewerVersionMayHaveGatesThatTheTableLacks(t *testing.T) {
+	r := mustParse(t, "1.38", map[string]bool{"NetworkIsolatedPods": true, "GangScheduling": true, "VolumeLimitScaling": false})
+	assert.Equal(t, mustParse(t, "1.38", map[string]bool{"VolumeLimitScaling": false}), r)
+	assert.False(t, r.Enabled(VolumeLimitScaling))
+}
+
+func TestTheZeroReleaseIsNotTheOldest(t *testing.T) {
+	for g := range Gate(len(modelled)) {
+		assert.Equal(t, mustParse(t, "1.34", nil).Enabled(g), Release{}.Enabled(g), g)
+	}
+	assert.True(t, Release{}.AtLeast(34))
+	assert.False(t, mustParse(t, "1.33", nil).AtLeast(34))
+	assert.Error(t, (*Release)(nil).UnmarshalText([]byte("1.34")))
+}
+
 func TestParseNamesWhatIsWrong(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                              `"" is no Kubernetes version`,
 		"latest":                        `"latest" is no Kubernetes version`,
-		"1.33.9":                        "version 1.33.9 of Kubernetes is not supported",
+		"1.31.9":                        "version 1.31.9 of Kubernetes is not supported",
 		"2.40":                          "version 2.40 of Kubernetes is not supported",
 		"1.37,Nonsense=true":            `unknown feature gate "Nonsense"`,
 		"1.37,#=true":                   `unknown feature gate "#"`,
@@ -62,14 +77,14 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 func TestGatesOverrideTheDefaults(t *testing.T) {
 	r := mustParse(t, "1.36", map[string]bool{
 		"TaintTolerationComparisonOperators": true, "DRADeviceTaints": false,
-		"GenericWorkload": true, "PodLevelResources": false, "DRAListTypeAttributes": true, "MemoryQoS": true,
+		"GenericWorkload": true, "MatchLabelKeysInPodTopologySpread": false, "DRAListTypeAttributes": true, "MemoryQoS": true,
 	})
 	assert.True(t, r.Enabled(TaintTolerationComparisonOperators))
 	assert.False(t, r.Enabled(DRADeviceTaints))
 	assert.True(t, r.Enabled(DRAExtendedResource))
 	assert.False(t, r.Enabled(StorageCapacityScoring))
 	assert.False(t, r.Enabled(Gate(200)))
-	assert.Equal(t, []string{"GenericWorkload", "PodLevelResources"}, r.Unmodelled(Scheduling))
+	assert.Equal(t, []string{"GenericWorkload", "MatchLabelKeysInPodTopologySpread"}, r.Unmodelled(Scheduling))
 	assert.Equal(t, []string{"DRAListTypeAttributes"}, r.Unmodelled(Devices))
 	assert.Empty(t, r.Unmodelled(Volumes))
 

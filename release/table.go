@@ -38,6 +38,9 @@ func lookup(name string) (spec gateSpec, found bool) {
 }
 
 func (s gateSpec) in(minor int) (exists, on, locked bool) {
+	if minor-oldest >= len(s.states) {
+		return false, false, false
+	}
 	state := s.states[minor-oldest]
 	return state != '-', state == '1' || state == 'L', state == 'L' || state == 'X'
 }

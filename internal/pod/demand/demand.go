@@ -67,7 +67,7 @@ func Incoming(pod *corev1.Pod) Demand { return Pending(pod, release.Release{}) }
 
 // Pending returns the demand of a pod that is to be scheduled: that of its spec, as the server stores it.
 func Pending(pod *corev1.Pod, r release.Release) Demand {
-	total, ok := quick(&pod.Spec, nil, newer.PodLevelStatus{}, false)
+	total, ok := quick(&pod.Spec, nil, newer.PodLevelStatus{}, r)
 	if ok {
 		return total
 	}
@@ -76,7 +76,7 @@ func Pending(pod *corev1.Pod, r release.Release) Demand {
 
 // Running returns the demand of a pod on a node, which counts a resize in progress.
 func Running(pod *corev1.Pod, r release.Release, level newer.PodLevelStatus) Demand {
-	total, ok := quick(&pod.Spec, &pod.Status, level, r.AtLeast(37) && r.Enabled(release.InPlacePodLevelResourcesVerticalScaling))
+	total, ok := quick(&pod.Spec, &pod.Status, level, r)
 	if ok {
 		return total
 	}

@@ -60,7 +60,7 @@ func TestTheQuickPathAgreesWithTheExactOne(t *testing.T) {
 		Totals resources.Totals
 	}
 	draw := func(r *rand.Rand) input {
-		in := input{drawPod(r), resources.Totals{Release: proptest.Pick(r, release.Release{}, parse(t, "1.36"), release.Newest())}}
+		in := input{drawPod(r), resources.Totals{Release: proptest.Pick(r, release.Release{}, parse(t, "1.32"), parse(t, "1.33"), parse(t, "1.36"), release.Newest())}}
 		if proptest.Chance(r, 0.3) {
 			own := resources.Request.Of(in.Pod.Spec.Resources)
 			in.Totals.PodLevelStatus = newer.PodLevelStatus{
@@ -75,7 +75,7 @@ func TestTheQuickPathAgreesWithTheExactOne(t *testing.T) {
 		pod, totals := in.Pod, in.Totals
 		require.Equal(t, exact(pod, totals), Running(pod, totals.Release, totals.PodLevelStatus))
 		require.Equal(t, exact(pod, resources.Totals{Release: totals.Release, SkipStatus: true}), Pending(pod, totals.Release))
-		if _, ok := quick(&pod.Spec, &pod.Status, totals.PodLevelStatus, true); ok {
+		if _, ok := quick(&pod.Spec, &pod.Status, totals.PodLevelStatus, totals.Release); ok {
 			taken++
 		}
 	})

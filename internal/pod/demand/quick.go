@@ -10,6 +10,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/release"
 )
 
 // The quick path's bounds keep its sums from overflowing, and its searches short.
@@ -40,21 +41,22 @@ type reader struct {
 }
 
 // quick totals a pod that names few resources, in whole thousandths, and holds no more than it requests.
-// levelCounts says whether the pod-level status counts even without spec.resources.
-func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelStatus, levelCounts bool) (d Demand, ok bool) {
+func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelStatus, rel release.Release) (d Demand, ok bool) {
 	if len(spec.Containers)+len(spec.InitContainers) > mostContainers || resizePending(status) {
 		return Demand{}, false
 	}
 	var r reader
 	total := r.ofContainers(spec, status)
-	if actuated := resources.Request.Of(level.Resources); levelCounts && actuated != nil && level.AllocatedResources != nil {
+	// Before 1.37 the pod-level status counts only beside spec.resources.
+	actuated := resources.Request.Of(level.Resources)
+	if actuated != nil && level.AllocatedResources != nil && rel.AtLeast(37) && rel.Enabled(release.InPlacePodLevelResourcesVerticalScaling) {
 		for _, list := range [...]corev1.ResourceList{actuated, level.AllocatedResources} {
 			held := r.read(list, nil)
 			held.fill(0, 0)
 			total.raise(&held)
 		}
 	}
-	if spec.Resources != nil {
+	if resources.PodLevel(spec, rel) != nil {
 		r.replaceWithPodLevel(&total, spec.Resources, level)
 	}
 	if len(spec.Overhead) > 0 {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/release"
 )
 
 // Wildcard is the address that clashes with every other. The scheduler compares addresses as text,
@@ -53,6 +54,14 @@ func Of(spec *corev1.PodSpec) []Port {
 		add(&spec.Containers[i])
 	}
 	return ports
+}
+
+// Scheduled returns the ports that kube-scheduler and the kubelet count. Before 1.34 they overlook the sidecars'.
+func Scheduled(spec *corev1.PodSpec, r release.Release) []Port {
+	if r.AtLeast(34) {
+		return Of(spec)
+	}
+	return Of(&corev1.PodSpec{HostNetwork: spec.HostNetwork, Containers: spec.Containers})
 }
 
 // Clashes reports whether both ports cannot be taken on one node.

@@ -3,6 +3,8 @@ package podspec
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/release"
 )
 
 // LabelKeyRequirements returns what matchLabelKeys and mismatchLabelKeys add to a selector. Keys that
@@ -23,10 +25,11 @@ func LabelKeyRequirements(labels map[string]string, match, mismatch []string) []
 
 // MergeLabelKeys merges matchLabelKeys and mismatchLabelKeys into the selectors of a submitted pod, in
 // place, as the API server does when it creates the pod. A second call changes nothing.
-func MergeLabelKeys(pod *corev1.Pod) {
+func MergeLabelKeys(pod *corev1.Pod, r release.Release) {
 	for i := range pod.Spec.TopologySpreadConstraints {
-		c := &pod.Spec.TopologySpreadConstraints[i]
-		merge(c.LabelSelector, pod.Labels, c.MatchLabelKeys, nil)
+		if c := &pod.Spec.TopologySpreadConstraints[i]; r.Enabled(release.MatchLabelKeysInPodTopologySpreadSelectorMerge) {
+			merge(c.LabelSelector, pod.Labels, c.MatchLabelKeys, nil)
+		}
 	}
 	for term := range ownTerms(&pod.Spec) {
 		merge(term.LabelSelector, pod.Labels, term.MatchLabelKeys, term.MismatchLabelKeys)

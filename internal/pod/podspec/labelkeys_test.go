@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/release"
 )
 
 func TestWithFinalSelectors(t *testing.T) {
@@ -27,7 +29,7 @@ func TestWithFinalSelectors(t *testing.T) {
 	stored.UID = "1"
 	assert.Equal(t, "<none>", selectorOf(WithFinalSelectors(stored)), "the labels came after its creation")
 
-	MergeLabelKeys(pod)
+	MergeLabelKeys(pod, release.Release{})
 	pod.Labels["hash"] = "newer"
 	assert.Equal(t, "hash in (new),team notin (a)", selectorOf(WithFinalSelectors(pod)))
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // Defaulted returns the pod with the requests and limits that the API server would store in a namespace
-// without LimitRanges: a missing request is its limit, spec.resources is completed, and amounts are
-// rounded up to a thousandth. A stored pod's amounts stay as they are.
+// without LimitRanges: a missing request is its limit, spec.resources is completed or dropped, and amounts
+// are rounded up to a thousandth. A stored pod's amounts stay as they are.
 //
 // The result is for reading: it is the pod itself or a shallow copy.
 func Defaulted(pod *corev1.Pod, r release.Release) *corev1.Pod {
@@ -22,7 +22,7 @@ func Defaulted(pod *corev1.Pod, r release.Release) *corev1.Pod {
 	stored := *pod
 	spec := &stored.Spec
 	spec.Containers, spec.InitContainers = slices.Clone(spec.Containers), slices.Clone(spec.InitContainers)
-	spec.Resources, spec.Overhead = spec.Resources.DeepCopy(), spec.Overhead.DeepCopy()
+	spec.Resources, spec.Overhead = PodLevel(spec, r).DeepCopy(), spec.Overhead.DeepCopy()
 	for c := range Containers(spec) {
 		c.Resources = *c.Resources.DeepCopy()
 		for name := range c.Resources.Limits {

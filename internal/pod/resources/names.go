@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/label/syntax"
+	"github.com/kubematch/kubematch/release"
 )
 
 // IsCompute holds for cpu and memory.
@@ -82,6 +83,14 @@ func NamesPodLevel(list corev1.ResourceList) bool {
 		}
 	}
 	return false
+}
+
+// PodLevel returns spec.resources, or nil in a release that drops the field.
+func PodLevel(spec *corev1.PodSpec, r release.Release) *corev1.ResourceRequirements {
+	if spec.Resources == nil || !r.Enabled(release.PodLevelResources) {
+		return nil
+	}
+	return spec.Resources
 }
 
 // HasPodLevel reports whether spec.resources has a request or a limit that counts.

@@ -43,7 +43,7 @@ func ComputeQOS(spec *corev1.PodSpec, r release.Release) corev1.PodQOSClass {
 
 // PodLevelDecidesQOS reports whether the class is read from spec.resources, and not from the containers.
 func PodLevelDecidesQOS(spec *corev1.PodSpec, r release.Release) bool {
-	return spec.Resources != nil && (!r.Enabled(release.PodLevelResourcesFixKubeletQOSClass) || HasPodLevel(spec))
+	return PodLevel(spec, r) != nil && (!r.Enabled(release.PodLevelResourcesFixKubeletQOSClass) || HasPodLevel(spec))
 }
 
 func sumPositive(all []*corev1.ResourceRequirements, side Side, name corev1.ResourceName) (sum resource.Quantity, everywhere bool) {

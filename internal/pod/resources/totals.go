@@ -22,7 +22,7 @@ type Totals struct {
 // Of returns the pod's total requests or limits.
 func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
 	var status resizeStatus
-	if !t.SkipStatus {
+	if !t.SkipStatus && t.Release.Enabled(release.InPlacePodVerticalScaling) {
 		if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) > 0 {
 			status.containers = map[string]*corev1.ContainerStatus{} // Made here, it stays on the stack.
 		}
@@ -32,7 +32,7 @@ func (t Totals) Of(pod *corev1.Pod, side Side) corev1.ResourceList {
 		}
 	}
 	total := t.ofContainers(&pod.Spec, side, &status)
-	if !t.SkipPodLevel && pod.Spec.Resources != nil {
+	if !t.SkipPodLevel && PodLevel(&pod.Spec, t.Release) != nil {
 		for name, q := range t.ofPodLevel(&pod.Spec, side, &status) {
 			if IsPodLevel(name) {
 				Put(&total, name, q)
