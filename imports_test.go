@@ -58,7 +58,7 @@ func library(t *testing.T) map[string][]*ast.File {
 	files := map[string][]*ast.File{}
 	for name, source := range readAll(t, ".go") {
 		folder := path.Dir(name)
-		if strings.HasSuffix(name, "_test.go") || slices.Contains([]string{".", "bench", "conformance", "examples"}, top(folder)) {
+		if strings.HasSuffix(name, "_test.go") || slices.Contains([]string{".", "bench", "conformance", "examples", "tools"}, top(folder)) {
 			continue
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution)

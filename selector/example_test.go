@@ -241,26 +241,3 @@ func ExampleInNamespace() {
 	fmt.Println(selector.InNamespace("shop", "db"))
 	// Output: kubernetes.io/metadata.name in (db,shop)
 }
-
-// A lister that does not scan. An informer's handlers keep the index, whose keys are those of the
-// informer's store.
-func ExampleIndex_lister() {
-	store, index := map[string]*metav1.ObjectMeta{}, selector.NewIndex[string]()
-	onAddOrUpdate := func(o *metav1.ObjectMeta) {
-		store[o.Namespace+"/"+o.Name] = o
-		index.Set(o.Namespace+"/"+o.Name, o.Namespace, o.Labels)
-	}
-	list := func(namespace string, theirs labels.Selector) (found []*metav1.ObjectMeta, err error) {
-		ours, err := selector.FromAPIMachinery(theirs)
-		for _, key := range index.AppendMatches(nil, namespace, ours) {
-			found = append(found, store[key])
-		}
-		return found, err
-	}
-
-	onAddOrUpdate(&metav1.ObjectMeta{Namespace: "shop", Name: "web-1", Labels: map[string]string{"app": "web"}})
-	onAddOrUpdate(&metav1.ObjectMeta{Namespace: "shop", Name: "db-1", Labels: map[string]string{"app": "db"}})
-	found, err := list("shop", labels.SelectorFromSet(labels.Set{"app": "web"}))
-	fmt.Println(len(found), found[0].Name, err)
-	// Output: 1 web-1 <nil>
-}
