@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -24,8 +25,8 @@ type PodRules struct {
 // without a namespace is taken to be in "default".
 //
 // The API server merges matchLabelKeys and mismatchLabelKeys into a term's selector when it creates
-// the pod. CompilePod does the same for a pod that has no UID, such as one made from a template,
-// and leaves alone what is merged already.
+// the pod. CompilePod does the same for a pod that has no UID and no QoS class, such as one made from a
+// template, and leaves alone what is merged already.
 func CompilePod(pod *corev1.Pod) PodRules {
 	var r PodRules
 	if pod == nil {
@@ -60,7 +61,7 @@ func (r *PodRules) compileTerms(pod *corev1.Pod, rules *corev1.PodAffinity, repe
 func (r *PodRules) compileTerm(t PodTerm, pod *corev1.Pod, term *corev1.PodAffinityTerm) PodTerm {
 	t.topologyKey = term.TopologyKey
 	t.pods = r.compileSelector(term.LabelSelector, t.Field, "labelSelector")
-	if pod.UID == "" {
+	if !podspec.Admitted(pod) {
 		t.pods = t.pods.And(ownValues(pod.Labels, unmerged(term.MatchLabelKeys, term.LabelSelector), constraint.In, term.LabelSelector))
 		t.pods = t.pods.And(ownValues(pod.Labels, term.MismatchLabelKeys, constraint.NotIn, term.LabelSelector))
 	}

@@ -43,26 +43,20 @@ func (d *draft) withinBounds() bool {
 		}
 	}
 	for _, s := range d.spans[corev1.LimitTypePod] {
-		if e := d.podEntry(s.Name); !s.Allows(e.request.milli, e.limit.milli) {
+		if !s.Allows(d.podValue(Request, s.Name).milli, d.podValue(Limit, s.Name).milli) {
 			return false
 		}
 	}
 	return true
 }
 
-// podEntry is what a Pod item reads. It leaves out overhead, and takes only cpu and memory from
+// podValue is what a Pod item reads. It leaves out overhead, and takes only cpu and memory from
 // pod-level resources.
-func (d *draft) podEntry(name corev1.ResourceName) entry {
-	total := entry{name: name}
-	if resources.IsCompute(name) {
-		total = *d.pod().entry(name)
+func (d *draft) podValue(side Side, name corev1.ResourceName) value {
+	if own := d.pod().entry(name).on(side); own.present() && resources.IsCompute(name) {
+		return *own
 	}
-	for _, side := range bothSides {
-		if !total.on(side).present() {
-			*total.on(side) = d.total(side, name)
-		}
-	}
-	return total
+	return d.total(side, name)
 }
 
 // checkBounds holds the draft against each bound of each range.
@@ -92,7 +86,7 @@ func (d *draft) checkContainers(b *bound.Bound, found *objections) {
 }
 
 func (d *draft) checkTotals(b *bound.Bound, found *objections) {
-	total := d.podEntry(b.Name)
+	total := entry{b.Name, d.podValue(Request, b.Name), d.podValue(Limit, b.Name)}
 	broken, ok := found.judge(b, &total)
 	if !ok {
 		return

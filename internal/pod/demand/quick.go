@@ -42,7 +42,7 @@ type reader struct {
 
 // quick totals a pod that names few resources, in whole thousandths, and holds no more than it requests.
 func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelStatus, rel release.Release) (d Demand, ok bool) {
-	if len(spec.Containers)+len(spec.InitContainers) > mostContainers || resizePending(status) {
+	if len(spec.Containers)+len(spec.InitContainers) > mostContainers || resources.ResizeInfeasible(status) {
 		return Demand{}, false
 	}
 	var r reader
@@ -118,15 +118,6 @@ func (r *reader) demand(total *vector) Demand {
 
 func sortScalars(scalars []Scalar) {
 	slices.SortFunc(scalars, func(a, b Scalar) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-func resizePending(status *corev1.PodStatus) bool {
-	for i := 0; status != nil && i < len(status.Conditions); i++ {
-		if status.Conditions[i].Type == corev1.PodResizePending {
-			return true
-		}
-	}
-	return false
 }
 
 func statusOf(name string, status *corev1.PodStatus) (last *corev1.ContainerStatus) {

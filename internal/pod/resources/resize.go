@@ -14,7 +14,6 @@ import (
 type resizeStatus struct {
 	containers map[string]*corev1.ContainerStatus
 	pod        newer.PodLevelStatus
-	// infeasible means that the node will never grant what the spec wants.
 	infeasible bool
 }
 
@@ -24,12 +23,18 @@ func (s *resizeStatus) read(status *corev1.PodStatus) {
 			s.containers[list[i].Name] = &list[i]
 		}
 	}
-	for i := range status.Conditions {
-		if c := &status.Conditions[i]; c.Type == corev1.PodResizePending {
-			s.infeasible = c.Reason == corev1.PodReasonInfeasible
-			break
+	s.infeasible = ResizeInfeasible(status)
+}
+
+// ResizeInfeasible reports whether the node will never grant what the pod's spec wants. The names are
+// spelt out, as k8s.io/api has them only from v0.33.
+func ResizeInfeasible(status *corev1.PodStatus) bool {
+	for i := 0; status != nil && i < len(status.Conditions); i++ {
+		if c := &status.Conditions[i]; c.Type == "PodResizePending" {
+			return c.Reason == "Infeasible"
 		}
 	}
+	return false
 }
 
 // wanted returns the amounts of the spec, if they count.

@@ -78,7 +78,10 @@ func (b *Bound) BrokenBy(request, limit Milli) reason.Code {
 	if b.Column == Ratio {
 		return b.ratioBrokenBy(request, limit)
 	}
-	request, limit, enforced := InOneUnit(request, limit, b.Milli)
+	enforced := b.Milli
+	if request.huge != nil || limit.huge != nil || enforced.huge != nil {
+		request, limit, enforced = InOneUnit(request, limit, enforced)
+	}
 	// A claim's maximum is on its request.
 	isMin, isClaim := b.Column == Min, b.Type == corev1.LimitTypePersistentVolumeClaim
 	switch {
