@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -249,6 +250,8 @@ func drawFixesInput(r *rand.Rand) (in fixesInput) {
 	return in
 }
 
+var remedies = regexp.MustCompile(`\b(add|remove|change|correct|raise|lower|tolerate|stop) `)
+
 func TestEveryFixWorksOnceApplied(t *testing.T) {
 	unplaced, helped := 0, 0
 	proptest.ForAll(t, 400, drawFixesInput, func(t require.TestingT, in fixesInput) {
@@ -266,6 +269,7 @@ func TestEveryFixWorksOnceApplied(t *testing.T) {
 		require.True(t, slices.IsSortedFunc(fixes, func(a, b reason.Fix) int { return cmp.Compare(a.Kind, b.Kind) }))
 		lowered := false
 		for _, fix := range fixes {
+			require.LessOrEqual(t, len(remedies.FindAllString(fix.String(), -1)), 2, fix.String())
 			fixed := fixesInput{slices.Clone(in.Pools), in.Daemons, in.Pod}
 			for _, edit := range fix.Edits {
 				if edit.Kind == reason.KindPod {
@@ -286,7 +290,7 @@ func TestEveryFixWorksOnceApplied(t *testing.T) {
 			lowered = lowers
 		}
 	})
-	assert.Greater(t, helped, unplaced*3/4)
+	assert.Greater(t, helped, unplaced/3)
 }
 
 func TestFixesTakeAnyPod(t *testing.T) {

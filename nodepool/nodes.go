@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/index/cow"
@@ -14,7 +13,6 @@ import (
 	"github.com/kubematch/kubematch/nodepool/internal/state"
 )
 
-// setMachines believes each pool's status or its machines, whichever uses more.
 func (p *Planner) setMachines(all []*state.Machine) {
 	p.machines = new(cow.Map[string, *state.Machine])
 	for _, m := range all {
@@ -24,31 +22,16 @@ func (p *Planner) setMachines(all []*state.Machine) {
 	for _, m := range p.machines.All() {
 		used[m.Pool] = used[m.Pool].Add(m.Capacity)
 	}
-	for name, byMachines := range used {
-		used[name] = byMachines.Add(p.provisioner.Pool(name).Used.Less(byMachines))
-	}
-	p.provisioner = p.provisioner.With(used, provision.ReservationsOf(p.provisioner.Pools))
+	p.provisioner = p.provisioner.UsingAtLeast(used)
 }
 
-// countNodesOf takes what the pools without a status have used from a cluster, if no machine is known.
-func (p *Planner) countNodesOf(cluster *fit.Cluster) {
-	used := map[string]provision.Resources{}
-	for name, pool := range p.pools {
-		if len(pool.Spec.Limits) > 0 && len(pool.Status.Resources) == 0 && pool.Status.Nodes == nil {
-			used[name] = nil
-		}
+// countClusterNodes counts the cluster's nodes against the limits, unless the planner has been given nodes
+// of its own: those show their whole capacity, and which are leaving.
+func (p *Planner) countClusterNodes() {
+	if p.machines.Len() == 0 && p.provisioner.HasLimits() {
+		cluster := p.provisioner.Cluster()
+		p.provisioner = p.provisioner.UsingAtLeast(p.provisioner.UsedBy(convert(cluster.Nodes(), cluster.Node)))
 	}
-	if len(used) == 0 || p.machines.Len() > 0 {
-		return
-	}
-	for _, name := range cluster.Nodes() {
-		node := cluster.Node(name)
-		pool := node.Labels[PoolLabel]
-		if sum, counted := used[pool]; counted {
-			used[pool] = sum.Add(p.provisioner.Pool(pool).CapacityOf(node))
-		}
-	}
-	p.provisioner = p.provisioner.With(used, p.provisioner.Reservations)
 }
 
 // WithNodes returns the planner for a cluster that has gained and lost some nodes since [New]. They

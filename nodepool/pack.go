@@ -16,8 +16,8 @@ import (
 
 // PackOptions names the nodes that fill before any is bought. The zero value names none.
 type PackOptions struct {
-	// Cluster holds the existing nodes, and the pods that count for affinity and spread. Pack works
-	// on a clone, and follows its configuration and storage: see [Planner.WithCluster]. A pool's node
+	// Cluster holds the existing nodes, and the pods that count for affinity and spread. Setting it
+	// is the same as calling [Planner.WithCluster] first. A pool's node
 	// that is still starting counts without the taints that it will lose.
 	Cluster *fit.Cluster
 	// InFlight holds the claims that are ordered, with their pods, but are not yet in Cluster or in
@@ -43,6 +43,18 @@ type Plan struct {
 	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 }
 
+// Verdict is No if some pod is sure to have no place, Yes if all have one and nothing is left unchecked,
+// and else Unknown.
+func (p Plan) Verdict() reason.Verdict {
+	switch {
+	case slices.ContainsFunc(slices.Compact(slices.Clone(p.Refusals)), func(r *Refusal) bool { return r.Verdict() == reason.No }):
+		return reason.No
+	case len(p.Refusals)+len(p.NotChecked) > 0:
+		return reason.Unknown
+	}
+	return reason.Yes
+}
+
 // Binding is a pod and its node.
 type Binding struct {
 	Pod *corev1.Pod `json:"pod"`
@@ -55,8 +67,9 @@ type Binding struct {
 // Pack places the pods on the nodes of the options, and plans the cheapest machines that it can find
 // for the rest. Each keeps the pool and the preferences that [Planner.Place] gives it, as far as the
 // pool's limits and the required rules about other pods allow. Preferred affinity and spread hold
-// too, unless a pod would then have no place. Pods are as stored, or as
-// limits.Admit returns them; they need no names, and one pointer may stand for many replicas.
+// too, unless a pod would then have no place. Pods are read as the API server would store
+// them. They need no names, and one pointer may stand for many replicas. A reason calls another pod of
+// the plan NAME#N, after its index.
 //
 // A pod without a place is not an error. A nil pod is, as is a claim in flight that [Planner.Node]
 // refuses or whose name is taken, and the end of the context.
@@ -68,12 +81,12 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 		ctx = context.Background()
 	}
 	p = p.WithCluster(options.Cluster)
-	p.countNodesOf(p.provisioner.Cluster())
+	p.countClusterNodes()
 	inFlight, err := p.inFlight(options.InFlight)
 	if err != nil {
 		return Plan{}, err
 	}
-	starting := state.StartingIn(p.provisioner.State(), &p.provisioner, p.starting())
+	starting := state.StartingIn(&p.provisioner, p.starting())
 	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Starting: starting, InFlight: inFlight})
 	if err != nil {
 		return Plan{}, err

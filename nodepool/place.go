@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -36,23 +37,27 @@ func (p Placement) Verdict() reason.Verdict {
 }
 
 // Place chooses as Karpenter would for a pod on an empty cluster: the heaviest pool that has any
-// type for it, whatever the price, after giving up as few preferences as it must. The pod is as
-// stored, or as limits.Admit returns it. For any pod but nil, the error is a [*Refusal].
+// type for it, whatever the price, after giving up as few preferences as it must. The pod is read
+// as the API server would store it, so a limit stands for a missing request. For any pod but nil, the error is a [*Refusal].
 func (p *Planner) Place(pod *corev1.Pod) (Placement, error) {
 	if pod == nil {
 		return Placement{}, errors.New("the pod is nil")
 	}
 	provisioner := &p.orEmpty().provisioner
-	data, requests := provisioner.PodData(pod), provision.RequestsOf(pod)
+	data, requests := provisioner.PodData(pod), provisioner.RequestsOf(pod)
 	o, placed := provisioner.Place(data, requests)
 	if !placed {
 		return Placement{}, &Refusal{cause: &provision.Refusal{Pools: provisioner.Pools, Pod: data, Requests: requests}}
+	}
+	others := provision.UncheckedTopology(&pod.Spec)
+	if len(others) == 0 {
+		others = provisioner.UncheckedPods(pod, &o)
 	}
 	return Placement{
 		Pool:         o.Pool.Name,
 		Candidates:   candidatesOf(o.Pool, o.Types),
 		Requirements: requirementsOf(o.Expressions()),
 		Requests:     o.LeastOverhead().Add(requests).List(),
-		NotChecked:   slices.Concat(data.NotChecked, provision.UncheckedTopology(&pod.Spec), o.Pool.Unchecked(o.Requirements)),
+		NotChecked:   distinct.Append(nil, slices.Concat(data.NotChecked, others, o.Pool.Unchecked(o.Requirements))...),
 	}, nil
 }

@@ -78,7 +78,7 @@ func New(config Config) (*Planner, error) {
 	}
 	p := &Planner{provisioner: provision.New(cluster), pools: writtenPools{}, histories: objects.Histories()}
 	settings := &p.provisioner.Settings
-	settings.Daemons = objects.Daemons(config.Daemons, settings.TaintOption)
+	settings.Daemons = objects.Daemons(config.Daemons, settings)
 	settings.IgnorePreferences, settings.BestEffortMinValues = config.IgnorePreferences, config.BestEffortMinValues
 	pools := make([]nodeclass.Pool, len(config.Pools))
 	for i, object := range config.Pools {
@@ -96,6 +96,9 @@ func New(config Config) (*Planner, error) {
 		}
 		pools[i] = nodeclass.Pool{Spec: specOf(p.pools[object.Name]), Index: index}
 	}
+	slices.SortFunc(pools, func(a, b nodeclass.Pool) int {
+		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
+	})
 	p.ignoredOverlays, err = nodeclass.Views(pools, objects, config.Scheduler.Complete)
 	if err != nil {
 		return nil, err
@@ -103,9 +106,7 @@ func New(config Config) (*Planner, error) {
 	for _, pool := range pools {
 		p.provisioner.Pools = append(p.provisioner.Pools, provision.NewPool(pool.Spec, pool.Index, settings))
 	}
-	slices.SortFunc(p.provisioner.Pools, func(a, b *provision.Pool) int {
-		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
-	})
+	p.provisioner.Reservations = provision.ReservationsOf(p.provisioner.Pools)
 	p.setMachines(objects.Machines(&p.provisioner))
 	return p, nil
 }
@@ -139,8 +140,9 @@ func (p *Planner) orEmpty() *Planner {
 	return p
 }
 
-// WithCluster returns the planner that follows the configuration of a cluster, and reads claims and
-// volumes from it as they are now. It takes constant time. With a nil cluster nothing changes.
+// WithCluster returns the planner that follows a cluster as it is now, in place of [Config.Scheduler] and
+// of the scheduler's objects in [Config.Objects]. Only if the cluster has no storage objects do those of
+// the config still count. It takes constant time. With a nil cluster nothing changes.
 func (p *Planner) WithCluster(cluster *fit.Cluster) *Planner {
 	next := *p.orEmpty()
 	if cluster != nil {

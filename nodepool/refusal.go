@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,13 +33,15 @@ type refusalJSON struct {
 type PoolRefusal struct {
 	Pool    string          `json:"pool"`
 	Reasons []reason.Reason `json:"reasons"`
+	// NotChecked lists what could overturn the reasons.
+	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 	// Funnel is empty when the cause is not about types.
 	Funnel   Funnel    `json:"funnel,omitempty"`
 	NearMiss *NearMiss `json:"nearMiss,omitempty"`
 }
 
 func (p PoolRefusal) clone() PoolRefusal {
-	return PoolRefusal{p.Pool, slices.Clone(p.Reasons), slices.Clone(p.Funnel), clonePointer(p.NearMiss)}
+	return PoolRefusal{p.Pool, slices.Clone(p.Reasons), slices.Clone(p.NotChecked), slices.Clone(p.Funnel), clonePointer(p.NearMiss)}
 }
 
 // Funnel starts with the whole catalog, and has a step for each rule that removed types.
@@ -54,11 +57,7 @@ type Step struct {
 
 // String returns the counts, as in "1363 → 25 → 6 → 0".
 func (f Funnel) String() string {
-	counts := make([]string, len(f))
-	for i, step := range f {
-		counts[i] = fmt.Sprint(step.Left)
-	}
-	return strings.Join(counts, " → ")
+	return strings.Join(convert(f, func(step Step) string { return strconv.Itoa(step.Left) }), " → ")
 }
 
 // NearMiss is the type that comes nearest to holding a pod, and the resource in which it falls
@@ -84,7 +83,7 @@ func (r *Refusal) Pools() []PoolRefusal {
 	var refusals []PoolRefusal
 	for i, d := range r.cause.Diagnoses() {
 		funnel := convert(d.Funnel, func(s provision.Step) Step { return Step(s) })
-		refusals = append(refusals, PoolRefusal{r.cause.Pools[i].Name, d.Reasons, funnel, (*NearMiss)(d.NearMiss)})
+		refusals = append(refusals, PoolRefusal{r.cause.Pools[i].Name, d.Reasons, d.NotChecked, funnel, (*NearMiss)(d.NearMiss)})
 	}
 	return refusals
 }
@@ -108,9 +107,17 @@ func (r *Refusal) ownReasons() []reason.Reason {
 	return r.cause.PodReasons()
 }
 
-// Verdict is No, or Unknown if a NotChecked reason names something that could overturn the refusal.
+// NotChecked returns what could overturn the refusal, such as a label that the catalog lacks.
+func (r *Refusal) NotChecked() (reasons []reason.Reason) {
+	for _, p := range r.Pools() {
+		reasons = append(reasons, p.NotChecked...)
+	}
+	return reasons
+}
+
+// Verdict is No, or Unknown if anything is not checked.
 func (r *Refusal) Verdict() reason.Verdict {
-	if slices.ContainsFunc(r.Reasons(), func(why reason.Reason) bool { return why.Code == reason.NotChecked }) {
+	if len(r.NotChecked()) > 0 {
 		return reason.Unknown
 	}
 	return reason.No
@@ -118,15 +125,9 @@ func (r *Refusal) Verdict() reason.Verdict {
 
 // Error gives every reason, pool by pool.
 func (r *Refusal) Error() string {
-	var parts []string
-	for _, cause := range r.ownReasons() {
-		parts = append(parts, cause.String())
-	}
+	parts := convert(r.ownReasons(), reason.Reason.String)
 	for _, p := range r.Pools() {
-		texts := make([]string, len(p.Reasons))
-		for i, cause := range p.Reasons {
-			texts[i] = cause.String()
-		}
+		texts := convert(slices.Concat(p.Reasons, p.NotChecked), reason.Reason.String)
 		text := fmt.Sprintf("NodePool %q: %s", p.Pool, strings.Join(texts, ", and "))
 		if len(p.Funnel) > 1 {
 			text += fmt.Sprintf(" (types: %s)", p.Funnel)

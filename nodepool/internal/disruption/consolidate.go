@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
@@ -137,7 +138,7 @@ func (c *consolidator) deleteNodes(candidates []*stateNode) (rest []*stateNode) 
 			continue
 		}
 		d := c.simulation.begin([]*stateNode{n})
-		if d.movePods(largestPodsFirst(d.drained), true) {
+		if d.movePods(c.largestPodsFirst(d.drained), true) {
 			c.commit(d, nil)
 		} else {
 			d.undo()
@@ -213,8 +214,8 @@ func (c *consolidator) tryMerge(group []*stateNode, best *command) (merged comma
 
 // hopeless reports whether one node cannot take the command's pods, and so cannot take more. Only
 // under a limit may it help that more nodes go.
-func (p *command) hopeless() bool {
-	return p.refusal != nil && p.refusal.Code == reason.PodCannotMove && len(p.nodes[0].poolState.headroom) == 0
+func (cmd *command) hopeless() bool {
+	return cmd.refusal != nil && cmd.refusal.Code == reason.PodCannotMove && len(cmd.nodes[0].poolState.Limits) == 0
 }
 
 // mergeable returns the first candidate and those after it, up to a number, that the budgets allow.
@@ -264,7 +265,7 @@ func (c *consolidator) commit(d *drain, l *nodeLaunch) {
 	for _, n := range d.drained {
 		n.removed = true
 		n.poolState.disrupted++
-		n.poolState.headroom = n.poolState.headroomWithout([]*stateNode{n})
+		n.poolState.used = n.poolState.usedWithout([]*stateNode{n})
 		action.Nodes, action.PriceUnknown = append(action.Nodes, n.Name), action.PriceUnknown || n.unpriced != nil
 		if l != nil && len(c.provisioner.Daemons) == 0 && slices.ContainsFunc(n.pods, ofDaemonSet) {
 			action.NotChecked = append(action.NotChecked, reason.Reason{
@@ -288,15 +289,16 @@ func (c *consolidator) launch(l *nodeLaunch, action *Action) {
 	action.Replacement = &Replacement{l.Pool.Name, l.Pool.Index.Machine(l.offer.Type).Name, instancetype.Offering(l.offer.Offering), l.node}
 	action.Savings -= l.offer.Price
 	action.NotChecked = append(action.NotChecked, l.Pool.Unchecked(l.Requirements)...)
-	headroom := c.pools[l.Pool.Name].headroom
-	for i := range headroom {
-		headroom[i].Left -= headroom[i].Cost(l.offer.Type)
-	}
+	pool := c.pools[l.Pool.Name]
+	pool.used = pool.CapacityOfType(l.offer.Type).Add(pool.used)
 	c.launched, c.reservations = c.launched+1, c.reservations.Add(l.offer.ReservationID, -1)
 }
 
 func (c *consolidator) uncheckedInMove(m podMove) []reason.Reason {
 	reasons := m.notChecked
+	if launched := c.simulation.byName[m.to] == nil; launched {
+		reasons = distinct.Append(reasons, m.pod.data.NotChecked...)
+	}
 	if metav1.GetControllerOfNoCopy(m.pod.Pod) == nil {
 		reasons = append(reasons, provision.NotChecked("metadata.ownerReferences", "whether anything makes the pod again, as it has no controller"))
 	}

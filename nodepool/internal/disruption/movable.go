@@ -24,10 +24,10 @@ type movablePod struct {
 }
 
 // largestPodsFirst returns the pods that the nodes' going would move.
-func largestPodsFirst(nodes []*stateNode) (pods []*movablePod) {
+func (c *consolidator) largestPodsFirst(nodes []*stateNode) (pods []*movablePod) {
 	for _, n := range nodes {
 		for _, pod := range n.reschedulablePods[len(n.movablePods):] {
-			d, a := demand.Incoming(pod), pod.Spec.Affinity
+			d, a := demand.Pending(pod, c.provisioner.Release), pod.Spec.Affinity
 			n.movablePods = append(n.movablePods, &movablePod{
 				Pod: pod, cpu: d.Standard[demand.CPU], memory: d.Standard[demand.Memory],
 				dependsOnOrder: len(pod.Spec.TopologySpreadConstraints) > 0 || a != nil && a.PodAffinity != nil,

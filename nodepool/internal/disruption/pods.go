@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
@@ -29,8 +30,8 @@ const (
 	rebootingTaintKey = provision.Group + "/rebooting"
 )
 
-func namespacedName(object *metav1.ObjectMeta) types.NamespacedName {
-	return types.NamespacedName{Namespace: cmp.Or(object.Namespace, metav1.NamespaceDefault), Name: object.Name}
+func namespacedName(o *metav1.ObjectMeta) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.Namespace(o.Namespace), Name: o.Name}
 }
 
 func podText(pod *corev1.Pod) string { return namespacedName(&pod.ObjectMeta).String() }
@@ -39,7 +40,7 @@ func hasOwner(pod *corev1.Pod, apiVersion, kind string) bool {
 	return slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.APIVersion == apiVersion && o.Kind == kind })
 }
 
-func ofDaemonSet(pod *corev1.Pod) bool { return hasOwner(pod, "apps/v1", "DaemonSet") }
+func ofDaemonSet(pod *corev1.Pod) bool { return provision.DaemonSetOf(pod) != "" }
 
 func isMirror(pod *corev1.Pod) bool { return hasOwner(pod, "v1", "Node") }
 
@@ -108,24 +109,24 @@ type evictionLimits struct {
 }
 
 func newEvictionLimits(ctx context.Context, budgets []policyv1.PodDisruptionBudget, now time.Time) (*evictionLimits, error) {
-	g := &evictionLimits{now, budgets, selector.NewReverseIndex[int]()}
+	l := &evictionLimits{now, budgets, selector.NewReverseIndex[int]()}
 	for i := range untilDone(ctx, budgets) {
 		name := namespacedName(&budgets[i].ObjectMeta)
 		s, err := selector.FromLabelSelector(budgets[i].Spec.Selector)
 		if err != nil {
 			return nil, fmt.Errorf("PodDisruptionBudget %q: spec.selector: %w", name, err)
 		}
-		g.index.Set(i, name.Namespace, s)
+		l.index.Set(i, name.Namespace, s)
 	}
-	return g, nil
+	return l, nil
 }
 
 // blocker returns why a pod keeps its node from going, or nil.
-func (g *evictionLimits) blocker(pod *corev1.Pod) *reason.Reason {
+func (l *evictionLimits) blocker(pod *corev1.Pod) *reason.Reason {
 	if !isActive(pod) {
 		return nil
 	}
-	if isProtected(pod, g.now) {
+	if isProtected(pod, l.now) {
 		return &reason.Reason{
 			Code: reason.DoNotDisrupt, Field: "metadata.annotations", Object: reason.KindPod + "/" + podText(pod),
 			Subject: doNotDisruptAnnotation, Found: pod.Annotations[doNotDisruptAnnotation],
@@ -135,15 +136,15 @@ func (g *evictionLimits) blocker(pod *corev1.Pod) *reason.Reason {
 	if isMirror(pod) || taint.Tolerates(pod.Spec.Tolerations, corev1.Taint{Key: disruptedTaintKey, Effect: corev1.TaintEffectNoSchedule}) {
 		return nil
 	}
-	switch matches := g.index.AppendMatches(nil, namespacedName(&pod.ObjectMeta).Namespace, pod.Labels); len(matches) {
+	switch matches := l.index.AppendMatches(nil, namespacedName(&pod.ObjectMeta).Namespace, pod.Labels); len(matches) {
 	case 0:
 		return nil
 	case 1:
-		return budgetBlocker(&g.budgets[matches[0]], pod)
+		return budgetBlocker(&l.budgets[matches[0]], pod)
 	default:
 		names := make([]string, len(matches))
 		for i, match := range matches {
-			names[i] = g.budgets[match].Name
+			names[i] = l.budgets[match].Name
 		}
 		slices.Sort(names)
 		return &reason.Reason{Code: reason.SeveralDisruptionBudgets, Object: reason.KindPod + "/" + podText(pod), Found: machines.Some(names)}

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
@@ -68,8 +67,8 @@ type poolState struct {
 	size, disrupted int
 	// price and disruption cost are sums over all its nodes before the plan, against which Balanced measures.
 	price, disruptionCost float64
-	// headroom is what its limits leave, given the nodes of the snapshot and the plan so far.
-	headroom []provision.Limit
+	// used counts against its limits, given the nodes of the snapshot and the plan so far.
+	used provision.Resources
 }
 
 type activeBudget struct {
@@ -80,39 +79,39 @@ type activeBudget struct {
 }
 
 func newPoolState(p *provision.Pool, settings Settings, now time.Time) *poolState {
-	f := &poolState{Pool: p, settings: settings}
+	s := &poolState{Pool: p, settings: settings, used: p.Used}
 	after := field.NewPath(disruptionField, "consolidateAfter")
 	wait, err := time.ParseDuration(cmp.Or(settings.ConsolidateAfter, "0s"))
 	switch {
 	case settings.Static:
-		f.off = &reason.Reason{Code: reason.PoolStatic, Field: "spec.replicas", Object: p.Object()}
+		s.off = &reason.Reason{Code: reason.PoolStatic, Field: "spec.replicas", Object: p.Object()}
 	case settings.ConsolidateAfter == "Never":
-		f.off = &reason.Reason{Code: reason.ConsolidationOff, Field: after.String(), Object: p.Object()}
+		s.off = &reason.Reason{Code: reason.ConsolidationOff, Field: after.String(), Object: p.Object()}
 	case err != nil || wait < 0:
-		f.off = f.invalidSetting(field.Invalid(after, settings.ConsolidateAfter, "must be whole hours, minutes and seconds, such as 1h30m, or Never"))
+		s.off = s.invalidSetting(field.Invalid(after, settings.ConsolidateAfter, "must be whole hours, minutes and seconds, such as 1h30m, or Never"))
 	case settings.InvalidPolicy != nil:
-		f.off = f.invalidSetting(settings.InvalidPolicy)
+		s.off = s.invalidSetting(settings.InvalidPolicy)
 	default:
-		f.wait = wait
+		s.wait = wait
 	}
 	budgets, fault := settings.Budgets, settings.InvalidBudget
 	if budgets == nil {
 		budgets = []Budget{{}}
 	}
 	for i := 0; i < len(budgets) && fault == nil; i++ {
-		fault = f.addBudget(budgets[i], field.NewPath(disruptionField, "budgets").Index(i), now)
+		fault = s.addBudget(budgets[i], field.NewPath(disruptionField, "budgets").Index(i), now)
 	}
 	if fault != nil {
-		f.faulty = f.invalidSetting(fault)
+		s.faulty = s.invalidSetting(fault)
 	}
-	return f
+	return s
 }
 
-func (f *poolState) invalidSetting(err *field.Error) *reason.Reason {
-	return &reason.Reason{Code: reason.InvalidDisruption, Field: err.Field, Object: f.Object(), Want: err.ErrorBody()}
+func (s *poolState) invalidSetting(err *field.Error) *reason.Reason {
+	return &reason.Reason{Code: reason.InvalidDisruption, Field: err.Field, Object: s.Object(), Want: err.ErrorBody()}
 }
 
-func (f *poolState) addBudget(b Budget, path *field.Path, now time.Time) *field.Error {
+func (s *poolState) addBudget(b Budget, path *field.Path, now time.Time) *field.Error {
 	if b.Schedule != nil {
 		schedule, err := parseCron(*b.Schedule)
 		if err != nil {
@@ -131,81 +130,59 @@ func (f *poolState) addBudget(b Budget, path *field.Path, now time.Time) *field.
 	if err != nil {
 		return field.Invalid(path.Child("nodes"), b.Nodes, "is too large")
 	}
-	f.active = append(f.active, activeBudget{path.String(), b.Reasons, int(nodes), percent})
+	s.active = append(s.active, activeBudget{path.String(), b.Reasons, int(nodes), percent})
 	return nil
 }
 
 // overBudget returns why that many more nodes may not go for a cause, or nil if they may.
-func (f *poolState) overBudget(cause string, more int) *reason.Reason {
-	if f.faulty != nil {
-		return f.faulty
+func (s *poolState) overBudget(cause string, more int) *reason.Reason {
+	if s.faulty != nil {
+		return s.faulty
 	}
 	least, tightest := math.MaxInt, ""
-	for _, b := range f.active {
+	for _, b := range s.active {
 		allowed := b.nodes
 		if b.percent {
-			allowed = (b.nodes*f.size + 99) / 100
+			allowed = (b.nodes*s.size + 99) / 100
 		}
 		if allowed < least && (b.causes == nil || slices.Contains(b.causes, cause)) {
 			least, tightest = allowed, b.field
 		}
 	}
-	if f.disrupted+more <= least {
+	if s.disrupted+more <= least {
 		return nil
 	}
 	return &reason.Reason{
-		Code: reason.PoolBudgetSpent, Field: tightest, Object: f.Object(), Subject: cause,
-		Want: strconv.Itoa(least), Found: strconv.Itoa(f.disrupted),
+		Code: reason.PoolBudgetSpent, Field: tightest, Object: s.Object(), Subject: cause,
+		Want: strconv.Itoa(least), Found: strconv.Itoa(s.disrupted),
 	}
 }
 
 // notWorth returns why a Balanced pool refuses a saving that costs this much disruption cost, or nil.
-func (f *poolState) notWorth(saving, disruptionCost float64) *reason.Reason {
-	if f.settings.Policy != balanced {
+func (s *poolState) notWorth(saving, disruptionCost float64) *reason.Reason {
+	if s.settings.Policy != balanced {
 		return nil
 	}
 	var score float64
-	if f.price > 0 {
-		score = (saving / f.price) / (disruptionCost / f.disruptionCost)
+	if s.price > 0 {
+		score = (saving / s.price) / (disruptionCost / s.disruptionCost)
 	}
 	if score >= balancedScore {
 		return nil
 	}
 	return &reason.Reason{
-		Code: reason.NotWorthDisruption, Field: disruptionField + ".consolidationPolicy", Object: f.Object(),
+		Code: reason.NotWorthDisruption, Field: disruptionField + ".consolidationPolicy", Object: s.Object(),
 		Want: strconv.FormatFloat(balancedScore, 'f', -1, 64), Found: strconv.FormatFloat(math.Floor(score*100)/100, 'f', 2, 64),
 	}
 }
 
-// measureHeadroom believes the pool's status or its nodes, whichever leaves less.
-func (f *poolState) measureHeadroom(nodes []*stateNode) {
-	f.headroom = slices.Clone(f.Remaining.Limits)
-	var used provision.Resources
+// usedWithout returns what the pool has used of its limits once the nodes are gone.
+func (s *poolState) usedWithout(nodes []*stateNode) provision.Resources {
+	used := s.used
 	for _, n := range nodes {
-		if n.poolState == f && !n.leaving() {
-			used = used.Add(f.CapacityOf(n.Node))
+		if n.poolState == s {
+			used = used.Less(s.CapacityOf(n.Node))
 		}
 	}
-	for i := range f.headroom {
-		l := &f.headroom[i]
-		l.Left = min(l.Left, amount.Of(l.Name, f.Limits[l.Name])-used.Of(l.Name))
-	}
-}
-
-// headroomWithout returns what the pool's limits leave once the nodes are gone.
-func (f *poolState) headroomWithout(nodes []*stateNode) []provision.Limit {
-	headroom := slices.Clone(f.headroom)
-	for _, n := range nodes {
-		if n.poolState != f {
-			continue
-		}
-		for i, freed := range f.CapacityOf(n.Node) {
-			if l := &headroom[i]; l.Left < 0 {
-				l.Left += freed.Amount
-			} else {
-				l.Left = amount.Add(l.Left, freed.Amount)
-			}
-		}
-	}
-	return headroom
+	return used
 }

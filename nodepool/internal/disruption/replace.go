@@ -42,13 +42,13 @@ type nodeLaunch struct {
 // estimateCommand drains nothing. It takes the pods that were left over before, when there was more
 // room, so the saving may turn out smaller.
 func (c *consolidator) estimateCommand(nodes []*stateNode) command {
-	leftOver, _ := splitLeftOver(largestPodsFirst(nodes))
+	leftOver, _ := splitLeftOver(c.largestPodsFirst(nodes))
 	return c.commandFor(nodes, leftOver)
 }
 
 // computeCommand leaves the cluster as it was.
 func (c *consolidator) computeCommand(nodes []*stateNode) command {
-	leftOver, others := splitLeftOver(largestPodsFirst(nodes))
+	leftOver, others := splitLeftOver(c.largestPodsFirst(nodes))
 	d := c.simulation.begin(nodes)
 	d.movePods(others, true)
 	d.undo()
@@ -56,45 +56,45 @@ func (c *consolidator) computeCommand(nodes []*stateNode) command {
 }
 
 func (c *consolidator) commandFor(nodes []*stateNode, leftOver []*movablePod) command {
-	p := command{nodes: nodes}
+	cmd := command{nodes: nodes}
 	if len(leftOver) > 0 {
-		p.launch, p.refusal = c.findLaunch(nodes, leftOver)
+		cmd.launch, cmd.refusal = c.findLaunch(nodes, leftOver)
 	}
-	p.price()
-	return p
+	cmd.price()
+	return cmd
 }
 
 // price works out the saving, and whether it is worth the disruption.
-func (p *command) price() {
-	p.saving = priceOfNodes(p.nodes)
-	if p.launch != nil {
-		p.saving -= p.launch.offer.Price
+func (cmd *command) price() {
+	cmd.saving = priceOfNodes(cmd.nodes)
+	if cmd.launch != nil {
+		cmd.saving -= cmd.launch.offer.Price
 	}
-	if p.refusal == nil {
-		p.refusal = notWorth(p.nodes, p.saving)
+	if cmd.refusal == nil {
+		cmd.refusal = notWorth(cmd.nodes, cmd.saving)
 	}
-	if p.refusal != nil {
-		p.saving = 0
+	if cmd.refusal != nil {
+		cmd.saving = 0
 	}
 }
 
 // carryOut makes a command's moves, with the cheapest offer on which they succeed. All are checked
 // anew, as a replacement can add a domain to a spread. If there is none, the command gets a refusal.
-func (c *consolidator) carryOut(p *command) *drain {
-	for tried := 1; p.refusal == nil; tried++ {
-		d, l := c.simulation.begin(p.nodes), p.launch
+func (c *consolidator) carryOut(cmd *command) *drain {
+	for tried := 1; cmd.refusal == nil; tried++ {
+		d, l := c.simulation.begin(cmd.nodes), cmd.launch
 		if l != nil {
 			l.node = l.Node(c.freeName(), l.offer)
 			d.add(l.node, l.Pool.OverheadOf(l.offer.Type).Requests, l.pods)
 		}
-		if d.movePods(largestPodsFirst(p.nodes), false) {
+		if d.movePods(c.largestPodsFirst(cmd.nodes), false) {
 			return d
 		}
 		d.undo()
 		if l == nil || tried == maxMarketsTried || !l.tryAnotherMarket() {
-			p.refusal = cannotMove(d.stuck[0])
+			cmd.refusal = cannotMove(d.stuck[0])
 		}
-		p.price()
+		cmd.price()
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o p
 	for _, pod := range pods {
 		if pod.data == nil {
 			next := c.simulation.recreated(pod.Pod)
-			pod.data, pod.requests = c.provisioner.PodData(next), provision.RequestsOf(next)
+			pod.data, pod.requests = c.provisioner.PodData(next), c.provisioner.RequestsOf(next)
 		}
 	}
 	most := 0
@@ -140,12 +140,12 @@ func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o p
 		}
 		o = p.NewOption()
 		trial := p.NewOption()
-		b := c.reservations.Apply(p, provision.NewRemaining(c.pools[p.Name].headroomWithout(nodes), p.Allowed.Types()))
+		remaining := c.reservations.Apply(p, p.RemainingAfter(c.pools[p.Name].usedWithout(nodes)))
 		var total provision.Resources
 		held := 0
 		for ; held < len(pods); held++ {
 			total = total.Add(pods[held].requests)
-			if !shareOption(&o, &trial, pods[held].data, total, &b) {
+			if !shareOption(&o, &trial, pods[held].data, total, &remaining) {
 				break
 			}
 		}

@@ -118,7 +118,7 @@ func (s *simulation) reserve(waiting []*corev1.Pod) {
 			if n == nil {
 				continue
 			}
-			n.staged = provision.RequestsOf(pod).WithheldFrom(n.staged)
+			n.staged = s.provisioner.RequestsOf(pod).WithheldFrom(n.staged)
 			s.cluster.SetNode(n.staged)
 		}
 		if len(n.stays) == 0 {

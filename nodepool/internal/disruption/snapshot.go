@@ -19,8 +19,14 @@ func (c *consolidator) readSnapshot(snapshot *Snapshot) error {
 	if err != nil {
 		return err
 	}
+	var staying []*corev1.Node
+	for _, n := range c.nodes {
+		if !n.leaving() {
+			staying = append(staying, n.Node)
+		}
+	}
 	c.pools = map[string]*poolState{}
-	for _, p := range c.provisioner.Pools {
+	for _, p := range c.provisioner.UsingAtLeast(c.provisioner.UsedBy(staying)).Pools {
 		c.pools[p.Name] = newPoolState(p, c.options.Settings[p.Name], c.now)
 	}
 	for _, n := range untilDone(c.ctx, c.nodes) {
@@ -33,9 +39,6 @@ func (c *consolidator) readSnapshot(snapshot *Snapshot) error {
 		if len(n.stays) == 0 {
 			c.candidates = append(c.candidates, n)
 		}
-	}
-	for _, f := range c.pools {
-		f.measureHeadroom(c.nodes)
 	}
 	slices.SortStableFunc(c.candidates, func(a, b *stateNode) int { return cmp.Compare(b.price/b.disruptionCost, a.price/a.disruptionCost) })
 	c.simulation = newSimulation(c, snapshot)

@@ -99,12 +99,12 @@ func (c *consolidator) addToPool(n *stateNode) {
 		return
 	}
 	n.lookUpPrice()
-	f := n.poolState
-	f.price, f.disruptionCost = f.price+n.price, f.disruptionCost+n.disruptionCost
+	pool := n.poolState
+	pool.price, pool.disruptionCost = pool.price+n.price, pool.disruptionCost+n.disruptionCost
 	if (n.initialized() || n.rebooting()) && !n.claim.Terminating {
-		f.size++
+		pool.size++
 		if n.leaving() || n.rebooting() || !n.ready() {
-			f.disrupted++
+			pool.disrupted++
 		}
 	}
 }
@@ -140,9 +140,9 @@ func (n *stateNode) lookUpPrice() {
 
 // checkCandidate notes every reason to keep a node that does not depend on where its pods could go.
 func (c *consolidator) checkCandidate(n *stateNode, limits *evictionLimits, events map[string]time.Time) {
-	f := n.poolState
+	pool := n.poolState
 	switch {
-	case f == nil:
+	case pool == nil:
 		n.keep(&reason.Reason{Code: reason.NodeUnmanaged, Field: "metadata.labels", Subject: provision.PoolLabel, Found: n.Labels[provision.PoolLabel]})
 		return
 	case n.leaving():
@@ -155,28 +155,28 @@ func (c *consolidator) checkCandidate(n *stateNode, limits *evictionLimits, even
 		n.keep(&reason.Reason{Code: reason.NodeNotInitialized, Field: "metadata.labels", Subject: provision.InitializedLabel})
 		return
 	}
-	n.keep(f.off)
+	n.keep(pool.off)
 	if n.Annotations[doNotDisruptAnnotation] == "true" {
 		n.keep(&reason.Reason{Code: reason.DoNotDisrupt, Field: "metadata.annotations", Object: reason.KindNode + "/" + n.Name, Subject: doNotDisruptAnnotation, Found: "true"})
 	}
 	for _, pod := range n.pods {
 		n.keep(limits.blocker(pod))
 	}
-	if f.wait > 0 {
-		until := n.lastEvent(events).Add(f.wait)
+	if pool.wait > 0 {
+		until := n.lastEvent(events).Add(pool.wait)
 		if c.now.Before(until) {
-			n.settling = f.Skipped == nil // Karpenter's scheduler sees no other pool
+			n.settling = pool.Skipped == nil // Karpenter's scheduler sees no other pool
 			n.keep(&reason.Reason{
-				Code: reason.TooRecent, Field: disruptionField + ".consolidateAfter", Object: f.Object(),
-				Want: f.settings.ConsolidateAfter, Found: until.UTC().Format(time.RFC3339),
+				Code: reason.TooRecent, Field: disruptionField + ".consolidateAfter", Object: pool.Object(),
+				Want: pool.settings.ConsolidateAfter, Found: until.UTC().Format(time.RFC3339),
 			})
 		}
 	}
 	switch {
-	case n.empty() || f.off != nil:
-	case f.settings.Policy == whenEmpty:
-		n.keep(&reason.Reason{Code: reason.NodeNotEmpty, Field: disruptionField + ".consolidationPolicy", Object: f.Object(), Found: podText(n.reschedulablePods[0])})
-	case f.NoCatalog && f.settings.Policy != balanced: // deleting a node saves money, whatever it costs
+	case n.empty() || pool.off != nil:
+	case pool.settings.Policy == whenEmpty:
+		n.keep(&reason.Reason{Code: reason.NodeNotEmpty, Field: disruptionField + ".consolidationPolicy", Object: pool.Object(), Found: podText(n.reschedulablePods[0])})
+	case pool.NoCatalog && pool.settings.Policy != balanced: // deleting a node saves money, whatever it costs
 	case n.unpriced != nil && (!n.listed || n.unpriced.Found == ""):
 		// With all three labels and a known type, Karpenter goes on at a price of 0.
 		n.keep(n.unpriced)

@@ -29,17 +29,17 @@ type itemClass struct {
 	lowered   []provision.MinValues
 }
 
-func (c itemClass) has(p *item) bool {
-	s := p.option.Types
+func (c itemClass) has(it *item) bool {
+	s := it.option.Types
 	return slices.Equal(c.selection.Types(), s.Types()) && slices.Equal(c.selection.Markets(), s.Markets()) &&
-		slices.Equal(c.lowered, p.lowered)
+		slices.Equal(c.lowered, it.lowered)
 }
 
-func batchesOf(owner *provision.Pool, items []*item) (batches []*batch) {
-	for _, p := range items {
-		if p.option.Pool == owner && !slices.ContainsFunc(batches, func(b *batch) bool { return b.admit(p) }) {
-			b := &batch{pool: owner, classOf: map[*provision.Option]int{}}
-			b.admit(p)
+func batchesOf(pool *provision.Pool, items []*item) (batches []*batch) {
+	for _, it := range items {
+		if it.option.Pool == pool && !slices.ContainsFunc(batches, func(b *batch) bool { return b.admit(it) }) {
+			b := &batch{pool: pool, classOf: map[*provision.Option]int{}}
+			b.admit(it)
 			batches = append(batches, b)
 		}
 	}
@@ -47,14 +47,14 @@ func batchesOf(owner *provision.Pool, items []*item) (batches []*batch) {
 }
 
 // admit adds the item if it can. An empty batch admits any.
-func (b *batch) admit(p *item) bool {
-	if _, known := b.classOf[p.option]; !known {
-		class := slices.IndexFunc(b.classes, func(c itemClass) bool { return c.has(p) })
+func (b *batch) admit(it *item) bool {
+	if _, known := b.classOf[it.option]; !known {
+		class := slices.IndexFunc(b.classes, func(c itemClass) bool { return c.has(it) })
 		if class < 0 && len(b.classes) == binpack.MaxClasses {
 			return false
 		}
 		own := slices.Clip(b.ownRules)
-		for _, r := range p.option.Requirements {
+		for _, r := range it.option.Requirements {
 			if !b.pool.Decides(r.Key) && r.Key != corev1.LabelHostname {
 				own = append(own, r)
 				if !b.pool.Permits(&r, own) {
@@ -63,11 +63,11 @@ func (b *batch) admit(p *item) bool {
 			}
 		}
 		if class < 0 {
-			class, b.classes = len(b.classes), append(b.classes, itemClass{p.option.Types, p.lowered})
+			class, b.classes = len(b.classes), append(b.classes, itemClass{it.option.Types, it.lowered})
 		}
-		b.classOf[p.option], b.ownRules = class, own
+		b.classOf[it.option], b.ownRules = class, own
 	}
-	b.items = append(b.items, p)
+	b.items = append(b.items, it)
 	return true
 }
 
@@ -128,31 +128,31 @@ func reservedFirst(loads []machineLoad) []machineLoad {
 }
 
 func (p *problem) listRows() {
-	for _, item := range p.items {
-		p.resources = p.resources.Add(item.requests)
+	for _, it := range p.items {
+		p.resources = p.resources.Add(it.requests)
 	}
 	places := make(map[string]int, len(p.items))
 	var key []byte
-	for _, item := range p.items {
-		class := p.classOf[item.option]
+	for _, it := range p.items {
+		class := p.classOf[it.option]
 		key = binary.AppendVarint(key[:0], int64(class))
 		for _, r := range p.resources {
-			key = binary.AppendVarint(key, item.requests.Of(r.Name))
+			key = binary.AppendVarint(key, it.requests.Of(r.Name))
 		}
-		for _, m := range item.marks {
+		for _, m := range it.marks {
 			key = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(key, int64(m.Counter)), int64(m.Adds)), int64(m.Limit))
 		}
 		i, known := places[string(key)]
 		if !known {
 			i, places[string(key)] = len(p.rows), len(p.rows)
-			row := binpack.Item{Size: make([]int64, len(p.resources)), Class: 1 << class, Marks: item.marks}
+			row := binpack.Item{Size: make([]int64, len(p.resources)), Class: 1 << class, Marks: it.marks}
 			for d, r := range p.resources {
-				row.Size[d] = item.requests.Of(r.Name)
+				row.Size[d] = it.requests.Of(r.Name)
 			}
 			p.rows, p.itemsOfRow = append(p.rows, row), append(p.itemsOfRow, nil)
 		}
-		p.rows[i].Count += item.pieces()
-		p.itemsOfRow[i] = append(p.itemsOfRow[i], item)
+		p.rows[i].Count += it.pieces()
+		p.itemsOfRow[i] = append(p.itemsOfRow[i], it)
 	}
 }
 
@@ -270,7 +270,7 @@ func (p *problem) solveWith(ctx context.Context, bins []binpack.Bin) ([]machineL
 // keepsMinValues returns a test of whether enough types hold a load.
 func (p *problem) keepsMinValues() func(binpack.Classes, []int64) bool {
 	common := map[binpack.Classes]itemClass{}
-	scratch, u := p.pool.NewOption(), slices.Clone(p.resources)
+	scratch, requests := p.pool.NewOption(), slices.Clone(p.resources)
 	return func(classes binpack.Classes, total []int64) bool {
 		all, known := common[classes]
 		if !known {
@@ -283,25 +283,25 @@ func (p *problem) keepsMinValues() func(binpack.Classes, []int64) bool {
 			}
 			common[classes] = all
 		}
-		for d := range u {
-			u[d].Amount = total[d]
+		for d := range requests {
+			requests[d].Amount = total[d]
 		}
 		scratch.Types.Set(all.selection)
-		return scratch.Filter(provision.Request{Resources: u, Remaining: &p.remaining, Lowered: all.lowered})
+		return scratch.Filter(provision.Request{Resources: requests, Remaining: &p.remaining, Lowered: all.lowered})
 	}
 }
 
-func usedBy(a *provision.Limit, loads []machineLoad) (used float64) {
+func usedBy(limit *provision.Limit, loads []machineLoad) (used float64) {
 	for _, l := range loads {
-		used += float64(a.Cost(l.offer.Type))
+		used += float64(limit.Cost(l.offer.Type))
 	}
 	return used
 }
 
 // overdrawn reports whether the loads go over a limit, and adds the place of each such to scarce.
 func (p *problem) overdrawn(loads []machineLoad, scarce map[int]bool) (over bool) {
-	for i, a := range p.remaining.Limits {
-		if usedBy(&a, loads) > float64(a.Left) {
+	for i, limit := range p.remaining.Limits {
+		if usedBy(&limit, loads) > float64(limit.Left) {
 			scarce[i], over = true, true
 		}
 	}
@@ -313,15 +313,15 @@ func (p *problem) overdrawn(loads []machineLoad, scarce map[int]bool) (over bool
 func (p *problem) surcharged(loads []machineLoad, scarce map[int]bool, weight float64) []binpack.Bin {
 	bins, bill := slices.Clone(p.bins), 0.0
 	for _, l := range loads {
-		bill += p.bins[slices.IndexFunc(p.bins, func(w binpack.Bin) bool { return p.offerOf(w.ID) == l.offer })].Cost
+		bill += p.bins[slices.IndexFunc(p.bins, func(bin binpack.Bin) bool { return p.offerOf(bin.ID) == l.offer })].Cost
 	}
-	for i, a := range p.remaining.Limits {
+	for i, limit := range p.remaining.Limits {
 		if !scarce[i] {
 			continue
 		}
-		rate := weight * bill / max(usedBy(&a, loads), float64(a.Left), 1)
+		rate := weight * bill / max(usedBy(&limit, loads), float64(limit.Left), 1)
 		for j := range bins {
-			bins[j].Cost += rate * float64(a.Cost(p.offerOf(bins[j].ID).Type))
+			bins[j].Cost += rate * float64(limit.Cost(p.offerOf(bins[j].ID).Type))
 		}
 	}
 	return bins
@@ -330,8 +330,8 @@ func (p *problem) surcharged(loads []machineLoad, scarce map[int]bool, weight fl
 // limitPerPod is the largest share of a limit that a load takes, over its number of pods.
 func (p *problem) limitPerPod(l machineLoad) float64 {
 	largest, pods := 0.0, 0
-	for _, a := range p.remaining.Limits {
-		largest = max(largest, float64(a.Cost(l.offer.Type))/float64(max(a.Left, 1)))
+	for _, limit := range p.remaining.Limits {
+		largest = max(largest, float64(limit.Cost(l.offer.Type))/float64(max(limit.Left, 1)))
 	}
 	for _, s := range l.shares {
 		pods += s.pieces * s.item.size

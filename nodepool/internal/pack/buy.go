@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,17 @@ import (
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
+
+// buyer chooses machines for items, within the limits, and records what becomes of each pod.
+type buyer struct {
+	ctx   context.Context
+	pools []*provision.Pool
+	// limited is set if any pool has limits.
+	limited  bool
+	left     capacity
+	claims   []*NodeClaim
+	outcomes []Outcome
+}
 
 // NodeClaim is a machine to buy.
 type NodeClaim struct {
@@ -19,7 +31,6 @@ type NodeClaim struct {
 	contents
 	Name string
 	Pods []*corev1.Pod
-	kind string // see kindOfNode
 }
 
 // contents is the sum of the pieces on one node.
@@ -53,46 +64,46 @@ func (c *contents) load(s share) {
 
 // buy finds machines for the items, pool by pool. When a pool's limits run out, what is left of
 // its items looks for another option, and last for spare room. It returns the items that are left.
-func (k *packing) buy(items []*item) (left []*item, err error) {
+func (b *buyer) buy(items []*item) (left []*item, err error) {
 	for len(items) > 0 {
-		if err := k.ctx.Err(); err != nil {
+		if err := b.ctx.Err(); err != nil {
 			return nil, err
 		}
 		routed := items[:0]
-		for _, p := range items {
-			if k.route(p) {
-				routed = append(routed, p)
+		for _, it := range items {
+			if b.route(it) {
+				routed = append(routed, it)
 			} else {
-				left = append(left, p)
+				left = append(left, it)
 			}
 		}
-		if err := k.buyUntilLimit(routed); err != nil {
+		if err := b.buyUntilLimit(routed); err != nil {
 			return nil, err
 		}
 		items = slices.DeleteFunc(routed, (*item).done)
 	}
-	for _, p := range left {
-		if k.ctx.Err() == nil {
-			k.topUp(p, nil)
+	for _, it := range left {
+		if b.ctx.Err() == nil {
+			b.topUp(it, nil)
 		}
 	}
-	return slices.DeleteFunc(left, (*item).done), k.ctx.Err()
+	return slices.DeleteFunc(left, (*item).done), b.ctx.Err()
 }
 
 // buyUntilLimit stops where a limit or a reservation may have run out, as the rest must be routed again.
-func (k *packing) buyUntilLimit(items []*item) error {
-	for _, pool := range k.Pools {
-		for _, b := range batchesOf(pool, items) {
-			for _, p := range b.items {
-				k.topUp(p, p.option)
+func (b *buyer) buyUntilLimit(items []*item) error {
+	for _, pool := range b.pools {
+		for _, batch := range batchesOf(pool, items) {
+			for _, it := range batch.items {
+				b.topUp(it, it.option)
 			}
-			b.items = slices.DeleteFunc(b.items, (*item).done)
-			loads, err := b.solve(k.ctx, k.remaining[pool])
+			batch.items = slices.DeleteFunc(batch.items, (*item).done)
+			loads, err := batch.solve(b.ctx, b.left.remaining[pool])
 			if err != nil {
 				return err
 			}
 			for _, l := range loads {
-				ranOut := k.order(pool, l)
+				ranOut := b.order(pool, l)
 				if ranOut {
 					return nil
 				}
@@ -107,8 +118,8 @@ func (k *packing) buyUntilLimit(items []*item) error {
 
 // order buys a machine for a load, unless the limits no longer allow one. It reports whether that
 // took the last slot of a reservation.
-func (k *packing) order(owner *provision.Pool, l machineLoad) (ranOut bool) {
-	claim := &NodeClaim{Option: owner.NewOption(), remaining: k.remaining[owner]}
+func (b *buyer) order(pool *provision.Pool, l machineLoad) (ranOut bool) {
+	claim := &NodeClaim{Option: pool.NewOption(), remaining: b.left.remaining[pool]}
 	var seen []*provision.Option
 	for _, s := range l.shares {
 		if o := s.item.option; !slices.Contains(seen, o) {
@@ -121,22 +132,22 @@ func (k *packing) order(owner *provision.Pool, l machineLoad) (ranOut bool) {
 		return false
 	}
 	claim.Offer = claim.cheapestLike(l.offer)
-	k.claims = append(k.claims, claim)
+	b.claims = append(b.claims, claim)
 	for _, s := range l.shares {
-		k.assignTo(s, claim)
+		b.assignTo(s, claim)
 	}
-	return k.take(owner, owner.CapacityOfType(claim.Offer.Type), claim.Offer.ReservationID)
+	return b.left.take(pool, pool.CapacityOfType(claim.Offer.Type), claim.Offer.ReservationID)
 }
 
 // cheapestLike returns the cheapest offer that uses no more of any limit than the planned one.
-func (p *NodeClaim) cheapestLike(planned *machines.Offer) *machines.Offer {
-	if !p.Types.Types().Has(planned.Type) {
-		return p.Types.Cheapest()
+func (c *NodeClaim) cheapestLike(planned *machines.Offer) *machines.Offer {
+	if !c.Types.Types().Has(planned.Type) {
+		return c.Types.Cheapest()
 	}
-	modest := p.Types.Clone()
-	for _, a := range p.remaining.Limits {
-		a.Left = a.Cost(planned.Type)
-		a.KeepAffordable(modest.Types())
+	modest := c.Types.Clone()
+	for _, limit := range c.remaining.Limits {
+		limit.Left = limit.Cost(planned.Type)
+		limit.KeepAffordable(modest.Types())
 	}
 	if cheapest := modest.Cheapest(); !cheapest.PriceUnknown {
 		return cheapest
@@ -144,65 +155,65 @@ func (p *NodeClaim) cheapestLike(planned *machines.Offer) *machines.Offer {
 	return planned
 }
 
-func (k *packing) assignTo(s share, to *NodeClaim) {
+func (b *buyer) assignTo(s share, to *NodeClaim) {
 	n := s.pieces * s.item.size
 	for _, i := range s.item.pods[:n] {
-		k.outcomes[i] = Outcome{Claim: to}
+		b.outcomes[i] = Outcome{Claim: to}
 	}
 	s.item.pods = s.item.pods[n:]
 }
 
 // topUp moves pieces into the room that is left on the machines bought so far: under the option if
 // one is given, and else under any.
-func (k *packing) topUp(p *item, only *provision.Option) {
-	for _, claim := range k.claims {
-		if p.done() {
+func (b *buyer) topUp(it *item, only *provision.Option) {
+	for _, claim := range b.claims {
+		if it.done() {
 			return
 		}
-		if only != nil && only.Pool != claim.Pool || claim.room(p) == 0 {
+		if only != nil && only.Pool != claim.Pool || claim.room(it) == 0 {
 			continue
 		}
 		switch {
 		case only != nil:
-			k.addTo(p, only, claim)
-		case len(p.groups) == 1:
-			for _, o := range p.groups[0].options {
-				k.addTo(p, with(o, p.pins), claim)
+			b.addTo(it, only, claim)
+		case len(it.groups) == 1:
+			for _, o := range it.groups[0].options {
+				b.addTo(it, with(o, it.pins), claim)
 			}
 		}
 	}
 }
 
-func (k *packing) addTo(p *item, o *provision.Option, claim *NodeClaim) {
+func (b *buyer) addTo(it *item, o *provision.Option, claim *NodeClaim) {
 	if o == nil || o.Pool != claim.Pool || !o.Types.Types().Has(claim.Offer.Type) || !o.Types.Markets().Has(claim.Offer.Market) {
 		return
 	}
-	for n := claim.room(p); n > 0; n /= 2 {
+	for n := claim.room(it); n > 0; n /= 2 {
 		both := meet(&claim.Option, o)
 		fuller := contents{slices.Clone(claim.requests), slices.Clone(claim.marks), slices.Clone(claim.lowered)}
-		fuller.load(share{p, n})
+		fuller.load(share{it, n})
 		if both != nil && both.Filter(fuller.request(&claim.remaining)) {
 			claim.Option, claim.contents = *both, fuller
-			k.assignTo(share{p, n}, claim)
+			b.assignTo(share{it, n}, claim)
 			return
 		}
 	}
 }
 
 // room returns how many of the item's pieces the machine has space for.
-func (p *NodeClaim) room(more *item) int {
-	most, t := int64(more.pieces()), p.Offer.Type
+func (c *NodeClaim) room(more *item) int {
+	most, t := int64(more.pieces()), c.Offer.Type
 	for _, wanted := range more.requests {
-		free := p.Pool.RoomFor(t, wanted.Name) - p.requests.Of(wanted.Name)
+		free := c.Pool.RoomFor(t, wanted.Name) - c.requests.Of(wanted.Name)
 		most = min(most, free/wanted.Amount)
 		if most <= 0 {
 			return 0
 		}
 	}
-	return binpack.RoomBeside(p.marks, more.marks, int(most))
+	return binpack.RoomBeside(c.marks, more.marks, int(most))
 }
 
 // Requests returns what the claim's pods and the daemons of its type take.
-func (p *NodeClaim) Requests() provision.Resources {
-	return slices.Clone(p.Pool.OverheadOf(p.Offer.Type).Requests).Add(p.requests)
+func (c *NodeClaim) Requests() provision.Resources {
+	return slices.Clone(c.Pool.OverheadOf(c.Offer.Type).Requests).Add(c.requests)
 }

@@ -13,63 +13,63 @@ import (
 )
 
 // readCluster adds the machines in flight to the cluster, and counts them against what is left to buy.
-func (p *planning) readCluster(options Options) error {
-	p.base, p.existing = p.Cluster(), map[string]bool{}
-	nodes := p.base.Nodes()
+func (c *call) readCluster(options Options) error {
+	c.base, c.existing = c.provisioner.Cluster(), map[string]bool{}
+	nodes := c.base.Nodes()
 	for _, name := range nodes {
-		p.existing[name] = false
+		c.existing[name] = false
 	}
 	for _, m := range options.Starting {
-		p.existing[m.Name] = true
-		p.base.SetNode(m.Daemons.WithheldFrom(m.Ready))
+		c.existing[m.Name] = true
+		c.base.SetNode(m.Daemons.WithheldFrom(m.Ready))
 	}
-	for _, pod := range p.pods {
+	for _, pod := range c.pods {
 		if pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" { // it must not stand in its own way
-			p.base.DeletePod(pod.Namespace, pod.Name)
+			c.base.DeletePod(pod.Namespace, pod.Name)
 		}
 	}
-	p.start = capacity{remaining: map[*provision.Pool]provision.Remaining{}, reservations: p.Reservations}
-	for _, pool := range p.Pools {
-		p.start.remaining[pool] = pool.Remaining
+	c.start = capacity{remaining: map[*provision.Pool]provision.Remaining{}, reservations: c.provisioner.Reservations}
+	for _, pool := range c.provisioner.Pools {
+		c.start.remaining[pool] = pool.Remaining
 	}
 	for i, claim := range options.InFlight {
-		if p.isExisting(claim.Node.Name) {
+		if c.isExisting(claim.Node.Name) {
 			return field.Duplicate(field.NewPath("inFlight").Index(i).Child("name"), claim.Node.Name)
 		}
-		p.addInFlight(claim)
+		c.addInFlight(claim)
 	}
-	nodes = slices.DeleteFunc(nodes, func(name string) bool { return p.existing[name] })
+	nodes = slices.DeleteFunc(nodes, func(name string) bool { return c.existing[name] })
 	for _, m := range options.Starting {
 		nodes = append(nodes, m.Name)
 	}
 	for _, claim := range options.InFlight {
 		nodes = append(nodes, claim.Node.Name)
 	}
-	p.nodeOrder, p.hasNodes = framework.NewOrder(nodes), len(nodes) > 0
-	return p.ctx.Err()
+	c.nodeOrder, c.hasNodes = framework.NewOrder(nodes), len(nodes) > 0
+	return c.ctx.Err()
 }
 
-func (p *planning) addInFlight(claim InFlight) {
+func (c *call) addInFlight(claim InFlight) {
 	node := claim.Node.Name
-	p.existing[node] = true
-	p.start.take(claim.Pool, claim.Pool.CapacityOf(claim.Node), claim.Reservation)
-	p.base.SetNode(claim.Node)
+	c.existing[node] = true
+	c.start.take(claim.Pool, claim.Pool.CapacityOf(claim.Node), claim.Reservation)
+	c.base.SetNode(claim.Node)
 	pods := slices.Clone(claim.Pods)
 	for _, d := range claim.Pool.OverheadOf(claim.Type).Daemons {
 		pods = append(pods, d.Pod)
 	}
 	for i, pod := range pods {
-		p.base.Bind(assumedPod(pod, madeUp+node+"-"+strconv.Itoa(i)), node)
+		c.base.Bind(assumedPod(pod, pod.Name+madeUp+node+"-"+strconv.Itoa(i)), node)
 	}
 }
 
-func (p *planning) isExisting(node string) bool {
-	_, exists := p.existing[node]
+func (c *call) isExisting(node string) bool {
+	_, exists := c.existing[node]
 	return exists
 }
 
-// madeUp starts the names that Pack makes up, as it starts no real name.
-const madeUp = "?"
+// madeUp is in the names that Pack makes up, as it is in no real name.
+const madeUp = "#"
 
 // assumedPod returns a shallow copy of a pod under another name.
 func assumedPod(pod *corev1.Pod, name string) *corev1.Pod {

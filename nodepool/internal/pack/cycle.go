@@ -28,25 +28,25 @@ func (m move) repeats(earlier move) bool {
 // repeat carries on a cycle while there are pods for it, and asks the filters only in the last round.
 // That is enough: each count grows by the same amount in every round, so a skew is convex in the
 // number of rounds, and a conflict never goes away.
-func (r *simulation) repeat(cycle []move) {
-	start, rounds, needs := len(r.moves), len(r.pods), map[*podGroup]int{}
+func (s *simulation) repeat(cycle []move) {
+	start, rounds, needs := len(s.moves), len(s.call.pods), map[*podGroup]int{}
 	for _, m := range cycle {
 		needs[m.group]++
 		rounds = min(rounds, len(m.group.waiting())/needs[m.group])
 	}
-	for i := 0; i < rounds*len(cycle) && r.ctx.Err() == nil; i++ {
+	for i := 0; i < rounds*len(cycle) && s.call.ctx.Err() == nil; i++ {
 		m := cycle[i%len(cycle)]
 		m.inferred, m.period = i/len(cycle) < rounds-1, len(cycle)
 		switch {
 		case m.before != nil:
-			m.placeholder = r.moves[len(r.moves)-1].placeholder
+			m.placeholder = s.moves[len(s.moves)-1].placeholder
 		case m.after != nil:
-			m.placeholder = r.openShared(m.placeholder)
+			m.placeholder = s.openShared(m.placeholder)
 		}
-		refused := !m.inferred && !r.accepts(m.group, m.placeholder.name)
-		r.bind(m)
+		refused := !m.inferred && !s.accepts(m.group, m.placeholder.name)
+		s.bind(m)
 		if refused {
-			r.undo(start)
+			s.undo(start)
 			return
 		}
 	}

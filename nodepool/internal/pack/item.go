@@ -25,26 +25,26 @@ type item struct {
 	lowered []provision.MinValues
 }
 
-func itemOf(c *podGroup, pins []provision.Requirement) *item {
-	return &item{groups: []*podGroup{c}, pins: pins, requests: c.requests, marks: c.marks, size: 1}
+func itemOf(g *podGroup, pins []provision.Requirement) *item {
+	return &item{groups: []*podGroup{g}, pins: pins, requests: g.workload.requests, marks: g.marks, size: 1}
 }
 
-func (p *item) clone() *item {
-	clone := *p
+func (it *item) clone() *item {
+	clone := *it
 	return &clone
 }
 
-func (p *item) done() bool { return len(p.pods) == 0 }
+func (it *item) done() bool { return len(it.pods) == 0 }
 
-func (p *item) pieces() int { return len(p.pods) / p.size }
+func (it *item) pieces() int { return len(it.pods) / it.size }
 
 // joinedBy returns an empty item whose piece has one more pod, or nil if marks forbid that.
-func (p *item) joinedBy(c *podGroup) *item {
-	joined := &item{groups: p.groups, pins: p.pins, requests: slices.Clone(p.requests).Add(c.requests), marks: slices.Clone(p.marks), size: p.size + 1}
-	if !slices.Contains(p.groups, c) {
-		joined.groups = append(slices.Clip(p.groups), c)
+func (it *item) joinedBy(g *podGroup) *item {
+	joined := &item{groups: it.groups, pins: it.pins, requests: slices.Clone(it.requests).Add(g.workload.requests), marks: slices.Clone(it.marks), size: it.size + 1}
+	if !slices.Contains(it.groups, g) {
+		joined.groups = append(slices.Clip(it.groups), g)
 	}
-	for _, m := range c.marks {
+	for _, m := range g.marks {
 		joined.marks = addMark(joined.marks, m)
 	}
 	if slices.ContainsFunc(joined.marks, func(m binpack.Mark) bool { return m.Adds > m.Limit }) {
@@ -54,25 +54,25 @@ func (p *item) joinedBy(c *podGroup) *item {
 }
 
 // route sets the item's option to the first that serves a piece with what is left to buy, or to nil.
-func (k *packing) route(p *item) bool {
-	p.option = nil
-	for i := 0; i < len(p.groups[0].options) && p.option == nil; i++ {
-		p.option = k.routeFrom(with(p.groups[0].options[i], p.pins), p, p.groups[1:])
+func (b *buyer) route(it *item) bool {
+	it.option = nil
+	for i := 0; i < len(it.groups[0].options) && it.option == nil; i++ {
+		it.option = b.routeFrom(with(it.groups[0].options[i], it.pins), it, it.groups[1:])
 	}
-	if p.option == nil {
+	if it.option == nil {
 		return false
 	}
-	p.lowered = lapsed(p.option.Pool, p.pins)
-	if p.option.Pool.BestEffortMinValues {
-		sized, _ := k.sizedFor(p.option, p)
-		p.lowered = append(p.lowered, sized.Shortfall()...)
+	it.lowered = lapsed(it.option.Pool, it.pins)
+	if it.option.Pool.BestEffortMinValues {
+		sized, _ := b.sizedFor(it.option, it)
+		it.lowered = append(it.lowered, sized.Shortfall()...)
 	}
 	return true
 }
 
 // routeFrom narrows an option until it suits the other groups too.
-func (k *packing) routeFrom(o *provision.Option, p *item, others []*podGroup) *provision.Option {
-	if o == nil || !k.serves(o, p) {
+func (b *buyer) routeFrom(o *provision.Option, it *item, others []*podGroup) *provision.Option {
+	if o == nil || !b.serves(o, it) {
 		return nil
 	}
 	if len(others) == 0 {
@@ -80,7 +80,7 @@ func (k *packing) routeFrom(o *provision.Option, p *item, others []*podGroup) *p
 	}
 	for _, theirs := range others[0].options {
 		if theirs.Pool == o.Pool {
-			if both := k.routeFrom(meet(o, theirs), p, others[1:]); both != nil {
+			if both := b.routeFrom(meet(o, theirs), it, others[1:]); both != nil {
 				return both
 			}
 		}
@@ -88,15 +88,15 @@ func (k *packing) routeFrom(o *provision.Option, p *item, others []*podGroup) *p
 	return nil
 }
 
-func (k *packing) serves(o *provision.Option, p *item) bool {
-	_, served := k.sizedFor(o, p)
+func (b *buyer) serves(o *provision.Option, it *item) bool {
+	_, served := b.sizedFor(o, it)
 	return served
 }
 
 // sizedFor returns what is left of an option for one piece of the item.
-func (k *packing) sizedFor(o *provision.Option, p *item) (sized provision.Option, served bool) {
-	sized, remaining := o.Clone(), k.remaining[o.Pool]
-	return sized, sized.Filter(provision.Request{Resources: p.requests, Remaining: &remaining, FirstPod: true, Lowered: lapsed(o.Pool, p.pins)})
+func (b *buyer) sizedFor(o *provision.Option, it *item) (sized provision.Option, served bool) {
+	sized, remaining := o.Clone(), b.left.remaining[o.Pool]
+	return sized, sized.Filter(provision.Request{Resources: it.requests, Remaining: &remaining, FirstPod: true, Lowered: lapsed(o.Pool, it.pins)})
 }
 
 // with returns the option under more requirements, or nil if they leave nothing.
@@ -118,25 +118,25 @@ func meet(a, b *provision.Option) *provision.Option {
 }
 
 // refuse gives the item's pods the reasons why no pool serves a piece.
-func (k *packing) refuse(p *item) {
-	first := p.groups[0]
+func (b *buyer) refuse(it *item) {
+	first := it.groups[0]
 	pinned := *first.data
-	pinned.Always.Requirements = slices.Concat(pinned.Always.Requirements, p.pins)
-	refusal := &provision.Refusal{Pools: k.Pools, Pod: &pinned, Requests: p.requests, Remaining: k.remaining}
+	pinned.Always.Requirements = slices.Concat(pinned.Always.Requirements, it.pins)
+	refusal := &provision.Refusal{Pools: b.pools, Pod: &pinned, Requests: it.requests, Remaining: b.left.remaining}
 	served := func(d *provision.Diagnosis) bool { return len(d.Reasons) == 0 }
-	if len(p.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), served) { // the rules of the others stop it
+	if len(it.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), served) { // the rules of the others stop it
 		refusal.Causes = []reason.Reason{noRoomBesideAffinity()}
 	}
-	k.refuseAll(p.pods, refusal)
+	b.refuseAll(it.pods, refusal)
 }
 
 func noRoomBesideAffinity() reason.Reason {
 	return reason.Reason{Code: reason.NoRoomBesideAffinity, Field: provision.PodAffinityField}
 }
 
-func (k *packing) refuseAll(pods []int, refusal *provision.Refusal) {
+func (b *buyer) refuseAll(pods []int, refusal *provision.Refusal) {
 	for _, i := range pods {
-		k.outcomes[i] = Outcome{Refusal: refusal}
+		b.outcomes[i] = Outcome{Refusal: refusal}
 	}
 }
 

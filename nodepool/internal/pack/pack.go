@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
@@ -41,16 +42,23 @@ type Results struct {
 	NotChecked []reason.Reason
 }
 
+// Outcome is what has become of a pod. One field is set in the end.
+type Outcome struct {
+	Existing string
+	Claim    *NodeClaim
+	Refusal  *provision.Refusal
+}
+
 // Pack places the pods, none of which is nil.
 func Pack(ctx context.Context, provisioner *provision.Provisioner, pods []*corev1.Pod, options Options) (Results, error) {
-	p := &planning{Provisioner: provisioner, ctx: ctx, pods: pods, sharedOptions: map[string]*podOptions{}}
-	if err := p.readCluster(options); err != nil {
+	c := &call{provisioner: provisioner, ctx: ctx, pods: pods, sharedOptions: map[string]*podOptions{}}
+	if err := c.readCluster(options); err != nil {
 		return Results{}, err
 	}
-	if err := p.groupPods(); err != nil {
+	if err := c.groupPods(); err != nil {
 		return Results{}, err
 	}
-	best, err := p.bestAttempt()
+	best, err := c.bestAttempt()
 	if err != nil {
 		return Results{}, err
 	}
@@ -58,9 +66,9 @@ func Pack(ctx context.Context, provisioner *provision.Provisioner, pods []*corev
 	return best.results(), nil
 }
 
-// planning is one call of Pack. It knows pods by their place in the input.
-type planning struct {
-	*provision.Provisioner
+// call is what all attempts of one call of Pack start from. It knows pods by their place in the input.
+type call struct {
+	provisioner   *provision.Provisioner
 	ctx           context.Context
 	pods          []*corev1.Pod
 	workloads     []*workload
@@ -75,13 +83,11 @@ type planning struct {
 	hasNodes  bool
 }
 
-// packing is one attempt.
-type packing struct {
-	*planning
-	capacity
-	groups   []*podGroup
-	outcomes []Outcome
-	claims   []*NodeClaim
+// attempt takes the pods through the steps once.
+type attempt struct {
+	call   *call
+	groups []*podGroup
+	buyer  *buyer
 	// sequence lists the pods whose order of binding matters.
 	sequence []int
 
@@ -89,44 +95,38 @@ type packing struct {
 	bought bool
 	// selectsDaemons is set if a pod's rules would count the daemons of the new nodes.
 	selectsDaemons bool
-	notChecked     []reason.Reason
 }
 
-// Outcome is what has become of a pod. One field is set in the end.
-type Outcome struct {
-	Existing string
-	Claim    *NodeClaim
-	Refusal  *provision.Refusal
-}
-
-func (p *planning) newPacking() *packing {
-	return &packing{planning: p, capacity: p.start.clone(), groups: p.newGroups(), outcomes: make([]Outcome, len(p.pods))}
+func (c *call) newAttempt() *attempt {
+	b := &buyer{ctx: c.ctx, pools: c.provisioner.Pools, limited: c.provisioner.HasLimits(), left: c.start.clone(), outcomes: make([]Outcome, len(c.pods))}
+	return &attempt{call: c, groups: c.newGroups(), buyer: b}
 }
 
 // run makes the attempt. It stops early if some pod must give up a preference.
-func (k *packing) run() (relax bool, err error) {
-	k.relateGroups()
-	s := k.newSimulation()
+func (a *attempt) run() (relax bool, err error) {
+	ctx := a.call.ctx
+	a.relateGroups()
+	s := a.newSimulation()
 	items := s.assign()
-	if k.ctx.Err() != nil || k.canRelax() {
-		return true, k.ctx.Err()
+	if ctx.Err() != nil || a.canRelax() {
+		return true, ctx.Err()
 	}
-	k.bought = true
-	if err := k.buyAll(items); err != nil {
+	a.bought = true
+	if err := a.buyer.buyAll(items); err != nil {
 		return false, err
 	}
-	k.nameClaims()
-	s.verify()
-	return k.canRelax(), k.ctx.Err()
+	a.nameClaims()
+	a.verify(s.moves)
+	return a.canRelax(), ctx.Err()
 }
 
-// nameClaims gives each claim a name that no other node has.
-func (k *packing) nameClaims() {
+// nameClaims gives each claim that has none a name that no other node has.
+func (a *attempt) nameClaims() {
 	counts, taken := map[*provision.Pool]int{}, map[string]bool{"": true}
-	for _, claim := range k.claims {
+	for _, claim := range a.buyer.claims {
 		// A hostname label has at most 63 characters.
 		prefix := strings.TrimRight(claim.Pool.Name[:min(len(claim.Pool.Name), 50)], ".") + "-"
-		for taken[claim.Name] || k.isExisting(claim.Name) {
+		for taken[claim.Name] || a.call.isExisting(claim.Name) {
 			counts[claim.Pool]++
 			claim.Name = prefix + strconv.Itoa(counts[claim.Pool])
 		}
@@ -134,53 +134,42 @@ func (k *packing) nameClaims() {
 	}
 }
 
-func (k *packing) results() Results {
-	results := Results{Claims: k.claims, Outcomes: k.outcomes, Order: make([]int, 0, len(k.pods))}
-	for _, claim := range k.claims {
+func (a *attempt) results() Results {
+	pods := a.call.pods
+	results := Results{Claims: a.buyer.claims, Outcomes: a.buyer.outcomes, Order: make([]int, 0, len(pods)), NotChecked: a.notChecked()}
+	for _, claim := range results.Claims {
 		claim.Pods = make([]*corev1.Pod, 0, claim.requests.Of(corev1.ResourcePods))
-	}
-	bind := func(i int) {
-		o := k.outcomes[i]
-		if o.Refusal == nil {
-			results.Order = append(results.Order, i)
-		}
-		if o.Claim != nil {
-			o.Claim.Pods = append(o.Claim.Pods, k.pods[i])
-		}
-	}
-	sequenced := make([]bool, len(k.pods))
-	for _, i := range k.sequence {
-		sequenced[i] = true
-	}
-	for i := range k.pods {
-		if !sequenced[i] {
-			bind(i)
-		}
-	}
-	for _, i := range k.sequence {
-		bind(i)
-	}
-	for _, g := range k.groups {
-		k.note(g.data.NotChecked...)
-	}
-	if k.selectsDaemons && len(k.claims) > 0 {
-		k.note(provision.NotChecked("daemons", "affinity and spread rules that select the daemons of new nodes"))
-	}
-	for _, claim := range k.claims {
-		k.note(claim.Pool.Unchecked(claim.Requirements)...)
 		if id := claim.Offer.ReservationID; id != "" {
 			claim.Reserve(id)
 		}
 	}
-	seen := map[reason.Reason]bool{}
-	for _, r := range k.notChecked {
-		if !seen[r] {
-			seen[r], results.NotChecked = true, append(results.NotChecked, r)
+	bound := make([]bool, len(pods))
+	for _, i := range a.sequence {
+		bound[i] = true
+	}
+	for i, o := range results.Outcomes {
+		if !bound[i] && o.Refusal == nil {
+			results.Order = append(results.Order, i)
+		}
+	}
+	results.Order = append(results.Order, a.sequence...)
+	for _, i := range results.Order {
+		if claim := results.Outcomes[i].Claim; claim != nil {
+			claim.Pods = append(claim.Pods, pods[i])
 		}
 	}
 	return results
 }
 
-func (k *packing) note(notChecked ...reason.Reason) {
-	k.notChecked = append(k.notChecked, notChecked...)
+func (a *attempt) notChecked() (all []reason.Reason) {
+	for _, g := range a.groups {
+		all = append(append(all, g.notChecked...), g.data.NotChecked...)
+	}
+	if a.selectsDaemons && len(a.buyer.claims) > 0 {
+		all = append(all, provision.NotChecked(provision.DaemonsField, "affinity and spread rules that select the daemons of new nodes"))
+	}
+	for _, claim := range a.buyer.claims {
+		all = append(all, claim.Pool.Unchecked(claim.Requirements)...)
+	}
+	return distinct.Append(nil, all...)
 }

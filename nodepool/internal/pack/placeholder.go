@@ -36,11 +36,11 @@ type placeholder struct {
 	fullFor *podGroup
 }
 
-func (s *placeholder) overflow() string { return s.name + "+" }
+func (holder *placeholder) overflow() string { return holder.name + "+" }
 
 // node has room for anything, or for nothing.
-func (s *placeholder) node(name string, open bool) *corev1.Node {
-	node := s.option.Node(name, s.offer)
+func (holder *placeholder) node(name string, open bool) *corev1.Node {
+	node := holder.option.Node(name, holder.offer)
 	node.Status.Capacity = nil
 	for name := range node.Status.Allocatable {
 		node.Status.Allocatable[name] = *resource.NewQuantity(math.MaxInt64, resource.DecimalSI)
@@ -51,82 +51,82 @@ func (s *placeholder) node(name string, open bool) *corev1.Node {
 	return node
 }
 
-func (r *simulation) newPlaceholder(p *item) *placeholder {
-	sized, _ := r.sizedFor(p.option, p)
-	made := &placeholder{name: r.newName(), item: p, option: p.option, offer: sized.Types.Cheapest()}
+func (s *simulation) newPlaceholder(it *item) *placeholder {
+	sized, _ := s.buyer.sizedFor(it.option, it)
+	made := &placeholder{name: s.newName(), item: it, option: it.option, offer: sized.Types.Cheapest()}
 	made.site = made
 	return made
 }
 
 // enter counts one more pod of a placeholder, which may be nil, and returns the node that holds it.
-func (r *simulation) enter(s *placeholder) (node string) {
-	if s == nil {
+func (s *simulation) enter(holder *placeholder) (node string) {
+	if holder == nil {
 		return ""
 	}
-	s.pods++
-	if s.shared {
-		return s.name
+	holder.pods++
+	if holder.shared {
+		return holder.name
 	}
-	if s.pods == 1 {
-		r.placeholders[s.overflow()] = s
-		r.cluster.SetNode(s.node(s.overflow(), false))
+	if holder.pods == 1 {
+		s.placeholders[holder.overflow()] = holder
+		s.cluster.SetNode(holder.node(holder.overflow(), false))
 	}
-	return s.overflow()
+	return holder.overflow()
 }
 
-func (r *simulation) leave(s *placeholder) {
-	if s == nil {
+func (s *simulation) leave(holder *placeholder) {
+	if holder == nil {
 		return
 	}
-	s.pods--
-	if s.pods == 0 && s.shared {
-		r.remove(s.name)
-	} else if s.pods == 0 {
-		r.remove(s.overflow())
+	holder.pods--
+	if holder.pods == 0 && holder.shared {
+		s.remove(holder.name)
+	} else if holder.pods == 0 {
+		s.remove(holder.overflow())
 	}
 }
 
-func (r *simulation) remove(name string) {
-	delete(r.placeholders, name)
-	r.cluster.DeleteNode(name)
+func (s *simulation) remove(name string) {
+	delete(s.placeholders, name)
+	s.cluster.DeleteNode(name)
 }
 
 // sitesOf opens a site in each combination of domains that some pool offers the group. They come in
 // the order of its options, and then of price.
-func (r *simulation) sitesOf(c *podGroup) []*placeholder {
-	sites, open := r.openSites[c]
-	if open || !r.buying || !c.simulated {
+func (s *simulation) sitesOf(g *podGroup) []*placeholder {
+	sites, open := s.openSites[g]
+	if open || !s.buying || !g.simulated {
 		return sites
 	}
-	keys, seen := c.siteKeys(), map[string]bool{}
-	for _, o := range c.options {
-		if !r.serves(o, itemOf(c, nil)) {
+	keys, seen := g.siteKeys(), map[string]bool{}
+	for _, o := range g.options {
+		if !s.buyer.serves(o, itemOf(g, nil)) {
 			continue
 		}
 		first := len(sites)
-		r.split(c, o, keys, nil, func(p *item) bool {
+		s.split(g, o, keys, nil, func(it *item) bool {
 			var domains []byte
-			for _, pin := range p.pins {
+			for _, pin := range it.pins {
 				domains = framework.AppendText(strconv.AppendBool(domains, pin.Absent), pin.Values...)
 			}
 			if !seen[string(domains)] {
-				seen[string(domains)], sites = true, append(sites, r.newPlaceholder(p))
+				seen[string(domains)], sites = true, append(sites, s.newPlaceholder(it))
 			}
 			return len(sites) < maxSites
 		})
 		slices.SortStableFunc(sites[first:], func(a, b *placeholder) int { return machines.CompareOffers(a.offer, b.offer) })
 	}
 	for _, site := range sites {
-		r.cluster.SetNode(site.node(site.name, true))
+		s.cluster.SetNode(site.node(site.name, true))
 	}
-	r.openSites[c] = sites
+	s.openSites[g] = sites
 	return sites
 }
 
-func (c *podGroup) siteKeys() []string {
-	keys := slices.Clone(c.domainKeys)
-	if c.sameNode { // its targets will lie in the same domains
-		for _, target := range c.targets {
+func (g *podGroup) siteKeys() []string {
+	keys := slices.Clone(g.domainKeys)
+	if g.sameNode { // its targets will lie in the same domains
+		for _, target := range g.targets {
 			keys = append(keys, target.domainKeys...)
 		}
 	}
@@ -136,32 +136,32 @@ func (c *podGroup) siteKeys() []string {
 
 // deadEnd is for a group without sites. If a pool would serve it but for the need to settle its
 // domains, as minValues can bring about, it returns pins that show this.
-func (r *simulation) deadEnd(c *podGroup) (pins []provision.Requirement) {
-	p := itemOf(c, nil)
-	if !r.route(p) {
+func (s *simulation) deadEnd(g *podGroup) (pins []provision.Requirement) {
+	it := itemOf(g, nil)
+	if !s.buyer.route(it) {
 		return nil
 	}
-	for _, key := range c.siteKeys() {
-		choices := pinsFor(p.option, key)
-		if i := slices.IndexFunc(choices, func(pin provision.Requirement) bool { return with(p.option, []provision.Requirement{pin}) != nil }); i >= 0 {
-			pins, p.option = append(pins, choices[i]), with(p.option, choices[i:i+1])
+	for _, key := range g.siteKeys() {
+		choices := pinsFor(it.option, key)
+		if i := slices.IndexFunc(choices, func(pin provision.Requirement) bool { return with(it.option, []provision.Requirement{pin}) != nil }); i >= 0 {
+			pins, it.option = append(pins, choices[i]), with(it.option, choices[i:i+1])
 		}
 	}
 	return pins
 }
 
 // split yields an item for each way to pin the keys under the option, until told to stop.
-func (r *simulation) split(c *podGroup, o *provision.Option, keys []string, pins []provision.Requirement, yield func(*item) bool) bool {
-	p := itemOf(c, pins)
-	p.option = o
-	if o == nil || !r.serves(o, p) {
+func (s *simulation) split(g *podGroup, o *provision.Option, keys []string, pins []provision.Requirement, yield func(*item) bool) bool {
+	it := itemOf(g, pins)
+	it.option = o
+	if o == nil || !s.buyer.serves(o, it) {
 		return true
 	}
 	if len(keys) == 0 {
-		return yield(p)
+		return yield(it)
 	}
 	for _, pin := range pinsFor(o, keys[0]) {
-		if !r.split(c, with(o, []provision.Requirement{pin}), keys[1:], append(slices.Clip(pins), pin), yield) {
+		if !s.split(g, with(o, []provision.Requirement{pin}), keys[1:], append(slices.Clip(pins), pin), yield) {
 			return false
 		}
 	}
@@ -187,65 +187,65 @@ func pinsFor(o *provision.Option, key string) (pins []provision.Requirement) {
 	return append(pins, pinTo(key, "", false))
 }
 
-func (r *simulation) closeSites() {
-	for _, sites := range r.openSites {
+func (s *simulation) closeSites() {
+	for _, sites := range s.openSites {
 		for _, site := range sites {
-			r.cluster.DeleteNode(site.name)
+			s.cluster.DeleteNode(site.name)
 		}
 	}
-	clear(r.openSites)
+	clear(s.openSites)
 }
 
 // startShared binds a member of the group to a new shared placeholder, whose labels suit the whole item.
-func (r *simulation) startShared(c *podGroup, site *placeholder, suiting *item) bool {
-	model := r.newPlaceholder(suiting)
+func (s *simulation) startShared(g *podGroup, site *placeholder, suiting *item) bool {
+	model := s.newPlaceholder(suiting)
 	model.site = site
-	s := r.openShared(model)
-	if !r.accepts(c, s.name) {
-		r.remove(s.name)
+	holder := s.openShared(model)
+	if !s.accepts(g, holder.name) {
+		s.remove(holder.name)
 		return false
 	}
-	alone := itemOf(c, suiting.pins)
+	alone := itemOf(g, suiting.pins)
 	alone.option = suiting.option
-	r.bind(move{group: c, placeholder: s, after: alone})
+	s.bind(move{group: g, placeholder: holder, after: alone})
 	return true
 }
 
 // openShared adds an empty shared placeholder with the labels of another.
-func (r *simulation) openShared(like *placeholder) *placeholder {
-	s := &placeholder{name: r.newName(), shared: true, site: like.site, option: like.option, offer: like.offer}
-	r.placeholders[s.name] = s
-	r.cluster.SetNode(s.node(s.name, true))
-	return s
+func (s *simulation) openShared(like *placeholder) *placeholder {
+	holder := &placeholder{name: s.newName(), shared: true, site: like.site, option: like.option, offer: like.offer}
+	s.placeholders[holder.name] = holder
+	s.cluster.SetNode(holder.node(holder.name, true))
+	return holder
 }
 
 // join binds a member of the group to a shared placeholder that the filters accept, if some machine holds
 // them all: one of its present pool, unless any will do.
-func (r *simulation) join(c *podGroup, anyPool bool) bool {
-	for name := range r.check(c).All() {
-		s := r.placeholders[name]
-		if s == nil || !s.shared || s.fullFor == c && !anyPool {
+func (s *simulation) join(g *podGroup, anyPool bool) bool {
+	for name := range s.check(g).All() {
+		holder := s.placeholders[name]
+		if holder == nil || !holder.shared || holder.fullFor == g && !anyPool {
 			continue
 		}
-		joined := s.item.joinedBy(c)
+		joined := holder.item.joinedBy(g)
 		if joined != nil {
-			joined.pins = r.pinsWith(s, c)
+			joined.pins = s.pinsWith(holder, g)
 		}
-		if joined != nil && r.route(joined) && (anyPool || joined.option.Pool == s.item.option.Pool) {
-			r.bind(move{group: c, placeholder: s, before: s.item, after: joined})
+		if joined != nil && s.buyer.route(joined) && (anyPool || joined.option.Pool == holder.item.option.Pool) {
+			s.bind(move{group: g, placeholder: holder, before: holder.item, after: joined})
 			return true
 		}
-		s.fullFor, c.noRoom = c, true
+		holder.fullFor, g.noRoom = g, true
 	}
 	return false
 }
 
 // pinsWith also pins the placeholder to its present domains for the keys that matter only to the group.
-func (r *simulation) pinsWith(s *placeholder, c *podGroup) []provision.Requirement {
-	pins := s.item.pins
-	for _, key := range c.domainKeys {
+func (s *simulation) pinsWith(holder *placeholder, g *podGroup) []provision.Requirement {
+	pins := holder.item.pins
+	for _, key := range g.domainKeys {
 		if !slices.ContainsFunc(pins, func(pin provision.Requirement) bool { return pin.Key == key }) {
-			value, present := r.cluster.Node(s.name).Labels[key]
+			value, present := s.cluster.Node(holder.name).Labels[key]
 			pins = append(slices.Clip(pins), pinTo(key, value, present))
 		}
 	}

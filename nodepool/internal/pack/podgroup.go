@@ -12,8 +12,10 @@ import (
 
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/storage"
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // workload is the pods that no rule can tell apart. It lasts through all attempts.
@@ -27,15 +29,15 @@ type workload struct {
 	// hasClaims is set if binding a pod takes more than room, and sharesClaim if that decides the zone
 	// of other pods too.
 	hasClaims, sharesClaim bool
-	hints
+	hints                  hints
 }
 
 // variant is a workload's pod with some of its preferences made required.
 type variant struct {
 	strict *corev1.Pod
 	// pods is how many of the workload's pods the next attempt places so.
-	pods int
-	*podOptions
+	pods    int
+	options *podOptions
 }
 
 // podOptions is what pods ask of a node, and the options that they so have. Workloads share it.
@@ -48,10 +50,12 @@ type podOptions struct {
 
 // podGroup is the pods of one variant of a workload, in one attempt.
 type podGroup struct {
-	*workload
-	variant
-	level   int
-	members []int
+	workload *workload
+	members  []int
+	// level is the variant's place among the workload's, and strict its pod.
+	level  int
+	strict *corev1.Pod
+	*podOptions
 
 	relations
 	// marks keep the members off a node that has the wrong pods or ports.
@@ -67,47 +71,48 @@ type podGroup struct {
 	// were left out that had a choice before other groups came. repelled: a running pod kept one off its
 	// claim. refusedOnClaim: any rule did.
 	noRoom, overtaken, repelled, refusedOnClaim bool
+	notChecked                                  []reason.Reason
 }
 
 func (g *podGroup) waiting() []int { return g.members[g.assigned:] }
 
-func (g *podGroup) hasPreferences() bool { return g.level < len(g.variants)-1 }
+func (g *podGroup) hasPreferences() bool { return g.level < len(g.workload.variants)-1 }
 
 // checked reports whether rules beyond those of the packer bear on each member's binding.
-func (g *podGroup) checked() bool { return g.hasClaims || g.data.Extension != nil }
+func (g *podGroup) checked() bool { return g.workload.hasClaims || g.data.OtherRules != nil }
 
 // groupPods sorts the pods into workloads.
-func (p *planning) groupPods() error {
+func (c *call) groupPods() error {
 	byKey := map[string]*workload{}
-	selected := selectedLabels(p.pods)
+	selected := selectedLabels(c.pods)
 	var key, lastKey []byte
 	var w *workload
-	for i, pod := range p.pods {
-		if i == 0 || pod != p.pods[i-1] {
-			key = p.appendKey(key[:0], pod, selected)
+	for i, pod := range c.pods {
+		if i == 0 || pod != c.pods[i-1] {
+			key = c.appendKey(key[:0], pod, selected)
 			if !bytes.Equal(key, lastKey) {
 				w = byKey[string(key)]
 			}
 			if w == nil {
-				w = p.newWorkload(pod)
-				byKey[string(key)], p.workloads = w, append(p.workloads, w)
+				w = c.newWorkload(pod)
+				byKey[string(key)], c.workloads = w, append(c.workloads, w)
 			}
 			key, lastKey = lastKey, key
 		}
 		w.indexes = append(w.indexes, i)
 		w.variants[0].pods++
-		if i%64 == 0 && p.ctx.Err() != nil {
-			return p.ctx.Err()
+		if i%64 == 0 && c.ctx.Err() != nil {
+			return c.ctx.Err()
 		}
 	}
-	p.findSharedClaims()
+	c.findSharedClaims()
 	return nil
 }
 
 // appendKey adds to what the scheduler reads of a pod itself what the rules of other pods read of it.
-func (p *planning) appendKey(key []byte, pod *corev1.Pod, selected []string) []byte {
-	key = framework.AppendText(p.AppendKey(key, pod), pod.Namespace)
-	if p.hasNodes || p.HasExtensions() { // these may select by any label
+func (c *call) appendKey(key []byte, pod *corev1.Pod, selected []string) []byte {
+	key = c.provisioner.AppendKey(key, pod)
+	if c.hasNodes { // their pods may select by any label
 		key = framework.AppendLabels(key, pod.Labels)
 	}
 	for _, name := range selected {
@@ -122,19 +127,22 @@ func (p *planning) appendKey(key []byte, pod *corev1.Pod, selected []string) []b
 	return key
 }
 
-func (p *planning) newWorkload(pod *corev1.Pod) *workload {
-	w := &workload{pod: pod, requests: provision.RequestsOf(pod), hasClaims: len(pod.Spec.ResourceClaims) > 0 || provision.HasDisks(&pod.Spec)}
-	for _, strict := range p.Preferences(pod) {
+func (c *call) newWorkload(pod *corev1.Pod) *workload {
+	w := &workload{pod: pod, requests: c.provisioner.RequestsOf(pod), hasClaims: len(pod.Spec.ResourceClaims) > 0}
+	for i := range pod.Spec.Volumes {
+		w.hasClaims = w.hasClaims || storage.Matters(&pod.Spec.Volumes[i])
+	}
+	for _, strict := range c.provisioner.Preferences(pod) {
 		w.variants = append(w.variants, variant{strict: strict})
 	}
 	return w
 }
 
 // findSharedClaims marks the workloads whose pods use a claim that has no volume yet, and not alone.
-func (p *planning) findSharedClaims() {
+func (c *call) findSharedClaims() {
 	users := map[types.NamespacedName][]*workload{}
-	for _, w := range p.workloads {
-		for _, claim := range p.UnboundClaims(w.pod) {
+	for _, w := range c.workloads {
+		for _, claim := range c.provisioner.UnboundClaims(w.pod) {
 			users[claim] = append(users[claim], w)
 		}
 	}
@@ -146,32 +154,32 @@ func (p *planning) findSharedClaims() {
 }
 
 // newGroups divides each workload among its variants.
-func (p *planning) newGroups() (groups []*podGroup) {
-	for _, w := range p.workloads {
+func (c *call) newGroups() (groups []*podGroup) {
+	for _, w := range c.workloads {
 		rest := w.indexes
 		for level := range w.variants {
 			v := &w.variants[level]
-			if v.pods == 0 || p.ctx.Err() != nil {
+			if v.pods == 0 || c.ctx.Err() != nil {
 				continue
 			}
-			if v.podOptions == nil {
-				v.podOptions = p.optionsOf(v.strict)
+			if v.options == nil {
+				v.options = c.optionsOf(v.strict)
 			}
-			groups = append(groups, &podGroup{workload: w, variant: *v, level: level, members: rest[:v.pods:v.pods]})
+			groups = append(groups, &podGroup{workload: w, strict: v.strict, podOptions: v.options, level: level, members: rest[:v.pods:v.pods]})
 			rest = rest[v.pods:]
 		}
 	}
 	return groups
 }
 
-func (p *planning) optionsOf(pod *corev1.Pod) *podOptions {
-	data := p.PodData(pod)
+func (c *call) optionsOf(pod *corev1.Pod) *podOptions {
+	data := c.provisioner.PodData(pod)
 	key, shareable := data.Key()
-	if known := p.sharedOptions[key]; shareable && known != nil {
+	if known := c.sharedOptions[key]; shareable && known != nil {
 		return known
 	}
 	found := &podOptions{data: data}
-	for o := range p.Options(data) {
+	for o := range c.provisioner.Options(data) {
 		if o.Pool.NoCatalog {
 			found.unknown = append(found.unknown, &o)
 		} else {
@@ -179,7 +187,7 @@ func (p *planning) optionsOf(pod *corev1.Pod) *podOptions {
 		}
 	}
 	if shareable {
-		p.sharedOptions[key] = found
+		c.sharedOptions[key] = found
 	}
 	return found
 }

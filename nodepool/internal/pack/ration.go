@@ -14,56 +14,56 @@ import (
 // each group gets the same share of its replicas, in the order in which the simulation placed them.
 
 // buyAll buys machines for the items, and refuses the pods that get none.
-func (k *packing) buyAll(items []*item) error {
-	start := k.save()
-	left, err := k.buy(cloneItems(items))
+func (b *buyer) buyAll(items []*item) error {
+	start := b.save()
+	left, err := b.buy(cloneItems(items))
 	if short := poolsShortFor(left); err == nil && len(short) > 0 {
-		left, err = k.buyAgain(start, items, short, left)
+		left, err = b.buyAgain(start, items, short, left)
 	}
-	for _, p := range left {
-		k.refuse(p)
+	for _, it := range left {
+		b.refuse(it)
 	}
 	return err
 }
 
 // buyAgain serves first the items that only the pools whose limits ran out can serve.
-func (k *packing) buyAgain(start checkpoint, items []*item, short map[*provision.Pool]bool, left []*item) ([]*item, error) {
-	first := k.save()
-	k.restore(start)
+func (b *buyer) buyAgain(start checkpoint, items []*item, short map[*provision.Pool]bool, left []*item) ([]*item, error) {
+	first := b.save()
+	b.restore(start)
 	var contested, free []*item
-	for _, p := range items {
-		if k.dependsOn(p, short) {
-			contested = append(contested, p)
+	for _, it := range items {
+		if b.dependsOn(it, short) {
+			contested = append(contested, it)
 		} else {
-			free = append(free, p)
+			free = append(free, it)
 		}
 	}
-	if !slices.ContainsFunc(left, func(p *item) bool { return p.groups[0].simulated }) {
+	if !slices.ContainsFunc(left, func(it *item) bool { return it.groups[0].simulated }) {
 		if len(free) == 0 {
-			k.restore(first)
+			b.restore(first)
 			return left, nil
 		}
-		return k.buyInTurn(contested, free, first, left)
+		return b.buyInTurn(contested, free, first, left)
 	}
-	for _, queue := range k.queuesOf(contested) {
-		if err := k.ration(queue); err != nil {
+	for _, queue := range b.queuesOf(contested) {
+		if err := b.ration(queue); err != nil {
 			return nil, err
 		}
 	}
-	return k.buy(free)
+	return b.buy(free)
 }
 
 // buyInTurn is for pods that the packer may leave out as it likes. It falls back on the first try if the
 // second leaves out one that others depend on.
-func (k *packing) buyInTurn(contested, free []*item, first checkpoint, leftAtFirst []*item) ([]*item, error) {
-	left, err := k.buy(contested)
+func (b *buyer) buyInTurn(contested, free []*item, first checkpoint, leftAtFirst []*item) ([]*item, error) {
+	left, err := b.buy(contested)
 	if err != nil {
 		return nil, err
 	}
-	more, err := k.buy(free)
+	more, err := b.buy(free)
 	left = append(left, more...)
-	if slices.ContainsFunc(left, func(p *item) bool { return p.groups[0].simulated }) {
-		k.restore(first)
+	if slices.ContainsFunc(left, func(it *item) bool { return it.groups[0].simulated }) {
+		b.restore(first)
 		return leftAtFirst, err
 	}
 	return left, err
@@ -71,38 +71,38 @@ func (k *packing) buyInTurn(contested, free []*item, first checkpoint, leftAtFir
 
 // checkpoint is all that buying changes.
 type checkpoint struct {
-	capacity
+	left     capacity
 	outcomes []Outcome
 	claims   []*NodeClaim
 	contents []NodeClaim
 }
 
 // save is free while no pool has limits, as nothing is then taken back.
-func (k *packing) save() checkpoint {
-	if !slices.ContainsFunc(k.Pools, func(p *provision.Pool) bool { return len(p.Limits) > 0 }) {
+func (b *buyer) save() checkpoint {
+	if !b.limited {
 		return checkpoint{}
 	}
-	c := checkpoint{k.clone(), slices.Clone(k.outcomes), slices.Clone(k.claims), make([]NodeClaim, len(k.claims))}
-	for i, claim := range k.claims {
+	c := checkpoint{b.left.clone(), slices.Clone(b.outcomes), slices.Clone(b.claims), make([]NodeClaim, len(b.claims))}
+	for i, claim := range b.claims {
 		c.contents[i] = *claim
 	}
 	return c
 }
 
-func (k *packing) restore(c checkpoint) {
+func (b *buyer) restore(c checkpoint) {
 	// Refusals share the map of what remains, so as to speak of the plan as it ends.
-	maps.Copy(k.remaining, c.remaining)
-	copy(k.outcomes, c.outcomes)
-	k.reservations, k.claims = c.reservations, slices.Clone(c.claims)
-	for i, claim := range k.claims {
+	maps.Copy(b.left.remaining, c.left.remaining)
+	copy(b.outcomes, c.outcomes)
+	b.left.reservations, b.claims = c.left.reservations, slices.Clone(c.claims)
+	for i, claim := range b.claims {
 		*claim = c.contents[i]
 	}
 }
 
 func cloneItems(items []*item) []*item {
 	clones := make([]*item, len(items))
-	for i, p := range items {
-		clones[i] = p.clone()
+	for i, it := range items {
+		clones[i] = it.clone()
 	}
 	return clones
 }
@@ -110,8 +110,8 @@ func cloneItems(items []*item) []*item {
 // poolsShortFor returns the pools whose limits may have left out these items.
 func poolsShortFor(left []*item) map[*provision.Pool]bool {
 	short := map[*provision.Pool]bool{}
-	for _, p := range left {
-		for _, o := range p.groups[0].options {
+	for _, it := range left {
+		for _, o := range it.groups[0].options {
 			if len(o.Pool.Limits) > 0 {
 				short[o.Pool] = true
 			}
@@ -121,9 +121,9 @@ func poolsShortFor(left []*item) map[*provision.Pool]bool {
 }
 
 // dependsOn reports whether only those pools serve the item.
-func (k *packing) dependsOn(p *item, pools map[*provision.Pool]bool) bool {
-	return !slices.ContainsFunc(p.groups[0].options, func(o *provision.Option) bool {
-		return !pools[o.Pool] && k.routeFrom(with(o, p.pins), p, p.groups[1:]) != nil
+func (b *buyer) dependsOn(it *item, pools map[*provision.Pool]bool) bool {
+	return !slices.ContainsFunc(it.groups[0].options, func(o *provision.Option) bool {
+		return !pools[o.Pool] && b.routeFrom(with(o, it.pins), it, it.groups[1:]) != nil
 	})
 }
 
@@ -137,19 +137,19 @@ type queueEntry struct {
 
 // queuesOf returns a queue for each pool that items would go to first, the lightest pool first: its pods
 // have the fewest pools left to try. All the items of a group are in one queue.
-func (k *packing) queuesOf(items []*item) [][]queueEntry {
-	queues, queueOf := make([][]queueEntry, len(k.Pools)+1), map[*podGroup]int{}
-	for _, p := range items {
-		g := p.groups[0]
+func (b *buyer) queuesOf(items []*item) [][]queueEntry {
+	queues, queueOf := make([][]queueEntry, len(b.pools)+1), map[*podGroup]int{}
+	for _, it := range items {
+		g := it.groups[0]
 		if _, known := queueOf[g]; !known {
-			queueOf[g] = len(k.Pools)
-			if k.route(p) {
-				queueOf[g] = len(k.Pools) - 1 - slices.Index(k.Pools, p.option.Pool)
+			queueOf[g] = len(b.pools)
+			if b.route(it) {
+				queueOf[g] = len(b.pools) - 1 - slices.Index(b.pools, it.option.Pool)
 			}
 		}
-		for piece := range slices.Chunk(p.pods, p.size) {
+		for piece := range slices.Chunk(it.pods, it.size) {
 			before, _ := slices.BinarySearch(g.members, piece[0])
-			queues[queueOf[g]] = append(queues[queueOf[g]], queueEntry{p, piece, float64(before) / float64(len(g.members))})
+			queues[queueOf[g]] = append(queues[queueOf[g]], queueEntry{it, piece, float64(before) / float64(len(g.members))})
 		}
 	}
 	for _, queue := range queues {
@@ -162,21 +162,21 @@ func (k *packing) queuesOf(items []*item) [][]queueEntry {
 func itemsOf(stretch []queueEntry) (items []*item) {
 	gathered := map[*item]*item{}
 	for _, e := range stretch {
-		p := gathered[e.item]
-		if p == nil {
-			p = e.item.clone()
-			p.pods, gathered[e.item], items = nil, p, append(items, p)
+		it := gathered[e.item]
+		if it == nil {
+			it = e.item.clone()
+			it.pods, gathered[e.item], items = nil, it, append(items, it)
 		}
-		p.pods = append(p.pods, e.pods...)
+		it.pods = append(it.pods, e.pods...)
 	}
 	return items
 }
 
 // ration serves a queue from its front. Once a group's piece finds no place, the rest of that group are
 // refused with it, as their domains were chosen on the strength of its own.
-func (k *packing) ration(queue []queueEntry) error {
+func (b *buyer) ration(queue []queueEntry) error {
 	for len(queue) > 0 {
-		served, err := k.serveFront(queue)
+		served, err := b.serveFront(queue)
 		if err != nil {
 			return err
 		}
@@ -185,12 +185,12 @@ func (k *packing) ration(queue []queueEntry) error {
 			continue
 		}
 		first := itemsOf(queue[:1])[0]
-		k.refuse(first)
-		refusal := k.outcomes[first.pods[0]].Refusal
+		b.refuse(first)
+		refusal := b.outcomes[first.pods[0]].Refusal
 		queue = slices.DeleteFunc(queue, func(e queueEntry) bool {
 			alike := e.item.size == first.size && slices.Equal(e.item.groups, first.groups)
 			if alike {
-				k.refuseAll(e.pods, refusal)
+				b.refuseAll(e.pods, refusal)
 			}
 			return alike
 		})
@@ -204,31 +204,31 @@ const searchPrecision = 64
 
 // serveFront places nearly the longest stretch from the front of the queue that it can place whole. Each
 // try packs it all, so the search starts from the most that the limits could hold, and steps down.
-func (k *packing) serveFront(queue []queueEntry) (served int, err error) {
+func (b *buyer) serveFront(queue []queueEntry) (served int, err error) {
 	first := itemsOf(queue[:1])
-	if !k.route(first[0]) { // only spare room is left
-		left, err := k.buy(first)
+	if !b.route(first[0]) { // only spare room is left
+		left, err := b.buy(first)
 		return 1 - len(left), err
 	}
-	start := k.save()
+	start := b.save()
 	best := start
-	n := mostWithin(queue, k.remaining[first[0].option.Pool])
+	n := mostWithin(queue, b.left.remaining[first[0].option.Pool])
 	precision := max(1, n/searchPrecision)
 	for tooMany, step := len(queue)+1, precision; ; step *= 2 {
-		left, err := k.buy(itemsOf(queue[:n]))
+		left, err := b.buy(itemsOf(queue[:n]))
 		switch {
 		case err != nil:
 			return 0, err
 		case len(left) == 0:
-			served, best = n, k.save()
+			served, best = n, b.save()
 		default:
 			tooMany = n
 		}
 		if served > 0 && (tooMany > len(queue) || tooMany-served <= precision) || tooMany == 1 {
-			k.restore(best)
+			b.restore(best)
 			return served, nil
 		}
-		k.restore(start)
+		b.restore(start)
 		if served > 0 {
 			n = (served + tooMany) / 2
 		} else {
@@ -238,8 +238,8 @@ func (k *packing) serveFront(queue []queueEntry) (served int, err error) {
 }
 
 func piecesOf(items []*item) (n int) {
-	for _, p := range items {
-		n += p.pieces()
+	for _, it := range items {
+		n += it.pieces()
 	}
 	return n
 }

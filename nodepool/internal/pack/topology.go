@@ -8,11 +8,12 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/pod/hostport"
-	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/pack/binpack"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -60,153 +61,153 @@ const noCounter = -1
 
 // topology works out the relations and marks of groups.
 type topology struct {
-	// namespacesKnown is false when a cluster, which does not show them, holds their labels.
-	namespacesKnown bool
-	groups          map[string]*topologyGroup
-	byLabels        selector.ReverseIndex[*topologyGroup]
-	portCounters    map[hostport.Port]int
-	counters        int
+	provisioner  *provision.Provisioner
+	groups       map[string]*topologyGroup
+	byLabels     selector.ReverseIndex[*topologyGroup]
+	portCounters map[hostport.Port]int
+	counters     int
 }
 
-func (k *packing) relateGroups() {
-	s := &topology{namespacesKnown: !k.HasCluster(), groups: map[string]*topologyGroup{}, portCounters: map[hostport.Port]int{}}
-	for _, c := range k.groups {
-		s.markPorts(c)
-		if spec := &c.strict.Spec; k.ctx.Err() == nil && (spec.Affinity != nil || len(spec.TopologySpreadConstraints) > 0) {
-			s.addRules(c)
+func (a *attempt) relateGroups() {
+	s := &topology{provisioner: a.call.provisioner, groups: map[string]*topologyGroup{}, portCounters: map[hostport.Port]int{}}
+	for _, g := range a.groups {
+		s.markPorts(g)
+		if spec := &g.strict.Spec; a.call.ctx.Err() == nil && (spec.Affinity != nil || len(spec.TopologySpreadConstraints) > 0) {
+			s.addRules(g)
 		}
-		if c.needsZone || c.sharesClaim {
-			c.dependOn(instancetype.ZoneLabel)
+		if g.workload.hints.needsZone || g.workload.sharesClaim {
+			g.dependOn(instancetype.ZoneLabel)
 		}
-		if c.needsZone {
-			c.dependOn(instancetype.CapacityTypeLabel)
+		if g.workload.hints.needsZone {
+			g.dependOn(instancetype.CapacityTypeLabel)
 		}
 		// On an existing node, the skew depends on whether an empty node joins later.
-		c.simulated = c.simulated || c.spreads && k.hasNodes
+		g.simulated = g.simulated || g.spreads && a.call.hasNodes
 	}
-	s.markAlone(k.groups)
+	s.markAlone(a.groups)
 	if len(s.groups) == 0 {
 		return
 	}
-	for _, c := range k.groups {
-		for _, a := range s.selecting(c.pod) {
-			a.add(c)
+	for _, g := range a.groups {
+		for _, t := range s.selecting(g.workload.pod) {
+			t.add(g)
+			if t.spreadIn == "" && !t.preferred && s.provisioner.Selects(t.term, g.workload.pod) == reason.Unknown {
+				subject := "the labels of the namespace " + object.Namespace(g.workload.pod.Namespace) + ", which was not given"
+				g.notChecked = append(g.notChecked, provision.NotChecked(t.term.Field()+".namespaceSelector", subject))
+			}
 		}
 	}
-	k.selectsDaemons = slices.ContainsFunc(k.Daemons, func(d *provision.Daemon) bool { return len(s.selecting(d.Pod)) > 0 })
+	a.selectsDaemons = slices.ContainsFunc(a.call.provisioner.Daemons, func(d *provision.Daemon) bool { return len(s.selecting(d.Pod)) > 0 })
 }
 
 // markAlone counts every pod on a node, if any group must have its nodes to itself.
 func (s *topology) markAlone(groups []*podGroup) {
-	if !slices.ContainsFunc(groups, func(c *podGroup) bool { return c.alone }) {
+	if !slices.ContainsFunc(groups, func(g *podGroup) bool { return g.workload.hints.alone }) {
 		return
 	}
 	counter := s.newCounter()
-	for _, c := range groups {
+	for _, g := range groups {
 		mark := binpack.Mark{Counter: counter, Adds: 1, Limit: binpack.NoLimit}
-		if c.alone {
+		if g.workload.hints.alone {
 			mark.Limit = 1
 		}
-		c.marks = append(c.marks, mark)
+		g.marks = append(g.marks, mark)
 	}
 }
 
 func (s *topology) selecting(pod *corev1.Pod) []*topologyGroup {
-	return slices.DeleteFunc(s.byLabels.AppendMatches(nil, "", pod.Labels), func(a *topologyGroup) bool { return !s.includes(a, pod) })
+	return slices.DeleteFunc(s.byLabels.AppendMatches(nil, "", pod.Labels), func(t *topologyGroup) bool { return !s.includes(t, pod) })
 }
 
 // add notes that the rules select the members of a group.
-func (a *topologyGroup) add(c *podGroup) {
-	if a.preferred && c.level > 0 && !c.hasPreferences() {
+func (t *topologyGroup) add(g *podGroup) {
+	if t.preferred && g.level > 0 && !g.hasPreferences() {
 		return
 	}
-	c.dependOn(a.key)
-	if a.counter != noCounter && !slices.ContainsFunc(c.marks, func(m binpack.Mark) bool { return m.Counter == a.counter && m.Adds > 0 }) {
-		c.marks = addMark(c.marks, binpack.Mark{Counter: a.counter, Adds: 1, Limit: binpack.NoLimit})
+	g.dependOn(t.key)
+	if t.counter != noCounter && !slices.ContainsFunc(g.marks, func(m binpack.Mark) bool { return m.Counter == t.counter && m.Adds > 0 }) {
+		g.marks = addMark(g.marks, binpack.Mark{Counter: t.counter, Adds: 1, Limit: binpack.NoLimit})
 	}
-	for _, owner := range a.spreading {
-		owner.needsOthers = owner.needsOthers || owner != c
+	for _, owner := range t.spreading {
+		owner.needsOthers = owner.needsOthers || owner != g
 	}
-	for _, owner := range a.attracted {
-		if last := len(owner.targets) - 1; owner != c && (last < 0 || owner.targets[last] != c) {
-			owner.targets, owner.needsOthers, c.simulated = append(owner.targets, c), true, true
+	for _, owner := range t.attracted {
+		if last := len(owner.targets) - 1; owner != g && (last < 0 || owner.targets[last] != g) {
+			owner.targets, owner.needsOthers, g.simulated = append(owner.targets, g), true, true
 		}
 	}
 }
 
 // includes errs towards yes, which keeps more pods apart and makes more of them wait for the simulation.
-func (s *topology) includes(a *topologyGroup, pod *corev1.Pod) bool {
-	namespace := framework.Namespace(pod.Namespace)
-	if a.spreadIn != "" {
-		return a.spreadIn == namespace && a.spread.Selector.Matches(pod.Labels)
+func (s *topology) includes(t *topologyGroup, pod *corev1.Pod) bool {
+	if t.spreadIn != "" {
+		return t.spreadIn == object.Namespace(pod.Namespace) && t.spread.Selector.Matches(pod.Labels)
 	}
-	known := map[string]string{corev1.LabelMetadataName: namespace}
-	_, byLabels := a.term.Namespaces()
-	return a.term.Selector().Matches(pod.Labels) && (a.term.InScope(namespace, known) || !s.namespacesKnown && byLabels.MayMatch(known))
+	return s.provisioner.Selects(t.term, pod) != reason.No
 }
 
-func (s *topology) addRules(c *podGroup) {
-	rules := affinity.CompilePod(c.strict)
-	c.invalid = rules.Err()
-	if c.invalid != nil {
+func (s *topology) addRules(g *podGroup) {
+	rules := affinity.CompilePod(g.strict)
+	g.invalid = rules.Err()
+	if g.invalid != nil {
 		return
 	}
 	own := rules
-	if c.hasPreferences() {
-		own = affinity.CompilePod(c.pod)
+	if g.hasPreferences() {
+		own = affinity.CompilePod(g.workload.pod)
 	}
 	for i, term := range rules.Affinity() {
-		a := s.groupOf(c, &topologyGroup{term: term, key: term.TopologyKey(), preferred: i >= len(own.Affinity())}, term.Selector())
-		a.attracted = append(a.attracted, c)
-		c.hasAffinity, c.simulated, c.sameNode = true, true, c.sameNode || a.key == corev1.LabelHostname
+		t := s.groupOf(g, &topologyGroup{term: term, key: term.TopologyKey(), preferred: i >= len(own.Affinity())}, term.Selector())
+		t.attracted = append(t.attracted, g)
+		g.hasAffinity, g.simulated, g.sameNode = true, true, g.sameNode || t.key == corev1.LabelHostname
 	}
 	for i, term := range rules.AntiAffinity() {
-		a := s.groupOf(c, &topologyGroup{term: term, key: term.TopologyKey(), preferred: i >= len(own.AntiAffinity())}, term.Selector())
-		s.bound(c, a, s.selfCount(a, c))
+		t := s.groupOf(g, &topologyGroup{term: term, key: term.TopologyKey(), preferred: i >= len(own.AntiAffinity())}, term.Selector())
+		s.bound(g, t, s.selfCount(t, g))
 	}
 	for i, spread := range rules.Spread() {
 		if !spread.Required || len(constraint.Of(spread.Selector).Clauses()) == 0 { // an empty selector counts no pod
 			continue
 		}
-		preferred := c.pod.Spec.TopologySpreadConstraints[i].WhenUnsatisfiable == corev1.ScheduleAnyway
-		a := s.groupOf(c, &topologyGroup{spread: spread, spreadIn: framework.Namespace(c.pod.Namespace), key: spread.TopologyKey, preferred: preferred}, spread.Selector)
-		c.spreads, a.spreading = true, append(a.spreading, c)
+		preferred := g.workload.pod.Spec.TopologySpreadConstraints[i].WhenUnsatisfiable == corev1.ScheduleAnyway
+		t := s.groupOf(g, &topologyGroup{spread: spread, spreadIn: object.Namespace(g.workload.pod.Namespace), key: spread.TopologyKey, preferred: preferred}, spread.Selector)
+		g.spreads, t.spreading = true, append(t.spreading, g)
 		// Some new node may have none of these pods, so none may have more than the skew.
-		s.bound(c, a, spread.MaxSkew)
+		s.bound(g, t, spread.MaxSkew)
 	}
 }
 
 // selfCount is 1 if a group's rule selects its own members, and else 0.
-func (s *topology) selfCount(a *topologyGroup, c *podGroup) int {
-	if s.includes(a, c.pod) {
+func (s *topology) selfCount(t *topologyGroup, g *podGroup) int {
+	if s.includes(t, g.workload.pod) {
 		return 1
 	}
 	return 0
 }
 
 // groupOf returns the one topology group that equals a new one of the group's.
-func (s *topology) groupOf(c *podGroup, a *topologyGroup, pods selector.Selector) *topologyGroup {
-	c.dependOn(a.key)
-	names, byLabels := a.term.Namespaces()
-	key := fmt.Sprintf("%q %q %q %q %q %t %t %t", a.key, a.spreadIn, pods, byLabels, names, constraint.Of(pods).IsZero(), constraint.Of(byLabels).IsZero(), a.preferred)
+func (s *topology) groupOf(g *podGroup, t *topologyGroup, pods selector.Selector) *topologyGroup {
+	g.dependOn(t.key)
+	names, byLabels := t.term.Namespaces()
+	key := fmt.Sprintf("%q %q %q %q %q %t %t %t", t.key, t.spreadIn, pods, byLabels, names, constraint.Of(pods).IsZero(), constraint.Of(byLabels).IsZero(), t.preferred)
 	if known := s.groups[key]; known != nil {
 		return known
 	}
-	a.counter = noCounter
-	s.groups[key] = a
-	s.byLabels.Set(a, "", pods)
-	return a
+	t.counter = noCounter
+	s.groups[key] = t
+	s.byLabels.Set(t, "", pods)
+	return t
 }
 
 // bound keeps a group off the nodes on which a topology group would have more pods than the limit.
-func (s *topology) bound(c *podGroup, a *topologyGroup, limit int) {
-	if a.key != corev1.LabelHostname {
+func (s *topology) bound(g *podGroup, t *topologyGroup, limit int) {
+	if t.key != corev1.LabelHostname {
 		return
 	}
-	if a.counter == noCounter {
-		a.counter = s.newCounter()
+	if t.counter == noCounter {
+		t.counter = s.newCounter()
 	}
-	c.marks = tightenMark(c.marks, binpack.Mark{Counter: a.counter, Adds: s.selfCount(a, c), Limit: limit})
+	g.marks = tightenMark(g.marks, binpack.Mark{Counter: t.counter, Adds: s.selfCount(t, g), Limit: limit})
 }
 
 func (s *topology) newCounter() int {
@@ -215,16 +216,16 @@ func (s *topology) newCounter() int {
 }
 
 // markPorts lets a node have one user of each port and address, and none beside a user of all addresses.
-func (s *topology) markPorts(c *podGroup) {
+func (s *topology) markPorts(g *podGroup) {
 	mark := func(port hostport.Port, uses int) {
 		if _, known := s.portCounters[port]; !known {
 			s.portCounters[port] = s.newCounter()
 		}
-		c.marks = tightenMark(c.marks, binpack.Mark{Counter: s.portCounters[port], Adds: uses, Limit: uses})
+		g.marks = tightenMark(g.marks, binpack.Mark{Counter: s.portCounters[port], Adds: uses, Limit: uses})
 	}
-	for _, port := range c.data.Ports {
+	for _, port := range g.data.Ports {
 		mark(port, 1)
-		if everywhere := (hostport.Port{Number: port.Number, IP: hostport.Wildcard}); !slices.Contains(c.data.Ports, everywhere) {
+		if everywhere := (hostport.Port{Number: port.Number, IP: hostport.Wildcard}); !slices.Contains(g.data.Ports, everywhere) {
 			mark(everywhere, 0)
 		}
 	}

@@ -35,54 +35,56 @@ var moreCapacity = advice.Risk{Kind: reason.MoreCapacity}
 type blocker struct {
 	change change
 	pool   string // empty if the change is to the pod
-	// rule is the requirement or the expression. Other blockers have a subject: a resource or a taint.
+	// requirement is the pool's or the pod's. Other blockers have a subject: a resource or a taint.
 	requirement *provision.Requirement
 	subject     string
 	risk        advice.Risk
 }
 
-func (h blocker) covers(g blocker) bool {
+func (b blocker) covers(other blocker) bool {
 	// Where a value can be corrected, any other value is a worse answer to the same question.
-	corrected := g.change == correctValue && (h.change == widenPodRule || h.change == widenPoolRule)
-	if h.change != g.change && !corrected || h.pool != g.pool || h.subject != g.subject || (h.requirement == nil) != (g.requirement == nil) {
+	corrected := other.change == correctValue && (b.change == widenPodRule || b.change == widenPoolRule)
+	if b.change != other.change && !corrected || b.pool != other.pool || b.subject != other.subject || (b.requirement == nil) != (other.requirement == nil) {
 		return false
 	}
-	return h.requirement == nil || h.requirement.List == g.requirement.List && h.requirement.Name == g.requirement.Name && h.requirement.Index == g.requirement.Index
+	return b.requirement == nil || b.requirement.List == other.requirement.List && b.requirement.Name == other.requirement.Name && b.requirement.Index == other.requirement.Index
 }
 
 type blockers []blocker
 
-func (hs blockers) include(others blockers) bool {
-	return !slices.ContainsFunc(others, func(g blocker) bool {
-		return !slices.ContainsFunc(hs, func(h blocker) bool { return h.covers(g) })
+func (list blockers) include(others blockers) bool {
+	return !slices.ContainsFunc(others, func(other blocker) bool {
+		return !slices.ContainsFunc(list, func(b blocker) bool { return b.covers(other) })
 	})
 }
 
 // besideRequests counts the changes that lower no request.
-func (hs blockers) besideRequests() (n int) {
-	for _, h := range hs {
-		if h.change != lowerPodRequest {
+func (list blockers) besideRequests() (n int) {
+	for _, b := range list {
+		if b.change != lowerPodRequest {
 			n++
 		}
 	}
 	return n
 }
 
-func (hs blockers) risk() (sum advice.Risk) {
-	for _, h := range hs {
-		sum = sum.Plus(h.risk)
+func (list blockers) lowersRequest() bool { return list.besideRequests() < len(list) }
+
+func (list blockers) risk() (sum advice.Risk) {
+	for _, b := range list {
+		sum = sum.Plus(b.risk)
 	}
 	return sum
 }
 
 // compare puts fewer changes first, then gentler ones.
-func (hs blockers) compare(others blockers) int {
-	return cmp.Or(cmp.Compare(hs.besideRequests(), others.besideRequests()), cmp.Compare(len(hs), len(others)), cmp.Compare(hs.weight(), others.weight()))
+func (list blockers) compare(others blockers) int {
+	return cmp.Or(cmp.Compare(list.besideRequests(), others.besideRequests()), cmp.Compare(len(list), len(others)), cmp.Compare(list.weight(), others.weight()))
 }
 
-func (hs blockers) weight() (sum int) {
-	for _, h := range hs {
-		sum += int(h.change)
+func (list blockers) weight() (sum int) {
+	for _, b := range list {
+		sum += int(b.change)
 	}
 	return sum
 }
@@ -92,6 +94,8 @@ type labelLookup struct {
 	value   string
 	present bool
 }
+
+func labelOf(value string, present bool) labelLookup { return labelLookup{value, present} }
 
 // editable is a rule of the pool or of the pod, and how it may give way.
 type editable struct {
@@ -119,18 +123,18 @@ func newEditable(r *provision.Requirement, pool string) editable {
 
 // blockerFor returns the change that makes the rule accept a label which it refuses, and how far, from
 // 0 to 1, that strays from what was written.
-func (r editable) blockerFor(label labelLookup) (h blocker, cost float64) {
+func (r editable) blockerFor(label labelLookup) (b blocker, cost float64) {
 	widen, drop := widenPodRule, dropPodRule
 	if r.pool != "" {
 		widen, drop = widenPoolRule, dropPoolRule
 	}
-	h = blocker{change: widen, pool: r.pool, requirement: r.Requirement}
+	b = blocker{change: widen, pool: r.pool, requirement: r.Requirement}
 	n, isInteger := constraint.Integer(label.value)
 	switch listed := r.Operator == constraint.In || r.Operator == constraint.Equals; {
 	case !label.present:
-		h.change = drop
+		b.change = drop
 	case listed && r.typos[label.value] != "":
-		h.change = correctValue
+		b.change = correctValue
 	case listed && r.pool == "" && !resembles(label.value, r.Values):
 		cost = 1
 	case listed, r.Operator == constraint.NotIn && len(r.Values) > 1:
@@ -138,9 +142,9 @@ func (r editable) blockerFor(label labelLookup) (h blocker, cost float64) {
 		bound := float64(min(max(n, r.Min), r.Max))
 		cost = 1 - min(bound, float64(n))/max(bound, float64(n))
 	default:
-		h.change = drop
+		b.change = drop
 	}
-	return h, cost
+	return b, cost
 }
 
 // resembles favours m5.large for a pod that asks for m5.larg, over whatever is cheapest.
@@ -154,29 +158,41 @@ type blockerList struct {
 	blockers blockers
 	cost     float64
 	blocked  bool
+	// risk is what it brings beside that of the blockers.
+	risk advice.Risk
 }
 
 func (l *blockerList) judge(r editable, label labelLookup) {
 	if r.Allows(label.value, label.present) {
 		return
 	}
-	h, cost := r.blockerFor(label)
+	b, cost := r.blockerFor(label)
 	advisable := true
 	switch {
-	case h.change == correctValue:
+	case b.change == correctValue:
 	case r.pool != "":
-		h.risk, advisable = advice.Widening(r.Key, label.value)
-	case h.change == widenPodRule && !r.Complement && slices.ContainsFunc(r.Values, func(written string) bool { return advice.MeantValue(r.Key, written, label.value) }):
+		b.risk, advisable = advice.Widening(r.Key, label.value)
+	case b.change == widenPodRule && !r.Complement && slices.ContainsFunc(r.Values, func(written string) bool { return advice.MeantValue(r.Key, written, label.value) }):
 	default:
-		h.risk, advisable = advice.Loosening(r.Key, label.value)
+		b.risk, advisable = advice.Loosening(r.Key, label.value)
 	}
-	l.add(h, cost)
+	l.add(b, cost)
 	l.blocked = l.blocked || r.fixed || !advisable
 }
 
-func (l *blockerList) add(h blocker, cost float64) {
-	l.blockers, l.cost = append(l.blockers, h), l.cost+cost
+func (l *blockerList) add(b blocker, cost float64) {
+	l.blockers, l.cost = append(l.blockers, b), l.cost+cost
 }
 
 // shortOf is the cost of having only part of an amount.
 func shortOf(has, needs int64) float64 { return 1 - float64(max(has, 0))/float64(needs) }
+
+// onSide counts the changes to the pool, or else those to the pod.
+func (list blockers) onSide(ofPool bool) (n int) {
+	for _, b := range list {
+		if (b.pool != "") == ofPool {
+			n++
+		}
+	}
+	return n
+}

@@ -54,18 +54,9 @@ func (r *revisions[T]) patch() (all []reason.Operation, err error) {
 	return all, nil
 }
 
+// summary says once what several rules on a key need alike.
 func (r *revisions[T]) summary() string {
-	var steps []string
-	for _, step := range r.steps {
-		if !slices.Contains(steps, step) { // several rules on a key may need the same change
-			steps = append(steps, step)
-		}
-	}
-	last := len(steps) - 1
-	if last == 0 {
-		return steps[0]
-	}
-	return strings.Join(steps[:last], ", ") + " and " + steps[last]
+	return strings.Join(slices.Compact(slices.Clone(r.steps)), " and ")
 }
 
 func newFixDraft(s *search, route *fixRoute) *fixDraft {
@@ -82,44 +73,44 @@ func (d *fixDraft) risk() advice.Risk { return d.route.risk.Plus(d.cleared.risk(
 func (d *fixDraft) reach(target fixTarget) bool {
 	// Rules are dropped from the back, so that the others keep their index. Requests come last, when
 	// the daemons are known.
-	position := func(h blocker) int {
-		if h.requirement == nil {
+	position := func(b blocker) int {
+		if b.requirement == nil {
 			return 0
 		}
-		return h.requirement.Index
+		return b.requirement.Index
 	}
 	slices.SortStableFunc(d.cleared, func(a, b blocker) int {
 		return cmp.Or(cmp.Compare(a.change, b.change), cmp.Compare(position(b), position(a)))
 	})
-	for _, h := range d.cleared {
-		d.clear(h, target)
+	for _, b := range d.cleared {
+		d.clear(b, target)
 	}
 	return len(d.pod.steps)+len(d.pool.steps) == len(d.cleared)
 }
 
-func (d *fixDraft) clear(h blocker, target fixTarget) {
-	key := h.subject
-	if h.requirement != nil {
-		key = h.requirement.Key
+func (d *fixDraft) clear(b blocker, target fixTarget) {
+	key := b.subject
+	if b.requirement != nil {
+		key = b.requirement.Key
 	}
 	label, settled := d.route.labels[key]
 	if !settled {
-		label = offerLabel(d.route.pool.Index, target.Offer, key)
+		label = labelOf(d.route.pool.Index.OfferLabel(target.Type, &target.Offering, key))
 	}
-	name := corev1.ResourceName(h.subject)
+	name := corev1.ResourceName(b.subject)
 	switch {
-	case h.change == raisePoolLimit:
+	case b.change == raisePoolLimit:
 		d.pool.revise(func(pool *document) string { return raiseLimitFor(pool, d.route.pool, target.Type, name) })
-	case h.change == addPoolRule:
+	case b.change == addPoolRule:
 		d.pool.revise(func(pool *document) string { return addRequirement(pool, key, label.value) })
-	case h.pool != "":
-		d.pool.revise(func(pool *document) string { return loosenRequirement(pool, h, label.value) })
-	case h.change == tolerateTaint:
-		i := slices.IndexFunc(d.route.pool.Taints, func(t corev1.Taint) bool { return t.ToString() == h.subject })
+	case b.pool != "":
+		d.pool.revise(func(pool *document) string { return loosenRequirement(pool, b, label.value) })
+	case b.change == tolerateTaint:
+		i := slices.IndexFunc(d.route.pool.Taints, func(t corev1.Taint) bool { return t.ToString() == b.subject })
 		d.pod.revise(func(pod *corev1.Pod) string {
 			return advice.Summary(podedit.Tolerate(&pod.Spec, d.route.pool.Taints[i], d.route.pool.Taints))
 		})
-	case h.change == lowerPodRequest:
+	case b.change == lowerPodRequest:
 		d.pod.revise(func(pod *corev1.Pod) string {
 			room := d.compiled().RoomFor(target.Type, name)
 			if room <= 0 {
@@ -127,10 +118,10 @@ func (d *fixDraft) clear(h blocker, target fixTarget) {
 			}
 			return advice.Summary(podedit.LowerRequest(&pod.Spec, name, room))
 		})
-	case h.requirement.List == provision.NodeSelectorField:
-		d.pod.revise(func(pod *corev1.Pod) string { return loosenNodeSelector(&pod.Spec, h, label.value) })
+	case b.requirement.List == provision.NodeSelectorField:
+		d.pod.revise(func(pod *corev1.Pod) string { return loosenNodeSelector(&pod.Spec, b, label.value) })
 	default:
-		d.pod.revise(func(pod *corev1.Pod) string { return loosenExpression(&pod.Spec, d.route.term, h, label.value) })
+		d.pod.revise(func(pod *corev1.Pod) string { return loosenExpression(&pod.Spec, d.route.term, b, label.value) })
 	}
 }
 
@@ -159,7 +150,7 @@ func (d *fixDraft) verify() bool {
 	pools := slices.Clone(d.search.provisioner.Pools)
 	pools[slices.Index(pools, d.route.pool)] = d.compiled()
 	edited, pod := d.provisionerWith(pools...), d.pod.latest()
-	o, placed := edited.Place(edited.PodData(pod), provision.RequestsOf(pod))
+	o, placed := edited.Place(edited.PodData(pod), d.search.provisioner.RequestsOf(pod))
 	if placed {
 		offer := o.Types.Cheapest()
 		d.outcome = reason.Outcome{Pool: o.Pool.Name, InstanceType: o.Pool.Index.Machine(offer.Type).Name, Price: offer.Price, PriceUnknown: offer.PriceUnknown}
@@ -167,12 +158,13 @@ func (d *fixDraft) verify() bool {
 	return placed
 }
 
-// lowerMinValues asks for no more variety than the pod can have, and reports whether that is less.
+// lowerMinValues asks for no more variety than the pod can have, and reports whether that is less, and
+// the fix is still short enough.
 func (d *fixDraft) lowerMinValues() bool {
 	p, pod := d.compiled(), d.pod.latest()
-	u, before := provision.RequestsOf(pod), len(d.cleared)
+	requests, before := d.search.provisioner.RequestsOf(pod), len(d.cleared)
 	for o := range d.provisionerWith(p).Options(d.search.provisioner.PodData(pod)) {
-		o.Filter(provision.Request{Resources: u, Remaining: &p.Remaining})
+		o.Filter(provision.Request{Resources: requests, Remaining: &p.Remaining})
 		if o.Types.Empty() {
 			continue
 		}
@@ -188,33 +180,21 @@ func (d *fixDraft) lowerMinValues() bool {
 		}
 		break
 	}
-	return len(d.cleared) > before
+	return len(d.cleared) > before && len(d.cleared) <= advice.MostSteps
 }
 
 func (d *fixDraft) fix() (reason.Fix, error) {
 	fix := reason.Fix{Outcome: d.outcome}
-	if len(d.pool.steps) > 0 {
-		operations, err := d.pool.patch()
-		if err != nil {
-			return reason.Fix{}, err
-		}
-		name := d.route.pool.Name
-		fix.Edits = append(fix.Edits, reason.Edit{
-			Kind: reason.KindNodePool, Name: name, Summary: fmt.Sprintf("in NodePool %q, %s", name, d.pool.summary()),
-			Patch: append(d.missingParents(operations), operations...),
-		})
+	ofPool, poolErr := d.pool.patch()
+	ofPod, podErr := d.pod.patch()
+	if name := d.route.pool.Name; len(d.pool.steps) > 0 {
+		summary := fmt.Sprintf("in NodePool %q, %s", name, d.pool.summary())
+		fix.Edits = append(fix.Edits, reason.Edit{Kind: reason.KindNodePool, Name: name, Summary: summary, Patch: append(d.missingParents(ofPool), ofPool...)})
 	}
-	if len(d.pod.steps) > 0 {
-		operations, err := d.pod.patch()
-		if err != nil {
-			return reason.Fix{}, err
-		}
-		pod := d.pod.latest()
-		fix.Edits = append(fix.Edits, reason.Edit{
-			Kind: reason.KindPod, Namespace: pod.Namespace, Name: pod.Name, Summary: "in the pod, " + d.pod.summary(), Patch: operations,
-		})
+	if pod := d.pod.latest(); len(d.pod.steps) > 0 {
+		fix.Edits = append(fix.Edits, reason.Edit{Kind: reason.KindPod, Namespace: pod.Namespace, Name: pod.Name, Summary: "in the pod, " + d.pod.summary(), Patch: ofPod})
 	}
-	return fix, nil
+	return fix, cmp.Or(poolErr, podErr)
 }
 
 // missingParents creates the empty parents of a first requirement. Go writes them; a document may not.

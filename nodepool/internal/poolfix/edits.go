@@ -57,11 +57,11 @@ func spellRequirement(key string, operator corev1.NodeSelectorOperator, values [
 }
 
 // admitValue changes the values of a requirement or an expression so that it accepts one more.
-func admitValue(h blocker, key string, operator corev1.NodeSelectorOperator, values *[]string, value string) string {
+func admitValue(b blocker, key string, operator corev1.NodeSelectorOperator, values *[]string, value string) string {
 	shown := cmp.Or(value, `""`)
 	switch {
-	case h.change == correctValue:
-		typo := newEditable(h.requirement, h.pool).typos[value]
+	case b.change == correctValue:
+		typo := newEditable(b.requirement, b.pool).typos[value]
 		(*values)[slices.Index(*values, typo)] = value
 		return fmt.Sprintf("correct %s to %s for %s", typo, shown, key)
 	case operator == corev1.NodeSelectorOpIn:
@@ -83,11 +83,11 @@ func admitValue(h blocker, key string, operator corev1.NodeSelectorOperator, val
 	return fmt.Sprintf("change %s %s %s to %[2]s %[4]d", key, operator, was, bound)
 }
 
-func loosenRequirement(pool *document, h blocker, value string) string {
-	requirements, i := pool.requirements(), h.requirement.Index
+func loosenRequirement(pool *document, b blocker, value string) string {
+	requirements, i := pool.requirements(), b.requirement.Index
 	r := &(*requirements)[i]
-	if h.change != dropPoolRule {
-		return admitValue(h, r.Key, r.Operator, &r.Values, value)
+	if b.change != dropPoolRule {
+		return admitValue(b, r.Key, r.Operator, &r.Values, value)
 	}
 	step := "remove the requirement " + spellRequirement(r.Key, r.Operator, r.Values)
 	*requirements = slices.Delete(*requirements, i, i+1)
@@ -107,17 +107,17 @@ func raiseLimitFor(pool *document, p *provision.Pool, t int, name corev1.Resourc
 	return pooledit.RaiseLimit(pool.Spec.Limits, name, amount.Add(p.Used.Of(name), limit.Cost(t)))
 }
 
-func loosenNodeSelector(spec *corev1.PodSpec, h blocker, value string) string {
-	key := h.requirement.Name
+func loosenNodeSelector(spec *corev1.PodSpec, b blocker, value string) string {
+	key := b.requirement.Name
 	was := spec.NodeSelector[key]
-	switch h.change {
+	switch b.change {
 	case correctKey:
-		if _, taken := spec.NodeSelector[h.requirement.Key]; taken {
+		if _, taken := spec.NodeSelector[b.requirement.Key]; taken {
 			return ""
 		}
 		delete(spec.NodeSelector, key)
-		spec.NodeSelector[h.requirement.Key] = was
-		return fmt.Sprintf("correct %s to %s in the nodeSelector", key, h.requirement.Key)
+		spec.NodeSelector[b.requirement.Key] = was
+		return fmt.Sprintf("correct %s to %s in the nodeSelector", key, b.requirement.Key)
 	case dropPodRule:
 		delete(spec.NodeSelector, key)
 		return fmt.Sprintf("remove %s from the nodeSelector", constraint.Label(key, was))
@@ -126,17 +126,17 @@ func loosenNodeSelector(spec *corev1.PodSpec, h blocker, value string) string {
 	return fmt.Sprintf("change the nodeSelector's %s from %s to %s", key, cmp.Or(was, `""`), cmp.Or(value, `""`))
 }
 
-func loosenExpression(spec *corev1.PodSpec, term int, h blocker, value string) string {
+func loosenExpression(spec *corev1.PodSpec, term int, b blocker, value string) string {
 	terms, where := nodeterm.Required(spec).NodeSelectorTerms, "the node affinity"
 	if len(terms) > 1 {
 		where = fmt.Sprintf("nodeSelectorTerms[%d]", term)
 	}
-	t, i := &terms[term], h.requirement.Index
+	t, i := &terms[term], b.requirement.Index
 	e := &t.MatchExpressions[i]
-	switch h.change {
+	switch b.change {
 	case correctKey:
 		was := e.Key
-		e.Key = h.requirement.Key
+		e.Key = b.requirement.Key
 		return fmt.Sprintf("correct %s to %s in %s", was, e.Key, where)
 	case dropPodRule:
 		step := fmt.Sprintf("remove %s from %s", spellRequirement(e.Key, e.Operator, e.Values), where)
@@ -151,5 +151,5 @@ func loosenExpression(spec *corev1.PodSpec, term int, h blocker, value string) s
 		}
 		return step
 	}
-	return admitValue(h, e.Key, e.Operator, &e.Values, value) + " in " + where
+	return admitValue(b, e.Key, e.Operator, &e.Values, value) + " in " + where
 }

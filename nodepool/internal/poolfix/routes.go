@@ -2,17 +2,13 @@ package poolfix
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/index/machines"
-	"github.com/kubematch/kubematch/internal/index/postings"
-	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/label/spelling"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
@@ -36,28 +32,23 @@ type fixTarget struct {
 	cost float64
 }
 
-func (t fixTarget) compare(u fixTarget) int {
-	return cmp.Or(cmp.Compare(t.cost, u.cost), machines.CompareOffers(t.Offer, u.Offer))
-}
-
-func offerLabel(index *machines.Index, offer *machines.Offer, key string) (label labelLookup) {
-	label.value, label.present = index.OfferLabel(offer.Type, &offer.Offering, key)
-	return label
+func (t fixTarget) compare(requests fixTarget) int {
+	return cmp.Or(cmp.Compare(t.cost, requests.cost), machines.CompareOffers(t.Offer, requests.Offer))
 }
 
 func (s *search) routes() (routes []*fixRoute) {
-	w, u := s.provisioner.PodData(s.pod), provision.RequestsOf(s.pod)
-	if w.Always.Flaw != nil {
+	pod, requests := s.provisioner.PodData(s.pod), s.provisioner.RequestsOf(s.pod)
+	if pod.Always.Flaw != nil {
 		return nil
 	}
-	readings := readingsOf(w)
+	readings := readingsOf(pod)
 	for _, p := range s.provisioner.Pools {
 		if p.Skipped != nil {
 			continue
 		}
 		for _, reading := range readings {
 			finder := newRouteFinder(p, reading)
-			routes = append(routes, finder.routes(&s.pod.Spec, w, u)...)
+			routes = append(routes, finder.routes(&s.pod.Spec, pod, requests)...)
 		}
 	}
 	return routes
@@ -70,8 +61,8 @@ type podReading struct {
 	blockers blockers
 }
 
-func readingsOf(w *provision.PodData) (readings []podReading) {
-	for i, t := range w.Required[:min(len(w.Required), maxTermsSearched)] {
+func readingsOf(pod *provision.PodData) (readings []podReading) {
+	for i, t := range pod.Required[:min(len(pod.Required), maxTermsSearched)] {
 		reading := podReading{term: i}
 		if t.Flaw != nil && len(t.Invalid) == 0 {
 			continue
@@ -79,8 +70,8 @@ func readingsOf(w *provision.PodData) (readings []podReading) {
 		for j := range t.Invalid {
 			reading.blockers = append(reading.blockers, blocker{change: dropPodRule, requirement: &t.Invalid[j]})
 		}
-		for _, volumes := range w.Volumes[:min(len(w.Volumes), maxTermsSearched)] {
-			readings = append(readings, reading.with(slices.Concat(w.Always.Requirements, t.Requirements, volumes, w.Outside))...)
+		for _, volumes := range pod.Volumes[:min(len(pod.Volumes), maxTermsSearched)] {
+			readings = append(readings, reading.with(slices.Concat(pod.Always.Requirements, t.Requirements, volumes, pod.Outside))...)
 		}
 	}
 	return readings
@@ -137,10 +128,10 @@ func newRouteFinder(p *provision.Pool, reading podReading) *routeFinder {
 	return s
 }
 
-func (s *routeFinder) routes(spec *corev1.PodSpec, w *provision.PodData, u provision.Resources) (routes []*fixRoute) {
+func (s *routeFinder) routes(spec *corev1.PodSpec, pod *provision.PodData, requests provision.Resources) (routes []*fixRoute) {
 	common := slices.Clone(s.reading.blockers)
 	for _, t := range s.Taints {
-		if t.Effect != corev1.TaintEffectPreferNoSchedule && !taint.Tolerates(w.Tolerations, t, s.TaintOption) {
+		if t.Effect != corev1.TaintEffectPreferNoSchedule && !taint.Tolerates(pod.Tolerations, t, s.TaintOption) {
 			risk, advisable := advice.Tolerating(t, s.Taints, spec)
 			if !advisable || len(common) >= advice.MostSteps {
 				return nil
@@ -148,7 +139,7 @@ func (s *routeFinder) routes(spec *corev1.PodSpec, w *provision.PodData, u provi
 			common = append(common, blocker{change: tolerateTaint, subject: t.ToString(), risk: risk})
 		}
 	}
-	groups := s.groupOffers(s.sizeFilters(w, u))
+	groups := s.groupOffers(s.judgeTypes(pod, requests))
 	for _, poolYields := range []bool{true, false} {
 		labels, own, ok := s.settleOwnLabels(poolYields)
 		if !ok {
@@ -167,129 +158,75 @@ func (s *routeFinder) routes(spec *corev1.PodSpec, w *provision.PodData, u provi
 	return routes
 }
 
-// groupOffers sorts every offer under the blockers that its type and its market bring.
-func (s *routeFinder) groupOffers(sizes sizeFilters) (groups []*fixRoute) {
-	type part struct {
-		blockerList
-		kind int // equal for equal blockers, and 0 until the part is judged
-		risk advice.Risk
+// groupOffers sorts the offers under the blockers that their types and their markets bring.
+func (s *routeFinder) groupOffers(types []blockerList) (groups []*fixRoute) {
+	type key struct {
+		blockers [advice.MostSteps]blocker
+		risk     advice.Risk
 	}
-	kinds, archRisk := blockerKinds{}, s.archRisk()
-	types, markets := make([]part, s.Index.Len()), make([]part, s.Index.Markets())
-	byKinds := map[[2]int]*fixRoute{}
-	offers := s.Index.Offers()
+	byKey, markets, offers := map[key]*fixRoute{}, make([]*blockerList, s.Index.Markets()), s.Index.Offers()
 	for i := range offers {
 		offer := &offers[i]
-		t, m := &types[offer.Type], &markets[offer.Market]
-		if t.kind == 0 {
-			t.blockerList = s.judgeLabels(s.ofType, offer)
-			s.judgeSize(&t.blockerList, offer.Type, sizes)
-			t.risk = archRisk(offer)
-			t.kind = kinds.of(append(slices.Clip(t.blockers), blocker{risk: t.risk}))
+		if markets[offer.Market] == nil {
+			markets[offer.Market] = new(blockerList)
+			for _, r := range s.ofMarkets {
+				markets[offer.Market].judge(r, labelOf(s.Index.OfferLabel(offer.Type, &offer.Offering, r.Key)))
+			}
 		}
-		if m.kind == 0 {
-			m.blockerList = s.judgeLabels(s.ofMarkets, offer)
-			m.kind = kinds.of(m.blockers)
-		}
-		if t.blocked || m.blocked {
+		t, m := &types[offer.Type], markets[offer.Market]
+		if t.blocked || m.blocked || len(t.blockers)+len(m.blockers) > advice.MostSteps {
 			continue
 		}
-		g := byKinds[[2]int{t.kind, m.kind}]
+		k := key{risk: t.risk}
+		copy(k.blockers[copy(k.blockers[:], t.blockers):], m.blockers)
+		g := byKey[k]
 		if g == nil {
 			g = &fixRoute{blockers: slices.Concat(t.blockers, m.blockers), risk: t.risk}
-			byKinds[[2]int{t.kind, m.kind}], groups = g, append(groups, g)
+			byKey[k], groups = g, append(groups, g)
 		}
 		g.targets = append(g.targets, fixTarget{offer, t.cost + m.cost})
 	}
-	for _, g := range groups {
-		slices.SortFunc(g.targets, fixTarget.compare)
+	for _, g := range groups { // the offers came in the order of price
+		slices.SortStableFunc(g.targets, func(a, b fixTarget) int { return cmp.Compare(a.cost, b.cost) })
 	}
 	return groups
 }
 
-// archRisk returns the risk of an offer's architecture. A rule on families or types also decides that,
-// though it does not name it.
-func (s *routeFinder) archRisk() func(*machines.Offer) advice.Risk {
+// judgeTypes returns the blockers of each type. One of an architecture that the pod or the pool did not
+// have is a risk too, as a rule on families or types also decides that, though it does not name it.
+func (s *routeFinder) judgeTypes(pod *provision.PodData, requests provision.Resources) []blockerList {
+	types, onSale := make([]blockerList, s.Index.Len()), s.Index.All()
+	onSale.KeepAvailable()
 	ofPod, ofPool := sets.New[string](), sets.New[string]()
-	seen, offers := make([]bool, s.Index.Len()), s.Index.Offers()
-	for i := range offers {
-		offer := &offers[i]
-		if seen[offer.Type] {
-			continue
+	for t := range onSale.Types().All() {
+		for _, r := range s.ofType {
+			types[t].judge(r, labelOf(s.Index.Label(t, r.Key)))
 		}
-		seen[offer.Type] = true
-		arch, failed := offerLabel(s.Index, offer, corev1.LabelArchStable).value, s.judgeLabels(s.ofType, offer).blockers
-		if failed.onSide(false) == 0 {
+		arch, _ := s.Index.Label(t, corev1.LabelArchStable)
+		if types[t].blockers.onSide(false) == 0 {
 			ofPod.Insert(arch)
 		}
-		if failed.onSide(true) == 0 {
+		if types[t].blockers.onSide(true) == 0 {
 			ofPool.Insert(arch)
 		}
 	}
-	return func(offer *machines.Offer) advice.Risk {
-		arch := offerLabel(s.Index, offer, corev1.LabelArchStable).value
-		if len(ofPod) > 0 && !ofPod.Has(arch) || len(ofPool) > 0 && !ofPool.Has(arch) {
-			return advice.OtherArchitecture(arch)
-		}
-		return advice.Risk{}
-	}
-}
-
-// blockerKinds numbers lists of blockers from 1, as the nodes of a trie.
-type blockerKinds map[blockerAfter]int
-
-type blockerAfter struct {
-	kind int
-	blocker
-}
-
-func (k blockerKinds) of(list blockers) int {
-	kind := 1
-	for _, h := range list {
-		step := blockerAfter{kind, h}
-		kind = k[step]
-		if kind == 0 {
-			kind = len(k) + 2
-			k[step] = kind
-		}
-	}
-	return kind
-}
-
-func (s *routeFinder) judgeLabels(rules []editable, offer *machines.Offer) (l blockerList) {
-	for _, r := range rules {
-		l.judge(r, offerLabel(s.Index, offer, r.Key))
-	}
-	return l
-}
-
-// sizeFilters holds the types that pass the filters for each part of a request alone.
-type sizeFilters struct {
-	requests provision.Resources
-	// usable is for the pod's ports, and for the daemons. enough is for each of requests.
-	usable postings.Bits
-	enough []postings.Bits
-}
-
-func (s *routeFinder) sizeFilters(pod *provision.PodData, requests provision.Resources) sizeFilters {
-	passing := func(r provision.Request) postings.Bits {
-		o := provision.Option{Pool: s.Pool, Types: s.Index.All()}
-		o.Filter(r)
-		return o.Types.Types()
-	}
+	// No fix frees a host port of a daemon, or makes room for the daemons themselves.
+	usable := provision.Option{Pool: s.Pool, Types: onSale}
 	portsOnly := &provision.PodData{Ports: pod.Ports, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}}
-	f := sizeFilters{requests: requests, usable: passing(provision.Request{Pod: portsOnly, Resources: provision.Resources{{Name: corev1.ResourcePods}}})}
-	for i := range requests {
-		f.enough = append(f.enough, passing(provision.Request{Resources: requests[i : i+1]}))
+	usable.Filter(provision.Request{Pod: portsOnly, Resources: provision.Resources{{Name: corev1.ResourcePods}}})
+	for t := range types {
+		if arch, _ := s.Index.Label(t, corev1.LabelArchStable); len(ofPod) > 0 && !ofPod.Has(arch) || len(ofPool) > 0 && !ofPool.Has(arch) {
+			types[t].risk = advice.OtherArchitecture(arch)
+		}
+		types[t].blocked = types[t].blocked || !usable.Types.Types().Has(t)
+		s.judgeSize(&types[t], t, requests)
 	}
-	return f
+	return types
 }
 
-func (s *routeFinder) judgeSize(l *blockerList, t int, f sizeFilters) {
-	l.blocked = l.blocked || !f.usable.Has(t)
-	for i, wanted := range f.requests {
-		if !f.enough[i].Has(t) {
-			room := s.RoomFor(t, wanted.Name)
+func (s *routeFinder) judgeSize(l *blockerList, t int, requests provision.Resources) {
+	for _, wanted := range requests {
+		if room := s.RoomFor(t, wanted.Name); room < wanted.Amount && !s.NoCatalog {
 			l.add(blocker{change: lowerPodRequest, subject: string(wanted.Name), risk: advice.Risk{Kind: reason.SmallerRequest}}, shortOf(room, wanted.Amount))
 			l.blocked = l.blocked || room <= 0 || room < advice.LeastKept(wanted.Name, wanted.Amount)
 		}
@@ -302,93 +239,4 @@ func (s *routeFinder) judgeSize(l *blockerList, t int, f sizeFilters) {
 			l.add(blocker{change: raisePoolLimit, pool: s.Name, subject: string(limit.Name), risk: moreCapacity}, slight*(1-1/(float64(used)+1)))
 		}
 	}
-}
-
-// settleOwnLabels chooses a value for each label that the catalog does not decide and on which the
-// rules disagree. One side yields where it can, and the other where it cannot.
-func (s *routeFinder) settleOwnLabels(poolYields bool) (labels map[string]labelLookup, all blockers, ok bool) {
-	labels = map[string]labelLookup{}
-	for _, key := range slices.Sorted(maps.Keys(s.ofPool)) {
-		var best *blockerList
-		for _, label := range s.ownLabelChoices(key) {
-			l := s.judgeOwnLabel(key, label)
-			if !l.blocked && (best == nil || cmp.Or(
-				cmp.Compare(l.blockers.onSide(!poolYields), best.blockers.onSide(!poolYields)), l.blockers.compare(best.blockers)) < 0) {
-				best, labels[key] = &l, label
-			}
-		}
-		if best == nil {
-			return nil, nil, false
-		}
-		all = append(all, best.blockers...)
-	}
-	return labels, all, true
-}
-
-func (hs blockers) onSide(ofPool bool) (n int) {
-	for _, h := range hs {
-		if (h.pool != "") == ofPool {
-			n++
-		}
-	}
-	return n
-}
-
-// ownLabelChoices returns absence, and a value that suits all rules, the pod's, the pool's, or each one.
-func (s *routeFinder) ownLabelChoices(key string) []labelLookup {
-	if key == corev1.LabelHostname {
-		return []labelLookup{{}}
-	}
-	ofPod, ofPool := constraint.Any(), constraint.Any()
-	var each []constraint.Constraint
-	for _, r := range s.ofPool[key] {
-		each = append(each, r.Constraint)
-		if r.pool == "" {
-			ofPod = constraint.Intersect(ofPod, r.Constraint)
-		} else {
-			ofPool = constraint.Intersect(ofPool, r.Constraint)
-		}
-	}
-	choices := []labelLookup{{}}
-	for _, c := range append([]constraint.Constraint{constraint.Intersect(ofPod, ofPool), ofPod, ofPool}, each[:min(len(each), maxValuesTried)]...) {
-		if value, found := c.Example(); found {
-			choices = append(choices, labelLookup{value, true})
-		}
-	}
-	return choices
-}
-
-func (s *routeFinder) judgeOwnLabel(key string, label labelLookup) (l blockerList) {
-	rules := s.ofPool[key]
-	for _, r := range rules {
-		if key != corev1.LabelHostname || !s.Permits(r.Requirement, nil) {
-			l.judge(r, label)
-		}
-	}
-	// The catalog does not decide this label, so a change to the pool relabels its nodes.
-	l.blocked = l.blocked || !s.LeftToMachine(key) && !advice.MayLabel(key, label.value) &&
-		slices.ContainsFunc(l.blockers, func(h blocker) bool { return h.change == widenPoolRule })
-	// Nodes have the label only while some rule of the pool names it.
-	named := slices.ContainsFunc(rules, func(r editable) bool {
-		return r.pool != "" && !slices.ContainsFunc(l.blockers, func(h blocker) bool { return h.change == dropPoolRule && h.requirement == r.Requirement })
-	})
-	switch {
-	case slices.Contains(provision.CommonLabels, key):
-		l.blocked = l.blocked || !label.present
-	case label.present && !named && !s.LeftToMachine(key):
-		l.add(blocker{change: addPoolRule, pool: s.Name, subject: key, risk: moreCapacity}, 0)
-		// A made-up value is of no use to a pod that spreads over the key, or that asks for another.
-		l.blocked = l.blocked || l.blockers.onSide(false) > 0 || !s.mayDefine(key, label.value) || !slices.ContainsFunc(rules, func(r editable) bool { return !r.fixed })
-	}
-	return l
-}
-
-// mayDefine also refuses the keys that belong to Kubernetes or to the node class's provider, as Karpenter does.
-func (s *routeFinder) mayDefine(key, value string) bool {
-	domain, _, _ := strings.Cut(key, "/")
-	owners := []string{"kubernetes.io"}
-	if ref := s.NodeClass; ref != nil {
-		owners = append(owners, ref.Group)
-	}
-	return advice.MayLabel(key, value) && !slices.ContainsFunc(owners, func(owner string) bool { return strings.HasSuffix("."+domain, "."+owner) })
 }

@@ -32,7 +32,7 @@ func Search(p *provision.Provisioner, pools Pools, pod *corev1.Pod) []reason.Fix
 	s := search{provisioner: p, pools: pools, pod: pod}
 	var keeping, lowering []*fixRoute
 	for _, route := range s.routes() {
-		if route.blockers.besideRequests() < len(route.blockers) {
+		if route.blockers.lowersRequest() {
 			lowering = append(lowering, route)
 		} else {
 			keeping = append(keeping, route)
@@ -95,14 +95,10 @@ func (s *search) smallest(routes []*fixRoute) []*fixDraft {
 	return drafts
 }
 
-// redundant reports whether a fix would contain one that was found, or be much larger.
-func (s *search) redundant(h blockers) bool {
+// redundant reports whether a fix would contain one that was found, or lower a request without saving a change.
+func (s *search) redundant(list blockers) bool {
 	return slices.ContainsFunc(s.found, func(d *fixDraft) bool {
-		slack := 1
-		if h.besideRequests() < len(h) && d.cleared.besideRequests() == len(d.cleared) {
-			slack = -1 // a lower request has to save another change
-		}
-		return h.include(d.cleared) || h.besideRequests() > d.cleared.besideRequests()+slack
+		return list.include(d.cleared) || list.lowersRequest() && !d.cleared.lowersRequest() && list.besideRequests() >= len(d.cleared)
 	})
 }
 

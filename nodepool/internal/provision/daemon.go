@@ -6,10 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/pod/hostport"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -18,6 +21,7 @@ type Daemon struct {
 	Pod      *corev1.Pod
 	data     *PodData
 	requests Resources
+	avoids   []affinity.PodTerm
 }
 
 // DaemonSetOf returns the name of the DaemonSet that owns a pod, or nothing.
@@ -31,7 +35,7 @@ func DaemonSetOf(pod *corev1.Pod) string {
 }
 
 // NewDaemon copies a DaemonSet's template, or one of its pods.
-func NewDaemon(pod *corev1.Pod) *Daemon {
+func (s *Settings) NewDaemon(pod *corev1.Pod) *Daemon {
 	// A running daemon is tied to its node by name, which says nothing about the next node.
 	pod = pod.DeepCopy()
 	spec := &pod.Spec
@@ -43,14 +47,15 @@ func NewDaemon(pod *corev1.Pod) *Daemon {
 			}
 		}
 	}
-	if spec.HostNetwork { // the API server does this to a pod, but not to a template
-		for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-			for i := range c.Ports {
-				c.Ports[i].HostPort = cmp.Or(c.Ports[i].HostPort, c.Ports[i].ContainerPort)
-			}
-		}
-	}
-	return &Daemon{pod, newPodData(spec), RequestsOf(pod)}
+	return &Daemon{pod, newPodData(spec), s.RequestsOf(pod), antiAffinityOf(pod)}
+}
+
+// DaemonsField is that of the reasons which are about daemons.
+const DaemonsField = "daemons"
+
+// String names the daemon's pod as a reason does.
+func (d *Daemon) String() string {
+	return reason.KindPod + "/" + object.Namespace(d.Pod.Namespace) + "/" + cmp.Or(d.Pod.Name, DaemonSetOf(d.Pod))
 }
 
 // RunsOn reports whether the DaemonSet puts a pod on the node, whatever room there is.
@@ -122,10 +127,12 @@ func (p *Pool) hostsOf(daemon *PodData) postings.Bits {
 	return hosts
 }
 
+var marketKeys = []string{machines.ZoneLabel, machines.CapacityTypeLabel}
+
 // keepOfferedApart asks, as Karpenter does, that a type has a daemon's zone and its capacity type, but
 // not that one offering does.
 func (p *Pool) keepOfferedApart(types postings.Bits, requirements []Requirement) {
-	for _, key := range []string{machines.ZoneLabel, machines.CapacityTypeLabel} {
+	for _, key := range marketKeys {
 		alone := p.Index.All()
 		for _, r := range requirements {
 			if r.Key == key {

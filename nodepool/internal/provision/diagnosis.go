@@ -11,11 +11,13 @@ import (
 // Diagnosis is how far a catalog came through the filters.
 type Diagnosis struct {
 	// Reasons is empty if the request is served, by the types that are Left.
-	Reasons  []reason.Reason
-	Left     machines.Selection
-	Funnel   []Step
-	NearMiss *NearMiss
-	passed   int
+	Reasons []reason.Reason
+	// NotChecked lists what could overturn them.
+	NotChecked []reason.Reason
+	Left       machines.Selection
+	Funnel     []Step
+	NearMiss   *NearMiss
+	passed     int
 }
 
 // Step is one rule, and the number of types that were left after it.
@@ -71,8 +73,10 @@ func (r *Refusal) Diagnoses() (diagnoses []*Diagnosis) {
 	}
 	for _, p := range r.Pools {
 		d := r.diagnose(p, alternatives)
-		for i := range d.Reasons {
-			d.Reasons[i].Object = cmp.Or(d.Reasons[i].Object, p.Object())
+		for _, reasons := range [][]reason.Reason{d.Reasons, d.NotChecked} {
+			for i := range reasons {
+				reasons[i].Object = cmp.Or(reasons[i].Object, p.Object())
+			}
 		}
 		diagnoses = append(diagnoses, d)
 	}
@@ -93,7 +97,7 @@ func (r *Refusal) diagnose(p *Pool, alternatives [][]Requirement) (nearest *Diag
 		if len(d.Reasons) == 0 && len(r.Pod.Outside) > 0 {
 			d = p.diagnoseOutage(request)
 		}
-		d.Reasons = append(d.Reasons, p.doubts(d, requirements)...)
+		d.NotChecked = p.doubts(d, requirements)
 		if nearest == nil || d.passed > nearest.passed {
 			nearest = d
 		}

@@ -9,9 +9,10 @@ var filters = [...]func(filter) bool{
 	filter.ownLabels,
 	filter.typeLabels,
 	filter.hostPorts,
+	filter.antiAffinity,
 	filter.size,
 	filter.available,
-	filter.extensions,
+	filter.otherRules,
 	filter.limits,
 	filter.minValues,
 }
@@ -19,7 +20,8 @@ var filters = [...]func(filter) bool{
 // Request is what pods ask of one new node. A part that is left out asks nothing, so an option can be
 // narrowed by one part after another.
 type Request struct {
-	// Pod brings its tolerations, its host ports and the extensions that judge it. Lenient lets PreferNoSchedule taints pass.
+	// Pod brings its tolerations, its host ports, its conflicts and the scheduler's other rules.
+	// Lenient lets PreferNoSchedule taints pass.
 	Pod     *PodData
 	Lenient bool
 	// Requirements are added to the option's.

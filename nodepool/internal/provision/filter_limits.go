@@ -76,8 +76,11 @@ type Remaining struct {
 	full []int
 }
 
-// NewRemaining keeps the limits, which are for these types.
-func NewRemaining(limits []Limit, types postings.Bits) Remaining {
+// newRemaining keeps the limits, which are for these types.
+func newRemaining(limits []Limit, types postings.Bits) Remaining {
+	if len(limits) == 0 {
+		return Remaining{}
+	}
 	r := Remaining{Limits: limits, affordable: slices.Clone(types)}
 	for i := range limits {
 		limits[i].KeepAffordable(r.affordable)
@@ -85,18 +88,23 @@ func NewRemaining(limits []Limit, types postings.Bits) Remaining {
 	return r
 }
 
-// RemainingAfter returns what the pool's limits leave if its nodes have that capacity.
-func (p *Pool) RemainingAfter(used Resources) Remaining {
-	var limits []Limit
+func (p *Pool) compileLimits() {
 	for _, name := range slices.Sorted(maps.Keys(p.Limits)) {
-		limit := p.Limits[name]
-		l := Limit{name, amount.Of(name, limit) - max(0, used.Of(name)), p.Index.Column(name)}
-		if limit.Sign() < 0 {
+		l := Limit{name, amount.Of(name, p.Limits[name]), p.Index.Column(name)}
+		if limit := p.Limits[name]; limit.Sign() < 0 {
 			l.Left = -1
 		}
-		limits = append(limits, l)
+		p.unusedLimits = append(p.unusedLimits, l)
 	}
-	return NewRemaining(limits, p.Allowed.Types())
+}
+
+// RemainingAfter returns what the pool's limits leave if its nodes have that capacity.
+func (p *Pool) RemainingAfter(used Resources) Remaining {
+	limits := slices.Clone(p.unusedLimits)
+	for i := range limits {
+		limits[i].Left -= used.Of(limits[i].Name)
+	}
+	return newRemaining(limits, p.Allowed.Types())
 }
 
 // CapacityOf returns what a node uses of the pool's limits: by its status, or else by its type.
@@ -135,7 +143,7 @@ func (r Remaining) Less(used Resources) Remaining {
 	for i := range limits {
 		limits[i].Left = max(-1, max(-1, limits[i].Left)-used.Of(limits[i].Name))
 	}
-	less := NewRemaining(limits, r.affordable)
+	less := newRemaining(limits, r.affordable)
 	less.full = r.full
 	return less
 }

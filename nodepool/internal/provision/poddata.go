@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/pod/hostport"
@@ -40,9 +41,10 @@ type PodData struct {
 	// and to suit its scheduler's profile.
 	Volumes [][]Requirement
 	// Outside keeps the node out of the domains that are down.
-	Outside []Requirement
-	// Extension, if set, returns what the rules that were added to the scheduler hold against a node.
-	Extension func(*corev1.Node) []reason.Reason
+	Outside   []Requirement
+	conflicts []conflict
+	// OtherRules, if set, returns what the scheduler's rules that have no filter here hold against a node.
+	OtherRules func(*corev1.Node) []reason.Reason
 	// NotChecked lists the parts of the pod that bear on a new node, and that nothing judges.
 	NotChecked []reason.Reason
 }
@@ -62,6 +64,7 @@ func (p *Provisioner) PodData(pod *corev1.Pod) *PodData {
 	}
 	d.Outside = avoiding(p.Down)
 	p.addProfile(d, pod)
+	p.addConflicts(d, pod)
 	d.Always.Flaw = cmp.Or(notProvisionable(pod), d.Always.Flaw)
 	d.addVolumes(pod, p.storage)
 	return d
@@ -181,9 +184,9 @@ func topologyKeys(spec *corev1.PodSpec) (requirements []Requirement) {
 	return requirements
 }
 
-// Key is equal for equal data. There is none for a pod whose volumes or extensions make it one of a kind.
+// Key is equal for equal data. There is none for a pod whose volumes or other rules make it one of a kind.
 func (d *PodData) Key() (key string, ok bool) {
-	if d.Extension != nil || len(d.Volumes) > 1 || len(d.Volumes[0]) > 0 || len(d.NotChecked) > 0 {
+	if d.OtherRules != nil || len(d.conflicts) > 0 || len(d.Volumes) > 1 || len(d.Volumes[0]) > 0 || len(d.NotChecked) > 0 {
 		return "", false
 	}
 	b := framework.AppendMessages(strconv.AppendInt(make([]byte, 0, 256), int64(len(d.Required)), 10), d.Tolerations)
@@ -209,7 +212,6 @@ func (d *PodData) Key() (key string, ok bool) {
 // Alternatives returns the ways to meet what the pod requires, and why no node of any pool could
 // meet its other terms.
 func (d *PodData) Alternatives() (alternatives [][]Requirement, flaws []reason.Reason) {
-	seen := map[reason.Reason]bool{}
 	for _, t := range d.Required {
 		for _, volumes := range d.Volumes {
 			requirements := slices.Concat(d.Always.Requirements, t.Requirements, volumes)
@@ -220,14 +222,10 @@ func (d *PodData) Alternatives() (alternatives [][]Requirement, flaws []reason.R
 			if len(found) == 0 {
 				alternatives = append(alternatives, requirements)
 			}
-			for _, flaw := range found {
-				if !seen[flaw] {
-					seen[flaw], flaws = true, append(flaws, flaw)
-				}
-			}
+			flaws = append(flaws, found...)
 		}
 	}
-	return alternatives, flaws
+	return alternatives, distinct.Append(nil, flaws...)
 }
 
 // Relaxations yields Karpenter's attempts in its order: it gives up required terms but the last, then

@@ -67,6 +67,8 @@ type Pool struct {
 	own map[string]constraint.Constraint
 	// overheads divide the types by the daemons that they run.
 	overheads []Overhead
+	// unusedLimits is what the limits leave to a pool without nodes.
+	unusedLimits []Limit
 }
 
 // NewPool compiles a pool, by its own rules alone if the index is [UnknownTypes]. An invalid requirement allows nothing.
@@ -100,6 +102,7 @@ func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
 	}
 	p.Allowed.KeepAvailable()
 	p.addDaemons()
+	p.compileLimits()
 	p.Remaining = p.RemainingAfter(spec.Used)
 	return p
 }

@@ -6,7 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/index/machines"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/internal/scheduler/storage"
+	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -14,6 +18,7 @@ import (
 type Settings struct {
 	Daemons     []*Daemon
 	TaintOption taint.Option
+	Release     release.Release
 	// IgnorePreferences and BestEffortMinValues are Karpenter's two policies.
 	IgnorePreferences, BestEffortMinValues bool
 }
@@ -21,13 +26,18 @@ type Settings struct {
 // Provisioner is the pools of a cluster. It is immutable.
 type Provisioner struct {
 	Settings
-	scheduler
 	// Pools are in the order in which they are tried.
 	Pools []*Pool
 	// Reservations holds the free slots of each capacity reservation, which all pools share.
 	Reservations Reservations
 	// Down holds the topology domains in which nothing can be launched.
 	Down []Domain
+
+	// cluster is the one whose configuration and objects it follows, and State is that cluster's, for reading.
+	cluster *fit.Cluster
+	State   *framework.State
+	// storage is the cluster's, or else ownStorage, which holds the planner's objects.
+	storage, ownStorage *storage.Store
 }
 
 // Pool returns the pool of that name, or nil.
@@ -51,6 +61,32 @@ func (p Provisioner) With(used map[string]Resources, reservations Reservations) 
 		p.Pools[i] = &pool
 	}
 	return p
+}
+
+// HasLimits reports whether any pool has.
+func (p *Provisioner) HasLimits() bool {
+	return slices.ContainsFunc(p.Pools, func(pool *Pool) bool { return len(pool.Limits) > 0 })
+}
+
+// UsedBy returns, by pool, what some nodes use of the limits.
+func (p *Provisioner) UsedBy(nodes []*corev1.Node) map[string]Resources {
+	used := map[string]Resources{}
+	for _, node := range nodes {
+		if pool := p.Pool(node.Labels[PoolLabel]); pool != nil {
+			used[pool.Name] = used[pool.Name].Add(pool.CapacityOf(node))
+		}
+	}
+	return used
+}
+
+// UsingAtLeast returns the provisioner whose pools have used that much, or what they had if that is more.
+// Each source, be it a pool's status or a list of nodes, may lag behind the others.
+func (p Provisioner) UsingAtLeast(used map[string]Resources) Provisioner {
+	most := map[string]Resources{}
+	for name, seen := range used {
+		most[name] = p.Pool(name).Used.Less(seen).Add(seen)
+	}
+	return p.With(most, p.Reservations)
 }
 
 // Option is what one new node may still be.

@@ -18,13 +18,13 @@ type Resource struct {
 	Amount int64
 }
 
-// RequestsOf returns a pod's requests, with the one of pods that it takes.
-func RequestsOf(pod *corev1.Pod) Resources {
-	d := demand.Incoming(pod)
+// RequestsOf returns a pod's requests as the API server stores them, with the one of pods that it takes.
+func (s *Settings) RequestsOf(pod *corev1.Pod) Resources {
+	d := demand.Pending(pod, s.Release)
 	return ResourcesOf(&d)
 }
 
-// ResourcesOf is [RequestsOf] for a pod that the scheduler has read.
+// ResourcesOf is [Settings.RequestsOf] for a pod that the scheduler has read.
 func ResourcesOf(d *demand.Demand) Resources {
 	r := append(make(Resources, 0, d.Len()+1), Resource{corev1.ResourcePods, 1})
 	for i := range d.Len() {

@@ -7,41 +7,33 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/internal/scheduler/storage"
+	"github.com/kubematch/kubematch/reason"
 )
-
-// scheduler is the cluster whose configuration and objects the provisioner follows. It never changes.
-type scheduler struct {
-	cluster *fit.Cluster
-	state   *framework.State
-	// storage is the cluster's, unless that has none. own is that of the planner's objects.
-	storage, own *storage.Store
-	// given is set for a caller's cluster, as against one of the planner's own objects.
-	given bool
-}
 
 // New returns a provisioner without pools. It keeps the cluster, which has neither nodes nor pods.
 func New(cluster *fit.Cluster) Provisioner {
 	state := framework.Open(cluster).Snapshot()
 	store := framework.PluginOf[storage.Holder](state).Storage()
-	return Provisioner{Settings: Settings{TaintOption: state.Taints}, scheduler: scheduler{cluster, state, store, store, false}}
+	return Provisioner{Settings: Settings{TaintOption: state.Taints, Release: state.Release}, cluster: cluster, State: state, storage: store, ownStorage: store}
 }
 
 // For returns the provisioner that follows a cluster as it is now. Its tolerations match as the cluster's do.
 func (p Provisioner) For(cluster *fit.Cluster) Provisioner {
 	next := New(cluster.Clone())
-	if next.storage.Unused() {
-		next.storage = p.own
+	p.cluster, p.State, p.storage, p.Release = next.cluster, next.State, next.storage, next.Release
+	if p.storage.Unused() {
+		p.storage = p.ownStorage
 	}
-	p.scheduler = scheduler{next.cluster, next.state, next.storage, p.own, true}
 	if next.TaintOption == p.TaintOption {
 		return p
 	}
+	p.TaintOption, p.Pools = next.TaintOption, slices.Clone(p.Pools)
 	settings := p.Settings
-	settings.TaintOption = next.TaintOption
-	p.Settings, p.Pools = settings, slices.Clone(p.Pools)
 	for i, old := range p.Pools {
 		p.Pools[i] = NewPool(old.Spec, old.Index, &settings)
 	}
@@ -49,32 +41,39 @@ func (p Provisioner) For(cluster *fit.Cluster) Provisioner {
 }
 
 // Cluster returns a clone of the cluster.
-func (s *scheduler) Cluster() *fit.Cluster { return s.cluster.Clone() }
+func (p *Provisioner) Cluster() *fit.Cluster { return p.cluster.Clone() }
 
-// State returns the cluster's state, for reading.
-func (s *scheduler) State() *framework.State { return s.state }
-
-// HasCluster reports whether the cluster is the caller's own.
-func (s *scheduler) HasCluster() bool { return s.given }
-
-// HasExtensions reports whether the scheduler has rules beyond Kubernetes' own.
-func (s *scheduler) HasExtensions() bool { return len(s.state.Extensions) > 0 }
-
-// AppendKey appends all that the scheduler and [Provisioner.PodData] read of a pod, beside its
-// namespace, labels and priority.
-func (s *scheduler) AppendKey(key []byte, pod *corev1.Pod) []byte {
-	key = s.state.AppendKey(key, pod)
+// AppendKey appends all that the scheduler and [Provisioner.PodData] read of a pod, beside its priority
+// and the labels by which other pods select it.
+func (p *Provisioner) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	key = framework.AppendText(p.State.AppendKey(key, pod), pod.Namespace)
 	if why := notProvisionable(pod); why != nil {
 		key = framework.AppendText(key, why.Field)
+	}
+	if p.State.AsksNewNodes(pod) || slices.ContainsFunc(p.Daemons, func(d *Daemon) bool { return len(d.avoids) > 0 }) {
+		key = framework.AppendLabels(key, pod.Labels)
 	}
 	return append(key, 0)
 }
 
+// Selects reports whether a term selects a pod. That may depend on a Namespace that was not given.
+func (p *Provisioner) Selects(term affinity.PodTerm, pod *corev1.Pod) reason.Verdict {
+	known := p.State.NamespaceLabels(object.Namespace(pod.Namespace))
+	_, byLabels := term.Namespaces()
+	switch {
+	case term.Matches(pod, known):
+		return reason.Yes
+	case len(known) == 1 && byLabels.MayMatch(known) && term.Selector().Matches(pod.Labels):
+		return reason.Unknown
+	}
+	return reason.No
+}
+
 // addProfile adds what the pod's scheduler asks of every node, and what is not known of it.
-func (s *scheduler) addProfile(d *PodData, pod *corev1.Pod) {
-	profile := s.state.ProfileFor(pod)
-	d.NotChecked = append(d.NotChecked, profile.Unchecked()...)
-	d.Extension = s.state.ExtensionFilter(pod)
+func (p *Provisioner) addProfile(d *PodData, pod *corev1.Pod) {
+	profile := p.State.ProfileFor(pod)
+	d.OtherRules, d.NotChecked = p.State.NewNodeFilter(pod)
+	d.NotChecked = distinct.Append(slices.Clip(d.NotChecked), profile.Unchecked()...)
 	args := framework.Args[interface{ AddedNodeSelector() *corev1.NodeSelector }](profile)
 	if args != nil && args.AddedNodeSelector() != nil {
 		at := Requirement{List: "spec.schedulerName", Index: -1, Source: "the scheduler's profile adds it"}

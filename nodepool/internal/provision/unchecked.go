@@ -67,3 +67,18 @@ func (p *Pool) uncheckedDisk(d *Diagnosis) []reason.Reason {
 	}
 	return []reason.Reason{NotChecked(ClassField, "the size of the nodes' disks, as the "+p.NodeClass.Kind+" "+p.NodeClass.Name+" is not given")}
 }
+
+// UncheckedPods says so if the cluster's pods would keep a pod off the option's cheapest node, by their
+// anti-affinity or their hold on a claim. Only a plan looks for another.
+func (p *Provisioner) UncheckedPods(pod *corev1.Pod, o *Option) []reason.Reason {
+	if p.State.Names.Len() == 0 || o.Pool.NoCatalog {
+		return nil
+	}
+	cluster := p.Cluster()
+	cluster.SetNode(o.Node(newNodeName, o.Types.Cheapest()))
+	result := cluster.CheckOn(pod, newNodeName)
+	if result.Count() == 0 {
+		return []reason.Reason{NotChecked("", "the cluster's pods, which keep this one off the cheapest new node")}
+	}
+	return slices.DeleteFunc(result.NotChecked(), func(r reason.Reason) bool { return r.Field == volumesField })
+}

@@ -6,10 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/label/constraint"
-	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/scheduler/storage"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
@@ -24,123 +23,65 @@ const (
 // anywhere is the one alternative of a pod whose volumes ask nothing.
 var anywhere = [][]Requirement{nil}
 
-// HasDisks reports whether a pod has volumes that not every node can provide.
-func HasDisks(spec *corev1.PodSpec) bool {
-	for i := range spec.Volumes {
-		if storage.Matters(&spec.Volumes[i]) {
-			return true
-		}
-	}
-	return false
-}
-
 // UnboundClaims returns those that a pod names, and that are known and have no volume.
-func (s *scheduler) UnboundClaims(pod *corev1.Pod) (names []types.NamespacedName) {
+func (p *Provisioner) UnboundClaims(pod *corev1.Pod) (names []types.NamespacedName) {
 	for i := range pod.Spec.Volumes {
 		source := pod.Spec.Volumes[i].PersistentVolumeClaim
 		if source == nil {
 			continue
 		}
-		if claim := s.storage.Claim(pod.Namespace, source.ClaimName); claim != nil && !claim.Bound {
+		if claim := p.storage.Claim(pod.Namespace, source.ClaimName); claim != nil && !claim.Bound {
 			names = append(names, claim.Key())
 		}
 	}
 	return names
 }
 
-// claimReader turns one claim of a pod into what it asks of a new node.
-type claimReader struct {
-	*PodData
-	store *storage.Store
-	name  string
-	index int
-}
-
+// addVolumes adds what a pod's claims ask of a new node, or why no node is bought for them.
 func (d *PodData) addVolumes(pod *corev1.Pod, store *storage.Store) {
 	for i := range pod.Spec.Volumes {
-		v := &pod.Spec.Volumes[i]
-		name, isClaim := volume.ClaimName(pod, v)
-		switch r := (claimReader{d, store, name, i}); {
-		case !storage.Matters(v):
-		case store.Unused():
-			r.unchecked("the zones, binding and attach limits of volumes")
+		var why reason.Reason
+		switch claim, isClaim := store.Judge(pod, i); {
 		case isClaim:
-			r.read(store.ClaimOf(pod, v, podspec.Admitted(pod)))
+			why = d.addClaim(&claim, store)
+		case store.Unused() && storage.Matters(&pod.Spec.Volumes[i]):
+			why = store.NotChecked("")
+		}
+		if why.Code == reason.NotChecked {
+			d.NotChecked = distinct.Append(d.NotChecked, why)
+		} else if why.Code != "" && d.Always.Flaw == nil {
+			flaw := why
+			d.Always.Flaw = &flaw
 		}
 	}
 }
 
-func (r claimReader) read(claim *storage.Claim) {
-	switch {
-	case claim == nil:
-		r.missing(storage.Claims, "the claim "+r.name, reason.Reason{Code: reason.ClaimMissing})
-	case claim.Unusable:
-		r.refuse(reason.Reason{Code: reason.ClaimUnusable, Found: "is being deleted, or has lost its volume"})
-	case claim.Bound:
-		r.bound(claim.Volume, claim.Object.Spec.VolumeName)
-	case claim.Object.Spec.VolumeName != "":
-		r.refuse(reason.Reason{Code: reason.ClaimUnbound, Found: "the volume " + claim.Object.Spec.VolumeName})
-	default:
-		r.unbound(claim)
+// addClaim keeps the hostname of a local volume, which Karpenter drops: no new node can reach that disk.
+func (d *PodData) addClaim(c *storage.PodClaim, store *storage.Store) reason.Reason {
+	if why := store.Why(c); why.Code != "" {
+		return why
 	}
-}
-
-// bound keeps the hostname of a local volume, which Karpenter drops: no new node can reach that disk.
-func (r claimReader) bound(v *storage.Volume, name string) {
-	switch {
-	case v == nil:
-		r.missing(storage.Volumes, "the volume "+name+" of the claim "+r.name, reason.Reason{Code: reason.VolumeMissing, Want: name})
-	case v.Object.DeletionTimestamp != nil:
-		r.refuse(reason.Reason{Code: reason.ClaimUnusable, Found: "has the volume " + name + ", which is being deleted"})
-	default:
-		r.require(v.Nodes, r.source("the volume "+name))
-		r.require(v.Zones, r.source("the volume "+name))
+	from := func(object string) Requirement {
+		return Requirement{List: volumesField, Index: c.Index, Source: "the claim " + c.Name + " has " + object}
 	}
-}
-
-func (r claimReader) unbound(claim *storage.Claim) {
-	class, selected := r.store.Class(claim.Class), claim.Object.Annotations[volume.SelectedNode]
+	name, class, selected := c.Object.Spec.VolumeName, store.Class(c.Class), c.Object.Annotations[volume.SelectedNode]
 	switch {
-	case class == nil && claim.Class != "":
-		r.missing(storage.Classes, "the storage class of the claim "+r.name, reason.Reason{Code: reason.StorageClassMissing, Want: claim.Class})
-	case class == nil && !volume.NamesClass(claim.Object) && volume.DefaultClass(r.store.AllClasses()) == nil:
-		r.missing(storage.Classes, "the storage class of the claim "+r.name, reason.Reason{Code: reason.NoDefaultStorageClass})
-	case class == nil || !volume.WaitsForConsumer(class.Object):
-		r.refuse(reason.Reason{Code: reason.ClaimUnbound, Found: "a volume, which it must get before its pod gets a node"})
+	case c.State == storage.Bound && c.Volume.Object.DeletionTimestamp != nil:
+		return c.Because(reason.ClaimUnusable, "", "has the volume "+name+", which is being deleted")
+	case c.State == storage.Bound:
+		d.require(c.Volume.Nodes, from("the volume "+name))
+		d.require(c.Volume.Zones, from("the volume "+name))
 	case selected != "":
-		r.refuse(reason.Reason{Code: reason.ClaimOnOtherNode, Found: selected})
+		return c.Because(reason.ClaimOnOtherNode, "", selected)
 	case !volume.Provisions(class.Object):
-		r.unchecked("whether a new node reaches a free volume for the claim " + r.name)
+		return store.NotChecked("whether a new node reaches a free volume for the claim " + c.Name)
 	default:
-		r.require(class.Nodes, r.source("the storage class "+claim.Class))
-		if driver, _ := r.store.Driver(class.Object.Provisioner); driver.TracksCapacity {
-			r.unchecked("the storage capacity for the claim " + r.name + " on a new node")
+		d.require(class.Nodes, from("the storage class "+c.Class))
+		if driver, _ := store.Driver(class.Object.Provisioner); driver.TracksCapacity {
+			return store.NotChecked("the storage capacity for the claim " + c.Name + " on a new node")
 		}
 	}
-}
-
-// source returns the place of the requirements that the claim's volume or class brings.
-func (r claimReader) source(object string) Requirement {
-	return Requirement{List: volumesField, Index: r.index, Source: "the claim " + r.name + " has " + object}
-}
-
-func (r claimReader) unchecked(subject string) {
-	if why := NotChecked(volumesField, subject); !slices.Contains(r.NotChecked, why) {
-		r.NotChecked = append(r.NotChecked, why)
-	}
-}
-
-func (r claimReader) refuse(why reason.Reason) {
-	why.Field, why.Subject = field.NewPath(volumesField).Index(r.index).String(), r.name
-	r.Always.Flaw = cmp.Or(r.Always.Flaw, &why)
-}
-
-func (r claimReader) missing(kind storage.Kind, object string, why reason.Reason) {
-	if r.store.Complete(kind) {
-		r.refuse(why)
-	} else {
-		r.unchecked(object + ", which was not given")
-	}
+	return reason.Reason{}
 }
 
 // require crosses the alternatives so far with some terms, which were written at a place. It drops those

@@ -9,10 +9,10 @@ import (
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
 
-// StartingIn brings a list of starting machines up to date with a cluster. It drops those that are in
+// StartingIn brings a list of starting machines up to date with the provisioner's cluster. It drops those that are in
 // service there, and adds the pools' other nodes that still have a taint that will go.
-func StartingIn(cluster *framework.State, p *provision.Provisioner, known []*Machine) (starting []*Machine) {
-	listed := map[string]bool{}
+func StartingIn(p *provision.Provisioner, known []*Machine) (starting []*Machine) {
+	cluster, listed := p.State, map[string]bool{}
 	for _, m := range known {
 		listed[m.Name] = true
 		if n := cluster.NodeNamed(m.Name); n == nil || !initialized(n) {

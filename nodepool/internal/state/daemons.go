@@ -7,20 +7,19 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
-	"github.com/kubematch/kubematch/taint"
 )
 
 // Daemons returns one for each DaemonSet: those of the given templates or pods, and then those that are
 // seen only through their running pods.
-func (o *Objects) Daemons(given []*corev1.Pod, option taint.Option) (daemons []*provision.Daemon) {
+func (o *Objects) Daemons(given []*corev1.Pod, settings *provision.Settings) (daemons []*provision.Daemon) {
 	setOf := func(pod *corev1.Pod) types.NamespacedName {
-		return types.NamespacedName{Namespace: cmp.Or(pod.Namespace, metav1.NamespaceDefault), Name: cmp.Or(provision.DaemonSetOf(pod), pod.Name)}
+		return types.NamespacedName{Namespace: object.Namespace(pod.Namespace), Name: cmp.Or(provision.DaemonSetOf(pod), pod.Name)}
 	}
 	hosts, newest := map[types.NamespacedName]map[string]bool{}, map[types.NamespacedName]*corev1.Pod{}
 	for _, pod := range o.DaemonPods {
@@ -38,9 +37,9 @@ func (o *Objects) Daemons(given []*corev1.Pod, option taint.Option) (daemons []*
 	}
 	seen := slices.SortedFunc(maps.Values(newest), func(a, b *corev1.Pod) int { return cmp.Compare(setOf(a).String(), setOf(b).String()) })
 	for _, pod := range slices.Concat(given, seen) {
-		d := provision.NewDaemon(pod)
+		d := settings.NewDaemon(pod)
 		if pinnedTo(pod) != "" {
-			d = o.narrowed(d, hosts[setOf(pod)], option)
+			d = o.narrowed(d, hosts[setOf(pod)], settings)
 		}
 		daemons = append(daemons, d)
 	}
@@ -66,14 +65,14 @@ func pinnedTo(pod *corev1.Pod) string {
 // narrowed works out the node affinity that a daemon's pods have lost, from the nodes that they
 // could be on and are not. The daemon then counts on a node that is like its hosts in any label that
 // sets them apart from those. Where no label does, it counts everywhere.
-func (o *Objects) narrowed(d *provision.Daemon, hostNames map[string]bool, option taint.Option) *provision.Daemon {
+func (o *Objects) narrowed(d *provision.Daemon, hostNames map[string]bool, settings *provision.Settings) *provision.Daemon {
 	var hosts, others []*corev1.Node
 	for _, node := range o.Nodes {
 		_, managed := node.Labels[provision.PoolLabel]
 		switch starting := managed && node.Labels[provision.InitializedLabel] != "true"; {
 		case hostNames[node.Name]:
 			hosts = append(hosts, node)
-		case !starting && node.DeletionTimestamp == nil && d.RunsOn(node, option):
+		case !starting && node.DeletionTimestamp == nil && d.RunsOn(node, settings.TaintOption):
 			others = append(others, node)
 		}
 	}
@@ -99,7 +98,7 @@ func (o *Objects) narrowed(d *provision.Daemon, hostNames map[string]bool, optio
 		return d
 	}
 	nodeterm.Required(&d.Pod.Spec).NodeSelectorTerms = traits
-	return provision.NewDaemon(d.Pod)
+	return settings.NewDaemon(d.Pod)
 }
 
 // setApart returns the widest expression on a key that all the hosts meet, and none of the others.

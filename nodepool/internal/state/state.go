@@ -76,7 +76,7 @@ func (o *Objects) Machines(p *provision.Provisioner) (all []*Machine) {
 	delete(claims, "")
 	running := map[string]provision.Resources{}
 	for _, pod := range o.DaemonPods {
-		running[pod.Spec.NodeName] = running[pod.Spec.NodeName].Add(provision.RequestsOf(pod))
+		running[pod.Spec.NodeName] = running[pod.Spec.NodeName].Add(p.RequestsOf(pod))
 	}
 	add := func(node *corev1.Node, claim *NodeClaim) {
 		if m := newMachine(p, node, claim, running[node.Name]); m != nil {

@@ -8,11 +8,11 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// extensions asks the rules that were added to the scheduler about the node of each offer that is left.
+// otherRules asks the scheduler's rules that have no filter here about the node of each offer that is left.
 // An option is any of its types in any of its markets, so it keeps only those that pass in every
 // combination: the markets in which the cheapest passing type does, and the types that pass in them all.
-func (f filter) extensions() bool {
-	if f.Pod == nil || f.Pod.Extension == nil || f.pool.NoCatalog {
+func (f filter) otherRules() bool {
+	if f.Pod == nil || f.Pod.OtherRules == nil || f.pool.NoCatalog {
 		return true
 	}
 	types := f.option.Types
@@ -26,7 +26,7 @@ func (f filter) extensions() bool {
 		if !types.Types().Has(offer.Type) || !types.Markets().Has(offer.Market) {
 			continue
 		}
-		reasons := f.Pod.Extension(f.option.Node(newNodeName, offer))
+		reasons := f.Pod.OtherRules(f.option.Node(newNodeName, offer))
 		switch {
 		case len(reasons) == 0:
 			cheapest = cmp.Or(cheapest, offer)
@@ -46,8 +46,8 @@ func (f filter) extensions() bool {
 	return !types.Empty()
 }
 
-// newNodeName is what an extension sees as the name of a node that is not launched yet.
-const newNodeName = "new-node"
+// newNodeName is what a rule sees as the name of a node that is not launched yet.
+const newNodeName = "(new node)"
 
 func keepPassing(types machines.Selection, refused []*machines.Offer, cheapest *machines.Offer) {
 	for _, offer := range refused {
