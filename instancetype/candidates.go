@@ -72,14 +72,14 @@ func (c Candidates) Cheapest() (name string, offering Offering, ok bool) {
 	if offer == nil {
 		return "", Offering{}, false
 	}
-	return c.name(offer.Type), Offering(offer.Offering), true
+	return c.name(offer.Type), Offering(*offer.Offering), true
 }
 
 // ByPrice yields the name of each type with its cheapest offering, in the order of [Candidates.Cheapest].
 func (c Candidates) ByPrice() iter.Seq2[string, Offering] {
 	return func(yield func(string, Offering) bool) {
 		for offer := range c.selection().ByPrice() {
-			if !yield(c.name(offer.Type), Offering(offer.Offering)) {
+			if !yield(c.name(offer.Type), Offering(*offer.Offering)) {
 				return
 			}
 		}

@@ -34,7 +34,8 @@ func NewCatalog(types []Type) (*Catalog, error) {
 	if err := validateTypes(types); err != nil {
 		return nil, err
 	}
-	types = slices.SortedFunc(slices.Values(types), func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
+	types = slices.Clone(types)
+	slices.SortFunc(types, func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
 	specs, offerings := make([]machines.Machine, len(types)), make([][]machines.Offering, len(types))
 	for i, t := range types {
 		specs[i] = machines.Machine{
@@ -71,27 +72,47 @@ func (c *Catalog) Type(name string) (t Type, ok bool) {
 
 // WithOfferings returns a catalog in which each type named in the map has those offerings in place
 // of its own. The other types keep theirs, and the types are not indexed again. A name that the
-// catalog lacks is an error, as is an offering that [NewCatalog] would refuse.
+// catalog lacks is an error, as is an offering that [NewCatalog] would refuse. So are new prices for what
+// is on sale if none of the offerings is Available, since that field was then most likely forgotten.
 func (c *Catalog) WithOfferings(offerings map[string][]Offering) (*Catalog, error) {
-	index, path := c.indexed(), field.NewPath("offerings")
+	index, path, v := c.indexed(), field.NewPath("offerings"), newValidator()
+	all := make([][]machines.Offering, index.Len())
+	for t := range all {
+		all[t] = index.Offerings(t)
+	}
+	var forgotten *field.Error
+	anyAvailable := false
 	for _, name := range slices.Sorted(maps.Keys(offerings)) {
-		if _, found := index.Find(name); !found {
+		t, found := index.Find(name)
+		if !found {
 			return nil, field.NotFound(path, name)
 		}
-	}
-	all, v := make([][]machines.Offering, index.Len()), newValidator()
-	for i := range all {
-		name := index.Machine(i).Name
-		list, fresh := offerings[name]
-		if !fresh {
-			list = c.offeringsOf(i)
+		if err := v.checkOfferings(offerings[name]); err != nil {
+			return nil, under(path.Key(name).String(), err)
 		}
-		if err := v.checkOfferings(list, path.Key(name)); err != nil {
-			return nil, err
+		for i, o := range offerings[name] {
+			anyAvailable = anyAvailable || o.Available
+			if forgotten == nil && repriced(o, all[t]) {
+				forgotten = field.Required(path.Key(name).Index(i).Child("Available"), "without it, the offering is sold out; to sell it out, leave its price as it is")
+			}
 		}
-		all[i] = storedOfferings(list)
+		all[t] = storedOfferings(offerings[name])
 	}
-	return machines.WrapIndex[Catalog](index.WithOfferings(all)), nil
+	if forgotten != nil && !anyAvailable {
+		return nil, forgotten
+	}
+	index = index.WithOfferings(all)
+	if index.Markets() > maxDistinctNames {
+		return nil, field.Forbidden(path, tooManyDistinct(marketsName))
+	}
+	return machines.WrapIndex[Catalog](index), nil
+}
+
+// repriced reports whether an offering brings a new price for a place that is not sold out.
+func repriced(o Offering, before []machines.Offering) bool {
+	return o.Price > 0 && !slices.ContainsFunc(before, func(old machines.Offering) bool {
+		return old.Zone == o.Zone && old.CapacityType == o.CapacityType && old.ReservationID == o.ReservationID && (old.Price == o.Price || !old.Available)
+	})
 }
 
 func (c *Catalog) copyOf(i int) Type {
@@ -112,10 +133,7 @@ func (c *Catalog) offeringsOf(i int) (offerings []Offering) {
 func storedOfferings(offerings []Offering) []machines.Offering {
 	stored := make([]machines.Offering, len(offerings))
 	for i, o := range offerings {
-		if o.PriceUnknown {
-			o.Price = 0
-		}
-		stored[i] = machines.Offering(o)
+		stored[i] = machines.Offering(o.settled())
 	}
 	return stored
 }

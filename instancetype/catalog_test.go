@@ -3,6 +3,8 @@ package instancetype_test
 import (
 	"fmt"
 	"math"
+	"math/rand"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -112,4 +115,59 @@ func TestNilAndZeroCatalogsAreEmpty(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAPlainOfferingDoesWhatItSays(t *testing.T) {
+	type offerings = []instancetype.Offering
+	catalog, everything := pt.Catalog(t, pt.Types()), selector.FromMap(nil)
+	c2, _ := catalog.Type("c2")
+	soldOut := c2.Offerings[0]
+	soldOut.Available = false
+	for name, c := range map[string]struct {
+		given map[string]offerings
+		// want is the cheapest type and its price, or part of the error.
+		want string
+	}{
+		"a new price without Available": {map[string]offerings{"c2": {{Zone: "z1", CapacityType: "spot", Price: 0.01}}}, "offerings[c2][0].Available: Required value"},
+		"a new place without Available": {map[string]offerings{"c2": {{Zone: "z9", Price: 0.01}}}, "offerings[c2][0].Available: Required value"},
+		"sold out at the old price":     {map[string]offerings{"c2": {soldOut}}, "m2 0.0502"},
+		"sold out without a price":      {map[string]offerings{"c2": {{Zone: "z1", CapacityType: "spot"}}}, "m2 0.0502"},
+		"a list that knows the field":   {map[string]offerings{"c2": {{Price: 0.01}}, "r2": {{Price: 0.02, Available: true}}}, "r2 0.02"},
+		"no price is not free":          {map[string]offerings{"c2": {{Zone: "z1", Available: true}}}, "m2 0.0502"},
+		"unless it says so":             {map[string]offerings{"r2": {{Free: true, Available: true}}}, "r2 0"},
+		"or is reserved":                {map[string]offerings{"r2": {{CapacityType: instancetype.Reserved, Available: true}}}, "r2 0"},
+		"a price beats Free":            {map[string]offerings{"r2": {{Price: 0.03, Free: true, Available: true}}}, "r2 0.03"},
+	} {
+		fresh, err := catalog.WithOfferings(c.given)
+		if err != nil {
+			assert.ErrorContains(t, err, c.want, name)
+			continue
+		}
+		for _, same := range []*instancetype.Catalog{fresh, pt.Catalog(t, fresh.Types()), read(t, written(t, fresh))} {
+			cheapest, offering, _ := same.Filter(everything, nil).Cheapest()
+			assert.Equal(t, c.want, fmt.Sprint(cheapest, " ", offering.Price), name)
+		}
+	}
+
+	gone, err := catalog.WithOfferings(map[string]offerings{"c2": {soldOut}})
+	require.NoError(t, err)
+	soldOut.Price *= 2
+	_, err = gone.WithOfferings(map[string]offerings{"c2": {soldOut}})
+	assert.NoError(t, err, "what is sold out may change its price")
+}
+
+func TestWithOfferingsEqualsANewCatalog(t *testing.T) {
+	draw := func(r *rand.Rand) [2][]instancetype.Type {
+		return [2][]instancetype.Type{pt.DrawTypes(r, 9), pt.DrawTypes(r, 5)}
+	}
+	proptest.ForAll(t, 100, draw, func(t require.TestingT, in [2][]instancetype.Type) {
+		want, changes := slices.Clone(in[0]), map[string][]instancetype.Offering{}
+		for i := range min(len(in[0]), len(in[1])) {
+			want[i].Offerings = append(slices.Clip(in[1][i].Offerings), instancetype.Offering{Zone: "new", Price: 9, Available: true})
+			changes[want[i].Name] = want[i].Offerings
+		}
+		got, err := pt.Catalog(t, in[0]).WithOfferings(changes)
+		require.NoError(t, err)
+		assert.Equal(t, pt.Catalog(t, want), got)
+	})
 }

@@ -2,7 +2,6 @@ package instancetype
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,16 +43,11 @@ func (c Candidates) Explain() []reason.Reason {
 	return []reason.Reason{left.SoldOut()}
 }
 
-func (q *query) keepMatching(left machines.Selection) (whyNone []reason.Reason) {
+func (q *query) keepMatching(left machines.Selection) []reason.Reason {
 	for _, clause := range q.selector.Clauses() {
-		before := left.Clone()
-		left.Keep(clause)
-		if left.Index().OfOffering(clause.Key) {
-			left.KeepListed()
-		}
-		if left.Empty() {
-			found := machines.Some(before.Values(clause.Key, math.MaxInt))
-			return []reason.Reason{{Code: reason.NoTypeMatches, Subject: clause.Key, Want: clause.String(), Found: found}}
+		whyNone := left.Narrow(clause)
+		if whyNone != nil {
+			return []reason.Reason{*whyNone}
 		}
 	}
 	left.KeepListed()

@@ -7,15 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"reflect"
 	"slices"
-	"unicode/utf8"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
 )
 
 const maxFileSize = 64 << 20
@@ -29,23 +25,41 @@ const (
 )
 
 // Read reads a catalog file of at most 64 MiB, in the format that docs/catalog-format.md describes.
-// The text is UTF-8, with or without a byte order mark. Unknown fields are ignored, and an unknown
-// version is refused.
+// The text is UTF-8, with or without a byte order mark. It refuses an unknown version, a misspelt
+// field, and a field of a later version than the file's. Other unknown fields are ignored.
 func Read(r io.Reader) (*Catalog, error) {
-	text, err := readText(r)
+	text, err := jsonfile.Text(r, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
-	v, entries, err := splitTypes(text)
-	if err != nil {
+	var file map[string]json.RawMessage
+	if err := json.Unmarshal(text, &file); err != nil {
+		return nil, fmt.Errorf("this is not a kubematch catalog: %w", jsonfile.Reword(text, err))
+	}
+	// The version is judged before anything else, since a later one may change any shape.
+	v, entries := version(cmp.Or(string(bytes.Trim(fieldOf(file, "version"), `"`)), string(version1))), fieldOf(file, typesField)
+	if v != version1 && v != version2 {
+		return nil, fmt.Errorf("version: catalog format %.40q is unknown; this release reads versions %s and %s", v, version1, version2)
+	}
+	if err := v.checkFields(file, fileFields); err != nil {
 		return nil, err
 	}
-	types := make([]Type, len(entries))
-	for i, entry := range entries {
-		types[i], err = v.decodeType(entry, field.NewPath(typesField).Index(i))
-		if err != nil {
-			return nil, err
-		}
+	var types []Type
+	switch {
+	case entries == nil:
+		return nil, field.Required(field.NewPath(typesField), "this is not a kubematch catalog")
+	case string(entries) != "null":
+		err = jsonfile.Items(typesField, entries, func(entry json.RawMessage) error {
+			if len(types) == maxTypes {
+				return fmt.Errorf("a catalog may have at most %d types", maxTypes)
+			}
+			t, err := v.decodeType(entry)
+			types = append(types, t)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
 	}
 	return NewCatalog(types)
 }
@@ -100,151 +114,4 @@ func (c *Catalog) UnmarshalJSON(text []byte) error {
 	}
 	*c = *decoded
 	return nil
-}
-
-func readText(r io.Reader) ([]byte, error) {
-	if r == nil {
-		return nil, errors.New("the reader is nil")
-	}
-	text, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("reading the catalog: %w", err)
-	case len(text) > maxFileSize:
-		return nil, fmt.Errorf("a catalog may have at most %d MiB", maxFileSize>>20)
-	case !utf8.Valid(text):
-		return nil, errors.New("the catalog is not UTF-8 text; if it was saved as UTF-16, save it as UTF-8")
-	}
-	return bytes.TrimPrefix(text, []byte("\ufeff")), nil
-}
-
-// splitTypes judges the version before anything else, since a later one may change any shape.
-func splitTypes(text []byte) (version, []json.RawMessage, error) {
-	var file struct{ Version, InstanceTypes json.RawMessage }
-	if err := decode(text, &file, nil); err != nil {
-		return "", nil, err
-	}
-	v, path := version1, field.NewPath(typesField)
-	if file.Version != nil {
-		v = version(bytes.Trim(file.Version, `"`))
-	}
-	switch {
-	case v != version1 && v != version2:
-		return "", nil, fmt.Errorf("version: catalog format %.40q is unknown; this release reads versions %s and %s", v, version1, version2)
-	case file.InstanceTypes == nil:
-		return "", nil, field.Required(path, "this is not a kubematch catalog")
-	}
-	entries, err := decodeList(file.InstanceTypes, maxTypes, path)
-	return v, entries, err
-}
-
-// decodeList stops at the limit, so that a long list of tiny items cannot fill memory.
-func decodeList(text json.RawMessage, limit int, path *field.Path) ([]json.RawMessage, error) {
-	if text == nil || string(text) == "null" {
-		return nil, nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if opening, err := decoder.Token(); err != nil || opening != json.Delim('[') {
-		return nil, fmt.Errorf("%s: must be a list", path)
-	}
-	var items []json.RawMessage
-	for decoder.More() {
-		if len(items) == limit {
-			return nil, fmt.Errorf("%s: must have at most %d items", path, limit)
-		}
-		items = append(items, nil)
-		if err := decoder.Decode(&items[len(items)-1]); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return items, nil
-}
-
-func (v version) decodeType(text json.RawMessage, path *field.Path) (Type, error) {
-	var entry struct {
-		Name        string                                  `json:"name"`
-		Labels      map[string]string                       `json:"labels"`
-		Capacity    map[corev1.ResourceName]json.RawMessage `json:"capacity"`
-		Allocatable map[corev1.ResourceName]json.RawMessage `json:"allocatable"`
-		Offerings   json.RawMessage                         `json:"offerings"`
-		Traits      json.RawMessage                         `json:"traits"`
-	}
-	err := decode(text, &entry, path)
-	if err != nil {
-		return Type{}, err
-	}
-	t := Type{Name: entry.Name, Labels: entry.Labels}
-	var errs [4]error
-	t.Capacity, errs[0] = decodeAmounts(entry.Capacity, path.Child("capacity"))
-	t.Allocatable, errs[1] = decodeAmounts(entry.Allocatable, path.Child("allocatable"))
-	t.Offerings, errs[2] = v.decodeOfferings(entry.Offerings, path.Child("offerings"))
-	if v != version1 && entry.Traits != nil {
-		errs[3] = decode(entry.Traits, &t.Traits, path.Child("traits"))
-	}
-	return t, cmp.Or(errs[:]...)
-}
-
-func decodeAmounts(texts map[corev1.ResourceName]json.RawMessage, path *field.Path) (corev1.ResourceList, error) {
-	list := make(corev1.ResourceList, len(texts))
-	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		q, err := amount.Parse(string(bytes.Trim(texts[name], `"`)))
-		if err != nil {
-			return nil, fmt.Errorf("%s[%+q]: %w", path, name, err)
-		}
-		list[name] = q
-	}
-	return list, nil
-}
-
-func (v version) decodeOfferings(text json.RawMessage, path *field.Path) ([]Offering, error) {
-	items, err := decodeList(text, maxDistinctNames, path)
-	if err != nil {
-		return nil, err
-	}
-	offerings := make([]Offering, len(items))
-	for i, item := range items {
-		var wire offeringJSON
-		err := decode(item, &wire.offeringV1, path.Index(i))
-		if err == nil && v != version1 {
-			err = decode(item, &wire.offeringV2, path.Index(i))
-		}
-		if err != nil {
-			return nil, err
-		}
-		offerings[i] = wire.offering()
-	}
-	return offerings, nil
-}
-
-// decode is json.Unmarshal with errors in the file's terms, not Go's. A nil path is the whole file.
-func decode[T any](text []byte, into *T, path *field.Path) error {
-	err := json.Unmarshal(text, into)
-	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
-		line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
-		return fmt.Errorf("the catalog is not valid JSON: line %d: %w", line, err)
-	}
-	var mismatch *json.UnmarshalTypeError
-	switch {
-	case !errors.As(err, &mismatch):
-		return err
-	case path == nil:
-		return fmt.Errorf("a catalog is a JSON object with the field %s, but this is a JSON %s", typesField, mismatch.Value)
-	case mismatch.Field != "":
-		path = path.Child(mismatch.Field)
-	}
-	return fmt.Errorf("%s: must be %s, but is a JSON %.40s", path, jsonKind(mismatch.Type), mismatch.Value)
-}
-
-func jsonKind(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "text in quotes"
-	case reflect.Float64:
-		return "a finite number"
-	case reflect.Int:
-		return "a whole number"
-	case reflect.Bool:
-		return "true or false"
-	}
-	return "an object"
 }

@@ -53,7 +53,7 @@ func TestVersion1AlwaysOpens(t *testing.T) {
 		{Zone: "b", CapacityType: "spot", PriceUnknown: true, Available: true},
 	}, gpu.Offerings)
 	metal, _ := catalog.Type("metal")
-	assert.Equal(t, []instancetype.Offering{{Available: true}}, metal.Offerings, "a price of 0 is known")
+	assert.Equal(t, []instancetype.Offering{{Free: true, Available: true}}, metal.Offerings, "a price of 0 is known")
 }
 
 // Never edit version2.json either.
@@ -95,7 +95,8 @@ func TestReadTakesFilesAsPeopleSaveThem(t *testing.T) {
 		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"no version, and defaults":   `{"instanceTypes": [{"name": "a", "capacity": {"cpu": 2}, "offerings": [{}]}]}`,
 		"allocatable alone":          `{"version": "1", "instanceTypes": [{"name": "a", "labels": null, "allocatable": {"cpu": "2000m"}, "offerings": [{"price": null}]}]}`,
-		"fields of a later release":  `{"region": "x", "instanceTypes": [{"name": "a", "traits": [1], "capacity": {"cpu": "2"}, "offerings": [{"zoneID": 7}]}]}`,
+		"fields of other tools":      `{"region": "x", "instanceTypes": [{"name": "a", "names": [1], "capacity": {"cpu": "2"}, "offerings": [{"currency": 7}]}]}`,
+		"names in another case":      `{"Version": 1, "InstanceTypes": [{"Name": "a", "note": "", "Capacity": {"cpu": "2"}, "Offerings": [{"Available": true}]}]}`,
 	} {
 		assert.Equal(t, clean, written(t, read(t, text)), name)
 	}
@@ -104,22 +105,29 @@ func TestReadTakesFilesAsPeopleSaveThem(t *testing.T) {
 func TestReadNamesTheFault(t *testing.T) {
 	one := func(fields string) string { return `{"instanceTypes": [{"name": "a", ` + fields + `}]}` }
 	for text, want := range map[string]string{
-		"":                                      "not valid JSON: line 1",
-		"{\n\"instanceTypes\": [\n{]}":          "not valid JSON: line 3",
-		"\xff\xfe{\x00}\x00":                    "save it as UTF-8",
-		`[]`:                                    "but this is a JSON array",
-		`{"items": []}`:                         "instanceTypes: Required value: this is not a kubematch catalog",
-		`{"version": 3, "instanceTypes": {}}`:   `catalog format "3" is unknown; this release reads versions 1 and 2`,
-		`{"instanceTypes": {}}`:                 "instanceTypes: must be a list",
-		`{"instanceTypes": [7]}`:                "instanceTypes[0]: must be an object, but is a JSON number",
-		`{"instanceTypes": [{}]}`:               "instanceTypes[0].name: Required value",
-		one(`"labels": {"cores": 2}`):           "must be text in quotes, but is a JSON number",
-		one(`"capacity": {"cpu": "two"}`):       `instanceTypes[0].capacity["cpu"]`,
-		one(`"allocatable": {"cpu": -1}`):       "instanceTypes[0].allocatable[cpu]: Invalid value",
-		one(`"offerings": [{"price": "0.1"}]`):  "instanceTypes[0].offerings[0].price: must be a finite number",
-		one(`"offerings": [{"price": 1e999}]`):  "instanceTypes[0].offerings[0].price: must be a finite number",
-		one(`"offerings": [{"available": 1}]`):  "available: must be true or false",
-		one(`"capacity": {"cpu": 1e999999999}`): `instanceTypes[0].capacity["cpu"]`,
+		"":                                    "the file is empty",
+		`{"instanceTyps": []}`:                `"instanceTyps" is no field of a catalog; did you mean instanceTypes?`,
+		`{"versoin": 2, "instanceTypes": []}`: "did you mean version?",
+		one(`"allocateable": {}`):             `instanceTypes[0]: "allocateable" is no field of a catalog; did you mean allocatable?`,
+		one(`"offerings": [{}, {"availible": false}]`):  `instanceTypes[0].offerings[1]: "availible" is no field`,
+		one(`"offerings": [{"capacity_type": "spot"}]`): "did you mean capacityType?",
+		one(`"traits": {}`):                             `instanceTypes[0]: traits is a field of version 2; add "version": 2`,
+		one(`"offerings": [{"reservationID": "r"}]`):    "instanceTypes[0].offerings[0]: reservationID is a field of version 2",
+		"{\n\"instanceTypes\": [\n{]}":                  "line 3: not valid JSON",
+		"\xff\xfe{\x00}\x00":                            "save it as UTF-8",
+		`[]`:                                            "must be an object, but is a JSON array",
+		`{"items": []}`:                                 "instanceTypes: Required value: this is not a kubematch catalog",
+		`{"version": 3, "instanceTypes": {}}`:           `catalog format "3" is unknown; this release reads versions 1 and 2`,
+		`{"instanceTypes": {}}`:                         "instanceTypes: must be a list",
+		`{"instanceTypes": [7]}`:                        "instanceTypes[0]: must be an object, but is a JSON number",
+		`{"instanceTypes": [{}]}`:                       "instanceTypes[0].name: Required value",
+		one(`"labels": {"cores": 2}`):                   "must be text in quotes, but is a JSON number",
+		one(`"capacity": {"cpu": "two"}`):               `instanceTypes[0].capacity["cpu"]`,
+		one(`"allocatable": {"cpu": -1}`):               "instanceTypes[0].allocatable[cpu]: Invalid value",
+		one(`"offerings": [{"price": "0.1"}]`):          "instanceTypes[0].offerings[0].price: must be a finite number",
+		one(`"offerings": [{"price": 1e999}]`):          "instanceTypes[0].offerings[0].price: must be a finite number",
+		one(`"offerings": [{"available": 1}]`):          "available: must be true or false",
+		one(`"capacity": {"cpu": 1e999999999}`):         `instanceTypes[0].capacity["cpu"]`,
 	} {
 		_, err := instancetype.Read(strings.NewReader(text))
 		assert.ErrorContains(t, err, want, text)
@@ -137,11 +145,12 @@ func (endlessSpaces) Read(p []byte) (int, error) {
 
 func TestReadStopsAtItsLimits(t *testing.T) {
 	for want, r := range map[string]io.Reader{
-		"the reader is nil":                            nil,
-		"reading the catalog: unplugged":               iotest.ErrReader(errors.New("unplugged")),
-		"at most 64 MiB":                               endlessSpaces{},
-		"instanceTypes: must have at most 50000 items": strings.NewReader(`{"instanceTypes": [` + strings.Repeat("{},", 50_000) + `{}]}`),
-		"offerings: must have at most 1024 items":      strings.NewReader(`{"instanceTypes": [{"offerings": [` + strings.Repeat("{},", 1024) + `{}]}]}`),
+		"the reader is nil":   nil,
+		"unplugged":           iotest.ErrReader(errors.New("unplugged")),
+		"reader is nil":       (*strings.Reader)(nil),
+		"at most 64 MiB":      endlessSpaces{},
+		"at most 50000 types": strings.NewReader(`{"instanceTypes": [` + strings.Repeat("{},", 50_000) + `{}]}`),
+		"offerings: must have at most 1024 items": strings.NewReader(`{"instanceTypes": [{"offerings": [` + strings.Repeat("{},", 1024) + `{}]}]}`),
 	} {
 		_, err := instancetype.Read(r)
 		assert.ErrorContains(t, err, want)

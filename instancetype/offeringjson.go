@@ -5,20 +5,15 @@ import (
 	"errors"
 )
 
-// offeringJSON has a part for each version of the format, as a file of version 1 may use the later
-// fields' names for anything.
 type offeringJSON struct {
-	offeringV1
-	offeringV2
-}
-
-type offeringV1 struct {
 	Zone         string   `json:"zone,omitempty"`
 	CapacityType string   `json:"capacityType,omitempty"`
 	Price        *float64 `json:"price,omitempty"`
 	Available    *bool    `json:"available"`
+	offeringV2
 }
 
+// offeringV2 holds the fields that the second version of the format added.
 type offeringV2 struct {
 	ZoneID              string `json:"zoneID,omitempty"`
 	ReservationID       string `json:"reservationID,omitempty"`
@@ -33,18 +28,18 @@ func (j *offeringJSON) offering() Offering {
 		ReservationID: j.ReservationID, ReservationType: j.ReservationType, ReservationCapacity: j.ReservationCapacity, Interruptible: j.Interruptible,
 	}
 	if j.Price != nil {
-		o.Price = *j.Price
+		o.Price, o.Free = *j.Price, true
 	}
-	return o
+	return o.settled()
 }
 
 // MarshalJSON leaves out a price that is unknown.
 func (o Offering) MarshalJSON() ([]byte, error) {
 	wire := offeringJSON{
-		offeringV1{Zone: o.Zone, CapacityType: o.CapacityType, Available: &o.Available},
-		offeringV2{o.ZoneID, o.ReservationID, o.ReservationType, o.ReservationCapacity, o.Interruptible},
+		Zone: o.Zone, CapacityType: o.CapacityType, Available: &o.Available,
+		offeringV2: offeringV2{o.ZoneID, o.ReservationID, o.ReservationType, o.ReservationCapacity, o.Interruptible},
 	}
-	if !o.PriceUnknown {
+	if !o.settled().PriceUnknown {
 		wire.Price = &o.Price
 	}
 	return json.Marshal(wire)

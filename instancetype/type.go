@@ -41,10 +41,13 @@ type Offering struct {
 	// Zone and CapacityType become the node's [ZoneLabel] and [CapacityTypeLabel]. When one is
 	// empty, the node lacks that label.
 	Zone, CapacityType string
-	// Price is per hour. It is 0 and means nothing when PriceUnknown is set.
+	// Price is per hour. It means nothing when PriceUnknown is set. An offering that leaves it out has
+	// an unknown price, unless it is Free or [Reserved].
 	Price float64
 	// PriceUnknown ranks the offering after every one that has a price.
 	PriceUnknown bool
+	// Free says that a Price of 0 is meant, as for a machine that is paid for already.
+	Free bool
 	// Available must be true for the offering to be on sale: one that leaves it out is sold out,
 	// and [Candidates.Explain] says so.
 	Available bool
@@ -58,4 +61,14 @@ type Offering struct {
 	// ReservationCapacity is how many more machines the reservation holds, for all pools together.
 	// At 0 it is sold out. An offering without a ReservationID has no such limit.
 	ReservationCapacity int
+}
+
+// settled returns the offering with one form for each kind of price.
+func (o Offering) settled() Offering {
+	unpriced := o.Price == 0 && o.CapacityType != Reserved
+	if o.PriceUnknown || unpriced && !o.Free {
+		o.Price, o.PriceUnknown = 0, true
+	}
+	o.Free = unpriced && !o.PriceUnknown
+	return o
 }

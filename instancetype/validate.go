@@ -3,17 +3,19 @@ package instancetype
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/index/machines"
+	"github.com/kubematch/kubematch/internal/label/syntax"
 )
 
 // The limits on a catalog. Its index has a column for each distinct name, as long as the catalog.
@@ -22,7 +24,10 @@ const (
 	maxDistinctNames = 1024 // each of: label keys, resources, markets
 )
 
-const typesField = "instanceTypes"
+const (
+	typesField  = "instanceTypes"
+	marketsName = "combinations of zone, capacity type and reservation"
+)
 
 // validateTypes returns the first fault, as a *field.Error.
 func validateTypes(types []Type) error {
@@ -30,157 +35,157 @@ func validateTypes(types []Type) error {
 		return field.TooMany(field.NewPath(typesField), len(types), maxTypes)
 	}
 	v := newValidator()
-	for i, t := range types {
-		if err := v.check(t, field.NewPath(typesField).Index(i)); err != nil {
-			return err
+	for i := range types {
+		if err := v.check(&types[i]); err != nil {
+			return under(field.NewPath(typesField).Index(i).String(), err)
 		}
 	}
 	return nil
+}
+
+// under puts the start of its path before an error, which may be nil. Paths are built from the inside
+// out, so that valid input costs none.
+func under(parent string, err *field.Error) *field.Error {
+	if err != nil {
+		err.Field = parent + strings.TrimPrefix(err.Field, (*field.Path)(nil).String())
+	}
+	return err
 }
 
 // validator remembers what has passed, to find repeats and to check each text once.
 type validator struct {
-	names, keys, values map[string]bool
-	resources           map[corev1.ResourceName]bool
-	markets             map[machines.Offering]bool
-	listed              map[[3]string]bool // zone, capacity type and reservation, of the type at hand
+	names, keys map[string]bool
+	resources   map[corev1.ResourceName]bool
+	markets     map[machines.Offering]bool
+	listed      map[[3]string]bool // zone, capacity type and reservation, of the type at hand
+	// previous are the last offerings that passed. Most types are offered in the same places.
+	previous []Offering
 }
 
-func newValidator() validator {
-	return validator{
-		names:     map[string]bool{},
-		keys:      map[string]bool{},
-		values:    map[string]bool{},
-		resources: map[corev1.ResourceName]bool{},
-		markets:   map[machines.Offering]bool{},
-		listed:    map[[3]string]bool{},
+func newValidator() *validator {
+	return &validator{
+		names: map[string]bool{}, keys: map[string]bool{},
+		resources: map[corev1.ResourceName]bool{}, markets: map[machines.Offering]bool{}, listed: map[[3]string]bool{},
 	}
 }
 
-func (v validator) check(t Type, path *field.Path) *field.Error {
+func (v *validator) check(t *Type) *field.Error {
 	switch {
 	case t.Name == "":
-		return field.Required(path.Child("name"), "")
+		return under(".name", field.Required(nil, ""))
 	case v.names[t.Name]:
-		return field.Duplicate(path.Child("name"), t.Name)
+		return under(".name", field.Duplicate(nil, t.Name))
 	}
 	v.names[t.Name] = true
-	if err := v.checkValue(t.Name, path.Child("name")); err != nil {
-		return err
-	}
-	if err := v.checkLabels(t.Labels, path.Child("labels")); err != nil {
-		return err
-	}
-	if err := v.checkResources(t.Capacity, path.Child("capacity")); err != nil {
-		return err
-	}
-	if err := v.checkResources(t.Allocatable, path.Child("allocatable")); err != nil {
-		return err
-	}
-	return v.checkOfferings(t.Offerings, path.Child("offerings"))
+	return cmp.Or(
+		under(".name", checkValue(t.Name)),
+		under(".labels", firstFault(t.Labels, v.checkLabel)),
+		under(".capacity", firstFault(t.Capacity, v.checkResource)),
+		under(".allocatable", firstFault(t.Allocatable, v.checkResource)),
+		under(".offerings", v.checkOfferings(t.Offerings)))
 }
 
-func (v validator) checkOfferings(offerings []Offering, path *field.Path) *field.Error {
+// firstFault returns that of the least key.
+func firstFault[K ~string, V any](entries map[K]V, check func(K, V) *field.Error) (first *field.Error) {
+	var least K
+	for key, value := range entries {
+		if first == nil || key < least {
+			if err := check(key, value); err != nil {
+				first, least = err, key
+			}
+		}
+	}
+	return first
+}
+
+func (v *validator) checkLabel(key, value string) *field.Error {
+	if err := checkName(v.keys, key); err != nil {
+		return err
+	}
+	err := checkValue(value)
+	if key == ZoneLabel || key == CapacityTypeLabel {
+		err = field.Forbidden(nil, "this label comes from the offerings")
+	}
+	if err != nil {
+		return under("["+key+"]", err)
+	}
+	return nil
+}
+
+func (v *validator) checkResource(name corev1.ResourceName, q resource.Quantity) *field.Error {
+	if err := checkName(v.resources, name); err != nil || q.Sign() >= 0 {
+		return err
+	}
+	tamed := amount.Tame(q)
+	return under("["+string(name)+"]", field.Invalid(nil, tamed.String(), "must not be negative"))
+}
+
+func (v *validator) checkOfferings(offerings []Offering) *field.Error {
+	known := slices.EqualFunc(offerings, v.previous, func(a, b Offering) bool { return termsOf(&a) == termsOf(&b) })
 	clear(v.listed)
-	for i, o := range offerings {
-		if err := v.checkOffering(o, path.Index(i)); err != nil {
-			return err
+	for i := range offerings {
+		err := checkNumbers(&offerings[i])
+		if err == nil && !known {
+			err = v.checkPlace(&offerings[i])
 		}
+		if err != nil {
+			return under("["+strconv.Itoa(i)+"]", err)
+		}
+	}
+	v.previous = offerings
+	return nil
+}
+
+func termsOf(o *Offering) machines.Offering { return (*machines.Offering)(o).Terms() }
+
+func checkNumbers(o *Offering) *field.Error {
+	switch {
+	case !o.PriceUnknown && (o.Price < 0 || math.IsNaN(o.Price) || math.IsInf(o.Price, 0)):
+		return under(".price", field.Invalid(nil, o.Price, "must be a finite number, 0 or more"))
+	case o.ReservationID == "" && (o.ReservationCapacity != 0 || o.ReservationType != "" || o.Interruptible):
+		return under(".reservationID", field.Required(nil, "the offering describes a reservation"))
+	case o.ReservationID != "" && o.CapacityType != Reserved:
+		return under(".capacityType", field.Invalid(nil, o.CapacityType, "must be "+Reserved+" for a reservation"))
+	case o.ReservationCapacity < 0:
+		return under(".reservationCapacity", field.Invalid(nil, o.ReservationCapacity, "must not be negative"))
 	}
 	return nil
 }
 
-func (v validator) checkLabels(labels map[string]string, path *field.Path) *field.Error {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if key == ZoneLabel || key == CapacityTypeLabel {
-			return field.Forbidden(path.Key(key), "this label comes from the offerings")
-		}
-		if err := checkName(v.keys, key, path); err != nil {
-			return err
-		}
-		if err := v.checkValue(labels[key], path.Key(key)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (v validator) checkResources(list corev1.ResourceList, path *field.Path) *field.Error {
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		if err := checkName(v.resources, name, path); err != nil {
-			return err
-		}
-		if q := amount.Tame(list[name]); q.Sign() < 0 {
-			return field.Invalid(path.Key(string(name)), q.String(), "must not be negative")
-		}
-	}
-	return nil
-}
-
-func (v validator) checkOffering(o Offering, path *field.Path) *field.Error {
-	if !o.PriceUnknown && (o.Price < 0 || math.IsNaN(o.Price) || math.IsInf(o.Price, 0)) {
-		return field.Invalid(path.Child("price"), o.Price, "must be a finite number, 0 or more")
-	}
-	if err := checkReservation(o, path); err != nil {
-		return err
-	}
+func (v *validator) checkPlace(o *Offering) *field.Error {
 	place := [3]string{o.Zone, o.CapacityType, o.ReservationID}
 	if v.listed[place] {
-		return field.Duplicate(path, o.CapacityType+" in "+o.Zone)
+		return field.Duplicate(nil, o.CapacityType+" in "+o.Zone)
 	}
-	v.listed[place] = true
-	return v.checkMarket((*machines.Offering)(&o).Terms(), path)
-}
-
-func checkReservation(o Offering, path *field.Path) *field.Error {
-	switch {
-	case o.ReservationID == "" && (o.ReservationCapacity != 0 || o.ReservationType != "" || o.Interruptible):
-		return field.Required(path.Child("reservationID"), "the offering describes a reservation")
-	case o.ReservationID != "" && o.CapacityType != Reserved:
-		return field.Invalid(path.Child("capacityType"), o.CapacityType, "must be "+Reserved+" for a reservation")
-	case o.ReservationCapacity < 0:
-		return field.Invalid(path.Child("reservationCapacity"), o.ReservationCapacity, "must not be negative")
-	}
-	return nil
-}
-
-func (v validator) checkMarket(terms machines.Offering, path *field.Path) *field.Error {
-	if v.markets[terms] {
-		return nil
-	}
-	v.markets[terms] = true
+	v.listed[place], v.markets[termsOf(o)] = true, true
 	if len(v.markets) > maxDistinctNames {
-		return field.Forbidden(path, tooManyDistinct("combinations of zone, capacity type and reservation"))
+		return field.Forbidden(nil, tooManyDistinct(marketsName))
 	}
 	return cmp.Or(
-		v.checkValue(terms.Zone, path.Child("zone")),
-		v.checkValue(terms.CapacityType, path.Child("capacityType")),
-		v.checkValue(terms.ZoneID, path.Child("zoneID")),
-		v.checkValue(terms.ReservationID, path.Child("reservationID")),
-		v.checkValue(terms.ReservationType, path.Child("reservationType")))
+		under(".zone", checkValue(o.Zone)),
+		under(".capacityType", checkValue(o.CapacityType)),
+		under(".zoneID", checkValue(o.ZoneID)),
+		under(".reservationID", checkValue(o.ReservationID)),
+		under(".reservationType", checkValue(o.ReservationType)))
 }
 
-func (v validator) checkValue(value string, path *field.Path) *field.Error {
-	if v.values[value] {
+func checkValue(value string) *field.Error {
+	if syntax.IsValue(value) {
 		return nil
 	}
-	if faults := validation.IsValidLabelValue(value); len(faults) > 0 {
-		return field.Invalid(path, value, strings.Join(faults, "; "))
-	}
-	v.values[value] = true
-	return nil
+	return field.Invalid(nil, value, strings.Join(validation.IsValidLabelValue(value), "; "))
 }
 
-func checkName[Name ~string](seen map[Name]bool, name Name, path *field.Path) *field.Error {
+func checkName[Name ~string](seen map[Name]bool, name Name) *field.Error {
 	if seen[name] {
 		return nil
 	}
 	if faults := validation.IsQualifiedName(string(name)); len(faults) > 0 {
-		return field.Invalid(path, string(name), strings.Join(faults, "; "))
+		return field.Invalid(nil, string(name), strings.Join(faults, "; "))
 	}
 	seen[name] = true
 	if len(seen) > maxDistinctNames {
-		return field.Forbidden(path.Key(string(name)), tooManyDistinct("names of this kind"))
+		return field.Forbidden(nil, tooManyDistinct("names of this kind"))
 	}
 	return nil
 }

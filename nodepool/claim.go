@@ -36,7 +36,7 @@ type Claim struct {
 func claimOf(c *pack.NodeClaim) Claim {
 	return Claim{
 		Name: c.Name, Pool: c.Pool.Name, Pods: c.Pods,
-		InstanceType: c.Pool.Index.Machine(c.Offer.Type).Name, Offering: instancetype.Offering(c.Offer.Offering),
+		InstanceType: c.Pool.Index.Machine(c.Offer.Type).Name, Offering: instancetype.Offering(*c.Offer.Offering),
 		Candidates:   candidatesOf(c.Pool, c.Types),
 		Requirements: requirementsOf(c.Expressions()),
 		Requests:     c.Requests().List(),

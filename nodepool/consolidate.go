@@ -124,7 +124,7 @@ func (p *Planner) disruptionOptions() disruption.Options {
 func disruptionOf(pool *NodePool) disruption.Settings {
 	d, path := cmp.Or(pool.Spec.Disruption, new(Disruption)), field.NewPath("spec", "disruption")
 	s := disruption.Settings{
-		Hash:   state.HashOf(pool.Annotations),
+		Hash: state.HashOf(pool.Annotations), ExpireAfter: *cmp.Or(pool.Spec.Template.Spec.ExpireAfter, new(string)),
 		Static: pool.Spec.Replicas != nil, Policy: string(d.ConsolidationPolicy), ConsolidateAfter: d.ConsolidateAfter,
 		Budgets: convert(d.Budgets, func(b Budget) disruption.Budget { return disruption.Budget(b) }),
 	}

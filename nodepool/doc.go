@@ -1,4 +1,4 @@
-// Package nodepool chooses the machines to buy and to remove, by the rules of Karpenter 1.15.
+// Package nodepool chooses the machines to buy and to remove, by the rules of Karpenter 1.16.
 //
 // [New] compiles NodePools and a catalog into a [Planner]. [Planner.Place] gives Karpenter's answer for
 // one pod, and [Planner.Fixes] says what would help if that is no. [Planner.Pack] plans the cheapest

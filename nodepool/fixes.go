@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/nodepool/internal/poolfix"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
@@ -32,8 +34,9 @@ func (p *Planner) Fixes(pod *corev1.Pod) []reason.Fix {
 // writtenPools holds the planner's own copies of the pools, by name.
 type writtenPools map[string]*NodePool
 
-func (writtenPools) Valid(expressions []provision.Expression) bool {
-	return len(validateRequirements(requirementsOf(expressions), nil)) == 0
+func (w writtenPools) Valid(pool *provision.Pool) bool {
+	capacityTypes := capacityTypesOf(w[pool.Name].Spec.Template.Spec.NodeClassRef, machines.WrapIndex[instancetype.Catalog](pool.Index))
+	return len(validateRequirements(requirementsOf(pool.Expressions), capacityTypes, nil)) == 0
 }
 
 func (w writtenPools) EmptyParents(pool string) []string {

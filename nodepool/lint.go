@@ -52,7 +52,7 @@ func invalidRequirements(pool *NodePool) (faults []reason.Reason) {
 			continue
 		}
 		fault := reason.Reason{Code: reason.InvalidTerm, Field: field.NewPath(provision.RequirementsField).Index(i).String(), Subject: r.Key}
-		if errs := validateRequirements([]Requirement{r}, nil); len(errs) > 0 {
+		if errs := validateRequirements([]Requirement{r}, nil, nil); len(errs) > 0 {
 			fault.Want = errs[0].ErrorBody()
 		}
 		faults = append(faults, fault)
@@ -106,7 +106,7 @@ func (p linter) catalogNames() (keys, resources []string) {
 // unknownValues warns of a value that the catalog lacks only if it looks like a slip. Pools often name
 // types that one region does not sell, and those differ from its own by a single digit or letter.
 func (p linter) unknownValues(r provision.Requirement, told []reason.Reason) (warnings []reason.Reason) {
-	known := p.knownValues(r.Key)
+	known := p.Index.Listed(r.Key)
 	for _, value := range r.Values {
 		meant, near := spelling.Nearest(value, known)
 		if near && !slices.ContainsFunc(told, func(typo reason.Reason) bool { return typo.Found == value }) && !looksLikeSibling(value, meant, known) {
@@ -114,25 +114,6 @@ func (p linter) unknownValues(r provision.Requirement, told []reason.Reason) (wa
 		}
 	}
 	return warnings
-}
-
-// knownValues counts sold-out offerings too.
-func (p linter) knownValues(key string) []string {
-	values := map[string]bool{}
-	for t := range p.Index.Len() {
-		if !p.Index.OfOffering(key) {
-			if value, present := p.Index.Label(t, key); present {
-				values[value] = true
-			}
-			continue
-		}
-		for _, o := range p.Index.Offerings(t) {
-			if value, present := p.Index.OfferLabel(t, &o, key); present {
-				values[value] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(values))
 }
 
 func (p linter) lintTypes() []reason.Reason {

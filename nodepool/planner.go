@@ -99,7 +99,7 @@ func New(config Config) (*Planner, error) {
 	slices.SortFunc(pools, func(a, b nodeclass.Pool) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
 	})
-	p.ignoredOverlays, err = nodeclass.Views(pools, objects, config.Scheduler.Complete)
+	p.ignoredOverlays, err = nodeclass.Views(pools, objects, p.provisioner.State.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (c *Config) indexFor(pool *NodePool) (*machines.Index, error) {
 	if whySkipped(pool) != nil {
 		return machines.IndexOf(catalog), nil
 	}
-	if errs := validateScheduling(pool); len(errs) > 0 {
+	if errs := validateScheduling(pool, capacityTypesOf(pool.Spec.Template.Spec.NodeClassRef, catalog)); len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
 	if catalog == nil && c.CatalogOptional {

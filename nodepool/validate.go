@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
 
@@ -34,7 +36,7 @@ func Validate(pool *NodePool) field.ErrorList {
 	}
 	path := field.NewPath("spec", "template", "spec")
 	spec := &pool.Spec.Template.Spec
-	errs := validateScheduling(pool)
+	errs := validateScheduling(pool, capacityTypesOf(pool.Spec.Template.Spec.NodeClassRef, nil))
 	if spec.Requirements == nil {
 		errs = append(errs, field.Required(path.Child("requirements"), "it may be an empty list"))
 	}
@@ -48,12 +50,12 @@ func Validate(pool *NodePool) field.ErrorList {
 }
 
 // validateScheduling checks the fields on which a placement depends.
-func validateScheduling(pool *NodePool) field.ErrorList {
+func validateScheduling(pool *NodePool, capacityTypes []string) field.ErrorList {
 	var errs field.ErrorList
 	if name := field.NewPath("metadata", "name"); pool.Name == "" {
 		errs = append(errs, field.Required(name, ""))
 	} else {
-		errs = invalid(name, pool.Name, validation.IsDNS1123Subdomain(pool.Name))
+		errs = invalid(name, pool.Name, append(validation.IsDNS1123Subdomain(pool.Name), validation.IsValidLabelValue(pool.Name)...))
 	}
 	if w := pool.Spec.Weight; w != nil {
 		errs = append(errs, invalid(field.NewPath("spec", "weight"), *w, validation.IsInRange(int(*w), 1, maxWeight))...)
@@ -61,9 +63,18 @@ func validateScheduling(pool *NodePool) field.ErrorList {
 	path, template := field.NewPath("spec", "template"), &pool.Spec.Template
 	return slices.Concat(errs,
 		validateLabels(template.Metadata.Labels, path.Child("metadata", "labels")),
-		validateRequirements(template.Spec.Requirements, path.Child("spec", "requirements")),
+		validateRequirements(template.Spec.Requirements, capacityTypes, path.Child("spec", "requirements")),
 		validateTaints(&template.Spec, path.Child("spec")),
 	)
+}
+
+// capacityTypesOf returns Karpenter's, and those that a provider adds: KWOK's, and any that a catalog sells.
+func capacityTypesOf(class *NodeClassRef, catalog *instancetype.Catalog) []string {
+	known := []string{instancetype.OnDemand, instancetype.Spot, instancetype.Reserved}
+	if class != nil && class.Group == "karpenter.kwok.sh" {
+		known = append(known, "on-demand-alt")
+	}
+	return distinct.Append(known, machines.IndexOf(catalog).Listed(instancetype.CapacityTypeLabel)...)
 }
 
 func invalid[T string | int | int32](path *field.Path, value T, faults []string) field.ErrorList {
@@ -93,7 +104,7 @@ func validateLabels(labels map[string]string, path *field.Path) (errs field.Erro
 	return errs
 }
 
-func validateRequirements(requirements []Requirement, path *field.Path) (errs field.ErrorList) {
+func validateRequirements(requirements []Requirement, capacityTypes []string, path *field.Path) (errs field.ErrorList) {
 	if len(requirements) > maxRequirements {
 		return field.ErrorList{field.TooMany(path, len(requirements), maxRequirements)}
 	}
@@ -106,17 +117,17 @@ func validateRequirements(requirements []Requirement, path *field.Path) (errs fi
 		if r.MinValues != nil {
 			errs = append(errs, invalid(path.Child("minValues"), *r.MinValues, validation.IsInRange(*r.MinValues, 1, maxMinValues))...)
 		}
-		if err := validateOperator(r, path); err != nil {
+		if err := validateOperator(r, capacityTypes, path); err != nil {
 			errs = append(errs, err)
 		}
 	}
 	return errs
 }
 
-func validateOperator(r Requirement, path *field.Path) *field.Error {
+func validateOperator(r Requirement, capacityTypes []string, path *field.Path) *field.Error {
 	switch r.Operator {
 	case corev1.NodeSelectorOpIn:
-		return validateChoices(r, path)
+		return validateChoices(r, capacityTypes, path)
 	case corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
 		return nil
 	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt, OpGte, OpLte:
@@ -130,16 +141,15 @@ func validateOperator(r Requirement, path *field.Path) *field.Error {
 	return field.NotSupported(path.Child("operator"), string(r.Operator), []string{"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"})
 }
 
-func validateChoices(r Requirement, path *field.Path) *field.Error {
+func validateChoices(r Requirement, capacityTypes []string, path *field.Path) *field.Error {
 	if len(r.Values) == 0 {
 		return field.Required(path.Child("values"), "In needs a value")
 	}
 	usable := len(r.Values)
 	if r.Key == instancetype.CapacityTypeLabel {
-		known := []string{instancetype.OnDemand, instancetype.Spot, instancetype.Reserved}
-		usable = len(slices.DeleteFunc(slices.Clone(r.Values), func(v string) bool { return !slices.Contains(known, v) }))
+		usable = len(slices.DeleteFunc(slices.Clone(r.Values), func(v string) bool { return !slices.Contains(capacityTypes, v) }))
 		if usable == 0 {
-			return field.NotSupported(path.Child("values").Index(0), r.Values[0], known)
+			return field.NotSupported(path.Child("values").Index(0), r.Values[0], capacityTypes)
 		}
 	}
 	if r.MinValues != nil && *r.MinValues > usable {

@@ -52,6 +52,8 @@ func (s streams) ask(command string, flags ...string) ([]byte, error) {
 		return nil, fmt.Errorf("%s failed: %s", command, cmp.Or(strings.Join(strings.Fields(string(failure.Stderr)), " "), failure.Error()))
 	case err != nil:
 		return nil, fmt.Errorf("cannot run %s: %w", words[0], err)
+	case len(bytes.TrimSpace(output)) == 0:
+		return nil, fmt.Errorf("%s printed nothing", command)
 	}
 	return output, nil
 }
@@ -61,7 +63,8 @@ type awsCall struct {
 	command string
 	flags   []string
 	// lost is what the catalog lacks if the command fails. If it is empty, there is no catalog.
-	lost string
+	// ifEmpty is the warning for a reply that lists nothing, if that is odd.
+	lost, ifEmpty string
 }
 
 func awsCalls(region string) []awsCall {
@@ -75,12 +78,12 @@ func awsCalls(region string) []awsCall {
 	}
 	here := func(flags ...string) []string { return append([]string{"--region", region}, flags...) }
 	return []awsCall{
-		{"aws ec2 describe-instance-types", here(), ""},
-		{"aws ec2 describe-instance-type-offerings", here("--location-type", "availability-zone"), ""},
-		{"aws ec2 describe-availability-zones", here(), "zone IDs"},
-		{"aws ec2 describe-capacity-reservations", here(), "reservations"},
-		{"aws ec2 describe-spot-price-history", here("--product-descriptions", "Linux/UNIX", "--start-time", time.Now().UTC().Format(time.RFC3339)), "spot prices"},
-		{"aws pricing get-products", prices, "on-demand prices"},
+		{"aws ec2 describe-instance-types", here(), "", ""},
+		{"aws ec2 describe-instance-type-offerings", here("--location-type", "availability-zone"), "", "zones are guessed from spot prices"},
+		{"aws ec2 describe-availability-zones", here(), "zone IDs", "the catalog has no zone IDs"},
+		{"aws ec2 describe-capacity-reservations", here(), "reservations", ""},
+		{"aws ec2 describe-spot-price-history", here("--product-descriptions", "Linux/UNIX", "--start-time", time.Now().UTC().Format(time.RFC3339)), "spot prices", "the catalog has no spot prices"},
+		{"aws pricing get-products", prices, "on-demand prices", "the catalog has no on-demand prices"},
 	}
 }
 
@@ -97,7 +100,10 @@ func fromAWS(flags *flag.FlagSet, s streams) func([]string) error {
 			if *profile != "" {
 				call.flags = append(call.flags, "--profile="+*profile)
 			}
-			switch output, err := s.ask(call.command, call.flags...); {
+			output, err := s.ask(call.command, call.flags...)
+			switch {
+			case err == nil && call.ifEmpty != "" && listsNothing(output):
+				s.warn("%s, as %s listed nothing", call.ifEmpty, call.command)
 			case err == nil:
 				replies = append(replies, reply{bytes.NewReader(output), call.command})
 			case call.lost == "":
@@ -109,6 +115,11 @@ func fromAWS(flags *flag.FlagSet, s streams) func([]string) error {
 		return s.write(ec2.Read(*o, replies...))
 	}
 }
+
+var emptyList = regexp.MustCompile(`^\s*\{[^\[]*\[\s*\][^\[]*\}\s*$`)
+
+// listsNothing reports whether the one list of a reply is empty.
+func listsNothing(output []byte) bool { return len(output) < 1024 && emptyList.Match(output) }
 
 func fromAZ(flags *flag.FlagSet, s streams) func([]string) error {
 	o := azureFlags(flags)
@@ -147,7 +158,11 @@ func (s streams) azurePrices(region string) (pages []io.Reader, err error) {
 			return nil, fmt.Errorf("%s gave no page of prices: %w", command, err)
 		}
 		pages, seen = append(pages, reply{bytes.NewReader(output), command}), seen+len(page.Items)
-		if page.NextPageLink == "" {
+		switch {
+		case seen == 0:
+			return nil, fmt.Errorf("%s listed nothing", command)
+		// The service has been known to leave the link out, so a page of 100 or 1,000 items may not be the last.
+		case len(page.Items) == 0 || page.NextPageLink == "" && len(page.Items)%100 != 0:
 			return pages, nil
 		}
 	}

@@ -102,3 +102,33 @@ func TestCloudErrors(t *testing.T) {
 		assert.Empty(t, stdout)
 	}
 }
+
+func TestAWSRepliesThatHoldNothing(t *testing.T) {
+	spot := answer("ec2 describe-spot-price-history *", `{"SpotPriceHistory": [{"InstanceType": "m5.large", "AvailabilityZone": "eu-west-1b", "ProductDescription": "Linux/UNIX", "SpotPrice": "0.04"}]}`)
+	for want, cases := range map[string]string{
+		"warning: the catalog has no on-demand prices, as aws pricing get-products listed nothing":           answer("pricing get-products *", "{\n \"PriceList\": [\n ],\n \"FormatVersion\": \"aws_v1\"}"),
+		"warning: the catalog has no zone IDs, as aws ec2 describe-availability-zones printed nothing":       answer("ec2 describe-availability-zones *", ""),
+		"warning: zones are guessed from spot prices, as aws ec2 describe-instance-type-offerings listed no": answer("ec2 describe-instance-type-offerings *", `{"InstanceTypeOfferings": []}`),
+		"1 type; 1 without an on-demand price, 0 without a spot price":                                       answer("ec2 describe-instance-type-offerings *", `{"InstanceTypeOfferings": []}`),
+	} {
+		fake(t, "aws", cases+spot+awsTypes)
+		_, stderr, code := catalog("", "aws", "-region", "eu-west-1")
+		assert.Zero(t, code, stderr)
+		assert.Contains(t, stderr, want)
+	}
+}
+
+func TestAZPagesThatEndOddly(t *testing.T) {
+	sizes := answer("vm list-skus *", d4s)
+	fake(t, "az", sizes+answer("rest * $skip=0", `{"Items": []}`))
+	_, stderr, code := catalog("", "az", "-region", "eastus")
+	require.Zero(t, code, stderr)
+	assert.Contains(t, stderr, "warning: the catalog has no prices, as az rest listed nothing")
+
+	last := `{"Items": [{"armSkuName": "Standard_D4s_v5", "armRegionName": "eastus", "type": "Consumption", "serviceName": "Virtual Machines", "skuName": "D4s v5", "retailPrice": 0.192}]}`
+	other := strings.TrimSuffix(strings.TrimPrefix(strings.Replace(last, "D4s_v5", "D8s_v5", 1), `{"Items": [`), "]}")
+	fake(t, "az", sizes+answer("rest * $skip=0", `{"Items": [`+strings.Repeat(other+",", 99)+other+`]}`)+answer("rest * $skip=100", last))
+	converted, stderr, code := catalog("", "az", "-region", "eastus")
+	require.Zero(t, code, stderr)
+	assert.Contains(t, listing(t, converted), "0.1920/h", "a full page without a link is not the last")
+}

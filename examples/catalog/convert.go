@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,14 +74,24 @@ func (s streams) write(catalog *instancetype.Catalog, err error) error {
 	if catalog.Len() == 0 {
 		return errors.New("the input holds no instance type")
 	}
-	var unoffered, unpriced int
+	var unoffered int
+	unpriced := map[string]int{}
 	for _, t := range catalog.Types() {
 		if len(t.Offerings) == 0 {
 			unoffered++
-		} else if !slices.ContainsFunc(t.Offerings, func(o instancetype.Offering) bool { return !o.PriceUnknown }) {
-			unpriced++
+		}
+		priced := map[string]bool{}
+		for _, o := range t.Offerings {
+			priced[o.CapacityType] = priced[o.CapacityType] || !o.PriceUnknown
+		}
+		for capacityType, known := range priced {
+			if !known {
+				unpriced[capacityType]++
+			}
 		}
 	}
-	cli.Say(s.err, "catalog", fmt.Sprintf("%s; %d without a price, %d offered nowhere", cli.Count(catalog.Len(), "type"), unpriced, unoffered))
+	summary := fmt.Sprintf("%s; %d without an on-demand price, %d without a spot price, %d offered nowhere",
+		cli.Count(catalog.Len(), "type"), unpriced[instancetype.OnDemand], unpriced[instancetype.Spot], unoffered)
+	cli.Say(s.err, "catalog", summary)
 	return catalog.Write(s.out)
 }

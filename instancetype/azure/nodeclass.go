@@ -19,6 +19,14 @@ import (
 const (
 	classKind  = "AKSNodeClass"
 	azureLinux = "AzureLinux"
+
+	// knownFields are those that are read here, or that do not bear on which pods a node takes.
+	knownFields = `osDiskSizeGB maxPods imageFamily fipsMode gpu.mode localDNS artifactStreaming.enabled
+		security.encryptionAtHost security.trustedLaunch.vtpm security.trustedLaunch.secureBoot
+
+		vnetSubnetID tags linuxOSConfig kubelet.cpuManagerPolicy kubelet.cpuCFSQuota kubelet.cpuCFSQuotaPeriod kubelet.topologyManagerPolicy
+		kubelet.imageGCHighThresholdPercent kubelet.imageGCLowThresholdPercent kubelet.allowedUnsafeSysctls kubelet.containerLogMaxSize
+		kubelet.containerLogMaxFiles kubelet.podPidsLimit kubelet.failSwapOn`
 )
 
 // nodeClass is the part of an AKSNodeClass that shapes a node.
@@ -28,16 +36,20 @@ type nodeClass struct {
 	Spec     struct {
 		OSDiskSizeGB, MaxPods int32
 		ImageFamily, FIPSMode string
-		Security              struct{ EncryptionAtHost bool }
-		GPU, LocalDNS         struct{ Mode string }
-		ArtifactStreaming     struct{ Enabled bool }
+		Security              struct {
+			EncryptionAtHost bool
+			TrustedLaunch    struct{ VTPM, SecureBoot bool }
+		}
+		GPU, LocalDNS     struct{ Mode string }
+		ArtifactStreaming struct{ Enabled bool }
 	}
 	Status struct{ LocalDNSState string }
 }
 
 // ForNodeClass returns the catalog as the pools of one AKSNodeClass, typed or Unstructured, see it:
 // with its disk, its pods and the labels of its image, and without the sizes that it cannot launch.
-// notChecked names what the class asks of a size and the catalog does not tell.
+// notChecked names what the class asks of a size and the catalog does not tell, and the fields that
+// no rule has looked at.
 func ForNodeClass(catalog *instancetype.Catalog, class runtime.Object) (view *instancetype.Catalog, notChecked []reason.Reason, err error) {
 	var c nodeClass
 	switch err := jsonfile.Object(class, &c); {
@@ -48,15 +60,20 @@ func ForNodeClass(catalog *instancetype.Catalog, class runtime.Object) (view *in
 	case c.Spec.OSDiskSizeGB < 0 || c.Spec.MaxPods < 0:
 		return nil, nil, errors.New("spec.osDiskSizeGB and spec.maxPods must not be negative")
 	}
+	object, security := classKind+"/"+c.Metadata.Name, c.Spec.Security
+	notChecked = jsonfile.Unread(class, object, knownFields)
 	types := slices.DeleteFunc(catalog.Types(), func(t instancetype.Type) bool { return !c.launches(&t) })
+	require := func(asked bool, trait, words string) {
+		types = slices.DeleteFunc(types, func(t instancetype.Type) bool { return asked && t.Traits[trait] == "false" })
+		if asked && slices.ContainsFunc(types, func(t instancetype.Type) bool { return t.Traits[trait] == "" }) {
+			subject := "which sizes support " + words + ", as the catalog does not say"
+			notChecked = append(notChecked, reason.Reason{Code: reason.NotChecked, Object: object, Field: "spec.security." + trait, Subject: subject})
+		}
+	}
+	require(security.EncryptionAtHost, encryptionTrait, "encryption at host")
+	require(security.TrustedLaunch.VTPM || security.TrustedLaunch.SecureBoot, trustedLaunchTrait, "trusted launch")
 	for i := range types {
 		c.shape(&types[i])
-	}
-	if c.Spec.Security.EncryptionAtHost && slices.ContainsFunc(types, func(t instancetype.Type) bool { return t.Traits[encryptionTrait] == "" }) {
-		notChecked = []reason.Reason{{
-			Code: reason.NotChecked, Object: classKind + "/" + c.Metadata.Name, Field: "spec.security.encryptionAtHost",
-			Subject: "which sizes support encryption at host, as the catalog does not say",
-		}}
 	}
 	view, err = instancetype.NewCatalog(types)
 	return view, notChecked, err
@@ -70,7 +87,6 @@ func (c *nodeClass) launches(t *instancetype.Type) bool {
 	switch maker := size.gpuMaker(); {
 	case maker != "" && spec.ImageFamily == azureLinux && !size.gpuRunsOnAzureLinux(),
 		maker == "amd" && spec.GPU.Mode != "None", // AKS installs no driver for it
-		spec.Security.EncryptionAtHost && t.Traits[encryptionTrait] == "false",
 		spec.ArtifactStreaming.Enabled && t.Labels[corev1.LabelArchStable] == "arm64",
 		localDNS && resources.Of(t.Capacity)[corev1.ResourceCPU] < localDNSMillicores:
 		return false

@@ -72,6 +72,6 @@ func (s size) gpuMaker() string {
 
 // gpuRunsOnAzureLinux reports whether that image has a driver for the size's GPU.
 func (s size) gpuRunsOnAzureLinux() bool {
-	return slices.Contains([]string{"T4", "A100", "H100", "H200"}, s.accelerator) ||
+	return slices.Contains([]string{"T4", "A10", "A100", "H100", "H200"}, s.accelerator) ||
 		slices.Contains([]string{"NCs_v3", "NCrs_v3", "NDrs_v2", "NDs_v3", "NDasr_v4", "NDams_v4"}, s.series())
 }

@@ -19,8 +19,9 @@ const (
 	labelPrefix = machines.AzureDomain + "/sku-"
 	aksPrefix   = "kubernetes.azure.com/"
 
-	// encryptionTrait is "true" or "false": whether the size supports encryption at host.
-	encryptionTrait = "encryptionAtHost"
+	// The traits are "true" or "false": whether the size supports encryption at host, and trusted launch.
+	encryptionTrait    = "encryptionAtHost"
+	trustedLaunchTrait = "trustedLaunch"
 
 	mebibyte = 1 << 20
 	gibibyte = 1 << 30
@@ -85,10 +86,11 @@ func (s *sku) architecture() string {
 	return map[string]string{"x64": "amd64", "Arm64": "arm64"}[s.capability("CpuArchitectureType")]
 }
 
-// supported leaves out the Basic tier by its name. The other sizes that AKS refuses are too small.
+// supported leaves out the Basic tier by its name. The other sizes that AKS refuses are too small, or are barred.
 func (s *sku) supported() bool {
 	size, wellFormed := parseSize(s.Name)
-	return wellFormed && s.cpus() >= 2 && s.gibibytes() >= 3.5 && s.architecture() != "" &&
+	barred := s.Name == "Standard_E64i_v3" || s.Name == "Standard_E64is_v3"
+	return wellFormed && !barred && s.cpus() >= 2 && s.gibibytes() >= 3.5 && s.architecture() != "" &&
 		!size.constrained && !size.confidential() && (s.gpus() == 0 || size.gpuMaker() != "")
 }
 
@@ -127,7 +129,10 @@ func (s *sku) instanceType(region string, o Options) instancetype.Type {
 	capacity.AddDevices(corev1.ResourceName(size.gpuMaker()+".com/gpu"), s.gpus())
 	return instancetype.Type{
 		Name: s.Name, Labels: s.labels(size, region), Capacity: capacity.List(), Allocatable: capacity.Less(s.reserve()).List(),
-		Traits: map[string]string{encryptionTrait: strconv.FormatBool(s.can("EncryptionAtHostSupported"))},
+		Traits: map[string]string{
+			encryptionTrait:    strconv.FormatBool(s.can("EncryptionAtHostSupported")),
+			trustedLaunchTrait: strconv.FormatBool(!s.can("TrustedLaunchDisabled") && strings.Contains(s.capability("HyperVGenerations"), "V2")),
+		},
 	}
 }
 
@@ -180,7 +185,7 @@ func (s *sku) labels(size size, region string) map[string]string {
 	if s.gpus() > 0 && size.accelerator != "" {
 		labels[labelPrefix+"gpu-name"] = size.accelerator
 	}
-	if disk := s.ephemeralOSGibibytes(); disk > 0 {
+	if disk := s.ephemeralOSGigabytes(); disk > 0 {
 		labels[labelPrefix+"storage-ephemeralos-maxsize"] = strconv.FormatInt(disk, 10)
 	}
 	// A size that has both generations gets the later.
@@ -192,8 +197,8 @@ func (s *sku) labels(size size, region string) map[string]string {
 	return labels
 }
 
-// ephemeralOSGibibytes returns the size of the first local disk that can hold the operating system.
-func (s *sku) ephemeralOSGibibytes() int64 {
+// ephemeralOSGigabytes returns the size of the first local disk that can hold the operating system.
+func (s *sku) ephemeralOSGigabytes() int64 {
 	if !s.can("EphemeralOSDiskSupported") {
 		return 0
 	}
@@ -201,5 +206,5 @@ func (s *sku) ephemeralOSGibibytes() int64 {
 	if strings.Contains(s.capability("SupportedEphemeralOSDiskPlacements"), "NvmeDisk") {
 		nvme = s.number("NvmeDiskSizeInMiB", math.MaxInt32) * mebibyte
 	}
-	return int64(cmp.Or(nvme, s.number("CachedDiskBytes", 1<<53), s.number("MaxResourceVolumeMB", math.MaxInt32)*mebibyte) / gibibyte)
+	return int64(cmp.Or(nvme, s.number("CachedDiskBytes", 1<<53), s.number("MaxResourceVolumeMB", math.MaxInt32)*mebibyte) / 1e9)
 }

@@ -23,6 +23,17 @@ const (
 	autoModeDisk = 80 * gibibyte
 )
 
+// knownFields are those of either kind of class that are read here, or that do not bear on which pods a node takes.
+const knownFields = `amiFamily amiSelectorTerms blockDeviceMappings instanceStorePolicy networkInterfaces enclaveOptions.enabled
+	cpuOptions.nestedVirtualization connectionTracking placementGroupSelector capacityReservationSelectorTerms ephemeralStorage
+	kubelet.maxPods kubelet.podsPerCore kubelet.kubeReserved kubelet.systemReserved kubelet.evictionHard
+
+	subnetSelectorTerms securityGroupSelectorTerms associatePublicIPAddress ipPrefixCount userData role instanceProfile tags
+	detailedMonitoring metadataOptions context podSubnetSelectorTerms podSecurityGroupSelectorTerms snatPolicy networkPolicy
+	networkPolicyEventLogs certificateBundles kubelet.clusterDNS kubelet.evictionSoft kubelet.evictionSoftGracePeriod
+	kubelet.evictionMaxPodGracePeriod kubelet.imageGCHighThresholdPercent kubelet.imageGCLowThresholdPercent kubelet.cpuCFSQuota
+	kubelet.containerLogMaxSize kubelet.containerLogMaxFiles kubelet.registryPullQPS kubelet.registryBurst kubelet.serializeImagePulls`
+
 // classObject is the part of an EC2NodeClass, or of Auto Mode's NodeClass, that shapes a node.
 type classObject struct {
 	Kind     string

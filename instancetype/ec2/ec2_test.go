@@ -224,7 +224,7 @@ func TestErrors(t *testing.T) {
 		"INSTANCETYPES True": "reply 2: line 1: not valid JSON",
 		`["m5.large"]`:       "without --query",
 		`{"InstanceTypes": [{"InstanceType": "m5.large"}]}`:             "InstanceTypes[0]: needs InstanceType, VCpuInfo",
-		strings.Replace(m5Large, "8192", `"8 GiB"`, 1):                  "MemoryInfo.SizeInMiB: cannot be a JSON string",
+		strings.Replace(m5Large, "8192", `"8 GiB"`, 1):                  "MemoryInfo.SizeInMiB: must be a whole number",
 		strings.Replace(offered("a"), "availability-zone", "region", 1): "--location-type availability-zone",
 		spot("a", "Linux/UNIX", "-1", 1):                                `SpotPriceHistory[0]: SpotPrice: "-1" is not a price`,
 		listed("a", "1e999", ""):                                        `PriceList[0]: terms.OnDemand: "1e999" is not a price`,

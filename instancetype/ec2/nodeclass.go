@@ -12,6 +12,7 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/reason"
@@ -24,8 +25,8 @@ import (
 // class cannot launch stays listed, but is not available: a zone without a subnet, or a type that
 // lacks a feature. Only the class's own reservations are left.
 //
-// notChecked names what could change the result: an expression in the kubelet's settings, a
-// placement group, a reservation whose free count the catalog lacks, or a trait that it lacks.
+// notChecked names what could change the result: a field that no rule has looked at, an expression in the
+// kubelet's settings, a placement group, a reservation whose free count the catalog lacks, or a trait that it lacks.
 func ForNodeClass(catalog *instancetype.Catalog, class runtime.Object) (view *instancetype.Catalog, notChecked []reason.Reason, err error) {
 	c := new(nodeClass)
 	if err := jsonfile.Object(class, &c.classObject); err != nil {
@@ -35,6 +36,7 @@ func ForNodeClass(catalog *instancetype.Catalog, class runtime.Object) (view *in
 	if c.Kind != ec2Kind && c.Kind != autoModeKind {
 		return nil, nil, fmt.Errorf("kind: must be %s or %s, but is %.40q", ec2Kind, autoModeKind, c.Kind)
 	}
+	c.notChecked = jsonfile.Unread(class, c.Kind+"/"+c.Metadata.Name, knownFields)
 	if err := c.readSettings(); err != nil {
 		return nil, nil, err
 	}
@@ -58,9 +60,7 @@ type nodeClass struct {
 
 func (c *nodeClass) leaveOut(field, subject string) {
 	r := reason.Reason{Code: reason.NotChecked, Object: c.Kind + "/" + c.Metadata.Name, Field: field, Subject: subject}
-	if !slices.Contains(c.notChecked, r) {
-		c.notChecked = append(c.notChecked, r)
-	}
+	c.notChecked = distinct.Append(c.notChecked, r)
 }
 
 func (c *nodeClass) shape(t *instancetype.Type) {

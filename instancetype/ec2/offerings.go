@@ -39,16 +39,18 @@ func (r *replies) offerings(d *description) ([]instancetype.Offering, error) {
 	return offerings, nil
 }
 
-// zonesOf takes a spot price as proof that the type is offered in its zone. When no offerings were
-// read, a type without a spot price gets one unnamed zone.
+// zonesOf goes by the offerings. If none were read, it goes by the spot prices, and a type without one
+// gets one unnamed zone.
 func (r *replies) zonesOf(instanceType string) []string {
-	zones := slices.AppendSeq(slices.Collect(maps.Keys(r.zones[instanceType])), maps.Keys(r.spot[instanceType]))
+	zones := slices.Sorted(maps.Keys(r.zones[instanceType]))
+	if len(r.zones) == 0 {
+		zones = slices.Sorted(maps.Keys(r.spot[instanceType]))
+	}
 	zones = slices.DeleteFunc(zones, func(zone string) bool { return !within(zone, r.region) })
 	if len(zones) == 0 && len(r.zones) == 0 {
 		return []string{""}
 	}
-	slices.Sort(zones)
-	return slices.Compact(zones)
+	return zones
 }
 
 // within relies on a zone's name beginning with that of its region, which may be unnamed.

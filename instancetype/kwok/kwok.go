@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/internal/jsonfile"
 	"github.com/kubematch/kubematch/instancetype/internal/resources"
-	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
 // These keep what a short file can expand to within what a catalog may hold.
@@ -70,9 +68,12 @@ func (e entry) types(taken map[string]bool) ([]instancetype.Type, error) {
 	if e.Name == "" || len(e.OperatingSystems) == 0 || len(e.Resources) == 0 {
 		return nil, errors.New("needs name, operatingSystems and resources")
 	}
-	capacity, err := e.capacity()
+	capacity, err := jsonfile.Amounts("resources", e.Resources)
 	if err != nil {
 		return nil, err
+	}
+	if _, listed := capacity[corev1.ResourcePods]; !listed {
+		capacity[corev1.ResourcePods] = resource.MustParse("110")
 	}
 	offerings, err := e.offerings()
 	if err != nil {
@@ -91,18 +92,6 @@ func (e entry) types(taken map[string]bool) ([]instancetype.Type, error) {
 		types = append(types, instancetype.Type{Name: name, Labels: e.labels(capacity, system), Capacity: capacity, Allocatable: allocatable, Offerings: offerings})
 	}
 	return types, nil
-}
-
-func (e entry) capacity() (corev1.ResourceList, error) {
-	capacity := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
-	for _, name := range slices.Sorted(maps.Keys(e.Resources)) {
-		q, err := amount.Parse(strings.Trim(string(e.Resources[name]), `"`))
-		if err != nil {
-			return nil, fmt.Errorf("resources[%+q]: %w", name, err)
-		}
-		capacity[name] = q
-	}
-	return capacity, nil
 }
 
 var ec2Name = regexp.MustCompile(`^\w+\.(\d*xlarge|large|medium|metal|micro|nano|small)$`)
@@ -144,7 +133,7 @@ func (e entry) offerings() ([]instancetype.Offering, error) {
 				}
 				offerings = append(offerings, instancetype.Offering{
 					Zone: cmp.Or(zone, o.Zone), CapacityType: cmp.Or(capacityType, o.CapacityType),
-					Price: *cmp.Or(o.Price, new(float64)), PriceUnknown: o.Price == nil, Available: true,
+					Price: *cmp.Or(o.Price, new(float64)), PriceUnknown: o.Price == nil, Free: o.Price != nil, Available: true,
 				})
 			}
 		}

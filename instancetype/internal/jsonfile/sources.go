@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
+	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubematch/kubematch/reason"
 )
 
 // Each is [Values] for several readers. An error names the reader by its Name method, which a file
@@ -26,7 +29,7 @@ func Each(readers []io.Reader, visit func(json.RawMessage) error) error {
 
 func nameOf(r io.Reader) string {
 	// A failed os.Open returns a nil file, whose Name panics.
-	if file, ok := r.(interface{ Name() string }); ok && r != io.Reader((*os.File)(nil)) {
+	if file, ok := r.(interface{ Name() string }); ok && !isNil(r) {
 		return file.Name()
 	}
 	return ""
@@ -74,4 +77,34 @@ func (s *Scalar) UnmarshalJSON(text []byte) error {
 		return nil
 	}
 	return json.Unmarshal(text, (*string)(s))
+}
+
+func isNil(r io.Reader) bool {
+	v := reflect.ValueOf(r)
+	return r == nil || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// Unread returns a reason for each field of a node class's spec that is set, and is not among the known
+// paths, which are separated by spaces. A known path covers all that lies under it.
+func Unread(class runtime.Object, object, known string) (notChecked []reason.Reason) {
+	var fields struct{ Spec map[string]any }
+	if Object(class, &fields) != nil {
+		return nil
+	}
+	paths := strings.Fields(known)
+	var walk func(prefix string, values map[string]any)
+	walk = func(prefix string, values map[string]any) {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			switch inner, isObject := values[name].(map[string]any); {
+			case values[name] == nil || slices.Contains(paths, prefix+name):
+			case isObject && slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, prefix+name+".") }):
+				walk(prefix+name+".", inner)
+			default:
+				path := "spec." + prefix + name
+				notChecked = append(notChecked, reason.Reason{Code: reason.NotChecked, Object: object, Field: path, Subject: "what the node class's " + path + " does to its nodes"})
+			}
+		}
+	}
+	walk("", fields.Spec)
+	return notChecked
 }

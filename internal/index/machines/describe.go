@@ -3,9 +3,11 @@ package machines
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -40,4 +42,18 @@ func (s Selection) SoldOut() reason.Reason {
 		r.Source = "nothing in the catalog is on sale; an Offering needs Available: true"
 	}
 	return r
+}
+
+// Narrow keeps the types that are listed with a label which meets a clause, sold out or not. If there is
+// none, it says why.
+func (s Selection) Narrow(c constraint.Clause) (whyNone *reason.Reason) {
+	before := s.Clone()
+	s.Keep(c)
+	if s.index.OfOffering(c.Key) {
+		s.KeepListed()
+	}
+	if !s.Empty() {
+		return nil
+	}
+	return &reason.Reason{Code: reason.NoTypeMatches, Subject: c.Key, Want: c.String(), Found: Some(before.Values(c.Key, math.MaxInt))}
 }

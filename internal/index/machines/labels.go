@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubematch/kubematch/internal/label/constraint"
 )
@@ -78,7 +79,7 @@ func (x *Index) onTypes(key string) bool { return x.labels != nil && x.labels.Ke
 // ofProvider reports whether a label is one that only the provider gives: for a type, or for a node class.
 func (x *Index) ofProvider(key string) bool {
 	return x.provider != NoProvider && ProviderOf(key) == x.provider ||
-		x.provider == AWS && strings.HasPrefix(key, AWSDomain+"/placement-group-") ||
+		x.provider == AWS && strings.HasPrefix(key, AWSDomain+"/") && key != TenancyLabel && key != AWSDomain+"/ec2nodeclass" && !x.OfOffering(key) ||
 		x.provider == Azure && key == OSSKULabel
 }
 
@@ -116,4 +117,24 @@ func ZoneIDs(nodes []*corev1.Node) map[string]string {
 		ids[zone] = id
 	}
 	return ids
+}
+
+// Listed returns, sorted, the values that a label has on any type or offering, sold out or not.
+func (x *Index) Listed(key string) []string {
+	values := sets.New[string]()
+	add := func(value string, present bool) {
+		if present {
+			values.Insert(value)
+		}
+	}
+	if read := x.reader(key); read != nil {
+		for i := range x.markets {
+			add(read(&x.markets[i].Offering))
+		}
+		return sets.List(values)
+	}
+	for t := range x.machines {
+		add(x.Label(t, key))
+	}
+	return sets.List(values)
 }

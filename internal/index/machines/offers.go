@@ -2,6 +2,7 @@ package machines
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,14 +11,14 @@ import (
 
 // Offering converts to and from an instancetype.Offering.
 type Offering struct {
-	Zone, CapacityType      string
-	Price                   float64
-	PriceUnknown, Available bool
-	Interruptible           bool
-	ZoneID                  string
-	ReservationID           string
-	ReservationType         string
-	ReservationCapacity     int
+	Zone, CapacityType            string
+	Price                         float64
+	PriceUnknown, Free, Available bool
+	Interruptible                 bool
+	ZoneID                        string
+	ReservationID                 string
+	ReservationType               string
+	ReservationCapacity           int
 }
 
 // OnSale reports whether a machine can be launched from the offering.
@@ -29,18 +30,17 @@ func (o *Offering) OnSale() bool {
 // are in one market.
 func (o *Offering) Terms() Offering {
 	terms := *o
-	terms.Price, terms.PriceUnknown, terms.Available, terms.ReservationCapacity = 0, false, false, 0
+	terms.Price, terms.PriceUnknown, terms.Free, terms.Available, terms.ReservationCapacity = 0, false, false, false, 0
 	return terms
 }
 
 // Offer is an available offering of one type.
 type Offer struct {
-	Offering
+	*Offering
 	Type, Market int
+	// order is the price, or infinity if that is unknown. Sorting then follows no pointer.
+	order float64
 }
-
-// OfferKey is the type and the market of an [Offer].
-type OfferKey struct{ Type, Market int32 }
 
 // market is a zone, a capacity type and, for reserved capacity, one reservation.
 type market struct {
@@ -55,49 +55,70 @@ type offers struct {
 	offeringLabels []offeringLabel
 	onSale         postings.Bits // the types that are available in some market
 	byPrice        []Offer
-	keys           []OfferKey // of byPrice
-	ranks          [][]int32  // each type's places in byPrice, ascending
+	ranks          [][]int32 // each type's places in byPrice, ascending
 }
 
 // WithOfferings returns an index of the same types that has, and keeps, these offerings for each.
 func (x *Index) WithOfferings(offerings [][]Offering) *Index {
 	o := offers{offerings: offerings, onSale: postings.NewBits(x.Len()), ranks: make([][]int32, x.Len())}
-	marketOf := map[Offering]int{}
+	total := 0
+	for _, list := range offerings {
+		total += len(list)
+	}
+	o.byPrice = make([]Offer, 0, total)
+	marketOf, ranks, m := map[Offering]int{}, make([]int32, total), 0
 	for t, list := range offerings {
-		for _, offering := range list {
-			terms := offering.Terms()
-			m, known := marketOf[terms]
-			if !known {
-				m, marketOf[terms] = len(o.markets), len(o.markets)
-				o.markets = append(o.markets, market{terms, postings.NewBits(x.Len()), postings.NewBits(x.Len())})
-			}
+		o.ranks[t], ranks = ranks[:0:len(list)], ranks[len(list):]
+		for i := range list {
+			m = o.market(list[i].Terms(), m+1, marketOf)
 			o.markets[m].listed.Add(t)
-			if offering.OnSale() {
+			if list[i].OnSale() {
 				o.markets[m].available.Add(t)
 				o.onSale.Add(t)
-				o.byPrice = append(o.byPrice, Offer{offering, t, m})
+				o.byPrice = append(o.byPrice, newOffer(&list[i], t, m))
 			}
 		}
 	}
 	slices.SortFunc(o.byPrice, func(a, b Offer) int { return CompareOffers(&a, &b) })
 	for rank, offer := range o.byPrice {
 		o.ranks[offer.Type] = append(o.ranks[offer.Type], int32(rank))
-		o.keys = append(o.keys, OfferKey{int32(offer.Type), int32(offer.Market)})
 	}
-	return (&Index{machines: x.machines, labels: x.labels, columns: x.columns, offers: o}).For(x.provider)
+	view := *x
+	view.offers = o
+	return view.For(x.provider)
+}
+
+// market finds or adds the one with these terms. Most types list the same in the same order, hence the guess.
+func (o *offers) market(terms Offering, guess int, marketOf map[Offering]int) int {
+	if guess < len(o.markets) && o.markets[guess].Offering == terms {
+		return guess
+	}
+	m, known := marketOf[terms]
+	if !known {
+		m, marketOf[terms] = len(o.markets), len(o.markets)
+		o.markets = append(o.markets, market{terms, postings.NewBits(len(o.ranks)), postings.NewBits(len(o.ranks))})
+	}
+	return m
+}
+
+func newOffer(o *Offering, t, market int) Offer {
+	if o.PriceUnknown {
+		return Offer{o, t, market, math.Inf(1)}
+	}
+	return Offer{o, t, market, o.Price}
 }
 
 // CompareOffers orders by price, unknown prices last, then by type, zone, capacity type and reservation.
 func CompareOffers(a, b *Offer) int {
 	switch {
-	case a.PriceUnknown && !b.PriceUnknown:
-		return 1
-	case b.PriceUnknown && !a.PriceUnknown:
-		return -1
-	case a.Price != b.Price || a.Type != b.Type:
-		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(a.Type, b.Type))
+	case a.order != b.order:
+		return cmp.Compare(a.order, b.order)
+	case a.Type != b.Type:
+		return a.Type - b.Type
+	case a.Zone != b.Zone:
+		return strings.Compare(a.Zone, b.Zone)
 	}
-	return cmp.Or(strings.Compare(a.Zone, b.Zone), strings.Compare(a.CapacityType, b.CapacityType), strings.Compare(a.ReservationID, b.ReservationID))
+	return cmp.Or(strings.Compare(a.CapacityType, b.CapacityType), strings.Compare(a.ReservationID, b.ReservationID))
 }
 
 // Offerings returns a type's offerings, which the caller must not change.
@@ -105,9 +126,6 @@ func (x *Index) Offerings(t int) []Offering { return x.offerings[t] }
 
 // Offers returns every available offering, cheapest first. The caller must not change them.
 func (x *Index) Offers() []Offer { return x.byPrice }
-
-// OfferKeys returns the key of each of [Index.Offers]. A scan of these reads a sixteenth of the memory.
-func (x *Index) OfferKeys() []OfferKey { return x.keys }
 
 // Markets returns the number of markets.
 func (x *Index) Markets() int { return len(x.markets) }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 // Provider is the Karpenter provider whose labels an index follows.
@@ -160,4 +162,18 @@ func (x *Index) For(p Provider) *Index {
 	view.provider = p
 	view.offeringLabels = view.providerLabels()
 	return &view
+}
+
+// Ordinary returns the types that are not bare metal, and have no GPU or other accelerator. AWS launches
+// another only if none of these would do.
+func (x *Index) Ordinary() postings.Bits {
+	accelerators := []corev1.ResourceName{"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "aws.amazon.com/neuron", "aws.amazon.com/neuroncore"}
+	ordinary := postings.NewBits(x.Len())
+	for t, m := range x.machines {
+		if !strings.Contains(m.Labels[AWSDomain+"/instance-size"], "metal") &&
+			!slices.ContainsFunc(accelerators, func(name corev1.ResourceName) bool { return x.Column(name).CapacityOf(t) > 0 }) {
+			ordinary.Add(t)
+		}
+	}
+	return ordinary
 }

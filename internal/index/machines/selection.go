@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 )
@@ -146,13 +147,17 @@ func (s Selection) Cheapest() *Offer {
 // ByPrice yields each type's cheapest offer in the selected markets, cheapest first.
 func (s Selection) ByPrice() iter.Seq[*Offer] {
 	return func(yield func(*Offer) bool) {
-		var ranks []int
-		for t := range s.types.All() {
-			ranks = append(ranks, s.rank(t))
+		if s.Empty() {
+			return
 		}
-		slices.Sort(ranks)
-		for _, rank := range ranks {
-			if rank >= 0 && !yield(&s.index.byPrice[rank]) {
+		ranks := postings.NewBits(len(s.index.byPrice))
+		for t := range s.types.All() {
+			if rank := s.rank(t); rank >= 0 {
+				ranks.Add(rank)
+			}
+		}
+		for rank := range ranks.All() {
+			if !yield(&s.index.byPrice[rank]) {
 				return
 			}
 		}
@@ -164,25 +169,24 @@ func (s Selection) ByPrice() iter.Seq[*Offer] {
 func (s Selection) Values(key string, enough int) []string {
 	seen := map[string]bool{}
 	for value := range s.values(key) {
-		if seen[value] = true; len(seen) >= enough {
+		seen[value] = true
+		if len(seen) >= enough {
 			break
 		}
 	}
 	return slices.Sorted(maps.Keys(seen))
 }
 
-// HasValues reports whether [Selection.Values] would find that many.
-func (s Selection) HasValues(key string, enough int) bool {
-	var stack [16]string
-	seen := stack[:0]
+// CountValues is the length of [Selection.Values]. It does not allocate, if a few are enough.
+func (s Selection) CountValues(key string, enough int) int {
+	seen := make([]string, 0, 16)
 	for value := range s.values(key) {
-		if !slices.Contains(seen, value) {
-			if seen = append(seen, value); len(seen) >= enough {
-				return true
-			}
+		seen = distinct.Append(seen, value)
+		if len(seen) >= enough {
+			break
 		}
 	}
-	return false
+	return len(seen)
 }
 
 func (s Selection) values(key string) iter.Seq[string] {

@@ -35,6 +35,7 @@ func DrawTypes(r *rand.Rand, most int) (types []instancetype.Type) {
 				o := instancetype.Offering{Zone: zone, CapacityType: capacityType, Available: proptest.Chance(r, 0.9), PriceUnknown: proptest.Chance(r, 0.05)}
 				if !o.PriceUnknown {
 					o.Price = float64((4*cores+gibibytes)*r.Intn(12)) / 1000
+					o.Free = o.Price == 0
 				}
 				t.Offerings = append(t.Offerings, o)
 			}

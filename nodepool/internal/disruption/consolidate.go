@@ -69,7 +69,7 @@ type consolidator struct {
 
 	pools        map[string]*poolState
 	nodes        []*stateNode // by name
-	candidates   []*stateNode // the best saving for the disruption cost first
+	candidates   []*stateNode // the cheapest to disrupt first, and of those the dearest
 	simulation   *simulation
 	actions      []Action
 	launched     int
@@ -286,7 +286,7 @@ func (c *consolidator) commit(d *drain, l *nodeLaunch) {
 
 // launch adds the replacement to an action, and charges it to its pool's limits and its reservation.
 func (c *consolidator) launch(l *nodeLaunch, action *Action) {
-	action.Replacement = &Replacement{l.Pool.Name, l.Pool.Index.Machine(l.offer.Type).Name, instancetype.Offering(l.offer.Offering), l.node}
+	action.Replacement = &Replacement{l.Pool.Name, l.Pool.Index.Machine(l.offer.Type).Name, instancetype.Offering(*l.offer.Offering), l.node}
 	action.Savings -= l.offer.Price
 	action.NotChecked = append(action.NotChecked, l.Pool.Unchecked(l.Requirements)...)
 	pool := c.pools[l.Pool.Name]

@@ -13,7 +13,7 @@
 //
 // The tightest of a pool's budgets that hold at the time applies. The default is one of 10%, and an empty
 // list sets no bound. A percentage is of the initialized nodes, rounded up. Nodes that are not ready,
-// rebooting or leaving use it up. Schedules are in UTC, and one that never comes, such as February 30,
+// leaving, or not yet initialized after a reboot use it up. Schedules are in UTC, and one that never comes, such as February 30,
 // always holds. A budget that cannot be read stops consolidation in its pool.
 //
 // A PodDisruptionBudget keeps a node only while it allows no disruption at all, since evictions wait for
@@ -23,19 +23,19 @@
 //
 // # Where pods go
 //
-// No pod moves to a node that is not ready, not initialized, leaving, or within its pool's
+// No pod moves to a node that is not ready, not initialized, rebooting, leaving, or within its pool's
 // consolidateAfter. A node without conditions counts as ready.
 //
 // A replacement comes from the heaviest pool that can hold all the left-over pods on one node, within
 // its limits and reservations. Its type must cost less than the nodes that go even in its dearest allowed
-// zone. Where spot is allowed, it is spot, unless reserved capacity is on offer.
+// zone. It is spot if such a type is on sale as spot, unless reserved capacity is on offer too.
 //
 // # The search
 //
 // Consolidation plans one round, in a private copy of the cluster:
 //
-//  1. Each node is judged alone, as Karpenter judges a candidate (statenode.go). Those with the
-//     highest price for their disruption cost come first.
+//  1. Each node is judged alone, as Karpenter judges a candidate (statenode.go). The lowest cost
+//     of evicting all of a node's pods, times the share of its lifetime that is left, comes first.
 //  2. Pods that are pending, or on a node that is leaving, reserve room on the existing nodes.
 //  3. Empty nodes go.
 //  4. Each other candidate is drained on paper (simulation.go): its pods, the largest first, go to the

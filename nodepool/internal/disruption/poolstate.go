@@ -36,9 +36,9 @@ const (
 
 // Settings is a pool's spec.disruption, and what else of the NodePool bears on it.
 type Settings struct {
-	Hash                     state.Hash
-	Static                   bool
-	Policy, ConsolidateAfter string
+	Hash                                  state.Hash
+	Static                                bool
+	Policy, ConsolidateAfter, ExpireAfter string
 	// Budgets, when nil, stands for one of 10%.
 	Budgets []Budget
 	// InvalidPolicy and InvalidBudget are the first faults that validation found, if any.

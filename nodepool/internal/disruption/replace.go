@@ -121,6 +121,9 @@ func (c *consolidator) findLaunch(nodes []*stateNode, pods []*movablePod) (*node
 	if why := c.keepCheaper(o, nodes); why != nil {
 		return nil, why
 	}
+	if !hasReserved(o.Types) {
+		o.KeepPreferred()
+	}
 	return &nodeLaunch{Option: o, pods: pods, offer: o.Types.Cheapest()}, nil
 }
 
@@ -190,14 +193,15 @@ func (c *consolidator) keepCheaper(o provision.Option, nodes []*stateNode) *reas
 	isSpot := func(n *stateNode) bool { return n.Labels[instancetype.CapacityTypeLabel] == instancetype.Spot }
 	spotAllowed, cheapest := spot.Markets().Count() > 0, s.Cheapest()
 	spotToSpot := spotAllowed && !slices.ContainsFunc(nodes, func(n *stateNode) bool { return !isSpot(n) })
-	// Where spot is allowed, Karpenter asks for spot alone, lest a shortage buy a dearer node.
-	if spotToSpot || spotAllowed && !hasReserved(s) {
-		s.And(spot)
-		s.KeepAvailable()
-		cheapest = s.Cheapest()
-	}
 	worst := worstLaunchPrices(s)
 	keepUnder(s, worst, price)
+	// If a cheaper type is on sale as spot, Karpenter asks for spot alone, lest a shortage buy a dearer node.
+	spot.KeepAvailable()
+	if spotToSpot || machines.Overlap(spot.Types(), s.Types()) && !hasReserved(s) {
+		s.Set(spot)
+		cheapest, worst = s.Cheapest(), worstLaunchPrices(s)
+		keepUnder(s, worst, price)
+	}
 	if len(nodes) > 1 {
 		// Rather than buy again a type that it has, Karpenter keeps that node and deletes the others.
 		for _, n := range nodes {
@@ -241,7 +245,7 @@ func noCheaperNode(price float64, p *provision.Pool, cheapest *machines.Offer) *
 // capacity type that is tried first.
 func worstLaunchPrices(s machines.Selection) []float64 {
 	precedence := func(capacityType string) int {
-		return slices.Index([]string{instancetype.OnDemand, instancetype.Spot, instancetype.Reserved}, capacityType) + 2
+		return slices.Index([]string{instancetype.Spot, instancetype.Reserved}, capacityType) + 1 // any other is on demand
 	}
 	prices, best := make([]float64, s.Index().Len()), make([]int, s.Index().Len())
 	offers := s.Index().Offers()

@@ -40,7 +40,7 @@ func newSimulation(c *consolidator, snapshot *Snapshot) *simulation {
 		s.nodes = append(s.nodes, n)
 	}
 	for slot, n := range untilDone(s.ctx, s.nodes) {
-		n.slot, n.staged = slot, n.withoutRebootTaint()
+		n.slot, n.staged = slot, n.Node
 		s.cluster.SetNode(n.staged)
 		s.byName[n.Name], s.taken[n.Name], s.taken[n.Labels[corev1.LabelHostname]] = n, true, true
 		if n.inService() && !n.settling {

@@ -40,7 +40,7 @@ func (c *consolidator) readSnapshot(snapshot *Snapshot) error {
 			c.candidates = append(c.candidates, n)
 		}
 	}
-	slices.SortStableFunc(c.candidates, func(a, b *stateNode) int { return cmp.Compare(b.price/b.disruptionCost, a.price/a.disruptionCost) })
+	slices.SortStableFunc(c.candidates, func(a, b *stateNode) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(b.price, a.price)) })
 	c.simulation = newSimulation(c, snapshot)
 	c.simulation.reserve(waiting)
 	return c.ctx.Err()

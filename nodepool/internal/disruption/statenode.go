@@ -23,6 +23,8 @@ type stateNode struct {
 	reschedulablePods []*corev1.Pod
 	disruptionCost    float64
 	price             float64
+	// order is the cost of evicting all its pods, times the share of its lifetime that is left. The lowest goes first.
+	order float64
 	// listed says that the pool's catalog has its type.
 	listed bool
 	// unpriced says why the price is unknown, if it is.
@@ -62,16 +64,9 @@ func (n *stateNode) leaving() bool {
 	return n.DeletionTimestamp != nil || n.claim.Deleting || n.claim.Terminating || n.tainted(disruptedTaintKey)
 }
 
-func (n *stateNode) rebooting() bool { return n.claim.Rebooting || n.tainted(rebootingTaintKey) }
-
-// withoutRebootTaint returns the node as it will be once it is back.
-func (n *stateNode) withoutRebootTaint() *corev1.Node {
-	if !n.tainted(rebootingTaintKey) {
-		return n.Node
-	}
-	back := *n.Node
-	back.Spec.Taints = slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Key == rebootingTaintKey })
-	return &back
+// rebooting holds until the node is initialized again.
+func (n *stateNode) rebooting() bool {
+	return n.claim.Rebooting || n.tainted(rebootingTaintKey) || n.claim.Rebooted && !n.initialized()
 }
 
 // ready takes a node without conditions, as people write one, to be ready.
@@ -84,12 +79,13 @@ func (n *stateNode) ready() bool {
 // inService reports whether a move may rely on the node.
 func (n *stateNode) inService() bool {
 	_, managed := n.Labels[provision.PoolLabel]
-	return n.ready() && !n.leaving() && (!managed || n.initialized())
+	return n.ready() && !n.leaving() && !n.rebooting() && (!managed || n.initialized())
 }
 
 // addToPool prices a node, and counts it in its pool's totals.
 func (c *consolidator) addToPool(n *stateNode) {
 	for _, pod := range n.pods {
+		n.order += evictionCost(pod)
 		if needsNewPlace(pod) {
 			n.reschedulablePods, n.disruptionCost = append(n.reschedulablePods, pod), n.disruptionCost+evictionCost(pod)
 		}
@@ -99,6 +95,7 @@ func (c *consolidator) addToPool(n *stateNode) {
 		return
 	}
 	n.lookUpPrice()
+	n.order *= n.lifetimeLeft(c.now)
 	pool := n.poolState
 	pool.price, pool.disruptionCost = pool.price+n.price, pool.disruptionCost+n.disruptionCost
 	if (n.initialized() || n.rebooting()) && !n.claim.Terminating {
@@ -107,6 +104,16 @@ func (c *consolidator) addToPool(n *stateNode) {
 			pool.disrupted++
 		}
 	}
+}
+
+// lifetimeLeft is 1 for a node that never expires, or whose age is unknown.
+func (n *stateNode) lifetimeLeft(now time.Time) float64 {
+	created := cmp.Or(n.claim.Created, n.CreationTimestamp.Time)
+	lifetime, err := time.ParseDuration(cmp.Or(n.claim.ExpireAfter, n.poolState.settings.ExpireAfter, state.DefaultExpireAfter))
+	if err != nil || lifetime <= 0 || created.IsZero() {
+		return 1
+	}
+	return min(max(1-now.Sub(created).Seconds()/lifetime.Seconds(), 0), 1)
 }
 
 func (n *stateNode) lookUpPrice() {

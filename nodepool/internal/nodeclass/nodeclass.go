@@ -3,6 +3,7 @@
 package nodeclass
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,8 +15,10 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/azure"
 	"github.com/kubematch/kubematch/instancetype/ec2"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
@@ -61,12 +64,12 @@ type Pool struct {
 
 // Views gives each pool its view, and says why Karpenter would ignore any of the overlays. The error
 // is for a class or an overlay that cannot be read. A missing class of a complete kind does not exist.
-func Views(pools []Pool, objects *state.Objects, complete []schema.GroupKind) (ignored []reason.Reason, err error) {
+func Views(pools []Pool, objects *state.Objects, scheduler *framework.Config) (ignored []reason.Reason, err error) {
 	overlays, ignored, err := readOverlays(objects.Classes)
 	if err != nil {
 		return nil, err
 	}
-	v := viewer{objects, complete, overlays, machines.ZoneIDs(objects.Nodes), map[viewKey]view{}}
+	v := viewer{objects, scheduler, overlays, machines.ZoneIDs(objects.Nodes), map[viewKey]view{}}
 	for i := range pools {
 		if err := v.apply(&pools[i]); err != nil {
 			return nil, err
@@ -77,10 +80,10 @@ func Views(pools []Pool, objects *state.Objects, complete []schema.GroupKind) (i
 
 type viewer struct {
 	*state.Objects
-	complete []schema.GroupKind
-	overlays []*overlay
-	zoneIDs  map[string]string
-	views    map[viewKey]view // pools of one class share theirs
+	scheduler *framework.Config
+	overlays  []*overlay
+	zoneIDs   map[string]string
+	views     map[viewKey]view // pools of one class share theirs
 }
 
 type viewKey struct {
@@ -102,10 +105,11 @@ func (v *viewer) apply(p *Pool) error {
 	class := v.find(kind, ref.Name)
 	own, known := providers[kind]
 	p.Choices, p.ClassGiven, p.ClassMissing = own.choices, class != nil, known && class == nil
-	fault, err := faultOf(class, slices.Contains(v.complete, kind))
+	fault, err := v.faultOf(class, kind)
 	if err != nil {
 		return fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)
 	}
+	p.SetsMaxPods = class != nil && setsMaxPods(class)
 	// The pool's own condition only repeats that of its class, in fewer words.
 	if fault != "" && (p.Skipped == nil || p.Skipped.Code == reason.PoolNotReady) {
 		p.Skipped = &reason.Reason{Code: reason.PoolNotReady, Field: provision.ClassField, Found: fmt.Sprintf("the %s %s %s", ref.Kind, ref.Name, fault)}
@@ -191,4 +195,10 @@ func mayUseReservation(p *Pool) bool {
 		}
 	}
 	return slices.ContainsFunc(p.Index.Offers(), func(o machines.Offer) bool { return o.ReservationID != "" })
+}
+
+func setsMaxPods(class runtime.Object) bool {
+	onAWS, _ := newer.Field[json.RawMessage](class, "spec", "kubelet", "maxPods")
+	onAzure, _ := newer.Field[json.RawMessage](class, "spec", "maxPods")
+	return onAWS != nil || onAzure != nil
 }

@@ -158,6 +158,7 @@ func (o *overlay) reprice(offering *machines.Offering) {
 		offering.Price += o.number
 	}
 	offering.Price = min(max(offering.Price, 0), math.MaxFloat64)
+	offering.Free = offering.Price == 0 && !offering.PriceUnknown
 }
 
 func (o *overlay) setsPrice() bool { return o.price != "" && o.price[0] != '+' && o.price[0] != '-' }

@@ -159,7 +159,8 @@ func (p *problem) listRows() {
 // leastCost stands in for a price of zero, with which the packer cannot compare bins.
 const leastCost = 1e-6
 
-// listBins leaves out each offer that takes no class beyond a cheaper one of its type.
+// listBins leaves out each offer that takes no class beyond a cheaper one of its type, and those that
+// the provider would pass over.
 func (p *problem) listBins() {
 	index := p.pool.Index
 	// Whether minValues holds is asked of each load.
@@ -185,15 +186,16 @@ func (p *problem) listBins() {
 		takes          binpack.Classes
 	}
 	kept, latest := make([]link, 0, 2*usable.Count()), make([]int32, index.Len())
-	for i, key := range index.OfferKeys() {
-		takes := byType[key.Type] & byMarket[key.Market]
-		covered := takes == 0
-		for at := latest[key.Type]; at > 0 && !covered; at = kept[at-1].earlier {
+	ordinary := !slices.ContainsFunc(p.items, func(it *item) bool { return !it.ordinary })
+	for i, offer := range index.Offers() {
+		takes := byType[offer.Type] & byMarket[offer.Market]
+		covered := takes == 0 || ordinary && !p.pool.Preferred.Has(offer.Type) && offer.ReservationID == ""
+		for at := latest[offer.Type]; at > 0 && !covered; at = kept[at-1].earlier {
 			covered = kept[at-1].takes&takes == takes
 		}
 		if !covered {
-			kept = append(kept, link{int32(i), latest[key.Type], takes})
-			latest[key.Type] = int32(len(kept))
+			kept = append(kept, link{int32(i), latest[offer.Type], takes})
+			latest[offer.Type] = int32(len(kept))
 		}
 	}
 	p.bins = make([]binpack.Bin, len(kept))

@@ -131,6 +131,9 @@ func (b *buyer) order(pool *provision.Pool, l machineLoad) (ranOut bool) {
 	if !claim.Filter(claim.request(&claim.remaining)) {
 		return false
 	}
+	if l.offer.ReservationID == "" {
+		claim.KeepPreferred()
+	}
 	claim.Offer = claim.cheapestLike(l.offer)
 	b.claims = append(b.claims, claim)
 	for _, s := range l.shares {

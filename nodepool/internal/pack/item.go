@@ -23,6 +23,8 @@ type item struct {
 	// option is where the pieces go, as far as is known, and lowered the minValues that they relax there.
 	option  *provision.Option
 	lowered []provision.MinValues
+	// ordinary says that one of the types which the provider prefers holds a piece there.
+	ordinary bool
 }
 
 func itemOf(g *podGroup, pins []provision.Requirement) *item {
@@ -63,9 +65,10 @@ func (b *buyer) route(it *item) bool {
 		return false
 	}
 	it.lowered = lapsed(it.option.Pool, it.pins)
-	if it.option.Pool.BestEffortMinValues {
+	it.ordinary = false
+	if pool := it.option.Pool; pool.BestEffortMinValues || pool.Preferred != nil {
 		sized, _ := b.sizedFor(it.option, it)
-		it.lowered = append(it.lowered, sized.Shortfall()...)
+		it.lowered, it.ordinary = append(it.lowered, sized.Shortfall()...), sized.HasPreferred()
 	}
 	return true
 }

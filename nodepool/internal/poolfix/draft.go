@@ -95,7 +95,7 @@ func (d *fixDraft) clear(b blocker, target fixTarget) {
 	}
 	label, settled := d.route.labels[key]
 	if !settled {
-		label = labelOf(d.route.pool.Index.OfferLabel(target.Type, &target.Offering, key))
+		label = labelOf(d.route.pool.Index.OfferLabel(target.Type, target.Offering, key))
 	}
 	name := corev1.ResourceName(b.subject)
 	switch {
@@ -144,11 +144,11 @@ func (d *fixDraft) provisionerWith(pools ...*provision.Pool) *provision.Provisio
 
 // verify places the pod again, and records where it lands.
 func (d *fixDraft) verify() bool {
-	if len(d.pool.steps) > 0 && !d.search.pools.Valid(*d.pool.latest().requirements()) {
+	pool, pools := d.compiled(), slices.Clone(d.search.provisioner.Pools)
+	if pool != d.route.pool && !d.search.pools.Valid(pool) {
 		return false
 	}
-	pools := slices.Clone(d.search.provisioner.Pools)
-	pools[slices.Index(pools, d.route.pool)] = d.compiled()
+	pools[slices.Index(pools, d.route.pool)] = pool
 	edited, pod := d.provisionerWith(pools...), d.pod.latest()
 	o, placed := edited.Place(edited.PodData(pod), d.search.provisioner.RequestsOf(pod))
 	if placed {

@@ -170,7 +170,7 @@ func (s *routeFinder) groupOffers(types []blockerList) (groups []*fixRoute) {
 		if markets[offer.Market] == nil {
 			markets[offer.Market] = new(blockerList)
 			for _, r := range s.ofMarkets {
-				markets[offer.Market].judge(r, labelOf(s.Index.OfferLabel(offer.Type, &offer.Offering, r.Key)))
+				markets[offer.Market].judge(r, labelOf(s.Index.OfferLabel(offer.Type, offer.Offering, r.Key)))
 			}
 		}
 		t, m := &types[offer.Type], markets[offer.Market]

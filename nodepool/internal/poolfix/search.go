@@ -20,8 +20,8 @@ const (
 
 // Pools tells the search about the NodePools as they were written.
 type Pools interface {
-	// Valid reports whether a pool may have these requirements.
-	Valid(requirements []provision.Expression) bool
+	// Valid reports whether a pool may have the requirements that it was given.
+	Valid(edited *provision.Pool) bool
 	// EmptyParents returns the JSON pointers, outermost first, of those objects above a pool's
 	// requirements that its document may leave out.
 	EmptyParents(pool string) []string

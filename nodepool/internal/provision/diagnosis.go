@@ -116,5 +116,5 @@ func (p *Pool) doubts(d *Diagnosis, requirements []Requirement) []reason.Reason 
 	if certain || len(d.Reasons) == 0 || p.NoCatalog {
 		return nil
 	}
-	return append(p.uncheckedTypes(requirements), p.uncheckedDisk(d)...)
+	return append(p.uncheckedTypes(requirements), p.uncheckedSize(d)...)
 }

@@ -1,12 +1,10 @@
 package provision
 
 import (
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -108,13 +106,10 @@ func (d *Diagnosis) typeLabels(p *Pool, more []Requirement) bool {
 		if !p.Decides(r.Key) || d.Left.Empty() {
 			continue
 		}
-		before := d.Left.Clone()
-		d.Left.Keep(r.Clause)
-		if p.Index.OfOffering(r.Key) {
-			d.Left.KeepListed()
-		}
+		why := d.Left.Narrow(r.Clause)
 		if d.step(r.String(), r.Field()) {
-			return d.fail(reason.Reason{Code: reason.NoTypeMatches, Field: r.Field(), Subject: r.Key, Want: r.String(), Found: machines.Some(before.Values(r.Key, math.MaxInt)), Source: r.Source})
+			why.Field, why.Source = r.Field(), r.Source
+			return d.fail(*why)
 		}
 	}
 	d.Left.KeepListed()

@@ -52,10 +52,7 @@ const maxTypes = 600
 func countValues(types machines.Selection, key string, enough int) int {
 	index := types.Index()
 	if types.Types().Count() <= maxTypes || index.OfOffering(key) {
-		if types.HasValues(key, enough) {
-			return enough
-		}
-		return len(types.Values(key, enough))
+		return types.CountValues(key, enough)
 	}
 	var stack [16]string
 	values, unseen, offers := stack[:0], slices.Clone(types.Types()), index.Offers()

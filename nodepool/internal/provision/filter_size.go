@@ -24,13 +24,20 @@ func (f filter) size() bool {
 		p.keepLargeEnough(f.option.Types.Types(), f.Resources)
 		return !f.option.Types.Empty()
 	}
-	before := d.Left.Clone()
-	for i, wanted := range f.Resources {
-		p.keepLargeEnough(d.Left.Types(), f.Resources[:i+1])
-		if d.step(fmt.Sprintf("%s %s", wanted.Name, amount.Quantity(wanted.Name, wanted.Amount)), containersField) {
-			m := p.nearMiss(before, f.Resources)
-			d.NearMiss = m
-			return d.fail(reason.Reason{Code: reason.NoTypeLargeEnough, Field: containersField, Subject: string(m.Resource), Want: m.Requested.String(), Found: m.describe()})
+	before, needs := d.Left.Clone(), slices.Clone(f.Resources)
+	for _, o := range p.overheads {
+		needs = needs.Add(o.Requests)
+	}
+	for _, need := range needs {
+		wanted := f.Resources.Of(need.Name)
+		for t := range d.Left.Types().All() {
+			if p.RoomFor(t, need.Name) < wanted {
+				d.Left.Types().Remove(t)
+			}
+		}
+		if d.step(fmt.Sprintf("%s %s", need.Name, amount.Quantity(need.Name, wanted)), containersField) {
+			d.NearMiss = p.nearMiss(before, f.Resources)
+			return d.fail(p.tooSmall(d.NearMiss))
 		}
 	}
 	return true
@@ -92,7 +99,7 @@ func (p *Pool) nearMiss(among machines.Selection, requests Resources) *NearMiss 
 	}
 }
 
-func (m NearMiss) describe() string {
+func (p *Pool) tooSmall(m *NearMiss) reason.Reason {
 	text := fmt.Sprintf("%s, with %s allocatable", m.InstanceType, &m.Allocatable)
 	if m.Capacity.Cmp(m.Allocatable) != 0 {
 		text += fmt.Sprintf(" of %s", &m.Capacity)
@@ -100,5 +107,9 @@ func (m NearMiss) describe() string {
 	if !m.Daemons.IsZero() {
 		text += fmt.Sprintf(", less %s for daemons", &m.Daemons)
 	}
-	return text
+	why := reason.Reason{Code: reason.NoTypeLargeEnough, Field: containersField, Subject: string(m.Resource), Want: m.Requested.String(), Found: text}
+	if m.Resource == corev1.ResourcePods && p.SetsMaxPods {
+		why.Source = "the " + p.NodeClass.Kind + " " + p.NodeClass.Name + " sets maxPods"
+	}
+	return why
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/index/machines"
+	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -38,6 +39,8 @@ type Spec struct {
 	Choices map[string]constraint.Constraint
 	// ClassGiven says that the node class has shaped the types, and ClassMissing that it could have.
 	ClassGiven, ClassMissing bool
+	// SetsMaxPods says that the class does.
+	SetsMaxPods bool
 }
 
 // UnknownTypes stands in for a catalog. Its one type has what any machine has beyond the requests of
@@ -62,6 +65,8 @@ type Pool struct {
 	// Allowed is what Requirements leave of the types on sale, and Remaining what its limits leave.
 	Allowed   machines.Selection
 	Remaining Remaining
+	// Preferred, if set, holds the types that its provider launches while any of them would do.
+	Preferred postings.Bits
 
 	// own says what the labels may be that the catalog does not decide. Nodes have no others.
 	own map[string]constraint.Constraint
@@ -101,6 +106,9 @@ func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
 		}
 	}
 	p.Allowed.KeepAvailable()
+	if p.NodeClass != nil && p.NodeClass.Group == machines.AWSDomain && len(p.MinValues) == 0 {
+		p.Preferred = index.Ordinary()
+	}
 	p.addDaemons()
 	p.compileLimits()
 	p.Remaining = p.RemainingAfter(spec.Used)

@@ -103,9 +103,20 @@ func (p *Pool) NewOption() Option { return Option{Pool: p, Types: p.Allowed.Clon
 // Clone returns an option that can be narrowed without changing o.
 func (o *Option) Clone() Option { return Option{o.Pool, o.Requirements, o.Types.Clone()} }
 
+// HasPreferred reports whether a type is left that the pool's provider launches before the others.
+func (o *Option) HasPreferred() bool { return machines.Overlap(o.Pool.Preferred, o.Types.Types()) }
+
+// KeepPreferred leaves the types from which the provider would launch. It comes last, as a node that gets
+// more pods may need the others.
+func (o *Option) KeepPreferred() {
+	if o.HasPreferred() {
+		o.Types.Types().And(o.Pool.Preferred)
+	}
+}
+
 // Node returns the node that one of the option's offers becomes.
 func (o *Option) Node(name string, offer *machines.Offer) *corev1.Node {
-	return o.Pool.Node(name, offer.Type, &offer.Offering, o.Requirements)
+	return o.Pool.Node(name, offer.Type, offer.Offering, o.Requirements)
 }
 
 // Options yields what the pools can launch for a pod of any size, in the order in which Karpenter
@@ -145,6 +156,7 @@ func (p *Provisioner) Place(pod *PodData, requests Resources) (Option, bool) {
 	for o := range p.Options(pod) {
 		if o.Filter(Request{Resources: requests, Remaining: &o.Pool.Remaining, FirstPod: true}) {
 			o.Reserve()
+			o.KeepPreferred()
 			return o, true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -60,12 +61,19 @@ func labelNotChecked(r *Requirement) reason.Reason {
 	return NotChecked(r.Field(), "the label "+r.Key+", which the catalog lacks")
 }
 
-// uncheckedDisk doubts a refusal for want of disk, if the node class that sets its size is not given.
-func (p *Pool) uncheckedDisk(d *Diagnosis) []reason.Reason {
-	if !p.ClassMissing || d.NearMiss == nil || d.NearMiss.Resource != corev1.ResourceEphemeralStorage {
-		return nil
+// podENI is what a pod with security groups requests. AWS publishes in no reply how much a type has.
+const podENI corev1.ResourceName = "vpc.amazonaws.com/pod-eni"
+
+// uncheckedSize doubts a refusal for want of a resource that the catalog may have wrong.
+func (p *Pool) uncheckedSize(d *Diagnosis) []reason.Reason {
+	switch {
+	case d.NearMiss == nil:
+	case d.NearMiss.Resource == corev1.ResourceEphemeralStorage && p.ClassMissing:
+		return []reason.Reason{NotChecked(ClassField, "the size of the nodes' disks, as the "+p.NodeClass.Kind+" "+p.NodeClass.Name+" is not given")}
+	case d.NearMiss.Resource == podENI && p.Index.Provider() == machines.AWS && p.Index.Column(podENI) == nil:
+		return []reason.Reason{NotChecked(containersField, "which types have "+string(podENI)+", as the catalog does not say")}
 	}
-	return []reason.Reason{NotChecked(ClassField, "the size of the nodes' disks, as the "+p.NodeClass.Kind+" "+p.NodeClass.Name+" is not given")}
+	return nil
 }
 
 // UncheckedPods says so if the cluster's pods would keep a pod off the option's cheapest node, by their

@@ -14,6 +14,9 @@ import (
 // HashAnnotation is on a pool, and on each claim and node as it was when they were launched.
 const HashAnnotation = provision.Group + "/nodepool-hash"
 
+// DefaultExpireAfter is the lifetime of a node whose pool sets none.
+const DefaultExpireAfter = "720h"
+
 // Hash is Karpenter's digest of a pool's template, and the version of its algorithm.
 type Hash struct{ Value, Version string }
 
@@ -27,8 +30,10 @@ type History struct {
 	Hash Hash
 	// LastPodEvent is when consolidateAfter began to count.
 	Created, LastPodEvent time.Time
-	// Terminating says that the cloud has been told to end the machine.
-	Deleting, Terminating, Rebooting bool
+	// Terminating says that the cloud has been told to end the machine, and Rebooted that its last reboot is over.
+	Deleting, Terminating, Rebooting, Rebooted bool
+	// ExpireAfter is a duration, or Never.
+	ExpireAfter string
 	// Drifted is the reason for which Karpenter has marked the claim so.
 	Drifted string
 }
@@ -50,7 +55,10 @@ func (o *Objects) Histories() Histories {
 			LastPodEvent: cmp.Or(claim.Status.LastPodEventTime.Time, claim.holding("Initialized").LastTransitionTime.Time),
 			Terminating:  meta.IsStatusConditionTrue(claim.Status.Conditions, "InstanceTerminating"),
 			Rebooting:    meta.IsStatusConditionTrue(claim.Status.Conditions, "Rebooting"),
-			Drifted:      claim.holding("Drifted").Reason,
+			Drifted:      claim.holding("Drifted").Reason, ExpireAfter: cmp.Or(claim.Spec.ExpireAfter, DefaultExpireAfter),
+		}
+		if c := meta.FindStatusCondition(claim.Status.Conditions, "Rebooting"); c != nil {
+			h.Rebooted = c.Status == metav1.ConditionFalse && c.Reason == "RebootSucceeded"
 		}
 		all[claim.Status.NodeName], all[claim.Status.ProviderID] = h, h
 	}

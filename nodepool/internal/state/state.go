@@ -24,6 +24,7 @@ type NodeClaim struct {
 	Spec struct {
 		Taints        []corev1.Taint `json:"taints"`
 		StartupTaints []corev1.Taint `json:"startupTaints"`
+		ExpireAfter   string         `json:"expireAfter"`
 	} `json:"spec"`
 	Status struct {
 		NodeName    string              `json:"nodeName"`
