@@ -2,6 +2,7 @@ package instancetype_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand"
 	"slices"
@@ -168,6 +169,10 @@ func TestWithOfferingsEqualsANewCatalog(t *testing.T) {
 		}
 		got, err := pt.Catalog(t, in[0]).WithOfferings(changes)
 		require.NoError(t, err)
-		assert.Equal(t, pt.Catalog(t, want), got)
+		for _, zone := range []string{"z1", "z2", "new"} {
+			s := selector.FromMap(map[string]string{pt.Zone: zone})
+			assert.Equal(t, maps.Collect(pt.Catalog(t, want).Filter(s, nil).ByPrice()), maps.Collect(got.Filter(s, nil).ByPrice()))
+		}
+		assert.Equal(t, written(t, pt.Catalog(t, want)), written(t, got))
 	})
 }

@@ -404,3 +404,44 @@ func TestConsolidateIsCancelledAtAnyPoint(t *testing.T) {
 		require.Zero(t, got)
 	}
 }
+
+func TestTheCheapestToDisruptGoesFirst(t *testing.T) {
+	pair := func() *estate { return newEstate("m.large 1", "m.large 1") }
+	const first, second = "n1> p1:n2 $8; n2 NodeReceivesPods", "n2> p2:n1 $8; n1 NodeReceivesPods"
+	const old, young = "metadata: {creationTimestamp: '2026-02-10T12:00:00Z'}", "metadata: {creationTimestamp: '2026-03-01T12:00:00Z'}"
+	consolidationCases{
+		"the lower priority":            {pair().pod(1, "spec: {priority: 1000}"), second},
+		"fewer pods, whatever it saves": {newEstate("m.large 100m 100m", "m.small 100m"), "n2> p3:n1 $2; n1 NodeReceivesPods"},
+		"daemons count":                 {newEstate("m.large 1 1", "m.large 1").pod(1, daemonOwner), "n2> p3:n1 $8; n1 NodeReceivesPods"},
+		"the nearer to its end":         {pair().node(1, young).node(2, old), second},
+		"unless none expires":           {pair().node(1, young).node(2, old).pool("template: {spec: {expireAfter: Never}}"), first},
+		"or both have":                  {pair().node(1, young).node(2, old).pool("template: {spec: {expireAfter: 1h}}"), first},
+		"a NodeClaim has its own":       {pair().node(1, old).claim(young + ", spec: {expireAfter: 25h}, status: {nodeName: n2}"), second},
+		"an unknown age counts as new":  {pair().node(2, young), second},
+	}.run(t)
+}
+
+func TestConsolidateAfterAReboot(t *testing.T) {
+	const uninitialized = "metadata: {labels: {karpenter.sh/initialized: ''}}"
+	rebooted := func(why string) *estate {
+		return newEstate("m.small", "m.small").pool("disruption: {budgets: [{nodes: '1'}]}").claim("status: {nodeName: n2, conditions: [{type: Rebooting, status: 'False', reason: " + why + "}]}")
+	}
+	consolidationCases{
+		"it uses the budget until it is initialized": {rebooted("RebootSucceeded").node(2, uninitialized), "n1 PoolBudgetSpent; n2 NodeRebooting"},
+		"and no longer":    {rebooted("RebootSucceeded"), "n1> $2; n2 PoolBudgetSpent"},
+		"nor if it failed": {rebooted("RebootFailed").node(2, uninitialized), "n1> $2; n2 NodeNotInitialized"},
+		"it takes no pod":  {newEstate("m.small 1", "m.large").claim("status: {nodeName: n2, conditions: [{type: Rebooting, status: 'True'}]}"), "n1 NoCheaperNode; n2 NodeRebooting"},
+	}.run(t)
+}
+
+func TestAReplacementIsSpotOnlyIfACheaperTypeIs(t *testing.T) {
+	noCheapSpot := func(e *estate) {
+		types := shopTypes()[:3]
+		types[0].Offerings = slices.DeleteFunc(types[0].Offerings, func(o instancetype.Offering) bool { return o.CapacityType == instancetype.Spot })
+		for i := range types[1].Offerings {
+			types[1].Offerings[i].Available = false
+		}
+		e.Config.Catalog = orPanic(instancetype.NewCatalog(types))
+	}
+	consolidationCases{"on demand": {newEstate("m.medium 1").allowingSpot().with(noCheapSpot), "n1>m.small/a/on-demand p1:r1 $2"}}.run(t)
+}

@@ -33,24 +33,30 @@ func seatedTypes() []instancetype.Type {
 
 // The other half of this test is in package fit: Check, Explain, Preempt, Replicas and Fixes.
 func TestEveryQuestionObeysARuleInOneFile(t *testing.T) {
-	scheduler := fit.Config{Extensions: []fit.Extension{toyrule.Extension()}}
+	for name, cluster := range toyrule.Clusters() {
+		t.Run(name, func(t *testing.T) { obeysTheToyRule(t, cluster) })
+	}
+}
+
+func obeysTheToyRule(t *testing.T, empty *fit.Cluster) {
+	t.Helper()
 	configOf := func(pool *nodepool.NodePool) nodepool.Config {
-		return nodepool.Config{Catalog: pt.Catalog(t, seatedTypes()), Pools: []*nodepool.NodePool{pool}, Scheduler: scheduler}
+		return nodepool.Config{Catalog: pt.Catalog(t, seatedTypes()), Pools: []*nodepool.NodePool{pool}}
 	}
 	config, guest := configOf(pt.Pool("all")), pt.Pod("guest", "cpu=100m", needsSeat)
 
 	t.Run("Place", func(t *testing.T) {
-		placement, err := pt.Planner(t, config).Place(guest)
+		placement, err := pt.Planner(t, config).WithCluster(empty).Place(guest)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"c16", "c4", "m16", "m4", "r16", "r4"}, placement.Candidates.Names())
 
-		_, err = pt.Planner(t, configOf(pt.Pool("small", "cores In 2"))).Place(guest)
+		_, err = pt.Planner(t, configOf(pt.Pool("small", "cores In 2"))).WithCluster(empty).Place(guest)
 		assert.Equal(t, []reason.Code{toyrule.NoSeat}, codesOf(reason.Of(err)))
 	})
 
 	t.Run("Fixes", func(t *testing.T) {
 		large := pt.Pod("guest", "cpu=100m", needsSeat, pt.Selects("cores", "3"))
-		fixes := pt.Planner(t, config).Fixes(large)
+		fixes := pt.Planner(t, config).WithCluster(empty).Fixes(large)
 		require.NotEmpty(t, fixes)
 		for _, fix := range fixes {
 			assert.NotContains(t, []string{"c2", "m2", "r2"}, fix.Outcome.InstanceType, "%s", fix)
@@ -59,28 +65,29 @@ func TestEveryQuestionObeysARuleInOneFile(t *testing.T) {
 
 	t.Run("Pack", func(t *testing.T) {
 		plain := pt.Replicas(2, pt.Pod("guest", "cpu=100m"))
-		plan := checkedPlan(t, config, nodepool.PackOptions{}, pt.Replicas(3, guest), plain)
+		plan := checkedPlan(t, config, nodepool.PackOptions{Cluster: empty}, pt.Replicas(3, guest), plain)
 		assert.Empty(t, plan.Unplaced)
 		assert.Len(t, plan.Claims, 4, "a seat each, and a node for the others")
 
-		node := plainNode("old", "cpu=8", toyrule.SeatsLabel, "2")
-		plan = checkedPlan(t, config, nodepool.PackOptions{Cluster: pt.Cluster(t, scheduler, node)}, pt.Replicas(3, guest))
+		cluster := empty.Clone()
+		cluster.SetNode(plainNode("old", "cpu=8", toyrule.SeatsLabel, "2"))
+		plan = checkedPlan(t, config, nodepool.PackOptions{Cluster: cluster}, pt.Replicas(3, guest))
 		assert.ElementsMatch(t, []string{"old: 2 guest", "all c4 z1 spot: 1 guest"}, planSummary(plan))
 	})
 
 	t.Run("Consolidate", func(t *testing.T) {
 		e := newEstate("m.large 1", "m.large 1")
-		e.Config.Scheduler = scheduler
+		planner := orPanic(nodepool.New(e.Config)).WithCluster(empty)
 		for i := range e.Nodes {
 			e.Nodes[i].Labels[toyrule.SeatsLabel] = "1"
 			needsSeat(e.Pods[i])
 		}
-		result, err := e.consolidate(t.Context())
+		result, err := planner.Consolidate(t.Context(), e.Snapshot, mondayNoon, e.Options)
 		require.NoError(t, err)
 		assert.Empty(t, result.Actions, "no other node and no type has a free seat")
 
 		e.Nodes[1].Labels[toyrule.SeatsLabel] = "2"
-		result, err = e.consolidate(t.Context())
+		result, err = planner.Consolidate(t.Context(), e.Snapshot, mondayNoon, e.Options)
 		require.NoError(t, err)
 		require.Len(t, result.Actions, 1)
 		assert.Equal(t, []string{"n1"}, result.Actions[0].Nodes)

@@ -1,6 +1,7 @@
 package nodepool_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"log"
 	"strings"
@@ -214,4 +215,127 @@ func TestAPoolIsReadyOnlyIfItsClassIs(t *testing.T) {
 			assert.Equal(t, "the pool is not ready: the EC2NodeClass default "+c.want, reason.Of(err)[0].String(), name)
 		}
 	}
+}
+
+// awsTypes has a plain type, and a GPU and a metal one that are cheaper.
+func awsTypes(edit func([]instancetype.Type)) (types []instancetype.Type) {
+	for _, t := range []struct {
+		name, amounts string
+		price         float64
+	}{{"g.xlarge", "cpu=4 nvidia.com/gpu=1", 1}, {"m.metal", "cpu=64", 2}, {"m.xlarge", "cpu=4", 3}} {
+		_, size, _ := strings.Cut(t.name, ".")
+		types = append(types, instancetype.Type{
+			Name: t.name, Labels: map[string]string{awsLabel + "size": size}, Capacity: pt.Amounts("pods=100 " + t.amounts),
+			Offerings: []instancetype.Offering{{Zone: "a", CapacityType: instancetype.OnDemand, Price: t.price, Available: true}},
+		})
+	}
+	if edit != nil {
+		edit(types)
+	}
+	return types
+}
+
+func TestAWSLaunchesAnOrdinaryTypeWhileOneWouldDo(t *testing.T) {
+	one := 1
+	diverse := poolOfClass(ec2Class, awsLabel+"size Exists")
+	diverse.Spec.Template.Spec.Requirements[0].MinValues = &one
+	for name, c := range map[string]struct {
+		pool     *nodepool.NodePool
+		edit     func([]instancetype.Type)
+		requests []string
+		want     string
+	}{
+		"a plain pod":             {poolOfClass(ec2Class), nil, []string{"cpu=1"}, "m.xlarge"},
+		"many of them":            {poolOfClass(ec2Class), nil, []string{"cpu=3", "cpu=3"}, "m.xlarge m.xlarge"},
+		"a pod with a GPU":        {poolOfClass(ec2Class), nil, []string{"nvidia.com/gpu=1"}, "g.xlarge"},
+		"takes others along":      {poolOfClass(ec2Class), nil, []string{"nvidia.com/gpu=1", "cpu=1"}, "g.xlarge"},
+		"a pod that needs metal":  {poolOfClass(ec2Class), nil, []string{"cpu=5"}, "m.metal"},
+		"the plain type is gone":  {poolOfClass(ec2Class), func(t []instancetype.Type) { t[2].Offerings = nil }, []string{"cpu=1"}, "g.xlarge"},
+		"a pool with minValues":   {diverse, nil, []string{"cpu=1"}, "g.xlarge"},
+		"another provider's pool": {pt.Pool("general"), nil, []string{"cpu=1"}, "g.xlarge"},
+		"a reservation": {poolOfClass(ec2Class), func(t []instancetype.Type) {
+			t[1].Offerings[0] = instancetype.Offering{Zone: "a", CapacityType: instancetype.Reserved, Available: true, ReservationID: "r", ReservationCapacity: 1}
+		}, []string{"cpu=1"}, "m.metal"},
+	} {
+		config := withPool(c.pool)
+		config.Catalog = pt.Catalog(t, awsTypes(c.edit))
+		var pods []*corev1.Pod
+		for _, requests := range c.requests {
+			pods = append(pods, pt.Pod("web", requests))
+		}
+		var bought []string
+		for _, claim := range checkedPlan(t, config, nodepool.PackOptions{}, pods).Claims {
+			bought = append(bought, claim.InstanceType)
+		}
+		assert.Equal(t, c.want, strings.Join(bought, " "), name)
+		cheapest, _, _ := orPanic(pt.Planner(t, config).Place(pods[0])).Candidates.Cheapest()
+		assert.Equal(t, bought[0], cheapest, name)
+	}
+}
+
+func TestWhatAClassLeavesOpen(t *testing.T) {
+	kubelet := func(version string) runtime.Object {
+		return unstructuredOf("v1", "Node", "n", "status: {nodeInfo: {kubeletVersion: "+version+"}}")
+	}
+	alias := func(name, status string) runtime.Object {
+		return ec2NodeClass("spec: {amiSelectorTerms: [{alias: " + name + "@latest}]}, " + status)
+	}
+	const yes, unknown = "yes m5.large a 1", "unknown m5.large a 1"
+	for name, c := range map[string]struct {
+		objects []runtime.Object
+		pod     *corev1.Pod
+		want    string
+	}{
+		"fields that change nothing":  {[]runtime.Object{ec2NodeClass("spec: {role: r, tags: {a: b}, kubelet: {clusterDNS: [x]}, later: null}")}, web(), yes},
+		"a field of a later release":  {[]runtime.Object{ec2NodeClass("spec: {hibernation: true}")}, web(), unknown},
+		"one of the kubelet":          {[]runtime.Object{ec2NodeClass("spec: {kubelet: {reservedSystemCPUs: '0'}}")}, web(), unknown},
+		"the alias al2":               {[]runtime.Object{alias("al2", "")}, web(), "no refused"},
+		"on a class that is ready":    {[]runtime.Object{alias("al2", "status: {conditions: [{type: Ready, status: 'True'}]}")}, web(), yes},
+		"its successor":               {[]runtime.Object{alias("al2023", "")}, web(), yes},
+		"Windows 2025 too early":      {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1")}, web(), "no refused"},
+		"and with a later kubelet":    {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1"), kubelet("v1.35.0")}, web(), yes},
+		"security groups for a pod":   {nil, pt.Pod("web", "vpc.amazonaws.com/pod-eni=1"), "unknown refused"},
+		"another resource of no type": {nil, pt.Pod("web", "example.com/eni=1"), "no refused"},
+		"a later label of AWS":        {nil, web(pt.Selects("karpenter.k8s.aws/nitro-sandbox", "true")), "unknown refused"},
+		"the label of the class":      {nil, web(pt.Selects("karpenter.k8s.aws/ec2nodeclass", "default")), yes},
+	} {
+		assert.Equal(t, c.want, launchOf(t, awsPlanner(t, poolOfClass(ec2Class), c.objects...), c.pod), name)
+	}
+
+	for class, want := range map[string]string{"spec: {kubelet: {maxPods: 0}}": "the EC2NodeClass default sets maxPods", "spec: {kubelet: {podsPerCore: 1}}": ""} {
+		config := withPool(poolOfClass(ec2Class), pt.Pod("a", ""), pt.Pod("b", ""))
+		config.Catalog, config.Objects = orPanic(instancetype.Read(strings.NewReader(awsCatalog))), []runtime.Object{ec2NodeClass(class)}
+		_, err := pt.Planner(t, config).Place(web())
+		assert.Equal(t, want, reason.Of(err)[0].Source)
+	}
+}
+
+func TestARefusalKeepsWhatWasNotCheckedApart(t *testing.T) {
+	planner, pod := awsPlanner(t, poolOfClass(ec2Class)), pt.Pod("build", "ephemeral-storage=50Gi")
+	plan := orPanic(planner.Pack(t.Context(), []*corev1.Pod{pod}, nodepool.PackOptions{}))
+	decoded := new(nodepool.Refusal)
+	require.NoError(t, json.Unmarshal(orPanic(json.Marshal(plan.Refusals[0])), decoded))
+	for _, refusal := range []*nodepool.Refusal{plan.Refusals[0], decoded} {
+		assert.Equal(t, []reason.Code{reason.NoTypeLargeEnough}, codesOf(refusal.Reasons()))
+		assert.Equal(t, []reason.Code{reason.NotChecked}, codesOf(refusal.NotChecked()))
+		assert.Equal(t, "NodePool/general", refusal.NotChecked()[0].Object)
+		assert.ErrorContains(t, refusal, "the size of the nodes' disks")
+	}
+	assert.Equal(t, reason.Unknown, plan.Verdict())
+}
+
+func TestAProviderMayAddCapacityTypes(t *testing.T) {
+	pool := pt.Pool("a", pt.CapacityType+" In on-demand-alt")
+	assert.NotEmpty(t, nodepool.Validate(pool))
+	_, err := nodepool.New(nodepool.Config{Catalog: pt.Catalog(t, pt.Types()), Pools: []*nodepool.NodePool{pool}})
+	require.ErrorContains(t, err, "on-demand-alt")
+
+	config := withPool(pool)
+	config.Catalog = pt.Catalog(t, awsTypes(func(t []instancetype.Type) { t[2].Offerings[0].CapacityType = "on-demand-alt" }))
+	assert.Equal(t, "a: m.xlarge", placementSummary(t, config, web()))
+
+	pool.Spec.Template.Spec.NodeClassRef.Group = "karpenter.kwok.sh"
+	assert.Empty(t, nodepool.Validate(pool))
+	pool.Name = strings.Repeat("a", 64)
+	assert.ErrorContains(t, nodepool.Validate(pool).ToAggregate(), "metadata.name", "the name becomes a label")
 }

@@ -43,7 +43,7 @@ func (in packInput) String() string {
 }
 
 func drawPackInput(r *rand.Rand, related float64) packInput {
-	return packInput{Types: pt.DrawTypes(r, 20), Pools: pt.DrawPools(r), Daemons: pt.DrawDaemons(r), Pods: pt.DrawWorkloads(r, related)}
+	return packInput{Types: pt.DrawTypes(r, 20), Pools: drawPools(r), Daemons: drawDaemons(r), Pods: drawWorkloads(r, related)}
 }
 
 func drawInhabitedInput(r *rand.Rand) packInput {
@@ -52,7 +52,7 @@ func drawInhabitedInput(r *rand.Rand) packInput {
 		in.Nodes, in.Running = sample.Cluster(r)
 	}
 	if proptest.Chance(r, 0.4) {
-		in.Earlier = pt.DrawWorkloads(r, 0.3)
+		in.Earlier = drawWorkloads(r, 0.3)
 	}
 	return in
 }
@@ -94,7 +94,7 @@ func TestEveryPlanIsValid(t *testing.T) {
 		"beside other nodes":  drawInhabitedInput,
 		"with reservations and the other policies": func(r *rand.Rand) packInput {
 			in := drawInhabitedInput(r)
-			pt.AddReservations(r, in.Types)
+			addReservations(r, in.Types)
 			in.Lenient = proptest.Chance(r, 0.5)
 			return in
 		},

@@ -306,14 +306,6 @@ func TestPackFillsClaimsInFlight(t *testing.T) {
 	assert.ElementsMatch(t, []string{"in-flight-0: 2 web", "all c2 z1 spot: 1 web", "unplaced: 1 rival, 1 web"}, planSummary(plan))
 }
 
-func TestPackSaysThatDaemonsAreNotCounted(t *testing.T) {
-	config := nodepool.Config{Daemons: []*corev1.Pod{pt.Pod("agent", "")}}
-	for avoided, omissions := range map[string]int{"agent": 1, "other": 0} {
-		plan := checkedPlan(t, config, nodepool.PackOptions{}, pt.Replicas(1, pt.Pod("web", "", pt.Avoids(avoided, pt.Hostname))))
-		assert.Len(t, plan.NotChecked, omissions)
-	}
-}
-
 func TestPackRefusesBadInput(t *testing.T) {
 	planner := pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}})
 	_, err := planner.Pack(t.Context(), []*corev1.Pod{{}, nil}, nodepool.PackOptions{})

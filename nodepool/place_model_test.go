@@ -153,7 +153,7 @@ func (m placeModel) holds(node *corev1.Node, pod *corev1.Pod) bool {
 
 func TestPlaceAgreesWithTheModel(t *testing.T) {
 	draw := func(r *rand.Rand) packInput {
-		return packInput{Types: pt.DrawTypes(r, proptest.Pick(r, 5, 5, 12, 80)), Pools: pt.DrawPools(r), Daemons: pt.DrawDaemons(r), Pods: []*corev1.Pod{pt.DrawPod(r, "p")}}
+		return packInput{Types: pt.DrawTypes(r, proptest.Pick(r, 5, 5, 12, 80)), Pools: drawPools(r), Daemons: drawDaemons(r), Pods: []*corev1.Pod{drawPod(r, "p")}}
 	}
 	placed, refused := 0, 0
 	proptest.ForAll(t, 600, draw, func(t require.TestingT, in packInput) {

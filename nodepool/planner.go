@@ -77,6 +77,7 @@ func New(config Config) (*Planner, error) {
 		return nil, err
 	}
 	p := &Planner{provisioner: provision.New(cluster), pools: writtenPools{}, histories: objects.Histories()}
+	p.provisioner.FollowKubelets(objects.Nodes)
 	settings := &p.provisioner.Settings
 	settings.Daemons = objects.Daemons(config.Daemons, settings)
 	settings.IgnorePreferences, settings.BestEffortMinValues = config.IgnorePreferences, config.BestEffortMinValues
@@ -99,7 +100,7 @@ func New(config Config) (*Planner, error) {
 	slices.SortFunc(pools, func(a, b nodeclass.Pool) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
 	})
-	p.ignoredOverlays, err = nodeclass.Views(pools, objects, p.provisioner.State.Config)
+	p.ignoredOverlays, err = nodeclass.Views(pools, objects, p.provisioner.State)
 	if err != nil {
 		return nil, err
 	}

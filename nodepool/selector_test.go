@@ -23,7 +23,7 @@ func TestAPoolsSelectorMatchesWhatItsRequirementsAllow(t *testing.T) {
 		Pool  *nodepool.NodePool
 		Pod   *corev1.Pod
 	}
-	draw := func(r *rand.Rand) input { return input{pt.DrawTypes(r, 6), pt.DrawPools(r)[0], pt.DrawPod(r, "web")} }
+	draw := func(r *rand.Rand) input { return input{pt.DrawTypes(r, 6), drawPools(r)[0], drawPod(r, "web")} }
 	proptest.ForAll(t, 200, draw, func(t require.TestingT, in input) {
 		ofPool := orPanic(in.Pool.Selector())
 		planner := pt.Planner(t, nodepool.Config{Catalog: pt.Catalog(t, in.Types), Pools: []*nodepool.NodePool{in.Pool}})

@@ -150,7 +150,7 @@ func TestEveryPlanWithVolumesIsValid(t *testing.T) {
 		for _, name := range []string{"a", "b", "c"} {
 			in.Objects = append(in.Objects, disk(name, pt.Zone+" In "+strings.Join(proptest.Some(r, 1, 2, zones...), " "))...)
 		}
-		in.Pods, in.Zones = pt.DrawWorkloads(r, 0.3), proptest.Some(r, 0, 2, zones...)
+		in.Pods, in.Zones = drawWorkloads(r, 0.3), proptest.Some(r, 0, 2, zones...)
 		in.Pods = in.Pods[:min(len(in.Pods), 12)]
 		for _, pod := range in.Pods {
 			for _, claim := range proptest.Some(r, 0, 2, "a", "b", "c", "new") {

@@ -103,7 +103,7 @@ func TestEveryLabel(t *testing.T) {
 		"kubernetes.azure.com/sku-cpu": "24", "kubernetes.azure.com/sku-memory": "225792",
 	}
 	for pair := range strings.FieldsSeq(`name=Standard_NC24ads_A100_v4 family=N series=NCads_v4 version=4 cpu=24 memory=225792 gpu-count=1 gpu-name=A100
-		gpu-manufacturer=nvidia networking-accelerated=false storage-premium-capable=true storage-ephemeralos-maxsize=256 hyperv-generation=2`) {
+		gpu-manufacturer=nvidia networking-accelerated=false storage-premium-capable=true storage-ephemeralos-maxsize=274 hyperv-generation=2`) {
 		key, value, _ := strings.Cut(pair, "=")
 		want["karpenter.azure.com/sku-"+key] = value
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/api/cron"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/nodepool/internal/state"
 	"github.com/kubematch/kubematch/reason"
@@ -113,7 +114,7 @@ func (s *poolState) invalidSetting(err *field.Error) *reason.Reason {
 
 func (s *poolState) addBudget(b Budget, path *field.Path, now time.Time) *field.Error {
 	if b.Schedule != nil {
-		schedule, err := parseCron(*b.Schedule)
+		schedule, err := cron.Parse(*b.Schedule)
 		if err != nil {
 			return field.Invalid(path.Child("schedule"), *b.Schedule, err.Error())
 		}
@@ -121,7 +122,7 @@ func (s *poolState) addBudget(b Budget, path *field.Path, now time.Time) *field.
 		if err != nil {
 			return field.Invalid(path.Child("duration"), *b.Duration, "is too long")
 		}
-		if !schedule.holds(now, duration) {
+		if !schedule.Holds(now, duration) {
 			return nil
 		}
 	}

@@ -64,7 +64,7 @@ type Pool struct {
 
 // Views gives each pool its view, and says why Karpenter would ignore any of the overlays. The error
 // is for a class or an overlay that cannot be read. A missing class of a complete kind does not exist.
-func Views(pools []Pool, objects *state.Objects, scheduler *framework.Config) (ignored []reason.Reason, err error) {
+func Views(pools []Pool, objects *state.Objects, scheduler *framework.State) (ignored []reason.Reason, err error) {
 	overlays, ignored, err := readOverlays(objects.Classes)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func Views(pools []Pool, objects *state.Objects, scheduler *framework.Config) (i
 
 type viewer struct {
 	*state.Objects
-	scheduler *framework.Config
+	scheduler *framework.State
 	overlays  []*overlay
 	zoneIDs   map[string]string
 	views     map[viewKey]view // pools of one class share theirs

@@ -8,6 +8,7 @@ import (
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -20,6 +21,16 @@ func New(cluster *fit.Cluster) Provisioner {
 	state := framework.Open(cluster).Snapshot()
 	store := framework.PluginOf[storage.Holder](state).Storage()
 	return Provisioner{Settings: Settings{TaintOption: state.Taints, Release: state.Release}, cluster: cluster, State: state, storage: store, ownStorage: store}
+}
+
+// FollowKubelets takes the release that the cluster would take if it had these nodes.
+func (p *Provisioner) FollowKubelets(nodes []*corev1.Node) {
+	if len(nodes) > 0 && p.State.NoRelease() {
+		with := p.Cluster()
+		with.SetNode(slices.MaxFunc(nodes, func(a, b *corev1.Node) int { return newer.KubeletMinor(a) - newer.KubeletMinor(b) }))
+		p.Release, p.State = framework.Open(with).Snapshot().Release, p.State.Fork()
+		p.State.Release = p.Release
+	}
 }
 
 // For returns the provisioner that follows a cluster as it is now. Its tolerations match as the cluster's do.
@@ -58,12 +69,13 @@ func (p *Provisioner) AppendKey(key []byte, pod *corev1.Pod) []byte {
 
 // Selects reports whether a term selects a pod. That may depend on a Namespace that was not given.
 func (p *Provisioner) Selects(term affinity.PodTerm, pod *corev1.Pod) reason.Verdict {
-	known := p.State.NamespaceLabels(object.Namespace(pod.Namespace))
+	namespace := object.Namespace(pod.Namespace)
+	known := p.State.NamespaceLabels(namespace)
 	_, byLabels := term.Namespaces()
 	switch {
 	case term.Matches(pod, known):
 		return reason.Yes
-	case len(known) == 1 && byLabels.MayMatch(known) && term.Selector().Matches(pod.Labels):
+	case !p.State.KnowsNamespace(namespace) && byLabels.MayMatch(known) && term.Selector().Matches(pod.Labels):
 		return reason.Unknown
 	}
 	return reason.No

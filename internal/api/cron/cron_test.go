@@ -1,4 +1,4 @@
-package disruption
+package cron
 
 import (
 	"fmt"
@@ -34,19 +34,19 @@ func TestCronScheduleHolds(t *testing.T) {
 		{"0 0 29 2 *", "1h", "2026-03-02T00:00:00Z", false},
 		{"0 0 30 2 *", "1h", "2026-03-02T00:00:00Z", true},
 	} {
-		schedule, err := parseCron(c.schedule)
+		schedule, err := Parse(c.schedule)
 		require.NoError(t, err)
 		duration, err := time.ParseDuration(c.duration)
 		require.NoError(t, err)
 		now, err := time.Parse(time.RFC3339, c.now)
 		require.NoError(t, err)
-		assert.Equal(t, c.want, schedule.holds(now, duration), "%+v", c)
+		assert.Equal(t, c.want, schedule.Holds(now, duration), "%+v", c)
 	}
 }
 
 func TestCronScheduleRefusals(t *testing.T) {
 	for _, text := range []string{"", "* * * *", "* * * * * *", "@often", "60 * * * *", "* * 0 * *", "* * * * 7", "5-1 * * * *", "*/0 * * * *", "1/2/3 * * * *", "1-2-3 * * * *", "-1 * * * *", "* * * mon *"} {
-		_, err := parseCron(text)
+		_, err := Parse(text)
 		assert.Error(t, err, text)
 	}
 }
@@ -56,12 +56,12 @@ func FuzzCronSchedule(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := parseCron(text)
+		s, err := Parse(text)
 		if err != nil {
 			return
 		}
 		var spelt strings.Builder
-		for _, set := range []cronSet{s.minutes, s.hours, s.days, s.months, s.weekdays} {
+		for _, set := range []valueSet{s.minutes, s.hours, s.days, s.months, s.weekdays} {
 			spelt.WriteString(" ,")
 			if set.star {
 				spelt.WriteString("*,")
@@ -72,7 +72,7 @@ func FuzzCronSchedule(f *testing.F) {
 				}
 			}
 		}
-		again, err := parseCron(spelt.String())
+		again, err := Parse(spelt.String())
 		require.NoError(t, err)
 		require.Equal(t, s, again)
 	})
