@@ -58,8 +58,6 @@ type Action struct {
 	Replacement *Replacement `json:"replacement,omitempty"`
 	// Moves is in an order in which the scheduler's filters accept each pod, once Nodes are gone.
 	Moves []Move `json:"moves,omitempty"`
-	// Evicted is always empty: since Karpenter 1.15, a node with any pod to move is not empty.
-	Evicted []types.NamespacedName `json:"evicted,omitempty"`
 	// Savings is per hour. It leaves out any node whose price is unknown, which sets PriceUnknown.
 	Savings      float64 `json:"savings"`
 	PriceUnknown bool    `json:"priceUnknown,omitempty"`

@@ -10,22 +10,25 @@
 //
 // # Choosing a pool
 //
-// An attempt requires the pod's nodeSelector, its first required term and its heaviest preferred term
+// An attempt requires the pod's nodeSelector, its first required term and its preferred term of highest weight
 // together. It tries the pools by falling weight, and of equal ones first the name that sorts last. After
 // a failure it gives up one thing: a required term while more than one is left, then a preference, then
 // PreferNoSchedule taints. Last, it tries the earlier required terms without preferences.
 //
 // A pool has a type for an attempt if all of these hold. The reasons for a failure are in brackets.
 //
-//   - The pool is not static, being deleted or not ready (PoolStatic, PoolDeleting, PoolNotReady).
+//   - The pool is not static, and neither it nor its node class is being deleted or not ready
+//     (PoolStatic, PoolDeleting, PoolNotReady).
 //   - The pod tolerates its taints. Startup taints do not count (TaintNotTolerated).
 //   - The requirements of the pool, the pod and its volumes hold together (Contradiction, LabelNotInPool,
 //     NoTypeMatches, NotOffered).
-//   - No daemon holds one of the pod's host ports (HostPortTaken).
+//   - No daemon holds one of the pod's host ports (HostPortTaken), or has anti-affinity with it by
+//     hostname (RepelledByPod, PodAntiAffinityConflict).
 //   - The pod and the daemons fit in allocatable, the number of pods included (NoTypeLargeEnough).
 //   - One available offering meets zone and capacity type together. A reservation needs a free slot, and
 //     a placement that reservations can serve is tied to them (SoldOut).
-//   - The scheduler's extensions accept the new node.
+//   - The scheduler's other rules, such as its extensions, accept the new node.
+//   - The node would lie in no domain that is down (DomainDown).
 //   - The type's capacity is within what is left of the pool's limits (OverPoolLimit).
 //   - The 600 cheapest types that are left meet minValues (TooFewValues).
 //

@@ -15,7 +15,8 @@ import (
 // Placement is the node that would be launched for one pod.
 type Placement struct {
 	Pool string `json:"pool"`
-	// Candidates is every type that would serve. The cloud provider launches the cheapest that it can get.
+	// Candidates is every type that would serve, less those that AWS passes over.
+	// The cloud provider launches the cheapest that it can get.
 	Candidates instancetype.Candidates `json:"candidates"`
 	// Requirements and Requests are those of the NodeClaim, less its list of types. Requests
 	// includes the least that daemons take of any candidate.

@@ -102,6 +102,7 @@ func (f *fleet) addMachine(r *rand.Rand, name string) {
 	claim := &karpenter.NodeClaim{TypeMeta: metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodeClaim"}, ObjectMeta: *node.ObjectMeta.DeepCopy()}
 	claim.UID, claim.Annotations, claim.CreationTimestamp = types.UID(name), drawHash(r), ago(r)
 	claim.Spec.NodeClassRef = &karpenter.NodeClassReference{Group: classRef.Group, Kind: classRef.Kind, Name: classRef.Name}
+	claim.Spec.ExpireAfter = karpenter.MustParseNillableDuration(proptest.Pick(r, "Never", "3h", "720h"))
 	claim.Status = karpenter.NodeClaimStatus{NodeName: name, ProviderID: name, LastPodEventTime: proptest.Pick(r, metav1.Time{}, ago(r), ago(r))}
 	holds := func(condition string) {
 		claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{Type: condition, Status: metav1.ConditionTrue, Reason: condition, LastTransitionTime: ago(r)})
@@ -121,6 +122,11 @@ func (f *fleet) addMachine(r *rand.Rand, name string) {
 		claim.DeletionTimestamp, claim.Finalizers = new(ago(r)), []string{karpenter.TerminationFinalizer}
 	case 3:
 		node.Status.Conditions[0].Status = corev1.ConditionUnknown
+	case 6, 7:
+		delete(node.Labels, karpenter.NodeInitializedLabelKey)
+		claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{
+			Type: karpenter.ConditionTypeRebooting, Status: metav1.ConditionFalse, Reason: proptest.Pick(r, karpenter.RebootReasonSucceeded, "Other"), LastTransitionTime: ago(r),
+		})
 	case 4, 5:
 		node.Annotations = map[string]string{karpenter.DoNotDisruptAnnotationKey: proptest.Pick(r, "true", "1h")}
 	}
@@ -272,6 +278,7 @@ func TestCandidatesAndBudgetsAgreeWithKarpenter(t *testing.T) {
 		}
 		require.ElementsMatch(t, names, f.candidatesIn(plan))
 		candidates += len(names)
+		checkOrder(t, want, plan)
 		held += checkEmptyBudgets(t, want, allowed, plan)
 	})
 	t.Logf("%d candidates, of which a budget held back %d empty ones", candidates, held)
@@ -298,4 +305,16 @@ func checkEmptyBudgets(t require.TestingT, candidates []*disruption.Candidate, a
 		held += wanted[pool] - gone[pool]
 	}
 	return held
+}
+
+// checkOrder requires that empty nodes go in the order of Karpenter's disruption cost.
+func checkOrder(t require.TestingT, candidates []*disruption.Candidate, plan nodepool.Consolidation) {
+	last := 0.0
+	for _, action := range plan.Actions {
+		if action.Empty {
+			cost := candidates[slices.IndexFunc(candidates, func(c *disruption.Candidate) bool { return c.Name() == action.Nodes[0] })].DisruptionCost
+			require.GreaterOrEqual(t, cost+1e-9, last)
+			last = cost
+		}
+	}
 }

@@ -46,7 +46,7 @@ func peerTypes(catalog *instancetype.Catalog) (converted []*cloudprovider.Instan
 		var zones, capacityTypes []string
 		for _, o := range t.Offerings {
 			labels := map[string]string{instancetype.ZoneLabel: o.Zone, instancetype.CapacityTypeLabel: o.CapacityType}
-			it.Offerings = append(it.Offerings, &cloudprovider.Offering{Requirements: scheduling.NewLabelRequirements(labels), Price: o.Price, Available: o.Available})
+			it.Offerings = append(it.Offerings, &cloudprovider.Offering{Requirements: scheduling.NewLabelRequirements(labels), Price: o.Price, Available: o.Available, Compatible: true})
 			if o.Available {
 				zones, capacityTypes = append(zones, o.Zone), append(capacityTypes, o.CapacityType)
 			}
@@ -127,7 +127,7 @@ func (p *peer) prepare(t require.TestingT, pods []*corev1.Pod) (solve func() sch
 	cluster := state.NewCluster(clock.RealClock{}, p.client, nil)
 	topology, err := scheduler.NewTopology(p.ctx, p.client, cluster, nil, p.pools, p.types, pods, p.policies...)
 	require.NoError(t, err)
-	s := scheduler.NewScheduler(p.ctx, p.client, p.pools, cluster, nil, topology, p.types, p.daemons, recorder, clock.RealClock{}, nil, nil, p.policies...)
+	s := scheduler.NewScheduler(p.ctx, p.client, p.pools, cluster, nil, topology, p.types, p.daemons, recorder, clock.RealClock{}, nil, nil, nil, nil, p.policies...)
 	return func() scheduler.Results {
 		results, err := s.Solve(p.ctx, pods)
 		require.NoError(t, err)

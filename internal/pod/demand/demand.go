@@ -62,9 +62,6 @@ func (d *Demand) Of(name corev1.ResourceName) int64 {
 	return 0
 }
 
-// Incoming is [Pending] in the zero Release.
-func Incoming(pod *corev1.Pod) Demand { return Pending(pod, release.Release{}) }
-
 // Pending returns the demand of a pod that is to be scheduled: that of its spec, as the server stores it.
 func Pending(pod *corev1.Pod, r release.Release) Demand {
 	total, ok := quick(&pod.Spec, nil, newer.PodLevelStatus{}, r)

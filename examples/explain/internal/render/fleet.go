@@ -38,9 +38,6 @@ func (p *page) action(a nodepool.Action) {
 	if len(a.Moves) > 0 {
 		text += ", moving " + cli.Count(len(a.Moves), "pod")
 	}
-	if len(a.Evicted) > 0 {
-		text += ", evicting " + cli.Count(len(a.Evicted), "pod")
-	}
 	p.row(label, bold.of("%s", some(a.Nodes, namesShown, len(a.Nodes))), plain.of("%s: saves %s", text, total(a.Savings, a.PriceUnknown)))
 	if len(a.NotChecked) > 0 {
 		p.row(label, uncheckedIn(a.NotChecked, ""))
