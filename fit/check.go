@@ -14,38 +14,41 @@ import (
 // minds no cordon, NoSchedule taint, spread or inter-pod rule. To ask where else a bound pod could run, use
 // [Cluster.CheckMove].
 func (c *Cluster) Check(pod *corev1.Pod) (r Result) {
-	c.check(&r, pod, (*framework.State).Start, nil)
+	c.check(&r, pod, (*framework.View).Start, nil)
 	return r
 }
 
 // CheckWithin is [Cluster.Check] for only the nodes that the selector matches. Pods on the other
-// nodes still count for affinity and spread.
+// nodes still count for affinity and spread. Like Check, it takes a pod with a spec.nodeName to that node's
+// kubelet. To name the nodes, or to ask the scheduler about such a pod, use [Cluster.CheckOn].
 func (c *Cluster) CheckWithin(pod *corev1.Pod, nodes selector.Selector) (r Result) {
-	c.check(&r, pod, (*framework.State).Start, func(cycle *framework.Cycle) { cycle.KeepMatching(cycle.Feasible, constraint.Of(nodes)) })
+	c.check(&r, pod, (*framework.View).Start, func(cycle *framework.Cycle) { cycle.KeepMatching(cycle.Feasible, constraint.Of(nodes)) })
 	return r
 }
 
 // CheckMove returns the nodes on which a bound pod could be scheduled again if it were evicted. It
 // ignores spec.nodeName, so the pod's present node may be among them.
 func (c *Cluster) CheckMove(pod *corev1.Pod) (r Result) {
-	c.check(&r, pod, (*framework.State).Schedule, nil)
+	c.check(&r, pod, (*framework.View).Schedule, nil)
 	return r
 }
 
-// CheckOn is [Cluster.CheckMove] for only the named nodes, and for any pod, bound or not.
+// CheckOn is [Cluster.CheckMove] for only the named nodes, and for any pod, bound or not: it ignores
+// spec.nodeName. To pick the nodes by label, use [Cluster.CheckWithin]. To ask about a node that would
+// change, and the pods on it, use [Cluster.CheckNode].
 func (c *Cluster) CheckOn(pod *corev1.Pod, nodes ...string) (r Result) {
-	c.check(&r, pod, (*framework.State).Schedule, func(cycle *framework.Cycle) { cycle.KeepNamed(cycle.Feasible, nodes...) })
+	c.check(&r, pod, (*framework.View).Schedule, func(cycle *framework.Cycle) { cycle.KeepNamed(cycle.Feasible, nodes...) })
 	return r
 }
 
 // check fills in a result, which is too large to pass up cheaply. restrict may be nil.
-func (c *Cluster) check(r *Result, pod *corev1.Pod, start func(*framework.State, *corev1.Pod) *framework.Cycle, restrict func(*framework.Cycle)) {
+func (c *Cluster) check(r *Result, pod *corev1.Pod, start func(*framework.View, *corev1.Pod) *framework.Cycle, restrict func(*framework.Cycle)) {
 	if pod == nil {
 		*r = noPod()
 		return
 	}
 	c.read(func(s *framework.State) {
-		cycle := start(s, pod)
+		cycle := start(&s.View, pod)
 		defer cycle.Done()
 		if restrict != nil {
 			restrict(cycle)

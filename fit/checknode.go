@@ -30,7 +30,8 @@ type Impact struct {
 // means for the pods bound to it: those that are affected, sorted. The cluster does not change.
 //
 // Each pod is judged as if it were to be scheduled there again, among all the others. Rules that are
-// broken already are listed too, so passing the node as it is audits its pods.
+// broken already are listed too, so passing the node as it is audits its pods. To ask whether
+// one more pod fits on a node, use [Cluster.CheckOn].
 func (c *Cluster) CheckNode(node *corev1.Node) (impacts []Impact) {
 	if node == nil {
 		return nil

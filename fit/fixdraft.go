@@ -25,7 +25,7 @@ type fixDraft struct {
 }
 
 // draftsFor returns the draft that takes each filter's first way, and then the one that takes the second.
-func draftsFor(s *framework.State, pod *corev1.Pod, n *framework.NodeInfo) (drafts []*fixDraft) {
+func draftsFor(s *framework.View, pod *corev1.Pod, n *framework.NodeInfo) (drafts []*fixDraft) {
 	for _, second := range [...]bool{false, true} {
 		d := &fixDraft{FixDraft: framework.FixDraft{Pod: pod.DeepCopy(), Node: n.Object(), Second: second}, stored: n.Object()}
 		fits := d.complete(s)
@@ -41,7 +41,7 @@ func draftsFor(s *framework.State, pod *corev1.Pod, n *framework.NodeInfo) (draf
 
 // complete takes steps until the pod fits, and checks again after each: one step can change what the others
 // need, as when a wider affinity adds a domain to spread over.
-func (d *fixDraft) complete(s *framework.State) (fits bool) {
+func (d *fixDraft) complete(s *framework.View) (fits bool) {
 	for len(d.steps) <= advice.MostSteps {
 		onNode := len(d.NodeSteps)
 		fits = d.step(s)
@@ -51,21 +51,22 @@ func (d *fixDraft) complete(s *framework.State) (fits bool) {
 		d.steps = slices.Concat(d.PodSteps, d.NodeSteps)
 		d.risk = advice.RiskOf(d.steps)
 		if len(d.NodeSteps) > onNode {
-			s = s.Fork()
-			s.SupposeNode(d.Node)
+			changed := s.Fork()
+			changed.SupposeNode(d.Node)
+			s = &changed.View
 		}
 	}
 	return false
 }
 
 // step checks the pod. If it does not fit the node, the first filter that it fails gets to edit the draft.
-func (d *fixDraft) step(s *framework.State) (fits bool) {
+func (d *fixDraft) step(s *framework.View) (fits bool) {
 	cycle := s.Start(d.Pod)
 	defer cycle.Done()
 	cycle.Run()
 	n := cycle.NodeNamed(d.Node.Name)
 	if cycle.Feasible.Has(n.Slot) {
-		d.feasible, d.unchecked = cycle.Count, slices.Clone(cycle.SortedUnchecked())
+		d.feasible, d.unchecked = cycle.Count, cycle.SortedUnchecked()
 		return true
 	}
 	cycle.Fix(n, &d.FixDraft)

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -35,33 +36,53 @@ func (c *Cluster) Fixes(pod *corev1.Pod) []reason.Fix {
 	var candidates []advice.Candidate
 	c.ask(pod, func(cycle *framework.Cycle) {
 		if cycle.Count == 0 && !cycle.Held {
-			candidates = slices.Concat(unitFixes(cycle.State, pod), objectFixes(cycle, pod), nodeFixes(cycle, pod))
+			candidates = slices.Concat(unitFixes(cycle, pod), objectFixes(cycle, pod), nodeFixes(cycle, pod))
 		}
 	})
 	return advice.Best(candidates)
 }
 
+// tried returns the edits as a candidate, if the pod fits with them made.
+func tried(s *framework.View, pod *corev1.Pod, risk advice.Risk, edits ...reason.Edit) []advice.Candidate {
+	cycle := s.Start(pod)
+	defer cycle.Done()
+	cycle.Run()
+	if cycle.Count == 0 {
+		return nil
+	}
+	return []advice.Candidate{{Fix: reason.Fix{Edits: edits, Outcome: reason.Outcome{Nodes: cycle.Count}, NotChecked: cycle.SortedUnchecked()}, Risk: risk}}
+}
+
 // unitFixes tries the amounts that the author most likely meant.
-func unitFixes(s *framework.State, pod *corev1.Pod) []advice.Candidate {
+func unitFixes(cycle *framework.Cycle, pod *corev1.Pod) []advice.Candidate {
 	corrected, summary := advice.WithoutSlips(pod)
 	if corrected == nil {
 		return nil
 	}
-	cycle := s.Start(corrected)
-	defer cycle.Done()
-	cycle.Run()
 	edit, err := advice.PodEdit(pod, corrected, summary)
-	if cycle.Count == 0 || err != nil {
+	if err != nil {
 		return nil
 	}
-	return []advice.Candidate{{Fix: reason.Fix{Edits: []reason.Edit{edit}, Outcome: reason.Outcome{Nodes: cycle.Count}, NotChecked: slices.Clone(cycle.Unchecked)}}}
+	return tried(cycle.View, corrected, advice.Risk{}, edit)
+}
+
+// objectFixes tries the changes that the rules propose to objects other than the pod and the nodes.
+func objectFixes(cycle *framework.Cycle, pod *corev1.Pod) (candidates []advice.Candidate) {
+	for _, proposed := range cycle.ObjectFixes() {
+		changed := cycle.Fork()
+		refused := func(o runtime.Object) bool { return changed.SetObject(proposed.Kind, o) != nil }
+		if !slices.ContainsFunc(proposed.Objects, refused) {
+			candidates = append(candidates, tried(&changed.View, pod, proposed.Risk, proposed.Edits...)...)
+		}
+	}
+	return candidates
 }
 
 // nodeFixes works back from the nodes that are nearest to taking the pod.
 func nodeFixes(cycle *framework.Cycle, pod *corev1.Pod) (candidates []advice.Candidate) {
 	var drafts, chosen []*fixDraft
 	for _, t := range targets(cycle) {
-		drafts = append(drafts, draftsFor(cycle.State, pod, t.node)...)
+		drafts = append(drafts, draftsFor(cycle.View, pod, t.node)...)
 	}
 	slices.SortStableFunc(drafts, (*fixDraft).compare)
 	for _, d := range drafts {
@@ -80,22 +101,23 @@ func nodeFixes(cycle *framework.Cycle, pod *corev1.Pod) (candidates []advice.Can
 // target is the roomiest of the nodes that fail in one way, and so stands for them all.
 type target struct {
 	node *framework.NodeInfo
-	framework.Loss
+	// cut is the largest share of a request that does not fit.
+	cut      float64
 	failures int
 }
 
 func (t *target) compare(other *target) int {
-	return cmp.Or(cmp.Compare(t.failures, other.failures), cmp.Compare(t.Cut, other.Cut), cmp.Compare(t.node.Name, other.node.Name))
+	return cmp.Or(cmp.Compare(t.failures, other.failures), cmp.Compare(t.cut, other.cut), cmp.Compare(t.node.Name, other.node.Name))
 }
 
 // targets returns the nodes that are nearest to taking the pod.
 func targets(cycle *framework.Cycle) []*target {
-	best := map[string]*target{}
+	best, wanted := map[string]*target{}, advice.WantedLabels(&cycle.Pod.Spec)
 	var way []byte
 	for slot := range cycle.Total {
 		t := &target{node: cycle.Node(slot)}
 		var fixable bool
-		way, fixable = t.estimate(cycle, way[:0])
+		way, fixable = t.estimate(cycle, wanted, way[:0])
 		if rival := best[string(way)]; fixable && (rival == nil || t.compare(rival) < 0) {
 			best[string(way)] = t
 		}
@@ -106,7 +128,7 @@ func targets(cycle *framework.Cycle) []*target {
 
 // estimate fills in the target. It appends a key that is equal for nodes that need the same changes, but
 // for amounts.
-func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable bool) {
+func (t *target) estimate(cycle *framework.Cycle, wanted map[string][]string, way []byte) (_ []byte, fixable bool) {
 	failures := cycle.Failures(t.node)
 	t.failures = max(len(failures), 1) // or else its nominees
 	// One remedy can lift two failures, as uncordoning does.
@@ -114,10 +136,10 @@ func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable
 		return way, false
 	}
 	for _, f := range failures {
-		_, fixable = f.Filter.(framework.Fixer)
-		if estimator, ok := f.Filter.(framework.Estimator); !fixable || ok && !estimator.Estimate(cycle, t.node, f, &t.Loss) {
+		if _, fixes := f.Filter.(framework.Fixer); !fixes || f.Free < advice.LeastKept(f.Resource, f.Want) {
 			return way, false
 		}
+		t.cut = max(t.cut, float64(f.Want-f.Free)/float64(max(f.Want, 1)))
 	}
 	for _, f := range failures {
 		for _, r := range f.Filter.Reasons(cycle, t.node, f) {
@@ -127,19 +149,18 @@ func (t *target) estimate(cycle *framework.Cycle, way []byte) (_ []byte, fixable
 				way = framework.AppendText(way, r.Found)
 			}
 			if r.Code == reason.LabelMissing {
-				way = appendWantedValues(way, t.node, r)
+				way = appendWantedValues(way, t.node, wanted[r.Subject])
 			}
 		}
 	}
 	return way, true
 }
 
-// appendWantedValues sets apart a node that has the wanted value under another key, which the pod may have misspelt.
-func appendWantedValues(way []byte, n *framework.NodeInfo, missing reason.Reason) []byte {
-	wanted := strings.TrimPrefix(missing.Want, missing.Subject)
-	for _, label := range n.Labels {
-		if strings.Contains(wanted, label.Text) {
-			way = framework.AppendText(way, label.Text)
+// appendWantedValues sets apart a node that has a wanted value under another key, which the pod may have misspelt.
+func appendWantedValues(way []byte, n *framework.NodeInfo, wanted []string) []byte {
+	for _, value := range wanted {
+		if slices.ContainsFunc(n.Labels, func(label *postings.Label) bool { return label.Text == value }) {
+			way = framework.AppendText(way, value)
 		}
 	}
 	return way

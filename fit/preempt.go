@@ -36,7 +36,7 @@ type Preemption struct {
 func (c *Cluster) Preempt(pod *corev1.Pod, budgets ...policyv1.PodDisruptionBudget) (p Preemption, ok bool) {
 	var best *plugins.Candidate
 	r := c.ask(pod, func(cycle *framework.Cycle) {
-		best, p.Reason = framework.PluginOf[*plugins.DefaultPreemption](cycle.State).Preempt(cycle, budgets)
+		best, p.Reason = framework.PluginOf[*plugins.DefaultPreemption](cycle).Preempt(cycle, budgets)
 	})
 	p.NotChecked = r.NotChecked()
 	if best != nil {

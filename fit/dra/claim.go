@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
@@ -27,7 +29,7 @@ type claim struct {
 
 // newClaim keeps the object.
 func newClaim(c *resourcev1.ResourceClaim) *claim {
-	c.Namespace, c.ManagedFields = framework.Namespace(c.Namespace), nil
+	c.Namespace, c.ManagedFields = object.Namespace(c.Namespace), nil
 	return &claim{c, sync.OnceValue(func() device.Claim { return device.CompileClaim(c) })}
 }
 
@@ -110,12 +112,12 @@ func (p *plugin) claimsOf(c *framework.Cycle) (claims []podClaim) {
 	for i, entry := range c.Pod.Spec.ResourceClaims {
 		found := podClaim{field: fmt.Sprintf("spec.resourceClaims[%d]", i)}
 		name, generated := claimName(c.Pod, entry)
-		kind, store := claimKind, &p.claims
+		kind, store := kinds.ResourceClaim, &p.claims
 		switch {
 		case name == "" && generated:
 			continue
 		case name == "" && entry.ResourceClaimTemplateName != nil:
-			name, kind, store, found.fromTemplate = *entry.ResourceClaimTemplateName, templateKind, &p.templates, true
+			name, kind, store, found.fromTemplate = *entry.ResourceClaimTemplateName, kinds.ResourceClaimTemplate, &p.templates, true
 		}
 		found.claim = store.Get(framework.Key(c.Namespace, name))
 		switch {
@@ -141,7 +143,7 @@ func (p *plugin) isUsable(c *framework.Cycle, found *podClaim) bool {
 	if !found.fromTemplate {
 		found.allocation = p.allocationOf(found.key())
 	}
-	unusable := reason.Reason{Code: reason.ResourceClaimUnusable, Field: found.field, Subject: describe(claimKind, found.Name)}
+	unusable := reason.Reason{Code: reason.ResourceClaimUnusable, Field: found.field, Subject: describe(kinds.ResourceClaim, found.Name)}
 	switch {
 	case found.allocation == nil && c.Kubelet:
 		if phase := c.Pod.Status.Phase; phase == "" || phase == corev1.PodPending {
@@ -166,11 +168,11 @@ func (p *plugin) hasClasses(c *framework.Cycle, found *podClaim) bool {
 		switch {
 		case name == "" || p.classes.Get(name) != nil:
 			continue
-		case c.Complete(classKind):
+		case c.Complete(kinds.DeviceClass):
 			c.Reject(&framework.Status{Code: reason.DeviceClassMissing, Text: fmt.Sprintf("request %s: device class %s does not exist", request, name)},
 				reason.Reason{Code: reason.DeviceClassMissing, Field: found.field, Object: found.object(), Subject: request, Want: name})
 		default:
-			notSet(c, found.field, classKind, name)
+			notSet(c, found.field, kinds.DeviceClass, name)
 		}
 		return false
 	}
@@ -179,9 +181,9 @@ func (p *plugin) hasClasses(c *framework.Cycle, found *podClaim) bool {
 
 func (c podClaim) object() string {
 	if c.fromTemplate {
-		return templateKind.Kind + "/" + c.key().String()
+		return kinds.ResourceClaimTemplate.Kind + "/" + c.key().String()
 	}
-	return claimKind.Kind + "/" + c.key().String()
+	return kinds.ResourceClaim.Kind + "/" + c.key().String()
 }
 
 // isUnavailable reports whether the claim's devices cannot be used on any node.

@@ -13,7 +13,7 @@
 //   - An error on any node that is tried, such as a selector's, fails the pod on all: see [fit.Result.Err].
 //   - [fit.Cluster.Replicas] and [fit.Cluster.Bind] use devices up. Preemption frees none.
 //
-// What hangs on a claim, template, class or slice that was not set is Unknown, unless
+// What depends on a claim, template, class or slice that was not set is Unknown, unless
 // [fit.Config] lists its kind as complete.
 package dra
 

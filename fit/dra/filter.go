@@ -8,7 +8,9 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/pod/demand"
@@ -70,7 +72,7 @@ func (p *plugin) PreFilter(c *framework.Cycle) framework.Filter {
 	for _, found := range f.allocated {
 		f.labelKeys = appendLabelKeys(f.labelKeys, found.allocation.NodeSelector)
 	}
-	f.allSlices = c.Complete(sliceKind)
+	f.allSlices = c.Complete(kinds.ResourceSlice)
 	for _, r := range unchecked.Release(c.Release, release.Devices) {
 		c.Doubt(r)
 	}
@@ -96,7 +98,7 @@ func (f *filter) readExtendedResources(c *framework.Cycle) {
 			if resources.IsDeviceClass(s.Name) && !c.Release.Enabled(release.DRAExtendedResource) {
 				c.NotChecked(reason.Reason{Code: reason.NotChecked, Field: allContainers, Subject: "whether devices serve " + string(s.Name) + ", which depends on the release"})
 			}
-		case resources.IsDeviceClass(s.Name) && !c.Complete(classKind):
+		case resources.IsDeviceClass(s.Name) && !c.Complete(kinds.DeviceClass):
 			c.Doubt(reason.Reason{Code: reason.NotChecked, Field: allContainers, Subject: "the DeviceClass of " + string(s.Name) + ", which was not given"})
 		case resources.IsExtended(s.Name):
 			f.unserved = append(f.unserved, s.Name)
@@ -134,7 +136,7 @@ func (f *filter) newAllocator(c *framework.Cycle, extended []corev1.ResourceName
 	case !f.allSlices && f.store.bySlice.Len() == 0:
 		c.NotChecked(reason.Reason{Code: reason.NotChecked, Subject: "the nodes' devices, as no ResourceSlice was given"})
 		return nil
-	case f.unseen.Len() > 0 && !c.Complete(claimKind):
+	case f.unseen.Len() > 0 && !c.Complete(kinds.ResourceClaim):
 		c.NotChecked(reason.Reason{Code: reason.NotChecked, Subject: "the devices of running pods whose ResourceClaims were not given"})
 	}
 	var claims []device.Claim
@@ -167,7 +169,7 @@ func (f *filter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 	switch {
 	case f.failed != nil:
 		c.Abort(f.failed.Err())
-		c.Reject(statusError, f.translate(f.failed.Reasons())...)
+		c.Reject(statusError, f.translate(c, f.failed.Reasons())...)
 	case c.Count == 0 && f.missed:
 		c.Doubt(reason.Reason{Code: reason.NotChecked, Subject: "the devices of ResourceSlices that were not given"})
 	}
@@ -213,7 +215,7 @@ func (f *filter) refuse(c *framework.Cycle, n *framework.NodeInfo, result device
 			f.failed, f.failedOn = &first, n.Name
 		}
 	default:
-		for _, r := range f.translate(result.Reasons()) {
+		for _, r := range f.translate(c, result.Reasons()) {
 			c.NotChecked(r)
 		}
 	}
@@ -226,10 +228,10 @@ func (f *filter) Reasons(c *framework.Cycle, n *framework.NodeInfo, failure fram
 		return []reason.Reason{{Code: failure.Code, Field: allContainers, Subject: string(f.unserved[failure.Index]), Want: "some", Found: "0"}}
 	case statusElsewhere:
 		found := f.allocated[failure.Index]
-		return []reason.Reason{{Code: failure.Code, Field: found.field, Subject: describe(claimKind, found.Name), Found: devicesOf(found.allocation)}}
+		return []reason.Reason{{Code: failure.Code, Field: found.field, Subject: describe(kinds.ResourceClaim, found.Name), Found: devicesOf(found.allocation)}}
 	default:
 		result, _ := f.allocate(c, n)
-		return f.translate(result.Reasons())
+		return f.translate(c, result.Reasons())
 	}
 }
 
@@ -242,14 +244,17 @@ func devicesOf(allocation *resourcev1.AllocationResult) string {
 }
 
 // translate points reasons about claims that do not exist at what the user wrote.
-func (f *filter) translate(reasons []reason.Reason) []reason.Reason {
+func (f *filter) translate(c *framework.Cycle, reasons []reason.Reason) []reason.Reason {
+	claim := func(name string) string {
+		return object.Key{GroupKind: kinds.ResourceClaim, Namespace: c.Namespace, Name: name}.String()
+	}
 	for i := range reasons {
 		r := &reasons[i]
-		if strings.HasSuffix(r.Object, extendedClaimName) {
+		if r.Object == claim(extendedClaimName) {
 			r.Object, r.Field = "", allContainers
 		}
 		for _, found := range f.pending {
-			if found.fromTemplate && r.Object == claimKind.Kind+"/"+found.key().String() {
+			if found.fromTemplate && r.Object == claim(found.Name) {
 				r.Object, r.Field = found.object(), "spec."+r.Field
 			}
 		}

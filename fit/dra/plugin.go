@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer/taintrule"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
@@ -19,11 +20,14 @@ import (
 )
 
 var (
-	classKind    = schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceClass"}
-	sliceKind    = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceSlice"}
-	claimKind    = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaim"}
-	templateKind = schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaimTemplate"}
-	ruleKind     = schema.GroupKind{Group: resourcev1.GroupName, Kind: "DeviceTaintRule"}
+	_ framework.PodReader        = (*plugin)(nil)
+	_ framework.ObjectIndexer    = (*plugin)(nil)
+	_ framework.Selective        = (*plugin)(nil)
+	_ framework.Reserver         = (*plugin)(nil)
+	_ framework.ResourceProvider = (*plugin)(nil)
+	_ framework.Scorer           = (*plugin)(nil)
+	_ framework.SetFilter        = (*filter)(nil)
+	_ framework.Limiter          = localFilter{}
 )
 
 // plugin holds the objects of one cluster. Each is compiled when a question first needs it, since
@@ -34,10 +38,9 @@ type plugin struct {
 	templates cow.Map[types.NamespacedName, *claim]
 	pools     pools
 
-	// reservations is by pod, and uses and unseen are by claim: see reserve.go.
-	reservations cow.Map[types.NamespacedName, *reservation]
-	uses         cow.Map[types.NamespacedName, use]
-	unseen       cow.Map[types.NamespacedName, struct{}]
+	// These are by claim: see reserve.go.
+	uses   cow.Map[types.NamespacedName, use]
+	unseen cow.Map[types.NamespacedName, struct{}]
 }
 
 type class struct {
@@ -50,27 +53,30 @@ type class struct {
 func (p *plugin) Fork() framework.Plugin {
 	return &plugin{
 		classes: p.classes.Fork(), claims: p.claims.Fork(), templates: p.templates.Fork(), pools: p.pools.fork(),
-		reservations: p.reservations.Fork(), uses: p.uses.Fork(), unseen: p.unseen.Fork(),
+		uses: p.uses.Fork(), unseen: p.unseen.Fork(),
 	}
 }
 
 func (*plugin) Kinds() []schema.GroupKind {
-	return []schema.GroupKind{classKind, sliceKind, claimKind, templateKind, ruleKind}
+	return []schema.GroupKind{kinds.DeviceClass, kinds.ResourceSlice, kinds.ResourceClaim, kinds.ResourceClaimTemplate, kinds.DeviceTaintRule}
 }
 
 func (p *plugin) Set(kind schema.GroupKind, given runtime.Object) error {
-	if version := given.GetObjectKind().GroupVersionKind().Version; version == "v1beta1" && kind != classKind {
+	if version := given.GetObjectKind().GroupVersionKind().Version; version == "v1beta1" && kind != kinds.DeviceClass {
 		return fmt.Errorf("%s/v1beta1 lays a %s out differently: give it as v1", kind.Group, kind.Kind)
 	}
 	switch kind {
-	case classKind:
-		return withCopy(given, p.setClass)
-	case sliceKind:
-		return withCopy(given, p.pools.setSlice)
-	case claimKind:
-		return withCopy(given, func(c *resourcev1.ResourceClaim) { p.setClaim(framework.Key(c.Namespace, c.Name), newClaim(c)) })
-	case templateKind:
-		return withCopy(given, func(t *resourcev1.ResourceClaimTemplate) {
+	case kinds.DeviceClass:
+		return object.With(given, func(c *resourcev1.DeviceClass) { p.setClass(c.DeepCopy()) })
+	case kinds.ResourceSlice:
+		return object.With(given, func(s *resourcev1.ResourceSlice) { p.pools.setSlice(s.DeepCopy()) })
+	case kinds.ResourceClaim:
+		return object.With(given, func(c *resourcev1.ResourceClaim) {
+			p.setClaim(framework.Key(c.Namespace, c.Name), newClaim(c.DeepCopy()))
+		})
+	case kinds.ResourceClaimTemplate:
+		return object.With(given, func(t *resourcev1.ResourceClaimTemplate) {
+			t = t.DeepCopy()
 			p.templates.Set(framework.Key(t.Namespace, t.Name), newClaim(&resourcev1.ResourceClaim{ObjectMeta: t.ObjectMeta, Spec: t.Spec.Spec}))
 		})
 	default:
@@ -82,27 +88,15 @@ func (p *plugin) Set(kind schema.GroupKind, given runtime.Object) error {
 	}
 }
 
-// withCopy gives set a typed object that is its own.
-func withCopy[T any, P interface {
-	*T
-	DeepCopy() *T
-}](given runtime.Object, set func(*T)) error {
-	typed, err := object.As[T](given)
-	if err == nil {
-		set(P(typed).DeepCopy())
-	}
-	return err
-}
-
 func (p *plugin) Delete(kind schema.GroupKind, namespace, name string) {
 	switch kind {
-	case classKind:
+	case kinds.DeviceClass:
 		p.classes.Delete(name)
-	case sliceKind:
+	case kinds.ResourceSlice:
 		p.pools.deleteSlice(name)
-	case claimKind:
+	case kinds.ResourceClaim:
 		p.setClaim(framework.Key(namespace, name), nil)
-	case templateKind:
+	case kinds.ResourceClaimTemplate:
 		p.templates.Delete(framework.Key(namespace, name))
 	default:
 		p.pools.setRule(name, nil)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/device"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/api/newer/taintrule"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/release"
@@ -194,9 +195,7 @@ func appendLabelKeys(keys []string, selector *corev1.NodeSelector) []string {
 	}
 	for _, term := range selector.NodeSelectorTerms {
 		for _, expression := range term.MatchExpressions {
-			if !slices.Contains(keys, expression.Key) {
-				keys = append(keys, expression.Key)
-			}
+			keys = distinct.Append(keys, expression.Key)
 		}
 	}
 	return keys

@@ -10,7 +10,6 @@ import (
 
 // reservation is what a pod took when a question placed it. It never changes.
 type reservation struct {
-	node string
 	// own is the devices of the claims that would be generated for the pod.
 	own []resourcev1.DeviceRequestAllocationResult
 	// shared is the allocation of each claim that exists.
@@ -76,9 +75,9 @@ func (p *plugin) setClaim(key types.NamespacedName, c *claim) {
 }
 
 // Reserve allocates the pod's claims on the node, if it can.
-func (*plugin) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
+func (*plugin) Reserve(c *framework.Cycle, n *framework.NodeInfo) any {
 	f := framework.StateOf[filter](c)
-	taken := &reservation{node: n.Name, shared: map[types.NamespacedName]*resourcev1.AllocationResult{}}
+	taken := &reservation{shared: map[types.NamespacedName]*resourcev1.AllocationResult{}}
 	result, _ := f.allocate(c, n)
 	for i, allocation := range result.Allocations() {
 		if i < len(f.pending) && !f.pending[i].fromTemplate {
@@ -92,71 +91,47 @@ func (*plugin) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
 			taken.shared[found.key()] = found.allocation
 		}
 	}
-	f.setReservation(framework.Key(c.Namespace, c.Pod.Name), taken)
+	return taken
 }
 
-// setReservation gives back what the pod had, and takes next, which may be nil.
-func (p *plugin) setReservation(pod types.NamespacedName, next *reservation) {
-	old := p.reservations.Get(pod)
-	if old == next {
-		return
-	}
-	if old != nil {
-		p.reservations.Delete(pod)
-		p.pools.move(holder{pod, true}, old.own, nil)
-		for key := range old.shared {
-			p.change(key, func(u *use) { u.reservations-- })
-		}
-	}
-	if next != nil {
-		p.reservations.Set(pod, next)
-		p.pools.move(holder{pod, true}, nil, next.own)
-		for key, allocation := range next.shared {
-			p.change(key, func(u *use) { u.reservations, u.assumed = u.reservations+1, allocation })
-		}
-	}
-}
+// claimNames is the claims of a bound pod.
+type claimNames []string
 
-// podDevices is what the cluster keeps of a bound pod that has devices.
-type podDevices struct {
-	claims      []string
-	reservation *reservation
-}
-
-// ReadPod lets a reservation follow its pod through updates, for as long as that stays on its node.
-func (p *plugin) ReadPod(pod *corev1.Pod) any {
-	var kept podDevices
-	if taken := p.reservations.Get(framework.Key(pod.Namespace, pod.Name)); taken != nil && taken.node == pod.Spec.NodeName {
-		kept.reservation = taken
-	}
+func (*plugin) ReadPod(pod *corev1.Pod) any {
+	var names claimNames
 	for _, entry := range pod.Spec.ResourceClaims {
 		if name, _ := claimName(pod, entry); name != "" {
-			kept.claims = append(kept.claims, name)
+			names = append(names, name)
 		}
 	}
 	if status := pod.Status.ExtendedResourceClaimStatus; status != nil {
-		kept.claims = append(kept.claims, status.ResourceClaimName)
+		names = append(names, status.ResourceClaimName)
 	}
-	if pod.Spec.NodeName == "" || kept.claims == nil && kept.reservation == nil {
+	if pod.Spec.NodeName == "" || names == nil {
 		return nil
 	}
-	return kept
+	return names
 }
 
 func (p *plugin) IndexPod(pod *framework.PodInfo, _ *framework.NodeInfo, present bool) {
-	kept, sign := framework.PodData[podDevices](pod), -1
+	sign := -1
 	if present {
 		sign = 1
 	}
-	for _, name := range kept.claims {
+	for _, name := range framework.PodData[claimNames](pod) {
 		p.change(framework.Key(pod.Namespace(), name), func(u *use) { u.pods += sign })
 	}
-	switch key := framework.Key(pod.Namespace(), pod.Name.Name); {
-	case kept.reservation == nil:
-	case present:
-		p.setReservation(key, kept.reservation)
-	default:
-		p.setReservation(key, nil)
+	taken := framework.Reserved[*reservation](pod)
+	if taken == nil {
+		return
+	}
+	if h := (holder{framework.Key(pod.Namespace(), pod.Name.Name), true}); present {
+		p.pools.move(h, nil, taken.own)
+	} else {
+		p.pools.move(h, taken.own, nil)
+	}
+	for key, allocation := range taken.shared {
+		p.change(key, func(u *use) { u.reservations, u.assumed = u.reservations+sign, allocation })
 	}
 }
 

@@ -14,6 +14,11 @@ import (
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
+var (
+	_ framework.Configurable = (*balancedAllocation)(nil)
+	_ framework.Scorer       = (*balancedAllocation)(nil)
+)
+
 // balancedAllocation favours the nodes whose resources would be used to the same degree. From 1.36 it
 // favours those whose balance the pod improves most.
 type balancedAllocation struct{ idle }
@@ -22,8 +27,6 @@ type balancedArgs struct {
 	object.Document
 	Resources resourceWeights `json:"resources"`
 }
-
-func (p *balancedAllocation) Fork() framework.Plugin { return p }
 
 func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) {
 	return helper.ReadArgs(text, path, func(args *balancedArgs, path *field.Path) (errs field.ErrorList) {

@@ -12,6 +12,8 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+var _ framework.ObjectIndexer = (*DefaultPreemption)(nil)
+
 // DefaultPreemptionName is the plugin's name in a profile.
 const DefaultPreemptionName = "DefaultPreemption"
 

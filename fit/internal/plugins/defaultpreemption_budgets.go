@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -37,7 +38,7 @@ type budget struct {
 func (x *budgetIndex) fork() budgetIndex { return budgetIndex{x.byName.Fork(), x.byPods.Fork()} }
 
 func (*budgetIndex) Kinds() []schema.GroupKind {
-	return []schema.GroupKind{{Group: policyv1.GroupName, Kind: "PodDisruptionBudget"}}
+	return []schema.GroupKind{kinds.PodDisruptionBudget}
 }
 
 func (x *budgetIndex) Set(kind schema.GroupKind, given runtime.Object) error {
@@ -55,7 +56,7 @@ func (x *budgetIndex) file(b *policyv1.PodDisruptionBudget, position int) *posti
 		pods = selector.Selector{}
 	}
 	kept := &budget{position, b.Name, b.Status.DisruptionsAllowed, maps.Clone(b.Status.DisruptedPods)}
-	return x.byPods.Add(kept, framework.Namespace(b.Namespace), constraint.Of(pods))
+	return x.byPods.Add(kept, object.Namespace(b.Namespace), constraint.Of(pods))
 }
 
 func (x *budgetIndex) Delete(_ schema.GroupKind, namespace, name string) {

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
@@ -14,6 +15,8 @@ import (
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )
+
+var _ framework.ObjectIndexer = (*dynamicResources)(nil)
 
 // dynamicResources says that a pod's devices are not checked. Package fit/dra takes its place.
 type dynamicResources struct {
@@ -27,20 +30,16 @@ func (*dynamicResources) AppendKey(key []byte, pod *corev1.Pod) []byte {
 }
 
 func (*dynamicResources) Kinds() []schema.GroupKind {
-	return []schema.GroupKind{{Group: resourcev1.GroupName, Kind: "DeviceClass"}}
+	return []schema.GroupKind{kinds.DeviceClass}
 }
 
 func (p *dynamicResources) Set(_ schema.GroupKind, given runtime.Object) error {
-	class, err := object.As[resourcev1.DeviceClass](given)
-	if err != nil {
-		return err
-	}
-	if name := class.Spec.ExtendedResourceName; name != nil {
-		p.served.Set(class.Name, corev1.ResourceName(*name))
-	} else {
+	return object.With(given, func(class *resourcev1.DeviceClass) {
 		p.served.Delete(class.Name)
-	}
-	return nil
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			p.served.Set(class.Name, corev1.ResourceName(*name))
+		}
+	})
 }
 
 func (p *dynamicResources) Delete(_ schema.GroupKind, _, name string) { p.served.Delete(name) }

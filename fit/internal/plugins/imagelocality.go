@@ -13,6 +13,12 @@ import (
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
+var (
+	_ framework.NodeReader  = (*imageLocality)(nil)
+	_ framework.NodeIndexer = (*imageLocality)(nil)
+	_ framework.Scorer      = (*imageLocality)(nil)
+)
+
 // Less than the first is not worth a score, and the second, for each image, earns the highest.
 const (
 	smallestImages = 23 << 20

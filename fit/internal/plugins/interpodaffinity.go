@@ -20,6 +20,17 @@ import (
 )
 
 var (
+	_ framework.Configurable = (*interPodAffinity)(nil)
+	_ framework.PodIndexer   = (*interPodAffinity)(nil)
+	_ framework.Scorer       = (*interPodAffinity)(nil)
+	_ framework.Auditor      = (*interPodAffinity)(nil)
+	_ framework.SetFilter    = (*interPodFilter)(nil)
+	_ framework.PodTracker   = (*interPodFilter)(nil)
+	_ framework.CopyTracker  = (*interPodFilter)(nil)
+	_ framework.Fixer        = (*interPodFilter)(nil)
+)
+
+var (
 	statusAffinity     = &framework.Status{Code: reason.PodAffinityUnmet, Text: "node(s) didn't match pod affinity rules"}
 	statusAntiAffinity = &framework.Status{Code: reason.PodAntiAffinityConflict, Text: "node(s) didn't match pod anti-affinity rules", Order: 1}
 	statusRepelled     = &framework.Status{Code: reason.RepelledByPod, Text: "node(s) didn't satisfy existing pods anti-affinity rules", Order: 2}
@@ -347,7 +358,7 @@ func (f *interPodFilter) repeller(c *framework.Cycle, t *existingTerm, n *framew
 	return f.firstRepellers[t][n.Labels.Get(key)]
 }
 
-// Fix mends one term at a time, as a pod counts for affinity only if it matches all terms.
+// Fix changes one term at a time, as a pod counts for affinity only if it matches all terms.
 func (f *interPodFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	switch failure := failures[0]; failure.Status {
 	case statusAffinity:

@@ -19,6 +19,14 @@ import (
 )
 
 var (
+	_ framework.Configurable = (*nodeAffinity)(nil)
+	_ framework.Scorer       = (*nodeAffinity)(nil)
+	_ framework.Auditor      = (*nodeAffinity)(nil)
+	_ framework.SetFilter    = (*nodeAffinityFilter)(nil)
+	_ framework.Fixer        = (*nodeAffinityFilter)(nil)
+)
+
+var (
 	statusConflict   = &framework.Status{Code: reason.MatchesNothing, Text: "pod affinity terms conflict"}
 	statusNotNamed   = &framework.Status{Code: reason.NodeNameMismatch, Text: "node(s) didn't satisfy plugin(s) [NodeAffinity]"}
 	statusEnforced   = &framework.Status{Code: reason.LabelMismatch, Text: "node(s) didn't match scheduler-enforced node affinity"}
@@ -56,8 +64,6 @@ func (a *nodeAffinityArgs) AddedNodeSelector() *corev1.NodeSelector {
 	}
 	return a.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
-
-func (p *nodeAffinity) Fork() framework.Plugin { return p }
 
 func (*nodeAffinity) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	key = framework.AppendLabels(key, pod.Spec.NodeSelector)

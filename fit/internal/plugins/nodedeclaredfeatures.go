@@ -14,6 +14,13 @@ import (
 	"github.com/kubematch/kubematch/release"
 )
 
+var (
+	_ framework.NodeReader  = (*nodeDeclaredFeatures)(nil)
+	_ framework.NodeIndexer = (*nodeDeclaredFeatures)(nil)
+	_ framework.Selective   = (*nodeDeclaredFeatures)(nil)
+	_ framework.SetFilter   = (*featuresFilter)(nil)
+)
+
 var statusFeatureMissing = &framework.Status{Code: reason.NodeFeatureMissing, Text: "node(s) didn't match Pod's required features"}
 
 // nodeDeclaredFeatures keeps a pod off the nodes whose kubelet does not declare a feature that it needs.
@@ -81,11 +88,7 @@ func (p *nodeDeclaredFeatures) PreFilter(c *framework.Cycle) framework.Filter {
 
 func (f *featuresFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 	for _, feature := range f.needed {
-		if declaring := f.declaring.Get(feature.name); declaring != nil {
-			declaring.KeepIn(nodes)
-		} else {
-			clear(nodes)
-		}
+		f.declaring.Get(feature.name).KeepIn(nodes)
 	}
 	c.Tally(statusFeatureMissing)
 	if !c.Release.Enabled(release.NodeDeclaredFeatures) {

@@ -10,6 +10,11 @@ import (
 )
 
 var (
+	_ framework.NodeReader = (*nodeName)(nil)
+	_ framework.SetFilter  = (*nodeName)(nil)
+)
+
+var (
 	statusOtherName = &framework.Status{Code: reason.NodeNameMismatch, Text: "node(s) didn't match the requested node name"}
 	statusOtherOS   = &framework.Status{Code: reason.LabelMismatch, Text: "node(s) didn't match the pod's OS", Order: 1}
 	statusNoGroups  = &framework.Status{Code: reason.NodeFeatureMissing, Text: "node(s) didn't support SupplementalGroupsPolicy=Strict", Order: 2}
@@ -20,8 +25,6 @@ type nodeName struct{ framework.NodeOnly }
 
 // strictGroups marks a node whose runtime supports the supplemental groups policy Strict.
 type strictGroups bool
-
-func (p *nodeName) Fork() framework.Plugin { return p }
 
 func (*nodeName) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	if pod.Spec.NodeName == "" {

@@ -13,6 +13,15 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+var (
+	_ framework.PodReader   = (*nodePorts)(nil)
+	_ framework.NodeIndexer = (*nodePorts)(nil)
+	_ framework.PodIndexer  = (*nodePorts)(nil)
+	_ framework.SetFilter   = (*nodePortsFilter)(nil)
+	_ framework.Limiter     = (*nodePortsFilter)(nil)
+	_ framework.Fixer       = (*nodePortsFilter)(nil)
+)
+
 var statusPortTaken = &framework.Status{Code: reason.HostPortTaken, Text: "node(s) didn't have free ports for the requested pod ports"}
 
 // nodePorts keeps two pods from taking one port of a node.
@@ -78,12 +87,10 @@ func (p *nodePorts) PreFilter(c *framework.Cycle) framework.Filter {
 func (f *nodePortsFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 	doubtful := c.NewBits()
 	for _, port := range f.ports {
-		switch users := f.inUse.Get(port.Number); {
-		case users == nil:
-		case port.IP == hostport.Wildcard:
-			users.RemoveFrom(nodes)
-		default:
-			users.AddTo(doubtful)
+		if port.IP == hostport.Wildcard {
+			f.inUse.Get(port.Number).RemoveFrom(nodes)
+		} else {
+			f.inUse.Get(port.Number).AddTo(doubtful)
 		}
 	}
 	c.Tally(statusPortTaken)

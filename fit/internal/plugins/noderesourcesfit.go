@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
-	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/fix/podedit"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -19,6 +18,16 @@ import (
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
+)
+
+var (
+	_ framework.Configurable = (*nodeResourcesFit)(nil)
+	_ framework.NodeIndexer  = (*nodeResourcesFit)(nil)
+	_ framework.PodIndexer   = (*nodeResourcesFit)(nil)
+	_ framework.Scorer       = (*nodeResourcesFit)(nil)
+	_ framework.SetFilter    = (*resourcesFilter)(nil)
+	_ framework.Limiter      = (*resourcesFilter)(nil)
+	_ framework.Fixer        = (*resourcesFilter)(nil)
 )
 
 var (
@@ -143,7 +152,7 @@ func (p *nodeResourcesFit) PreFilter(c *framework.Cycle) framework.Filter {
 	f := framework.NewCycleState[resourcesFilter](c)
 	f.nodeResourcesFit = p
 	for _, s := range c.Demand.Scalars {
-		provider := framework.PluginOf[framework.ResourceProvider](c.State)
+		provider := framework.PluginOf[framework.ResourceProvider](c)
 		r := scalarRequest{status: insufficient(s.Name, demand.StandardCount), extended: resources.IsExtended(s.Name)}
 		r.ignored = r.extended && framework.Args[*fitArgs](c.Profile).ignores(s.Name)
 		r.provided = provider != nil && provider.Provides(s.Name)
@@ -224,7 +233,7 @@ func (f *resourcesFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) 
 	}
 	for i := range c.Demand.Len() {
 		if want, has := f.request(c, n, i); want > 0 && want > has.Free() {
-			c.Fail(framework.Failure{Status: f.status(i), Index: i, Resolvable: want <= has.Allocatable})
+			c.Fail(framework.Failure{Status: f.status(i), Want: want, Free: has.Free(), Resolvable: want <= has.Allocatable})
 		}
 	}
 }
@@ -247,12 +256,11 @@ func (f *resourcesFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, fai
 		f.fields = requestFields(&resources.Defaulted(c.Pod, c.Release).Spec)
 	}
 	name := failure.Resource
-	want, has := f.request(c, n, failure.Index)
 	reasons := []reason.Reason{{
 		Code: failure.Code, Field: cmp.Or(f.fields[name], allContainers), Subject: string(name),
-		Want: amount.Quantity(name, want).String(), Found: amount.Quantity(name, has.Free()).String(),
+		Want: amount.Quantity(name, failure.Want).String(), Found: amount.Quantity(name, failure.Free).String(),
 	}}
-	if others := offeredInstead(n, name); has.Allocatable == 0 && others != nil {
+	if others := offeredInstead(n, name); others != nil && n.Scalar(name).Allocatable == 0 {
 		reasons = append(reasons, reason.Reason{Code: reason.ResourceNotOffered, Field: reasons[0].Field, Subject: string(name), Found: strings.Join(others, ", ")})
 	}
 	return reasons
@@ -295,26 +303,13 @@ func requestFields(spec *corev1.PodSpec) map[corev1.ResourceName]string {
 	return fields
 }
 
-func (f *resourcesFilter) Estimate(c *framework.Cycle, n *framework.NodeInfo, failure framework.Failure, loss *framework.Loss) bool {
-	if failure.Status == statusTooManyPods {
-		return false
-	}
-	want, has := f.request(c, n, failure.Index)
-	loss.CutRequest(want, has.Free())
-	return has.Free() >= advice.LeastKept(failure.Resource, want)
-}
-
-func (f *resourcesFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
+func (*resourcesFilter) Fix(c *framework.Cycle, _ *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	if failures[0].Status == statusTooManyPods {
 		return
 	}
-	for _, failure := range failures {
-		_, has := f.request(c, n, failure.Index)
-		d.EditPod(podedit.LowerRequest(&d.Pod.Spec, failure.Resource, has.Free())...)
-	}
-	lowered := demand.Pending(d.Pod, c.Release)
-	for _, failure := range failures {
-		want, _ := f.request(c, n, failure.Index)
-		d.CutRequest(want, lowered.Of(failure.Resource))
+	for _, f := range failures {
+		d.EditPod(podedit.LowerRequest(&d.Pod.Spec, f.Resource, f.Free)...)
+		lowered := demand.Pending(d.Pod, c.Release)
+		d.Cut = max(d.Cut, 1-float64(lowered.Of(f.Resource))/float64(f.Want))
 	}
 }

@@ -3,7 +3,6 @@ package plugins
 import (
 	"cmp"
 	"math"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -101,7 +100,7 @@ type scoredResource struct {
 
 // scoredResources leaves out the scalars that the pod does not ask for.
 func scoredResources(c *framework.Cycle, weights resourceWeights, d *demand.Demand, assume bool) (scored []scoredResource) {
-	provider := framework.PluginOf[framework.ResourceProvider](c.State)
+	provider := framework.PluginOf[framework.ResourceProvider](c)
 	for _, w := range weights.orDefault() {
 		r := scoredResource{name: w.Name, weight: cmp.Or(w.Weight, 1), want: d.Of(w.Name)}
 		r.standard = slices.IndexFunc(statusStandard[:], func(s *framework.Status) bool { return s.Resource == w.Name })
@@ -164,7 +163,7 @@ func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, 
 			if least {
 				part = allocatable - part
 			}
-			score := percent(part, allocatable)
+			score := helper.Percent(part, allocatable)
 			if ratio {
 				score = strategy.Ratio.Shape.At(score)
 			}
@@ -179,11 +178,4 @@ func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, 
 		}
 	}
 	return nil
-}
-
-// percent does not overflow. part must be at most whole.
-func percent(part, whole int64) int64 {
-	high, low := bits.Mul64(uint64(part), 100)
-	share, _ := bits.Div64(high, low, uint64(whole))
-	return int64(share)
 }

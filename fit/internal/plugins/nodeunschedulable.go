@@ -12,6 +12,12 @@ import (
 	"github.com/kubematch/kubematch/taint"
 )
 
+var (
+	_ framework.NodeIndexer = (*nodeUnschedulable)(nil)
+	_ framework.SetFilter   = (*nodeUnschedulable)(nil)
+	_ framework.Fixer       = (*nodeUnschedulable)(nil)
+)
+
 var statusCordoned = &framework.Status{Code: reason.NodeCordoned, Text: "node(s) were unschedulable"}
 
 // nodeUnschedulable keeps pods off cordoned nodes.

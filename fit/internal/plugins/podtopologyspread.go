@@ -18,11 +18,22 @@ import (
 )
 
 var (
+	_ framework.Configurable  = (*podTopologySpread)(nil)
+	_ framework.ObjectIndexer = (*podTopologySpread)(nil)
+	_ framework.Scorer        = (*podTopologySpread)(nil)
+	_ framework.Auditor       = (*podTopologySpread)(nil)
+	_ framework.SetFilter     = (*spreadFilter)(nil)
+	_ framework.PodTracker    = (*spreadFilter)(nil)
+	_ framework.CopyTracker   = (*spreadFilter)(nil)
+	_ framework.Fixer         = (*spreadFilter)(nil)
+)
+
+var (
 	statusKeyMissing = &framework.Status{Code: reason.TopologyKeyMissing, Text: "node(s) didn't match pod topology spread constraints (missing required label)"}
 	statusSkewed     = &framework.Status{Code: reason.SpreadSkew, Text: "node(s) didn't match pod topology spread constraints", Order: 1, Specific: true}
 )
 
-// podTopologySpread spreads like pods over domains. The constraints of a pod that has none of its own
+// podTopologySpread spreads similar pods over domains. The constraints of a pod that has none of its own
 // are in podtopologyspread_defaults.go.
 type podTopologySpread struct{ defaultSelectors }
 
@@ -57,7 +68,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 			keepNodeRules(c, s.eligible)
 		}
 		if s.HonorsTaints {
-			framework.PluginOf[*taintToleration](c.State).keepTolerated(c, s.eligible)
+			framework.PluginOf[*taintToleration](c).keepTolerated(c, s.eligible)
 		}
 		if s.Selector.Matches(c.Pod.Labels) {
 			s.self = 1
@@ -157,7 +168,7 @@ func (f *spreadFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, failur
 	return []reason.Reason{r}
 }
 
-// Fix mends one constraint at a time, as that changes which nodes the others count.
+// Fix changes one constraint at a time, as that changes which nodes the others count.
 func (f *spreadFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	s := f.spreads[failures[0].Index]
 	switch domain, count := s.at(n); {
@@ -182,7 +193,7 @@ func (*podTopologySpread) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fr
 // SpreadCounts visits each of the pod's constraints, required ones first, with the number of pods that
 // it counts in each eligible domain.
 func SpreadCounts(c *framework.Cycle, visit func(affinity.Spread, map[string]int)) {
-	p := framework.PluginOf[*podTopologySpread](c.State)
+	p := framework.PluginOf[*podTopologySpread](c)
 	for _, s := range slices.Concat(p.spreads(c, true, true), p.spreads(c, false, !usesSystemDefaults(c))) {
 		s.count(c)
 		s.listEmptyDomains(c, true)

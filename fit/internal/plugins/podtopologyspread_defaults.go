@@ -16,6 +16,7 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -99,13 +100,6 @@ func (x *defaultSelectors) defaultConstraints(c *framework.Cycle, required bool)
 	return defaults
 }
 
-var (
-	serviceKind               = schema.GroupKind{Kind: "Service"}
-	replicationControllerKind = schema.GroupKind{Kind: "ReplicationController"}
-	replicaSetKind            = schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet"}
-	statefulSetKind           = schema.GroupKind{Group: appsv1.GroupName, Kind: "StatefulSet"}
-)
-
 // defaultSelectors has the selectors of Services and controllers, which say what a pod's peers are.
 type defaultSelectors struct {
 	services    cow.Map[types.NamespacedName, *postings.Entry[map[string]string]]
@@ -123,25 +117,25 @@ func (x *defaultSelectors) fork() defaultSelectors {
 }
 
 func (*defaultSelectors) Kinds() []schema.GroupKind {
-	return []schema.GroupKind{serviceKind, replicationControllerKind, replicaSetKind, statefulSetKind}
+	return []schema.GroupKind{kinds.Service, kinds.ReplicationController, kinds.ReplicaSet, kinds.StatefulSet}
 }
 
 func (x *defaultSelectors) Set(kind schema.GroupKind, given runtime.Object) error {
 	switch kind {
-	case serviceKind:
+	case kinds.Service:
 		return object.With(given, x.setService)
-	case replicationControllerKind:
+	case kinds.ReplicationController:
 		return object.With(given, func(o *corev1.ReplicationController) {
 			x.setController(kind, &o.ObjectMeta, &metav1.LabelSelector{MatchLabels: o.Spec.Selector})
 		})
-	case replicaSetKind:
+	case kinds.ReplicaSet:
 		return object.With(given, func(o *appsv1.ReplicaSet) { x.setController(kind, &o.ObjectMeta, o.Spec.Selector) })
 	}
 	return object.With(given, func(o *appsv1.StatefulSet) { x.setController(kind, &o.ObjectMeta, o.Spec.Selector) })
 }
 
 func (x *defaultSelectors) setService(s *corev1.Service) {
-	x.Delete(serviceKind, s.Namespace, s.Name)
+	x.Delete(kinds.Service, s.Namespace, s.Name)
 	if key, labels := framework.Key(s.Namespace, s.Name), maps.Clone(s.Spec.Selector); len(labels) > 0 {
 		x.services.Set(key, x.byPods.Add(labels, key.Namespace, constraint.Of(selector.FromMap(labels))))
 	}
@@ -157,7 +151,7 @@ func (x *defaultSelectors) setController(kind schema.GroupKind, meta *metav1.Obj
 
 func (x *defaultSelectors) Delete(kind schema.GroupKind, namespace, name string) {
 	key := framework.Key(namespace, name)
-	if kind != serviceKind {
+	if kind != kinds.Service {
 		x.controllers.Delete(controllerKey{kind, key})
 	} else if entry := x.services.Get(key); entry != nil {
 		x.byPods.Remove(entry)
@@ -190,7 +184,7 @@ func (x *defaultSelectors) selectorFor(c *framework.Cycle) (peers selector.Selec
 	for _, selected := range x.byPods.AppendMatches(nil, c.Namespace, c.Pod.Labels) {
 		maps.Copy(labels, selected)
 	}
-	peers, sure = selector.FromMap(labels), c.Complete(serviceKind)
+	peers, sure = selector.FromMap(labels), c.Complete(kinds.Service)
 	key, controlled := x.controllerOf(c.Pod)
 	if !controlled {
 		return peers, sure

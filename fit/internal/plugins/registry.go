@@ -4,6 +4,8 @@
 package plugins
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubematch/kubematch/fit/internal/plugins/volumes"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -49,3 +51,10 @@ func newPlugin[T any, P interface {
 }](*framework.Config) framework.Plugin {
 	return P(new(T))
 }
+
+// idle is a plugin that a profile may name, and that bears on no node. Others embed it for the methods
+// that they have no use for.
+type idle struct{}
+
+func (*idle) AppendKey(key []byte, _ *corev1.Pod) []byte  { return key }
+func (*idle) PreFilter(*framework.Cycle) framework.Filter { return nil }

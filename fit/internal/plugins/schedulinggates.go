@@ -9,12 +9,12 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+var _ framework.Plugin = (*schedulingGates)(nil)
+
 var statusGated = &framework.Status{Code: reason.SchedulingGated, Text: "Scheduling is blocked due to non-empty scheduling gates"}
 
 // schedulingGates keeps a pod out of the queue while it has gates.
 type schedulingGates struct{}
-
-func (p *schedulingGates) Fork() framework.Plugin { return p }
 
 func (*schedulingGates) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return framework.AppendMessages(key, pod.Spec.SchedulingGates)

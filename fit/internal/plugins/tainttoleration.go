@@ -13,6 +13,14 @@ import (
 	"github.com/kubematch/kubematch/taint"
 )
 
+var (
+	_ framework.NodeIndexer = (*taintToleration)(nil)
+	_ framework.Scorer      = (*taintToleration)(nil)
+	_ framework.Auditor     = (*taintToleration)(nil)
+	_ framework.SetFilter   = (*taintToleration)(nil)
+	_ framework.Fixer       = (*taintToleration)(nil)
+)
+
 var statusTainted = &framework.Status{Code: reason.TaintNotTolerated, Text: "node(s) had untolerated taint(s)", Specific: true}
 
 // taintToleration keeps pods off the nodes whose taints they do not tolerate. A kubelet minds only
@@ -61,7 +69,7 @@ func (p *taintToleration) PreFilter(c *framework.Cycle) framework.Filter {
 		return nil
 	}
 	for i := range c.Pod.Spec.Tolerations {
-		if t := &c.Pod.Spec.Tolerations[i]; (t.Operator == "Gt" || t.Operator == "Lt") && c.NoRelease() && c.Taints&taint.Numeric == 0 && p.byKey.Get(t.Key) != nil {
+		if t := &c.Pod.Spec.Tolerations[i]; (t.Operator == "Gt" || t.Operator == "Lt") && c.NoRelease() && c.Taints&taint.Numeric == 0 && p.byKey.Get(t.Key).Len() > 0 {
 			c.DoubtRefusal(reason.Reason{Code: reason.NotChecked, Field: "spec.tolerations", Subject: "tolerations with Gt or Lt, which depend on a feature gate"})
 		}
 	}
@@ -96,20 +104,15 @@ func (p *taintToleration) keepTolerated(c *framework.Cycle, nodes postings.Bits)
 // keepToleratedOfMany starts from the tolerations, and tests only the nodes that one might match.
 func (p *taintToleration) keepToleratedOfMany(c *framework.Cycle, nodes postings.Bits) {
 	candidates := c.NewBits()
-	add := func(slots *postings.Set) {
-		if slots != nil {
-			slots.AddTo(candidates)
-		}
-	}
 	for _, t := range c.Pod.Spec.Tolerations {
 		switch {
 		case t.Key == "":
-			add(&p.tainted)
+			p.tainted.AddTo(candidates)
 		case t.Operator == "" || t.Operator == corev1.TolerationOpEqual:
-			add(p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoSchedule}))
-			add(p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoExecute}))
+			p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoSchedule}).AddTo(candidates)
+			p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoExecute}).AddTo(candidates)
 		default:
-			add(p.byKey.Get(t.Key))
+			p.byKey.Get(t.Key).AddTo(candidates)
 		}
 	}
 	candidates.And(nodes)

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/label/spelling"
 	"github.com/kubematch/kubematch/internal/label/syntax"
 	"github.com/kubematch/kubematch/reason"
@@ -99,23 +100,29 @@ func SuitsOS(spec *corev1.PodSpec, nodeOS string) bool {
 	return nodeOS != string(corev1.Windows) || selects(spec, func(_, value string) bool { return strings.EqualFold(value, nodeOS) })
 }
 
-// selects reports whether the pod asks for a node label that passes the test. The value is empty if
-// any will do.
-func selects(spec *corev1.PodSpec, test func(key, value string) bool) bool {
+// WantedLabels returns, by key, the values of node labels that a pod asks for. A value is empty if any will do.
+func WantedLabels(spec *corev1.PodSpec) map[string][]string {
+	wanted := map[string][]string{}
 	for key, value := range spec.NodeSelector {
-		if test(key, value) {
-			return true
+		wanted[key] = []string{value}
+	}
+	for _, term := range cmp.Or(nodeterm.Required(spec), &corev1.NodeSelector{}).NodeSelectorTerms {
+		for _, e := range term.MatchExpressions {
+			if e.Operator == corev1.NodeSelectorOpExists {
+				wanted[e.Key] = append(wanted[e.Key], "")
+			} else if e.Operator == corev1.NodeSelectorOpIn {
+				wanted[e.Key] = append(wanted[e.Key], e.Values...)
+			}
 		}
 	}
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil || spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
-	}
-	for _, term := range spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, e := range term.MatchExpressions {
-			if e.Operator == corev1.NodeSelectorOpExists && test(e.Key, "") ||
-				e.Operator == corev1.NodeSelectorOpIn && slices.ContainsFunc(e.Values, func(value string) bool { return test(e.Key, value) }) {
-				return true
-			}
+	return wanted
+}
+
+// selects reports whether the pod asks for a node label that passes the test.
+func selects(spec *corev1.PodSpec, test func(key, value string) bool) bool {
+	for key, values := range WantedLabels(spec) {
+		if slices.ContainsFunc(values, func(value string) bool { return test(key, value) }) {
+			return true
 		}
 	}
 	return false

@@ -1,6 +1,7 @@
 package postings
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/kubematch/kubematch/internal/index/cow"
@@ -26,8 +27,10 @@ func (g *Groups[K]) All() iter.Seq2[K, *Set] {
 	}
 }
 
-// Get returns the slots of a key, or nil if it has none.
-func (g *Groups[K]) Get(key K) *Set { return g.sets.Ref(key) }
+// Get returns the slots of a key, for reading.
+func (g *Groups[K]) Get(key K) *Set { return cmp.Or(g.sets.Ref(key), &noSlots) }
+
+var noSlots Set
 
 // Put adds the slot to the key's group, or removes it.
 func (g *Groups[K]) Put(key K, slot int, member bool) {

@@ -136,7 +136,7 @@ func TestGroups(t *testing.T) {
 				}
 			}
 			require.Equal(t, model, got)
-			require.Equal(t, model[key] == [3]bool{}, groups.Get(key) == nil)
+			require.Equal(t, model[key] == [3]bool{}, groups.Get(key).Len() == 0)
 		}
 	})
 }

@@ -2,20 +2,7 @@ package framework
 
 import (
 	"github.com/kubematch/kubematch/internal/index/postings"
-	"github.com/kubematch/kubematch/internal/label/constraint"
 )
-
-// KeepMatchingAny removes from b the nodes whose labels fail all the selectors.
-func (c *Cycle) KeepMatchingAny(b postings.Bits, selectors []constraint.Conjunction) {
-	before, matching := c.spare[1], c.spare[2]
-	copy(before, b)
-	clear(b)
-	for _, s := range selectors {
-		copy(matching, before)
-		c.KeepMatching(matching, s)
-		b.Or(matching)
-	}
-}
 
 // FilterAlike is [Cycle.FilterEach] for a filter that reads nothing of a node but the labels with these
 // keys. It tries one node for all that agree in them.

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/release"
@@ -13,14 +14,14 @@ import (
 // Bind stores a pod on a node, after each rule has reserved what the pod needs there. A pod without a
 // name is a new one.
 func (s *State) Bind(pod *corev1.Pod, node string) {
-	pod = s.named(pod)
+	pod, taken := s.named(pod), reservations{}
 	if profile := s.ProfileFor(pod).reservers; s.concerns(profile, pod) {
 		s.DeletePod(pod.Namespace, pod.Name)
 		c := s.StartWith(pod, profile)
 		defer c.Done()
-		c.reserve(s.NodeNamed(node))
+		taken = c.reserve(s.NodeNamed(node))
 	}
-	s.put(pod, node)
+	s.place(pod, node, taken)
 }
 
 // BindIfFits is [State.Bind] under some of the rules, if they all let the pod onto the node. It adds what
@@ -30,31 +31,30 @@ func (s *State) BindIfFits(pod *corev1.Pod, node string, profile *Profile, d *Di
 	c := s.StartWith(pod, profile)
 	defer c.Done()
 	fits := len(c.FirstFailures(s.NodeNamed(node), nil)) == 0 && !c.Refused()
-	for _, r := range c.Unchecked {
-		d.NotChecked(r)
-	}
+	d.Unchecked = distinct.Append(d.Unchecked, c.Unchecked...)
 	if fits {
-		c.reserve(s.NodeNamed(node))
-		s.put(pod, node)
+		s.place(pod, node, c.reserve(s.NodeNamed(node)))
 	}
 	return fits
 }
 
-func (c *Cycle) reserve(n *NodeInfo) {
+func (c *Cycle) reserve(n *NodeInfo) reservations {
+	taken := reservations{}
 	for _, i := range c.owners {
 		if reserver, ok := c.plugins[i].(Reserver); ok && n != nil && !podspec.Finished(c.Pod) {
-			reserver.Reserve(c, n)
+			taken = append(taken, reserver.Reserve(c, n))
 		}
 	}
+	return taken
 }
 
-func (s *State) put(pod *corev1.Pod, node string) {
+func (s *State) place(pod *corev1.Pod, node string, taken reservations) {
 	bound := *podspec.WithFinalSelectors(pod) // before it gains any label
 	bound.Spec.NodeName = node
 	if s.Release.Enabled(release.PodTopologyLabelsAdmission) {
 		bound.Labels = withTopologyLabels(bound.Labels, s.NodeNamed(node))
 	}
-	s.SetPod(&bound, newer.PodLevelStatus{})
+	s.putPod(&bound, newer.PodLevelStatus{}, taken)
 }
 
 // withTopologyLabels adds the node's zone and region, as the API server does when it binds a pod.

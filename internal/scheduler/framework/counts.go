@@ -21,7 +21,7 @@ const (
 func (s *State) KeepCounts() { s.counts = &countCache{kept: map[CountID]*Counts{}} }
 
 // KeepsCounts reports whether [State.KeepCounts] was called.
-func (s *State) KeepsCounts() bool { return s.counts != nil }
+func (s *View) KeepsCounts() bool { return s.counts != nil }
 
 type countCache struct {
 	kept    map[CountID]*Counts

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
@@ -19,7 +20,7 @@ type Cycle struct {
 }
 
 type attempt struct {
-	*State
+	*View
 	Diagnosis
 	// Pod has the label keys of its affinity terms merged. Plugins must not change it.
 	Pod       *corev1.Pod
@@ -60,7 +61,7 @@ type memory struct {
 }
 
 // Start begins a cycle, as the scheduler would run it or, if the pod names its node, the kubelet.
-func (s *State) Start(pod *corev1.Pod) *Cycle {
+func (s *View) Start(pod *corev1.Pod) *Cycle {
 	if pod.Spec.NodeName != "" {
 		return s.StartWith(pod, s.profiles.kubelet)
 	}
@@ -68,18 +69,19 @@ func (s *State) Start(pod *corev1.Pod) *Cycle {
 }
 
 // Schedule begins a cycle of the scheduler, whether or not the pod names its node.
-func (s *State) Schedule(pod *corev1.Pod) *Cycle { return s.StartWith(pod, s.ProfileFor(pod)) }
+func (s *View) Schedule(pod *corev1.Pod) *Cycle { return s.StartWith(pod, s.ProfileFor(pod)) }
 
 // StartWith begins a cycle, and runs each PreFilter of the profile. A pod that the cluster holds is
 // lifted off a fork first, so that it is no obstacle to itself under any rule.
-func (s *State) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
+func (s *View) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
 	if own := s.held(pod); own != nil && own != s.lifted {
-		s = s.Fork()
-		s.Lift(own)
+		fork := s.Fork()
+		fork.Lift(own)
+		s = &fork.View
 	}
 	c := s.cycles.Get().(*Cycle)
-	c.State, c.Profile, c.Kubelet = s, profile, profile.kubelet
-	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), Namespace(pod.Namespace), priorityOf(pod)
+	c.View, c.Profile, c.Kubelet = s, profile, profile.kubelet
+	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), object.Namespace(pod.Namespace), priorityOf(pod)
 	c.Demand = demand.Pending(pod, s.Release)
 	c.Unchecked, c.Doubtful = slices.Clip(profile.unchecked), len(profile.unchecked) > 0
 	if c.Feasible == nil || len(c.Feasible) != postings.Words(s.nodes.Len()) {
@@ -96,7 +98,7 @@ func (s *State) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
 
 // held returns the cluster's own record of a pod, or nil. Two pods without a name are two pods, unless
 // they are on one node.
-func (s *State) held(pod *corev1.Pod) *PodInfo {
+func (s *View) held(pod *corev1.Pod) *PodInfo {
 	own := s.pods.Get(Key(pod.Namespace, pod.Name))
 	if own != nil && pod.Name == "" && own.NodeName != pod.Spec.NodeName {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -76,12 +77,7 @@ func (d *Diagnosis) Reject(status *Status, reasons ...reason.Reason) {
 	if !d.Refused() {
 		d.Rejection = status
 	}
-	earlier := d.Reasons
-	for _, r := range reasons {
-		if !slices.Contains(earlier, r) {
-			d.Reasons = append(d.Reasons, r)
-		}
-	}
+	d.Reasons = distinct.Append(d.Reasons, reasons...)
 }
 
 // Hold keeps the pod out of the scheduler's queue, which comes before any other refusal.
@@ -101,11 +97,7 @@ func (d *Diagnosis) Abort(err error) {
 }
 
 // NotChecked notes something that the answer leaves out, and that could only refuse more nodes.
-func (d *Diagnosis) NotChecked(r reason.Reason) {
-	if !slices.Contains(d.Unchecked, r) {
-		d.Unchecked = append(d.Unchecked, r)
-	}
-}
+func (d *Diagnosis) NotChecked(r reason.Reason) { d.Unchecked = distinct.Append(d.Unchecked, r) }
 
 // Doubt notes something that the answer leaves out, and that could change it either way.
 func (d *Diagnosis) Doubt(r reason.Reason) {

@@ -61,12 +61,11 @@ func (c *Cycle) DoubtRefusal(r reason.Reason) { c.ifRefused = append(c.ifRefused
 // is an accident.
 func (c *Cycle) SortedUnchecked() []reason.Reason {
 	if len(c.Unchecked) > c.ordered+1 {
-		c.Unchecked = slices.Clone(c.Unchecked) // a result may have it already
 		slices.SortFunc(c.Unchecked[c.ordered:], func(a, b reason.Reason) int {
 			return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Object, b.Object))
 		})
 	}
-	return slices.Clip(c.Unchecked)
+	return slices.Clone(c.Unchecked)
 }
 
 // RunNodeOnly leaves in Feasible the nodes that no other pod's coming or going could rule out.

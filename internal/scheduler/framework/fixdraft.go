@@ -2,8 +2,11 @@ package framework
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // FixDraft is a pod and a node, which each [Fixer] edits in place until the one fits the other.
@@ -11,7 +14,8 @@ type FixDraft struct {
 	Pod                 *corev1.Pod
 	Node                *corev1.Node
 	PodSteps, NodeSteps []advice.Step
-	Loss
+	// Cut is the share that the pod loses of the request that is lowered most.
+	Cut float64
 	// Second is set for the draft that is made if the first HasChoice.
 	Second, HasChoice bool
 }
@@ -51,10 +55,20 @@ func (c *Cycle) Fix(n *NodeInfo, d *FixDraft) {
 	}
 }
 
-// Loss is the share that a fix takes from the request that it cuts most.
-type Loss struct{ Cut float64 }
+// ObjectFix is some edits, and the objects as they are afterwards.
+type ObjectFix struct {
+	Edits   []reason.Edit
+	Kind    schema.GroupKind
+	Objects []runtime.Object
+	Risk    advice.Risk
+}
 
-// CutRequest records that a request goes down.
-func (l *Loss) CutRequest(want, kept int64) {
-	l.Cut = max(l.Cut, 1-float64(kept)/float64(want))
+// ObjectFixes returns the proposals of all plugins.
+func (c *Cycle) ObjectFixes() (fixes []ObjectFix) {
+	for _, plugin := range c.plugins {
+		if fixer, ok := plugin.(ObjectFixer); ok && c.Rejection != nil {
+			fixes = append(fixes, fixer.FixObjects(c)...)
+		}
+	}
+	return fixes
 }

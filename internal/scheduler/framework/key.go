@@ -11,7 +11,7 @@ import (
 
 // AppendKey appends all that the rules read of a pod, beside its namespace, labels and priority. Pods
 // that agree in those and in their keys get the same answers.
-func (s *State) AppendKey(key []byte, pod *corev1.Pod) []byte {
+func (s *View) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	pod = podspec.WithFinalSelectors(pod)
 	key = AppendText(key, pod.Spec.SchedulerName)
 	for _, plugin := range s.plugins {

@@ -8,12 +8,12 @@ import (
 
 // AsksNewNodes reports whether a rule that provision lacks may have something to say about a pod. Such a
 // rule may read any label.
-func (s *State) AsksNewNodes(pod *corev1.Pod) bool {
+func (s *View) AsksNewNodes(pod *corev1.Pod) bool {
 	return s.concerns(s.ProfileFor(pod).newNodes, pod)
 }
 
 // concerns reports whether any filter of the profile may have something to say about a pod.
-func (s *State) concerns(profile *Profile, pod *corev1.Pod) bool {
+func (s *View) concerns(profile *Profile, pod *corev1.Pod) bool {
 	for _, i := range profile.filters {
 		if plugin, selective := s.plugins[i].(Selective); !selective || plugin.Concerns(pod) {
 			return true
@@ -25,7 +25,7 @@ func (s *State) concerns(profile *Profile, pod *corev1.Pod) bool {
 // NewNodeFilter returns why a pod cannot go to a node that the cluster does not have, by every rule that is
 // not [Registration.InProvision], or nil if any node would do. It also returns what those rules leave
 // unchecked. s must be a snapshot.
-func (s *State) NewNodeFilter(pod *corev1.Pod) (filter func(*corev1.Node) []reason.Reason, unchecked []reason.Reason) {
+func (s *View) NewNodeFilter(pod *corev1.Pod) (filter func(*corev1.Node) []reason.Reason, unchecked []reason.Reason) {
 	if !s.AsksNewNodes(pod) {
 		return nil, nil
 	}
@@ -45,8 +45,8 @@ func (s *State) NewNodeFilter(pod *corev1.Pod) (filter func(*corev1.Node) []reas
 	}, c.Unchecked
 }
 
-// ExtensionFilter is the filter of [State.NewNodeFilter].
-func (s *State) ExtensionFilter(pod *corev1.Pod) func(*corev1.Node) []reason.Reason {
+// ExtensionFilter is the filter of [View.NewNodeFilter].
+func (s *View) ExtensionFilter(pod *corev1.Pod) func(*corev1.Node) []reason.Reason {
 	filter, _ := s.NewNodeFilter(pod)
 	return filter
 }

@@ -37,15 +37,12 @@ type Registration struct {
 	// NeedsPreFilter says that the scheduler fails if a profile has its filter without its preFilter.
 	NeedsPreFilter bool
 	// InProvision says that nodepool's package provision has its own form of the rule. Every other filter
-	// is asked about the nodes that would be bought: see [State.NewNodeFilter].
+	// is asked about the nodes that would be bought: see [View.NewNodeFilter].
 	InProvision bool
 }
 
 // Plugin is one rule in one cluster. It owns whatever index it needs.
 type Plugin interface {
-	// Fork returns a copy to write to, in constant time: see package cow. A plugin without an index
-	// returns itself.
-	Fork() Plugin
 	// AppendKey appends all that the rule reads of a pod, beside its namespace and labels.
 	AppendKey(key []byte, pod *corev1.Pod) []byte
 	// PreFilter returns the filter for the cycle's pod, or nil if every node would pass. It may also
@@ -56,6 +53,11 @@ type Plugin interface {
 
 // What a [Plugin] may also be. The Index, Set, Delete and Reserve methods may write to it.
 type (
+	// A Forker has an index. Fork returns a copy to write to, in constant time: see package cow.
+	Forker interface {
+		Fork() Plugin
+	}
+
 	// A Scorer says how well each of the feasible nodes suits the pod, from 0 to [MaxScore]. The
 	// scores start at 0.
 	Scorer interface {
@@ -73,16 +75,19 @@ type (
 	// A NodeIndexer is told when a node takes its slot, with its pods, and before it leaves it. A node
 	// that changes, or moves to another slot, leaves and comes again.
 	NodeIndexer interface {
+		Forker
 		IndexNode(n *NodeInfo, present bool)
 	}
 	// A PodIndexer is told after a pod, bound or nominated, has come to a node or left it. The node
 	// may have [NoSlot]. A pod that changes leaves and comes again.
 	PodIndexer interface {
+		Forker
 		IndexPod(p *PodInfo, n *NodeInfo, present bool)
 	}
 	// An ObjectIndexer reads objects of other kinds. It gets them as the caller set them, typed or
 	// Unstructured, and keeps no reference into them.
 	ObjectIndexer interface {
+		Forker
 		Kinds() []schema.GroupKind
 		Set(kind schema.GroupKind, object runtime.Object) error
 		Delete(kind schema.GroupKind, namespace, name string)
@@ -98,15 +103,23 @@ type (
 		Provided(c *Cycle, name corev1.ResourceName, n *NodeInfo) (allocatable, used int64)
 	}
 	// A Reserver takes what a pod needs on the node that it is bound to, if PreFilter has returned a
-	// filter. The node need not pass it.
+	// filter. The node need not pass it. The result, which may be nil, stays with the pod through updates
+	// for as long as it is on that node, so that IndexPod can give it back: see [Reserved].
 	Reserver interface {
-		Reserve(c *Cycle, n *NodeInfo)
+		PodIndexer
+		Reserve(c *Cycle, n *NodeInfo) any
 	}
 
 	// A Selective plugin can tell from a pod alone that PreFilter would do nothing. That spares Bind and
 	// the questions about new nodes a cycle.
 	Selective interface {
 		Concerns(pod *corev1.Pod) bool
+	}
+
+	// An ObjectFixer proposes changes to the objects that it reads, for a pod that is refused as a whole. It
+	// need not be sure: each is checked.
+	ObjectFixer interface {
+		FixObjects(c *Cycle) []ObjectFix
 	}
 
 	// An Auditor says what its rule means for a pod that already runs on a node.
@@ -151,10 +164,6 @@ type (
 	Fixer interface {
 		Fix(c *Cycle, n *NodeInfo, failures []Failure, d *FixDraft)
 	}
-	// An Estimator is a Fixer that can tell beforehand what the pod would lose, or that no fix exists.
-	Estimator interface {
-		Estimate(c *Cycle, n *NodeInfo, f Failure, loss *Loss) (fixable bool)
-	}
 )
 
 // NodeOnly is embedded in a filter whose answer no other pod can change.
@@ -193,6 +202,8 @@ type Failure struct {
 	*Status
 	// Index is the filter's own, such as the position of the term at fault.
 	Index int
+	// Want is how much the pod requests of the status's Resource, if that has one, and Free how much there is.
+	Want, Free int64
 	// Resolvable says that preemption tries to help.
 	Resolvable bool
 	// Domain, from a [CopyTracker], says that the failure may be lifted, and that until then it holds

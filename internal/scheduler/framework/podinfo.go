@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
@@ -97,7 +98,7 @@ func (p *PodInfo) Object() *corev1.Pod {
 }
 
 // Namespace returns the pod's namespace, which is never empty.
-func (p *PodInfo) Namespace() string { return Namespace(p.Name.Namespace) }
+func (p *PodInfo) Namespace() string { return object.Namespace(p.Name.Namespace) }
 
 // String names the pod as a reason does.
 func (p *PodInfo) String() string { return "Pod/" + p.Namespace() + "/" + p.Name.Name }
@@ -110,12 +111,18 @@ func (p *PodInfo) Compare(other *PodInfo) int {
 // PodData returns what a [PodReader] kept of the pod, by its type, or the zero T.
 func PodData[T any](p *PodInfo) T { return firstOf[T](p.data) }
 
+// reservations is among a pod's data if it was bound by [State.Bind].
+type reservations []any
+
+// Reserved returns what a [Reserver] took for the pod, by its type, or the zero T.
+func Reserved[T any](p *PodInfo) T { return firstOf[T](PodData[reservations](p)) }
+
 // Namespace returns "default" for no namespace.
-func Namespace(name string) string { return cmp.Or(name, metav1.NamespaceDefault) }
+func Namespace(name string) string { return object.Namespace(name) }
 
 // Key identifies an object of a namespaced kind.
 func Key(namespace, name string) types.NamespacedName {
-	return types.NamespacedName{Namespace: Namespace(namespace), Name: name}
+	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}
 }
 
 // SpecPart is some fields of a pod's spec, in the API's protobuf encoding, which is both their

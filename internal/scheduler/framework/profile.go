@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/pod/unchecked"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
@@ -151,9 +152,7 @@ func (s *State) withParts(p *Profile) *Profile {
 }
 
 func (p *Profile) doubt(path, subject string) {
-	if r := (reason.Reason{Code: reason.NotChecked, Field: path, Subject: subject}); !slices.Contains(p.unchecked, r) {
-		p.unchecked = append(p.unchecked, r)
-	}
+	p.unchecked = distinct.Append(p.unchecked, reason.Reason{Code: reason.NotChecked, Field: path, Subject: subject})
 }
 
 func (s *State) position(name string) int {

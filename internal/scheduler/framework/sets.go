@@ -91,19 +91,23 @@ func (c *Cycle) KeepMatching(b postings.Bits, s constraint.Conjunction) {
 // KeepSelected removes from b the nodes that meet none of the terms. A nil selector allows all. It
 // reads the terms in place: compiling them would take longer than running them over thousands of nodes.
 func (c *Cycle) KeepSelected(b postings.Bits, s *corev1.NodeSelector) {
-	if s == nil {
-		return
+	if s != nil {
+		c.KeepAny(b, len(s.NodeSelectorTerms), func(b postings.Bits, i int) { c.KeepTerm(b, &s.NodeSelectorTerms[i]) })
 	}
-	if len(s.NodeSelectorTerms) == 1 {
-		c.KeepTerm(b, &s.NodeSelectorTerms[0])
+}
+
+// KeepAny leaves in b the nodes that keep leaves for at least one of some terms. Calls must not nest.
+func (c *Cycle) KeepAny(b postings.Bits, terms int, keep func(b postings.Bits, term int)) {
+	if terms == 1 {
+		keep(b, 0)
 		return
 	}
 	before, matching := c.spare[1], c.spare[2]
 	copy(before, b)
 	clear(b)
-	for i := range s.NodeSelectorTerms {
+	for i := range terms {
 		copy(matching, before)
-		c.KeepTerm(matching, &s.NodeSelectorTerms[i])
+		keep(matching, i)
 		b.Or(matching)
 	}
 }
@@ -152,7 +156,7 @@ func (c *Cycle) Matching(namespace string, s constraint.Conjunction) iter.Seq[*P
 }
 
 // Domain returns the label of a topology key on the node in a slot, or nil. The slot may be [NoSlot].
-func (s *State) Domain(slot int, key *postings.Key) *postings.Label {
+func (s *View) Domain(slot int, key *postings.Key) *postings.Label {
 	if slot == NoSlot {
 		return nil
 	}

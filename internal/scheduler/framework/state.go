@@ -12,11 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
-	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
@@ -26,7 +23,7 @@ import (
 
 // Config is what stays the same for a cluster and its clones.
 type Config struct {
-	// GivenRelease is the caller's, and may be zero. An index must go by it, as [State.Release] can change.
+	// GivenRelease is the caller's, and may be zero. An index must go by it, as [View.Release] can change.
 	GivenRelease  release.Release
 	Taints        taint.Option
 	CompleteKinds []schema.GroupKind
@@ -45,31 +42,10 @@ type Config struct {
 // Complete reports whether an object of the kind that was not set does not exist.
 func (c *Config) Complete(kind schema.GroupKind) bool { return slices.Contains(c.CompleteKinds, kind) }
 
-// State is a cluster at one moment: nodes in slots from 0 on, pods, namespaces, and the plugins with
-// their indexes. It keeps no reference into the objects that it is given.
+// State is a [View] that can be written. It keeps no reference into the objects that it is given.
 type State struct {
-	*Config
-	// Release is the one given, or else that of the newest kubelet.
-	Release    release.Release
-	kubelets   cow.Map[int, int] // the number of nodes of each minor version, if no release is given
-	Names      *Names
-	NodeLabels postings.Table
-
-	nodes        cow.Vector[NodeInfo]
-	absent       cow.Map[string, NodeInfo] // the hosts of pods whose node is not set
-	withNominees postings.Set
-
-	pods      cow.Map[types.NamespacedName, *PodInfo]
-	podLabels postings.Table // by the same positions
-	// lifted is a pod that is off its node. It is left in the two above, which cost far more to change.
-	lifted *PodInfo
-	// generated counts the names that were made up for pods.
-	generated int
-
-	namespaces cow.Map[string, map[string]string]
-	plugins    []Plugin
-	frozen     atomic.Bool
-	counts     *countCache // nil unless they are kept
+	View
+	frozen atomic.Bool
 }
 
 // NewState returns an empty cluster, and keeps the config.
@@ -83,7 +59,7 @@ func NewState(config *Config) (*State, error) {
 		}
 	}
 	config.cycles = &sync.Pool{New: func() any { return new(Cycle) }}
-	s := &State{Config: config, Release: config.GivenRelease, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}
+	s := &State{View: View{Config: config, Release: config.GivenRelease, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}}
 	for i, r := range config.Registry {
 		s.plugins = append(s.plugins, r.New(config))
 		if _, reads := s.plugins[i].(PodReader); reads {
@@ -94,49 +70,6 @@ func NewState(config *Config) (*State, error) {
 		}
 	}
 	return s, s.resolveProfiles()
-}
-
-// Fork returns a copy to write to, in constant time. s must not be written while that is in use.
-func (s *State) Fork() *State {
-	fork := &State{
-		Config: s.Config, Release: s.Release, kubelets: s.kubelets.Fork(), Names: s.Names.Share(), NodeLabels: s.NodeLabels.Fork(),
-		nodes: s.nodes.Fork(), absent: s.absent.Fork(), withNominees: s.withNominees.Fork(),
-		pods: s.pods.Fork(), podLabels: s.podLabels.Fork(), lifted: s.lifted, generated: s.generated,
-		namespaces: s.namespaces.Fork(), plugins: make([]Plugin, len(s.plugins)),
-	}
-	for i, plugin := range s.plugins {
-		fork.plugins[i] = plugin.Fork()
-	}
-	return fork
-}
-
-// PluginOf returns the first plugin of a type, or the zero T.
-func PluginOf[T any](s *State) T { return firstOf[T](s.plugins) }
-
-// Node returns the node in a slot.
-func (s *State) Node(slot int) *NodeInfo { return s.nodes.Ref(slot) }
-
-// NodeNamed returns the node of that name, or nil.
-func (s *State) NodeNamed(name string) *NodeInfo {
-	if slot, found := s.Names.Slot(name); found {
-		return s.Node(slot)
-	}
-	return nil
-}
-
-// SlotOf returns the slot of a pod's node, or [NoSlot].
-func (s *State) SlotOf(p *PodInfo) int { return s.Names.SlotNear(p.NodeName, p.slot) }
-
-// PodsOn returns the pods that are bound to a node, set or not, sorted.
-func (s *State) PodsOn(name string) []*PodInfo {
-	n := s.NodeNamed(name)
-	if n == nil {
-		n = s.absent.Ref(name)
-	}
-	if n == nil {
-		return nil
-	}
-	return slices.SortedFunc(slices.Values(n.Pods), (*PodInfo).Compare)
 }
 
 // SetNode adds or replaces a node. given is the object as the caller had it.
@@ -241,6 +174,11 @@ func (s *State) SetPod(pod *corev1.Pod, level newer.PodLevelStatus) {
 	if pod.GenerateName != "" {
 		pod = s.named(pod)
 	}
+	s.putPod(pod, level, nil)
+}
+
+// putPod lets a pod keep what it had reserved on its node, if taken is nil.
+func (s *State) putPod(pod *corev1.Pod, level newer.PodLevelStatus, taken reservations) {
 	p := s.readPod(pod, level)
 	if p == nil {
 		s.DeletePod(pod.Namespace, pod.Name)
@@ -253,6 +191,12 @@ func (s *State) SetPod(pod *corev1.Pod, level newer.PodLevelStatus) {
 	p.Labels, p.slot = s.podLabels.Row(at), NoSlot
 	if old != nil {
 		p.slot = old.slot
+	}
+	if taken == nil && old != nil && old.NodeName == pod.Spec.NodeName {
+		taken = PodData[reservations](old)
+	}
+	if len(taken) > 0 {
+		p.data = append(p.data, taken)
 	}
 	p.slot = s.SlotOf(p)
 	if p.slot != NoSlot {
@@ -347,19 +291,6 @@ func (s *State) SetNamespace(namespace *corev1.Namespace) {
 
 // DeleteNamespace forgets them.
 func (s *State) DeleteNamespace(name string) { s.namespaces.Delete(name) }
-
-// KnowsNamespace reports whether a namespace has no labels beyond those of [State.NamespaceLabels].
-func (s *State) KnowsNamespace(name string) bool {
-	return s.namespaces.Ref(name) != nil || s.Complete(kinds.Namespace)
-}
-
-// NamespaceLabels returns a map that must not be changed.
-func (s *State) NamespaceLabels(name string) map[string]string {
-	if labels, ok := s.namespaces.Lookup(name); ok {
-		return labels
-	}
-	return map[string]string{corev1.LabelMetadataName: name}
-}
 
 // Readers returns the plugins that read a kind of object.
 func (s *State) Readers(kind schema.GroupKind) (readers []ObjectIndexer) {

@@ -12,10 +12,9 @@ import (
 	"github.com/kubematch/kubematch/volume"
 )
 
-// lease is what a claim took for a pod on a node. The claim of an ephemeral volume that was only assumed
+// lease is what a claim took when it was bound. The claim of an ephemeral volume that was only assumed
 // gives it back when the pod goes. What the caller has set since then stays as it was set.
 type lease struct {
-	node string
 	// free is the volume as it was before, or nil if it was provisioned.
 	free, bound *Volume
 	capacity    *Capacity // that it was provisioned from, or nil
@@ -52,16 +51,13 @@ func (s *Store) draw(from *Capacity, bytes int64) {
 	}
 }
 
-// Bind binds a claim to a volume, as the PV controller does once the scheduler has chosen a node.
-func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume, node string) {
-	s.bind(claim, pv, &lease{node: node})
-}
-
-func (s *Store) bind(claim *Claim, pv *corev1.PersistentVolume, l *lease) {
+// Bind binds a claim to a volume, as the PV controller does once the scheduler has chosen, and returns it
+// as bound. capacity is the one that the volume is made from, or nil.
+func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume, capacity *Capacity) *Claim {
 	taken := *pv
 	taken.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Object.Namespace, Name: claim.Object.Name, UID: claim.Object.UID}
 	taken.Status.Phase = corev1.VolumeBound
-	l.free, l.bound = s.Volume(pv.Name), newVolume(&taken)
+	l := &lease{s.Volume(pv.Name), newVolume(&taken), capacity}
 	s.take(l)
 
 	object := claim.Object.DeepCopy()
@@ -72,11 +68,23 @@ func (s *Store) bind(claim *Claim, pv *corev1.PersistentVolume, l *lease) {
 		bound.Assumed, bound.pod, bound.lease = true, claim.pod, l
 	}
 	s.putClaim(claim.Key(), bound)
+	return bound
+}
+
+// PutAssumed takes out a bound claim when its pod goes, and puts it back with the pod, if it is an assumed one.
+func (s *Store) PutAssumed(claim *Claim, present bool) {
+	switch now := s.claims.Get(claim.Key()); {
+	case !claim.Assumed:
+	case present && now == nil:
+		s.putClaim(claim.Key(), claim)
+	case !present && leaseOf(now) == claim.lease:
+		s.putClaim(claim.Key(), nil)
+	}
 }
 
 // Provision binds a claim to the volume that its class would make for a node. It takes the size out
 // of the capacity, which is nil if the driver publishes none.
-func (s *Store) Provision(claim *Claim, node *corev1.Node, capacity *Capacity) {
+func (s *Store) Provision(claim *Claim, node *corev1.Node, capacity *Capacity) *Claim {
 	// No real volume has a slash in its name.
 	name, driver := "provisioned/"+claim.Key().String(), volume.DriverName(s.Class(claim.Class).Object)
 	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
@@ -87,7 +95,7 @@ func (s *Store) Provision(claim *Claim, node *corev1.Node, capacity *Capacity) {
 	if place := affinity.ToRequirements(s.placeOf(driver, node, capacity)); place != nil {
 		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: place}}}}
 	}
-	s.bind(claim, pv, &lease{node: node.Name, capacity: capacity})
+	return s.Bind(claim, pv, capacity)
 }
 
 // placeOf says where a new volume will be: where its capacity is, or else with the node in the

@@ -20,8 +20,6 @@ type Mounts struct {
 	Claims []string
 	Disks  []Disk // the inline ones
 	Locks  []Lock
-	// assumed has the claims that were made up and bound for the pod. They come and go with it.
-	assumed []*Claim
 }
 
 // Lock is an inline disk that two pods on one node can mount only if both share it.
@@ -45,7 +43,7 @@ func Matters(v *corev1.Volume) bool {
 }
 
 // MountsOf returns nil for a pod with no volume that matters.
-func (s *Store) MountsOf(pod *corev1.Pod) (m *Mounts) {
+func MountsOf(pod *corev1.Pod) (m *Mounts) {
 	for i := range pod.Spec.Volumes {
 		v := &pod.Spec.Volumes[i]
 		if !Matters(v) {
@@ -56,9 +54,6 @@ func (s *Store) MountsOf(pod *corev1.Pod) (m *Mounts) {
 		}
 		if name, ok := volume.ClaimName(pod, v); ok {
 			m.Claims = append(m.Claims, name)
-			if v.Ephemeral != nil {
-				m.keepAssumed(s.Claim(pod.Namespace, name))
-			}
 		}
 		if disk := InlineDisk(v); disk != (Disk{}) {
 			m.Disks = append(m.Disks, disk)
@@ -66,12 +61,6 @@ func (s *Store) MountsOf(pod *corev1.Pod) (m *Mounts) {
 		m.Locks = AppendLocks(m.Locks, v, i)
 	}
 	return m
-}
-
-func (m *Mounts) keepAssumed(claim *Claim) {
-	if leaseOf(claim) != nil && claim.pod == m.Pod.Name && claim.lease.node == m.Node {
-		m.assumed = append(m.assumed, claim)
-	}
 }
 
 // InlineDisk returns what a volume that is written into a pod counts as.
@@ -123,14 +112,6 @@ func (s *Store) PutMounts(m *Mounts, present bool) {
 	}
 	for _, lock := range m.Locks {
 		s.mounts.byLock.put(lock.Disk, m, present)
-	}
-	for _, claim := range m.assumed {
-		switch now := s.claims.Get(claim.Key()); {
-		case present && now == nil:
-			s.putClaim(claim.Key(), claim)
-		case !present && leaseOf(now) == claim.lease:
-			s.putClaim(claim.Key(), nil)
-		}
 	}
 	s.recount(m.Node)
 }

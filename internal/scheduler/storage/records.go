@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/intree"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/volume"
@@ -51,7 +52,7 @@ type Claim struct {
 	Unusable bool
 	// Assumed is true if the claim is no object of the caller's, but made from a pod's template.
 	Assumed bool
-	// Uncertain is true if Disk hangs on an object that may exist without having been set.
+	// Uncertain is true if Disk depends on an object that may exist without having been set.
 	Uncertain bool
 	Disk      Disk
 
@@ -68,12 +69,12 @@ type Claim struct {
 func (c *Claim) Key() types.NamespacedName { return key(c.Object.Namespace, c.Object.Name) }
 
 func key(namespace, name string) types.NamespacedName {
-	return types.NamespacedName{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: name}
+	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}
 }
 
 func newClaim(given *corev1.PersistentVolumeClaim) *Claim {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metaOf(&given.ObjectMeta), Spec: *given.Spec.DeepCopy()}
-	claim.Namespace, claim.Status.Phase = cmp.Or(given.Namespace, metav1.NamespaceDefault), given.Status.Phase
+	claim.Namespace, claim.Status.Phase = object.Namespace(given.Namespace), given.Status.Phase
 	if owner := metav1.GetControllerOfNoCopy(given); owner != nil {
 		claim.OwnerReferences = []metav1.OwnerReference{*owner.DeepCopy()}
 	}

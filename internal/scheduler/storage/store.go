@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/api/intree"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/volume"
@@ -33,16 +34,14 @@ const (
 )
 
 // Kinds returns the kinds that a Store holds.
-func Kinds() []schema.GroupKind { return slices.Clone(kinds[:]) }
-
-var kinds = [...]schema.GroupKind{
-	{Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"},
-	{Group: storagev1.GroupName, Kind: "StorageClass"}, {Group: storagev1.GroupName, Kind: "CSINode"}, {Group: storagev1.GroupName, Kind: "CSIDriver"},
-	{Group: storagev1.GroupName, Kind: "CSIStorageCapacity"}, {Group: storagev1.GroupName, Kind: "VolumeAttachment"},
+func Kinds() []schema.GroupKind {
+	return []schema.GroupKind{
+		kinds.PersistentVolumeClaim, kinds.PersistentVolume, kinds.StorageClass, kinds.CSINode, kinds.CSIDriver, kinds.CSIStorageCapacity, kinds.VolumeAttachment,
+	}
 }
 
 func kindOf(kind schema.GroupKind) Kind {
-	if at := slices.Index(kinds[:], kind); at >= 0 {
+	if at := slices.Index(Kinds(), kind); at >= 0 {
 		return 1 << at
 	}
 	return 0

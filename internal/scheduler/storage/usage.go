@@ -175,8 +175,6 @@ func (x *nodeIndex) putDrivers(e nodeEntry, member bool) {
 // WithCSINode returns the nodes that have a CSINode.
 func (s *Store) WithCSINode() *postings.Set { return &s.nodes.known }
 
-// Each of the sets below is nil if it is empty.
-
 // WithDriver returns the nodes on which a driver is installed.
 func (s *Store) WithDriver(driver string) *postings.Set { return s.nodes.drivers.Get(driver) }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+var _ framework.PodReader = seats{}
+
 const (
 	// SeatsLabel is the number of a node's seats. A node without it has none.
 	SeatsLabel = "example.com/seats"
@@ -44,8 +46,6 @@ type (
 	seats  struct{}
 	seated bool
 )
-
-func (p seats) Fork() framework.Plugin { return p }
 
 func (seats) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return append(key, pod.Annotations[NeedsSeat]...)

@@ -1,4 +1,4 @@
-// Package helper has what several plugins need to read their arguments.
+// Package helper has what several plugins need to read their arguments and to score.
 package helper
 
 import (

@@ -1,6 +1,8 @@
 package helper
 
 import (
+	"math/bits"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -45,4 +47,11 @@ func (s FunctionShape) At(percent int64) int64 {
 		}
 	}
 	return scale * s[len(s)-1].Score
+}
+
+// Percent does not overflow. part must be at most whole, which must be positive.
+func Percent(part, whole int64) int64 {
+	high, low := bits.Mul64(uint64(part), 100)
+	share, _ := bits.Div64(high, low, uint64(whole))
+	return int64(share)
 }

@@ -32,8 +32,8 @@ func (k *storageKeeper) Delete(kind schema.GroupKind, namespace, name string) {
 	k.store.Delete(kind, namespace, name)
 }
 
-func (k *storageKeeper) ReadPod(pod *corev1.Pod) any {
-	if mounts := k.store.MountsOf(pod); mounts != nil {
+func (*storageKeeper) ReadPod(pod *corev1.Pod) any {
+	if mounts := storage.MountsOf(pod); mounts != nil {
 		return mounts
 	}
 	return nil
@@ -46,6 +46,9 @@ func (k *storageKeeper) IndexNode(n *framework.NodeInfo, present bool) {
 func (k *storageKeeper) IndexPod(p *framework.PodInfo, _ *framework.NodeInfo, present bool) {
 	if mounts := mountsOf(p); mounts != nil && !p.Nominated {
 		k.store.PutMounts(mounts, present)
+	}
+	for _, claim := range framework.Reserved[[]*storage.Claim](p) {
+		k.store.PutAssumed(claim, present)
 	}
 }
 
@@ -84,7 +87,7 @@ func volumesOf(c *framework.Cycle) *podVolumes {
 	if p.store != nil {
 		return p
 	}
-	p.store, p.claims = &framework.PluginOf[*volumeBinding](c.State).store, p.room[:0]
+	p.store, p.claims = &framework.PluginOf[*volumeBinding](c).store, p.room[:0]
 	for i := first; i < len(volumes); i++ {
 		if claim, ok := p.store.Judge(c.Pod, i); ok {
 			p.claims = append(p.claims, claim)
@@ -118,12 +121,8 @@ func (p *podVolumes) rejectFlawed(c *framework.Cycle, claim *storage.PodClaim) {
 
 // keepAllowed removes from b the nodes that a volume or a class does not allow.
 func keepAllowed(c *framework.Cycle, b postings.Bits, allowed storage.Nodes) {
-	switch len(allowed) {
-	case 0:
-	case 1:
-		c.KeepMatching(b, allowed[0])
-	default:
-		c.KeepMatchingAny(b, allowed)
+	if len(allowed) > 0 {
+		c.KeepAny(b, len(allowed), func(b postings.Bits, i int) { c.KeepMatching(b, allowed[i]) })
 	}
 }
 

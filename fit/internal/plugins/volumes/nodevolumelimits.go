@@ -14,6 +14,11 @@ import (
 	"github.com/kubematch/kubematch/release"
 )
 
+var (
+	_ framework.SetFilter = (*nodeVolumeLimitsFilter)(nil)
+	_ framework.Limiter   = knownDisksFilter{}
+)
+
 var statusTooManyVolumes = &framework.Status{Code: reason.TooManyVolumes, Text: "node(s) exceed max volume count", Order: 1}
 
 // nodeVolumeLimits keeps a node within the number of volumes that each of its CSI drivers can attach.
@@ -21,8 +26,6 @@ type nodeVolumeLimits struct{}
 
 // NewNodeVolumeLimits returns the plugin NodeVolumeLimits.
 func NewNodeVolumeLimits(*framework.Config) framework.Plugin { return &nodeVolumeLimits{} }
-
-func (p *nodeVolumeLimits) Fork() framework.Plugin { return p }
 
 func (*nodeVolumeLimits) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
@@ -132,12 +135,10 @@ func (f *nodeVolumeLimitsFilter) FilterNodes(c *framework.Cycle, nodes postings.
 	}
 }
 
-// lacking returns those of the nodes that are not in a set, which may be nil.
+// lacking returns those of the nodes that are not in a set.
 func lacking(c *framework.Cycle, nodes postings.Bits, set *postings.Set) postings.Bits {
 	rest := c.CloneBits(nodes)
-	if set != nil {
-		set.RemoveFrom(rest)
-	}
+	set.RemoveFrom(rest)
 	return rest
 }
 
@@ -154,17 +155,9 @@ func (f *nodeVolumeLimitsFilter) keepInstalled(c *framework.Cycle, nodes posting
 // keepRoomy removes the nodes with fewer free slots than the pod has disks. It counts exactly only where
 // not all of those may be new.
 func (f *nodeVolumeLimitsFilter) keepRoomy(c *framework.Cycle, nodes postings.Bits, d *podDriver) {
-	var tight postings.Bits
+	tight := c.NewBits()
 	for free := range d.disks {
-		if set := f.store.WithFreeSlots(d.name, free); set != nil {
-			if tight == nil {
-				tight = c.NewBits()
-			}
-			set.AddTo(tight)
-		}
-	}
-	if tight == nil {
-		return
+		f.store.WithFreeSlots(d.name, free).AddTo(tight)
 	}
 	tight.And(nodes)
 	if d.optsIn || d.disks > storage.FewSlots {
@@ -173,9 +166,7 @@ func (f *nodeVolumeLimitsFilter) keepRoomy(c *framework.Cycle, nodes postings.Bi
 	}
 	doubtful := c.NewBits()
 	for _, disk := range f.disks {
-		if set := f.store.Mounting(disk.Attachment); set != nil {
-			set.AddTo(doubtful)
-		}
+		f.store.Mounting(disk.Attachment).AddTo(doubtful)
 	}
 	if slot, found := c.Names.Slot(c.Pod.Spec.NodeName); found {
 		doubtful.Add(slot)
@@ -199,7 +190,7 @@ func (f *nodeVolumeLimitsFilter) noteUnknowns(c *framework.Cycle, nodes postings
 		c.NotChecked(f.store.NotChecked(unknownCSINodes))
 	}
 	for _, d := range f.drivers {
-		if set := f.store.WithUncertainUsage(d.name); set != nil && lacking(c, nodes, set).Count() < c.Count {
+		if set := f.store.WithUncertainUsage(d.name); set.Len() > 0 && lacking(c, nodes, set).Count() < c.Count {
 			c.NotChecked(f.store.NotChecked(unknownUsage))
 		}
 		if d.mayRefuse && lacking(c, nodes, f.store.WithDriver(d.name)).Count() > 0 {

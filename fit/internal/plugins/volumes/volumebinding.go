@@ -16,6 +16,20 @@ import (
 )
 
 var (
+	_ framework.Configurable  = (*volumeBinding)(nil)
+	_ framework.PodReader     = (*volumeBinding)(nil)
+	_ framework.NodeIndexer   = (*volumeBinding)(nil)
+	_ framework.ObjectIndexer = (*volumeBinding)(nil)
+	_ framework.Selective     = (*volumeBinding)(nil)
+	_ framework.Reserver      = (*volumeBinding)(nil)
+	_ framework.Scorer        = (*volumeBinding)(nil)
+	_ framework.ObjectFixer   = (*volumeBinding)(nil)
+	_ framework.SetFilter     = (*onlyBoundClaimsFilter)(nil)
+	_ framework.SetFilter     = (*waitingClaimsFilter)(nil)
+	_ framework.Fixer         = (*waitingClaimsFilter)(nil)
+)
+
+var (
 	statusVolumeAffinity = &framework.Status{
 		Code: reason.VolumeNodeConflict, Cumulative: true, Text: "node(s) didn't match PersistentVolume's node affinity",
 	}

@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/label/nodeterm"
 	"github.com/kubematch/kubematch/internal/label/spelling"
@@ -16,10 +17,6 @@ import (
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
 )
-
-func (*waitingClaimsFilter) Estimate(_ *framework.Cycle, _ *framework.NodeInfo, f framework.Failure, _ *framework.Loss) bool {
-	return f.Status == statusNeedsScheduler
-}
 
 // Fix lets the scheduler see a pod that names its node, and keeps the pod on that node.
 func (f *waitingClaimsFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, _ []framework.Failure, d *framework.FixDraft) {
@@ -88,7 +85,7 @@ func classlessClaims(c *framework.Cycle) (claims []*storage.PodClaim) {
 }
 
 func giveClass(claims []*storage.PodClaim, class string, risk advice.Risk) framework.ObjectFix {
-	fix := framework.ObjectFix{Risk: risk}
+	fix := framework.ObjectFix{Kind: kinds.PersistentVolumeClaim, Risk: risk}
 	value, _ := json.Marshal(class) // a string always marshals
 	for _, claim := range claims {
 		changed := claim.Object.DeepCopy()

@@ -2,7 +2,6 @@ package volumes
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -89,12 +88,11 @@ func scoreUse(uses map[string]storageUse, curve helper.FunctionShape) int64 {
 	}
 	var total int64
 	for _, use := range uses {
-		percent := uint64(100)
+		percent := int64(100)
 		if use.requested < use.capacity {
-			high, low := bits.Mul64(uint64(use.requested), 100)
-			percent, _ = bits.Div64(high, low, uint64(use.capacity))
+			percent = helper.Percent(use.requested, use.capacity)
 		}
-		total += curve.At(int64(percent))
+		total += curve.At(percent)
 	}
 	return int64(math.Round(float64(total) / float64(len(uses))))
 }

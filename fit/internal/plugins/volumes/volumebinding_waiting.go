@@ -173,24 +173,26 @@ func (f *waitingClaimsFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo,
 }
 
 // Reserve binds the claims, if the node can have them all.
-func (*volumeBinding) Reserve(c *framework.Cycle, n *framework.NodeInfo) {
+func (*volumeBinding) Reserve(c *framework.Cycle, n *framework.NodeInfo) any {
 	f := framework.StateOf[waitingClaimsFilter](c)
 	if f == nil {
-		return
+		return nil
 	}
 	if _, status := f.bind(c, n); status != nil {
-		return
+		return nil
 	}
+	var bound []*storage.Claim
 	for i, b := range f.bindings {
+		if b.capacity != nil {
+			b.capacity = f.store.Roomiest(b.claim.Class, f.node.Labels) // an earlier claim may have taken from it
+		}
 		switch {
 		case slices.ContainsFunc(f.bindings[:i], func(earlier binding) bool { return earlier.claim.Name == b.claim.Name }):
 		case b.volume != nil:
-			f.store.Bind(b.claim.Claim, b.volume, n.Name)
-		case b.capacity != nil:
-			// An earlier claim may have taken from the same capacity.
-			f.store.Provision(b.claim.Claim, &f.node, f.store.Roomiest(b.claim.Class, f.node.Labels))
+			bound = append(bound, f.store.Bind(b.claim.Claim, b.volume, nil))
 		default:
-			f.store.Provision(b.claim.Claim, &f.node, nil)
+			bound = append(bound, f.store.Provision(b.claim.Claim, &f.node, b.capacity))
 		}
 	}
+	return bound
 }

@@ -13,6 +13,12 @@ import (
 )
 
 var (
+	_ framework.SetFilter  = (*volumeRestrictionsFilter)(nil)
+	_ framework.PodTracker = (*volumeRestrictionsFilter)(nil)
+	_ framework.Limiter    = inlineDiskFilter{}
+)
+
+var (
 	statusDiskConflict = &framework.Status{Code: reason.DiskConflict, Text: "node(s) had no available disk"}
 	statusClaimInUse   = &framework.Status{
 		Code: reason.ClaimInUse, Order: 1,
@@ -26,8 +32,6 @@ type volumeRestrictions struct{}
 
 // NewVolumeRestrictions returns the plugin VolumeRestrictions.
 func NewVolumeRestrictions(*framework.Config) framework.Plugin { return &volumeRestrictions{} }
-
-func (p *volumeRestrictions) Fork() framework.Plugin { return p }
 
 func (*volumeRestrictions) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 

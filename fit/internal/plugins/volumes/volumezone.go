@@ -9,6 +9,8 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
+var _ framework.SetFilter = (*volumeZoneFilter)(nil)
+
 var statusVolumeZone = &framework.Status{Code: reason.VolumeZoneConflict, Text: "node(s) had no available volume zone"}
 
 // volumeZone keeps a pod in the zone and region that the labels of its volumes name. It does not look
@@ -17,8 +19,6 @@ type volumeZone struct{}
 
 // NewVolumeZone returns the plugin VolumeZone.
 func NewVolumeZone(*framework.Config) framework.Plugin { return &volumeZone{} }
-
-func (p *volumeZone) Fork() framework.Plugin { return p }
 
 func (*volumeZone) AppendKey(key []byte, _ *corev1.Pod) []byte { return key }
 
