@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -38,7 +39,7 @@ func setAll(t *testing.T, c *fit.Cluster, objects ...string) {
 	for _, text := range objects {
 		o := &unstructured.Unstructured{Object: *fromYAML[map[string]any](text)}
 		o.SetAPIVersion("storage.k8s.io/v1")
-		if kind := o.GetKind(); kind == "PersistentVolume" || kind == "PersistentVolumeClaim" {
+		if kind := o.GetKind(); strings.HasPrefix(kind, "Persistent") || kind == "Node" || kind == "Pod" {
 			o.SetAPIVersion("v1")
 		}
 		require.NoError(t, c.Set(o))

@@ -367,3 +367,28 @@ func TestAPodWithoutDevicesPaysNothing(t *testing.T) {
 	c, pod := fleet(t, complete()), devicetest.Pod("p")
 	assert.Zero(t, testing.AllocsPerRun(100, func() { c.Check(pod) }))
 }
+
+func TestDynamicResources(t *testing.T) {
+	twice := large.DeepCopy()
+	twice.Spec.Devices[1].Name = "gpu-0"
+	for name, c := range map[string]struct {
+		objects []runtime.Object
+		fits    []string
+		// why is the first code on the large node.
+		why reason.Code
+	}{
+		"enough devices":        {objects: []runtime.Object{gpus(2)}, fits: []string{"large", "small"}},
+		"too few":               {objects: []runtime.Object{gpus(5)}, why: reason.NoDeviceMatches},
+		"a selector":            {objects: []runtime.Object{gpus(1, devicetest.Attributes+".model == 'l4'")}, fits: []string{"small"}, why: reason.NoDeviceMatches},
+		"devices in use":        {objects: []runtime.Object{gpus(4), devicetest.Holding("held", large, "gpu-0")}, why: reason.DevicesInUse},
+		"an allocated claim":    {objects: []runtime.Object{devicetest.Holding("gpus", devicetest.Cards("small", 2, "l4", "24Gi"), "gpu-0")}, fits: []string{"small"}, why: reason.ResourceClaimElsewhere},
+		"a missing claim":       {why: reason.ResourceClaimUnusable},
+		"a missing class":       {objects: []runtime.Object{devicetest.Claim("gpus", devicetest.Request("r", "tpu", 1))}, why: reason.DeviceClassMissing},
+		"a selector that fails": {objects: []runtime.Object{gpus(1, devicetest.Attributes+".absent == 1")}, why: reason.DeviceSelectorError},
+		"an invalid pool":       {objects: []runtime.Object{gpus(1), twice}, fits: []string{"small"}, why: reason.NoDeviceMatches},
+	} {
+		cluster, pod := fleet(t, complete(), c.objects...), devicetest.Pod("p", "gpus")
+		assert.ElementsMatch(t, c.fits, cluster.Check(pod).Feasible(), name)
+		assert.Equal(t, c.why, append(cluster.ExplainNode(pod, "large"), reason.Reason{})[0].Code, name)
+	}
+}
