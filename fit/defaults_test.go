@@ -125,6 +125,9 @@ func TestTheNewestKubeletCountsOnlyWhileItIsThere(t *testing.T) {
 	assert.Equal(t, under("1.36"), rank(c.Clone()))
 	c.DeleteNode("c")
 	assert.Equal(t, under("1.34"), rank(c))
+
+	c.SetNode(withKubelet(nodeOf("a", ""), "v1.32.0"))
+	assert.Equal(t, reason.No, c.Check(podOf("p", "", "resources: {requests: {cpu: 5}}")).Verdict(), "an old kubelet does not turn pod-level resources off")
 }
 
 func TestWithoutAReleaseAPodHoldsWhatItsStatusSays(t *testing.T) {

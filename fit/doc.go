@@ -6,8 +6,8 @@
 // copies fit ([Cluster.Replicas]), what preemption would do ([Cluster.Preempt]) and what change would help
 // ([Cluster.Fixes]). For a what-if, change a [Cluster.Clone].
 //
-// Pods are expected as the API server stores them. Pass a submitted pod, or one made from a template,
-// through package admission first. A pod without a namespace is taken to be in "default". A pod that the
+// A limit without a request is read as a request, as the API server stores it. For the other defaults of a
+// submitted pod, or of one made from a template, pass it through package admission first. A pod without a namespace is taken to be in "default". A pod that the
 // cluster holds, by its namespace and name, is never an obstacle to itself.
 //
 // Whatever an answer could not check, it names: see [Result.Verdict]. Resource claims are checked only

@@ -32,7 +32,7 @@ type CommonReason struct {
 	Nodes  int           `json:"nodes"`
 }
 
-// Summary groups the reasons, most common first. It holds no name or detail of any node or of any
+// Summary groups the reasons, most common first. It holds no name or detail of any node, volume or
 // other pod, so it can be shown to a tenant.
 func (e Explanation) Summary() []CommonReason {
 	var summary []CommonReason

@@ -23,9 +23,13 @@ func (s *State) changeKubelet(n *NodeInfo, minor int) {
 	for version := range s.kubelets.All() {
 		newest = max(newest, version)
 	}
-	s.Release, _ = release.Parse("1."+strconv.Itoa(newest), nil) // zero for one that is too old
-	if !s.Release.Known() {
+	switch shown, _ := release.Parse("1."+strconv.Itoa(newest), nil); {
+	case !shown.Known():
 		s.Release = release.Newest()
+	case shown.AtLeast(35):
+		s.Release = shown
+	default: // an old kubelet shows nothing, as it may lag behind
+		s.Release = s.GivenRelease
 	}
 }
 
