@@ -3,6 +3,7 @@ module github.com/kubematch/kubematch
 go 1.24.0
 
 require (
+	github.com/go-json-experiment/json v0.0.0-20250223041408-d3c622f1b874
 	github.com/google/cel-go v0.26.0
 	github.com/leanovate/gopter v0.2.11
 	github.com/stretchr/testify v1.10.0

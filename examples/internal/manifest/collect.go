@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"runtime"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +19,7 @@ type piece struct {
 
 	// A piece of JSON is a document, or one item.
 	isItem   bool
-	itemType metav1.TypeMeta // for an item that names none
+	listType metav1.TypeMeta // for an item that names none
 
 	// A piece of YAML is a document, or some of its items under the lines that open it.
 	isYAML    bool
@@ -64,7 +65,7 @@ func (c *collector) finish() error {
 
 func (c *collector) start() {
 	job, done := c.job, make(chan *decoder, 1)
-	go func() { done <- decodeAll(job...) }()
+	go func() { done <- decodeAll(c.loader.typed, job...) }()
 	c.job, c.size, c.running = nil, 0, append(c.running, done)
 }
 
@@ -100,13 +101,16 @@ func (c *collector) accept(e *entry) error {
 		return nil
 	}
 	c.documents, c.items = c.documents+1, 0
-	return c.acceptUntyped(e.itemType)
+	return c.acceptUntyped(e.listType)
 }
 
-func (c *collector) acceptUntyped(itemType metav1.TypeMeta) error {
+func (c *collector) acceptUntyped(listType metav1.TypeMeta) error {
 	for i, item := range c.untyped {
-		e := decodeAll(piece{text: item.text, isItem: true, itemType: itemType}).entries[0]
-		if e.untyped != nil {
+		e := decodeAll(c.loader.typed, piece{text: item.text, isItem: true, listType: listType}).entries[0]
+		switch {
+		case e.untyped != nil && listType.Kind == "":
+			return item.at.wrap(fmt.Errorf("%w: neither it nor its list has a kind", errNoObject))
+		case e.untyped != nil:
 			return item.at.wrap(lacking("kind", item.text))
 		}
 		if err := c.loader.add(e, item.at); err != nil {

@@ -9,6 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/server/fields"
 )
 
 var (
@@ -24,12 +27,12 @@ type entry struct {
 	isItem bool
 	err    error
 
-	objects []decoded // one, or those of a list
+	objects []object.Object // one, or those of a list
 	notes   []note
 	excess  int // see maxExcess
-	// untyped is the text of an item without a kind, and itemType what a list gives such items.
+	// untyped is the text of an item without a kind, and listType that of a list, which such items take.
 	untyped  []byte
-	itemType metav1.TypeMeta
+	listType metav1.TypeMeta
 }
 
 // note is a warning that has yet to be placed.
@@ -49,8 +52,9 @@ type lineError struct {
 
 func (e lineError) Unwrap() error { return e.error }
 
-// decoder turns pieces into entries. It shares nothing, so that several can run at once.
+// decoder turns pieces into entries. Several can run at once.
 type decoder struct {
+	typed   *typedOptions
 	entries []*entry
 	notes   []note // for the next entry
 	room    int    // what the current piece may still expand to
@@ -59,8 +63,8 @@ type decoder struct {
 }
 
 // decodeAll stops at the first fault.
-func decodeAll(pieces ...piece) *decoder {
-	d := &decoder{}
+func decodeAll(typed *typedOptions, pieces ...piece) *decoder {
+	d := &decoder{typed: typed}
 	for _, p := range pieces {
 		d.room = expansion * len(p.text)
 		decode := d.decodeJSON
@@ -123,7 +127,7 @@ func (d *decoder) read(e *entry, p piece) error {
 	if !p.isItem {
 		return d.readAny(e, p.text, typeOf(p.text, metav1.TypeMeta{}), 0)
 	}
-	t := typeOf(p.text, p.itemType)
+	t := typeOf(p.text, p.listType)
 	if t.Kind == "" {
 		e.untyped = p.text
 		_, err := headerOf(p.text)
@@ -132,9 +136,10 @@ func (d *decoder) read(e *entry, p piece) error {
 	return d.readAny(e, p.text, t, 1)
 }
 
-// typeOf reads no further than it must. Faults show when the whole is decoded.
-func typeOf(text []byte, otherwise metav1.TypeMeta) (t metav1.TypeMeta) {
-	_ = eachEntry(text, func(key string, _ int, value []byte) error {
+// typeOf returns the type that an object names, or else that of its list's items. It reads no further
+// than it must. Faults show when the whole is decoded.
+func typeOf(text []byte, list metav1.TypeMeta) (t metav1.TypeMeta) {
+	_ = eachEntry(text, func(key string, value []byte) error {
 		switch key {
 		case "kind":
 			_ = json.Unmarshal(value, &t.Kind)
@@ -147,7 +152,7 @@ func typeOf(text []byte, otherwise metav1.TypeMeta) (t metav1.TypeMeta) {
 		return nil
 	})
 	if t.Kind == "" {
-		return otherwise
+		return metav1.TypeMeta{APIVersion: list.APIVersion, Kind: strings.TrimSuffix(list.Kind, "List")}
 	}
 	return t
 }
@@ -161,9 +166,12 @@ type header struct {
 
 func headerOf(text []byte) (h header, err error) {
 	if len(text) > 0 && text[0] != '{' {
-		return h, fmt.Errorf("%w, but %s", errNoObject, describe(text))
+		return h, fmt.Errorf("%w, but %s", errNoObject, fields.Describe(text))
 	}
-	return h, withPath(kjson.UnmarshalCaseSensitivePreserveInts(text, &h), text, &h)
+	if kjson.UnmarshalCaseSensitivePreserveInts(text, &h) != nil {
+		return h, errors.New("kind and apiVersion must be text")
+	}
+	return h, nil
 }
 
 // lacking is the error for text without a field that every object has.
@@ -176,8 +184,7 @@ func lacking(field string, text []byte) error {
 
 // readAny reads an object, or a list that lies within depth others.
 func (d *decoder) readAny(e *entry, text []byte, t metav1.TypeMeta, depth int) error {
-	itemKind, mayBeList := strings.CutSuffix(t.Kind, "List")
-	if t.Kind != "" && !mayBeList {
+	if t.Kind != "" && !strings.HasSuffix(t.Kind, "List") {
 		return d.readObject(e, text, t)
 	}
 	h, err := headerOf(text)
@@ -195,9 +202,8 @@ func (d *decoder) readAny(e *entry, text []byte, t metav1.TypeMeta, depth int) e
 	case h.Items[0] != '[' && h.Items[0] != 'n':
 		return errors.New("items: must be a list")
 	}
-	itemType := metav1.TypeMeta{APIVersion: t.APIVersion, Kind: itemKind}
-	e.itemType = itemType
-	return eachEntry(h.Items, func(_ string, _ int, item []byte) error {
-		return d.readAny(e, item, typeOf(item, itemType), depth+1)
+	e.listType = t
+	return eachEntry(h.Items, func(_ string, item []byte) error {
+		return d.readAny(e, item, typeOf(item, t), depth+1)
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // jsonCutter cuts a stream into documents and the items of their lists. It heeds only brackets and
@@ -129,14 +131,22 @@ func (c *jsonCutter) next() (stop byte) {
 	return stop
 }
 
-// nesting is how far inside a JSON value some text ends.
+// nesting is how far inside a JSON value some text ends, and what lies before that.
 type nesting struct {
-	depth             int
+	depth, deepest    int
+	entries           int  // mappings in lists
+	last              byte // of the opening brackets, commas and colons
 	inString, escaped bool
 }
 
+var isPunctuation = [256]bool{'"': true, '\\': true, '{': true, '}': true, '[': true, ']': true, ',': true, ':': true}
+
 func (n *nesting) scan(text []byte) (length int, stop byte) {
-	for i, b := range text {
+	for i := 0; i < len(text); i++ {
+		for !n.escaped && i < len(text)-1 && !isPunctuation[text[i]] {
+			i++
+		}
+		b := text[i]
 		if n.inString {
 			n.inString, n.escaped = n.escaped || b != '"', !n.escaped && b == '\\'
 			continue
@@ -145,17 +155,42 @@ func (n *nesting) scan(text []byte) (length int, stop byte) {
 		case '"':
 			n.inString = true
 		case '{', '[':
+			if b == '{' && n.depth > 0 && n.last != ':' {
+				n.entries++
+			}
 			n.depth++
+			n.deepest, n.last = max(n.deepest, n.depth), b
 		case '}', ']':
 			n.depth--
 			if n.depth < 0 {
 				return i + 1, b
 			}
 		case ',', ':':
+			n.last = b
 			if n.depth == 0 {
 				return i + 1, b
 			}
 		}
 	}
 	return len(text), 0
+}
+
+// eachEntry visits the members of an object, repeated ones too, or the elements of an array.
+func eachEntry(text []byte, visit func(key string, value []byte) error) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	opening, err := decoder.ReadToken()
+	isObject := opening.Kind() == '{'
+	for err == nil && decoder.StackDepth() > 0 && decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		var key string
+		if isObject {
+			token, _ := decoder.ReadToken() // A fault shows again in ReadValue.
+			key = token.String()
+		}
+		var value jsontext.Value
+		value, err = decoder.ReadValue()
+		if err == nil {
+			err = visit(key, value)
+		}
+	}
+	return err
 }

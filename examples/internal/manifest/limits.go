@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 )
@@ -37,75 +36,6 @@ var (
 	errExpansion  = fmt.Errorf("with its aliases expanded, and %d bytes for each mapping in a list, the input may grow to at most %d times its size and %d MiB more",
 		entrySize, expansion, maxExcess>>20)
 )
-
-// shape is what must be known of an object's JSON before it is safe to decode.
-type shape struct {
-	entries int // mappings in lists
-	// hugeNumber is set for a value such as 1e-999999999, on which a Quantity would spend minutes.
-	hugeNumber bool
-}
-
-func measure(text []byte) (s shape, err error) {
-	var inList [maxDepth + 1]bool
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch b := text[i]; b {
-		case ' ', '\n', ':', ',':
-		case '{', '[':
-			if depth == maxDepth {
-				return s, errDepth
-			}
-			if b == '{' && inList[depth] {
-				s.entries++
-			}
-			depth++
-			inList[depth] = b == '['
-		case '}', ']':
-			depth = max(depth-1, 0)
-		case '"':
-			length := stringLength(text[i+1:])
-			s.hugeNumber = s.hugeNumber || isHugeNumber(bytes.TrimSpace(text[i+1:][:length]))
-			i += length + 1
-		default:
-			length := numberLength(text[i:])
-			s.hugeNumber = s.hugeNumber || isHugeNumber(text[i:][:length])
-			i += max(length-1, 0)
-		}
-	}
-	return s, nil
-}
-
-// stringLength returns how much of the text comes before the quote that closes a JSON string.
-func stringLength(text []byte) int {
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			return i
-		case '\\':
-			i++
-		}
-	}
-	return len(text)
-}
-
-func numberLength(text []byte) int {
-	for i, b := range text {
-		if (b < '0' || b > '9') && b != '.' && b != '+' && b != '-' && b != 'e' && b != 'E' {
-			return i
-		}
-	}
-	return len(text)
-}
-
-func isHugeNumber(word []byte) bool {
-	const longMantissa, longExponent = 100, 3
-	length := numberLength(word)
-	if length > longMantissa || length < len(word) {
-		return length > longMantissa
-	}
-	e := bytes.LastIndexAny(word, "eE")
-	return e >= 0 && length-e > longExponent
-}
 
 // cappedReader is an io.LimitedReader that fails at its limit, where that one pretends to end.
 type cappedReader struct {

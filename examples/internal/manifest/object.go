@@ -1,175 +1,156 @@
 package manifest
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/fieldpath"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/server/fields"
+	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/release"
 )
 
-// object is what every API type is.
-type object interface {
-	runtime.Object
-	metav1.Object
-}
+var (
+	secret    = corev1.SchemeGroupVersion.WithKind("Secret")
+	configMap = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 
-// decoded is an object with what is known of its kind.
-type decoded struct {
-	object
-	kind  kind
-	known bool
-	// written is the text of an object that is not stored.
-	written []byte
-}
+	errSecretValue = errors.New("a value has the wrong type, and is not shown; those of data must be text in base64, and those of stringData text in quotes")
+)
 
-// isStored tells an object of a dump from one that is only written.
-func isStored(o metav1.Object) bool {
-	created := o.GetCreationTimestamp()
-	return o.GetUID() != "" || !created.IsZero()
+// newTyped returns nil for a kind that has no Go type here.
+func newTyped(kind schema.GroupVersionKind) object.Object {
+	if kind == kinds.Preferred(kinds.NodePool) {
+		return &nodepool.NodePool{}
+	}
+	return fields.New(kind)
 }
 
 func (d *decoder) readObject(e *entry, text []byte, t metav1.TypeMeta) error {
-	s, err := measure(text)
-	if err != nil {
-		return err
-	}
-	if err := d.spend(s.entries * entrySize); err != nil {
-		return err
-	}
-	k, known := kindOf(t)
-	var o object
+	var shape nesting
+	shape.scan(text)
+	kind := t.GroupVersionKind()
+	typed := newTyped(kind)
 	switch {
-	case !known:
-		d.notes = append(d.notes, misspelt(t)...)
-		o, err = decodeUntyped(text, s)
-	case t.APIVersion == "":
-		return fmt.Errorf("%w; a %s's is %s", lacking("apiVersion", text), t.Kind, k.apiVersion)
-	case k.empty == nil || slices.Contains(k.untypedVersions, t.APIVersion):
-		o, err = decodeUntyped(text, s)
-	default:
-		o, err = d.decodeTyped(text, s, t, k)
-		t.APIVersion = k.apiVersion
+	case shape.deepest > maxDepth:
+		return errDepth
+	case shape.entries > maxEntries && typed != nil:
+		return errEntries
+	case kind.Version == "":
+		return fmt.Errorf("%s: %w", t.Kind, lacking("apiVersion, such as v1 or apps/v1", text))
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", t.Kind, err)
+	if err := d.spend(shape.entries * entrySize); err != nil {
+		return err
+	}
+	o := typed
+	if typed == nil || kind == secret || kind == configMap || json.Unmarshal(text, typed, d.typed.strict) != nil || !object.Stored(typed) {
+		u, err := d.decodeWhole(text, kind)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.Kind, err)
+		}
+		o = u
 	}
 	if found := o.GetObjectKind().GroupVersionKind().Kind; found != "" && found != t.Kind {
 		return errTwoKinds
 	}
-	o.GetObjectKind().SetGroupVersionKind(t.GroupVersionKind())
-	o.SetManagedFields(nil)
-	if isStored(o) || !known {
-		text = nil
-	}
-	e.objects = append(e.objects, decoded{o, k, known, text})
+	o.GetObjectKind().SetGroupVersionKind(kind)
+	e.objects = append(e.objects, o)
 	return nil
 }
 
-func decodeUntyped(text []byte, s shape) (*unstructured.Unstructured, error) {
+// decodeWhole keeps what a Go type would lose: nulls, and fields that it lacks.
+func (d *decoder) decodeWhole(text []byte, kind schema.GroupVersionKind) (*unstructured.Unstructured, error) {
 	u := &unstructured.Unstructured{}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(text, &u.Object); err != nil {
+	repeats, err := kjson.UnmarshalStrict(text, &u.Object, kjson.DisallowDuplicateFields)
+	if err != nil {
 		return nil, err
 	}
-	if u.GetAPIVersion() == "v1" {
-		// Secrets and ConfigMaps are only counted.
-		delete(u.Object, "data")
-		delete(u.Object, "stringData")
-		delete(u.Object, "binaryData")
+	for _, repeat := range repeats {
+		d.notes = append(d.notes, note{message: repeat.Error() + "; only the last counts"})
 	}
-	if s.hugeNumber {
-		return u, findHugeAmount(text, false, nil)
+	if u.GetKind() == "" {
+		u.SetGroupVersionKind(kind)
 	}
-	return u, nil
-}
-
-// asWritten returns a manifest in the form that tells a field that is absent from one that is zero
-// or null, as a merge needs it.
-func asWritten(o object, text []byte) object {
-	u, err := decodeUntyped(text, shape{})
-	if err != nil {
-		return o
+	stored := object.Stored(u)
+	if stored {
+		u.SetManagedFields(nil)
 	}
-	u.SetGroupVersionKind(o.GetObjectKind().GroupVersionKind())
-	u.SetNamespace(o.GetNamespace())
-	u.SetName(o.GetName())
-	return u
-}
-
-// decodeTyped fills the kind's Go type as the API server would. An object with a field that is
-// newer than that type comes back as an Unstructured, so that the library can read the field.
-func (d *decoder) decodeTyped(text []byte, s shape, t metav1.TypeMeta, k kind) (object, error) {
-	o := k.empty()
-	if s.entries > maxEntries {
-		return nil, errEntries
+	if stored && (kind == secret || kind == configMap) {
+		u.SetAnnotations(nil) // kubectl apply keeps a copy of the data there.
+		u.Object = map[string]any{"metadata": u.Object["metadata"]}
+		return u, nil
 	}
-	if s.hugeNumber && json.Valid(text) {
-		if err := findFault(text, reflect.TypeOf(o), nil); err != nil {
-			return nil, err
+	typed, preferred := newTyped(kind), kinds.Preferred(kind.GroupKind())
+	if stored && typed == nil && newTyped(preferred) != nil {
+		message := fmt.Sprintf("%s %s is read as %s, whose fields may differ", kind.Kind, kind.Version, preferred.Version)
+		d.notes = append(d.notes, note{message: message, topic: message})
+	}
+	if typed == nil {
+		return u, cmp.Or(fields.Mismatch(u.Object, &metav1.PartialObjectMetadata{}), findHugeAmount(u.Object, false, nil))
+	}
+	// Decoding is the quicker way to see that all is well.
+	if json.Unmarshal(text, typed, d.typed.lenient) != nil {
+		err = fields.Mismatch(u.Object, typed)
+	}
+	if err != nil && kind == secret {
+		return nil, errSecretValue
+	}
+	// Admission checks the fields of what is written, but knows only the built-in kinds.
+	if stored || kind.GroupKind() == kinds.NodePool {
+		for _, field := range fields.Check(u.Object, typed, nil, release.Newest()).Unknown {
+			d.noteUnknown(u, field.Path)
 		}
 	}
-	ignored, err := kjson.UnmarshalStrict(text, o)
-	if err != nil {
-		return nil, withPath(err, text, o)
-	}
-	if t.APIVersion != k.apiVersion {
-		d.noteOn(o, t, fmt.Errorf("apiVersion %s is not served, and was read as %s", t.APIVersion, k.apiVersion))
-	}
-	hasNewer := false
-	for _, fault := range ignored {
-		if isNewerField(t.Kind, fault) {
-			hasNewer = true
-		} else {
-			d.noteOn(o, t, fault)
-		}
-	}
-	if hasNewer {
-		return decodeUntyped(text, shape{})
-	}
-	return o, nil
+	return u, err
 }
 
-// noteOn records what the server would refuse. In a dump it is a sign of another version, which
-// all objects of the kind will show.
-func (d *decoder) noteOn(o metav1.Object, t metav1.TypeMeta, fault error) {
-	n := note{message: fmt.Sprintf("%s %s: %v", t.Kind, o.GetName(), fault), invalid: !isStored(o)}
+// noteUnknown speaks once for all the objects of a dump, where the field is a sign of a later version.
+func (d *decoder) noteUnknown(u *unstructured.Unstructured, path string) {
+	n := note{message: fmt.Sprintf("%s %s: unknown field %q", u.GetKind(), u.GetName(), path), invalid: !object.Stored(u)}
 	if !n.invalid {
-		n.topic = t.Kind + listIndex.ReplaceAllString(fault.Error(), "")
+		n.topic = u.GetKind() + path[strings.LastIndex(path, "]")+1:]
 	}
 	d.notes = append(d.notes, n)
 }
 
-var listIndex = regexp.MustCompile(`\[\d+\]`)
+// resourceLists are the fields that hold quantities, in any kind.
+var resourceLists = []string{"requests", "limits", "capacity", "allocatable", "overhead", "kubeReserved", "systemReserved"}
 
-func isNewerField(kind string, fault error) bool {
-	var field kjson.FieldError
-	if !errors.As(fault, &field) || !strings.HasPrefix(fault.Error(), "unknown field") {
-		return false
+// findHugeAmount looks, in an object without a Go type, for a value such as 1e-999999999, on which
+// the library would spend minutes.
+func findHugeAmount(value any, isAmount bool, at *fieldpath.Path) (err error) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			err = cmp.Or(err, findHugeAmount(value[key], isAmount || slices.Contains(resourceLists, key), at.Child(key)))
+		}
+	case []any:
+		for i, item := range value {
+			err = cmp.Or(err, findHugeAmount(item, isAmount, at.Index(i)))
+		}
+	case string:
+		if isAmount && opensHugeNumber.MatchString(value) {
+			_, err = amount.Parse(strings.TrimSpace(value))
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", at, err)
+		}
 	}
-	path := "." + kind + "." + field.FieldPath()
-	if strings.Contains(path, "[") {
-		path = listIndex.ReplaceAllString(path, "")
-	}
-	return slices.ContainsFunc(newerFields, func(end string) bool { return strings.HasSuffix(path, end) })
+	return err
 }
 
-// newerFields holds how the paths end of the fields that Kubernetes 1.35 to 1.37 added to the
-// kinds that have a Go type here. A path starts with its kind.
-var newerFields = strings.Fields(`
-	.Pod.status.resources .Pod.status.allocatedResources .Pod.status.nodeAllocatableResourceClaimStatuses .Pod.status.volumeHealth
-	.volumeMounts.volumeStatus .allocatedResourcesStatus.resources.message
-	.spec.workloadRef .spec.schedulingGroup .spec.evictionResponders .volumeMounts.bindMountOptions .httpGet.protocol .grpc.mode
-	.emptyDir.mode .secret.defaultUser .configMap.defaultUser .projected.defaultUser .downwardAPI.defaultUser
-	.items.user .serviceAccountToken.user .clusterTrustBundle.user .podCertificate.user .podCertificate.userAnnotations
-	.Node.status.declaredFeatures .Node.spec.podPreemptionPolicy .nodeInfo.runningInUserNamespace
-	.Job.spec.scheduling .jobTemplate.spec.scheduling .HorizontalPodAutoscaler.status.conditions.observedGeneration
-	.status.healthStatus .CSINode.status .CSIDriver.spec.preventPodSchedulingIfMissing .CSIDriver.spec.serviceAccountTokenInSecrets
-	.ResourceSlice.spec.partitionTypeAttribute .skipNodeOperations .devices.nodeAllocatableResourceMappings .devices.nodeAllocatableResources
-	.bools .ints .strings .versions .consumesCounters.compatibilityGroups .exactly.derivedAttributes .firstAvailable.derivedAttributes`)
+var opensHugeNumber = regexp.MustCompile(`^\s*[-+]?([\d.]{100}|[\d.]*[eE][-+]?\d{3,}\s*$)`)

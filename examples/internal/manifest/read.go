@@ -19,6 +19,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubematch/kubematch/internal/api/object"
 )
 
 // Loader gathers the objects of several files. The zero value is ready to use.
@@ -28,11 +30,13 @@ type Loader struct {
 	// Progress, if set, is called after each object with the number read so far.
 	Progress func(objects int)
 
-	objects   []located
+	typed     *typedOptions
+	objects   []*located
 	skipped   map[string]int
 	warnings  []Warning
-	said      map[string]bool  // the notes that are given only once
-	generated map[identity]int // how many names each generateName has given
+	said      map[string]bool    // the notes that are given only once
+	generated map[object.Key]int // how many names each generateName has given
+	scheduler *located
 	count     int
 	excess    int // see maxExcess
 }
@@ -82,12 +86,21 @@ func (l *Loader) readPath(path string, stdin io.Reader) error {
 	if path != "-" && err == nil && info.IsDir() {
 		return l.ReadFolder(path, os.DirFS(path))
 	}
+	if slices.Contains(kustomizations, filepath.Base(path)) {
+		return needsKustomize(filepath.Dir(path))
+	}
 	f, err := Open(path, stdin)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
 	return l.Read(f.Name(), f)
+}
+
+var kustomizations = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+func needsKustomize(folder string) error {
+	return fmt.Errorf("%s: the folder has a kustomization, which changes what its files say; run kubectl kustomize %[1]s | explain -", folder)
 }
 
 // ReadFolder reads the .yaml, .yml and .json files at any depth, but no hidden ones. A file that
@@ -97,11 +110,17 @@ func (l *Loader) ReadFolder(name string, folder fs.FS) error {
 	found := false
 	err := fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
 		hidden := path != "." && strings.HasPrefix(filepath.Base(path), ".")
+		holds := func(file string) bool {
+			_, err := fs.Stat(folder, filepath.ToSlash(filepath.Join(path, file)))
+			return err == nil
+		}
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", name, err)
 		case hidden && entry.IsDir():
 			return fs.SkipDir
+		case entry.IsDir() && slices.ContainsFunc(kustomizations, holds):
+			return needsKustomize(filepath.Join(name, path))
 		case hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
 			return nil
 		}
@@ -153,7 +172,12 @@ var opensJSON = regexp.MustCompile(`^[\s\[]*\{\s*["/]`)
 
 func (l *Loader) read(name string, r io.Reader) (documents int, err error) {
 	const bufferSize = 64 << 10
-	text := bufio.NewReaderSize(&cappedReader{r: r, left: maxFileSize}, bufferSize)
+	if l.typed == nil {
+		l.typed = &typedOptions{sharingOptions(true), sharingOptions(false)}
+		l.skipped, l.said, l.generated = map[string]int{}, map[string]bool{}, map[object.Key]int{}
+	}
+	logs := &withoutLogs{r: bufio.NewReaderSize(&cappedReader{r: r, left: maxFileSize}, bufferSize)}
+	text := bufio.NewReaderSize(logs, bufferSize)
 	f := &collector{loader: l, name: name}
 	opening, err := text.Peek(4096)
 	switch {
@@ -168,6 +192,9 @@ func (l *Loader) read(name string, r io.Reader) (documents int, err error) {
 	}
 	if err == nil {
 		err = f.finish()
+	}
+	if logs.found {
+		l.warn(note{message: "kubectl cluster-info dump leaves out some kinds, and most namespaces unless given --all-namespaces; -cluster reads them all"}, position{file: name})
 	}
 	return f.documents, err
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubematch/kubematch/internal/api/newer"
 )
@@ -111,7 +112,14 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{cpu("1e999999999"), "the exponent of quantity"},
 		{cpu(`"1e-999999999"`), "the exponent of quantity"},
 		{cpu(`"` + strings.Repeat("9", 1<<20) + `Ki"`), "at most 128 characters"},
-		{jsonHead + `"spec":{"overhead":{"cpu":1e-999999999,"cpu":1}}}`, "the exponent of quantity"},
+		{jsonHead + `"x":1,"metadata":{"uid":"u"},"spec":{"overhead":{"cpu":"1e-999999999"}}}`, "spec.overhead[cpu]: the exponent of quantity"},
+		{podB + "  uid: b\nspec: {priority: high}", "f:1: document 1: Pod: spec.priority: must be a whole number"},
+		{"apiVersion: v1\nkind: ConfigMap\ndata: {port: 80}", "ConfigMap: data[port]: must be text"},
+		{"apiVersion: x.io/v1\nkind: X\nmetadata: {name: 1}", "X: metadata.name: must be text"},
+		{"kind: [a]", "kind and apiVersion must be text"},
+		{schedulerConfig + "---\n" + schedulerConfig, "there is another at f:1"},
+		{jsonA + "\n" + logStart + "a ====\nline\n" + jsonB, "the dump ends early"},
+		{jsonA + "\n" + logOf("a", "one\n") + "{\"a\" 1}", "f:5: document 2: invalid JSON"},
 		{cpu(".inf"), "put it in quotes"},
 		{podB + "---\n" + podB + " x: [", "document 2: invalid YAML"},
 		{podB + "\tlabels: {}", "not tabs"},
@@ -149,17 +157,15 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	const first = "f:1: document 1"
 	for text, want := range map[string]Warning{
-		podB + "spec: {nodeselector: {a: b}}":     {first, `Pod b: unknown field "spec.nodeselector"`, true},
-		podB + "  name: c":                        {"f:5: document 1", `"name" is given twice, and only the last counts`, false},
-		podB + "  labels: {on: a}":                {first, "YAML reads a key as true; if it is text such as on or no, put it in quotes", false},
-		podB + "---\n" + podB:                     {"f:6: document 2", "Pod b replaces the one at f:1: document 1", false},
-		podB + "  namespace: Shop":                {first, `Pod b: no namespace can be named "Shop"; use at most 63 lower-case letters, digits and dashes`, true},
-		"apiVersion: apps/v1\nkind: deployment":   {first, "the kind deployment is unknown and was skipped; did you mean Deployment?", true},
-		"apiVersion: apps/v1\nkind: Deploymnet":   {first, "the kind Deploymnet is unknown and was skipped; did you mean Deployment?", true},
-		"apiVersion: apps/v1\nkind: Deploy":       {first, "apps/v1 has no kind Deploy, so the object was skipped", true},
-		"kind: \uff30\uff4f\uff44":                {first, `no kind can be named "\uff30\uff4f\uff44", so the object was skipped`, true},
-		"# nothing":                               {"f", "holds no objects", true},
-		strings.Replace(podB, "v1", "apps/v1", 1): {first, "Pod b: apiVersion apps/v1 is not served, and was read as v1", true},
+		"apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: p}\nspec: {limit: {}}": {first, `NodePool p: unknown field "spec.limit"`, true},
+		"apiVersion: resource.k8s.io/v1beta1\nkind: DeviceClass\nmetadata: {name: c, uid: c}": {first, "DeviceClass v1beta1 is read as v1, whose fields may differ", false},
+		jsonHead + `"metadata":{"name":"a","name":"b"}}`:                                      {first, `duplicate field "metadata.name"; only the last counts`, false},
+
+		podB + "  name: c":                  {"f:5: document 1", `"name" is given twice, and only the last counts`, false},
+		podB + "  labels: {on: a}":          {first, "YAML reads a key as true; if it is text such as on or no, put it in quotes", false},
+		podB + "---\n" + podB:               {"f:6: document 2", "Pod b replaces the one at f:1: document 1", false},
+		"apiVersion: apps/v1\nkind: Deploy": {first, `apps/v1 has no kind "Deploy", so the object was skipped`, true},
+		"# nothing":                         {"f", "holds no objects", true},
 
 		// The pods of a later version's dump all have the field.
 		podB + "  uid: b\nlater: 1\n---\n" + podHead + "later: 1\nmetadata: {name: a, uid: a}": {first, `Pod b: unknown field "later"`, false},
@@ -168,17 +174,132 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestUnrelatedKindsArePassedOnOrCounted(t *testing.T) {
-	set := mustRead(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {key: 1}\n---\nkind: Secret\n---\napiVersion: longhorn.io/v1beta2\nkind: Node")
-	assert.Equal(t, map[string]int{"Secret": 1, "Node": 1}, set.Skipped)
-	assert.Empty(t, set.Warnings)
+func TestAWrittenObjectIsPassedOnWhole(t *testing.T) {
+	for _, text := range []string{
+		podB + "  namespace: Shop\nspec: {nodeselector: {a: b}, affinity: null, priority: 3}",
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: b, namespace: Shop}\nstringData: {key: a}",
+		"apiVersion: extensions/v1beta1\nkind: Ingress\nmetadata: {name: b, namespace: Shop}\nspec: {backend: {}}",
+		"apiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: b, namespace: Shop}",
+		"apiVersion: longhorn.io/v1beta2\nkind: Node\nmetadata: {name: b, namespace: Shop}\nspec: {limits: {size: 1e3x}}",
+	} {
+		want := &unstructured.Unstructured{}
+		require.NoError(t, utilyaml.Unmarshal([]byte(text), &want.Object))
+		set := mustRead(t, "# one\n"+text)
+		assert.Equal(t, []runtime.Object{want}, set.Objects)
+		assert.Equal(t, map[string]string{want.GetKind() + "/Shop/b": "f:2: document 1"}, set.Places)
+		assert.Empty(t, set.Warnings)
+		assert.Empty(t, All[*corev1.Node](set))
+	}
+}
+
+func TestAnEditedDumpIsNotMisread(t *testing.T) {
+	for text, want := range map[string]string{
+		"apiVersion: v1, kind: NODE, metadata: {":                 `v1 has no kind "NODE", so the object was skipped; did you mean v1 Node?`,
+		"apiVersion: apps/v1, kind: Pod, metadata: {":             "did you mean v1 Pod?",
+		"apiVersion: karpenter.sh/v1, kind: NodePol, metadata: {": "did you mean karpenter.sh/v1 NodePool?",
+		"apiVersion: apps/v1, kind: Deploy, metadata: {":          `apps/v1 has no kind "Deploy"`,
+		"apiVersion: x.io/v1, kind: \uff30, metadata: {":          `x.io/v1 has no kind "\uff30"`,
+		"apiVersion: v1, kind: Pod, metadata: {namespace: Shop,":  `no namespace can be named "Shop"`,
+	} {
+		warnings := mustRead(t, "{"+text+" name: a, uid: a}}\n---\n{"+text+" name: b, uid: b}}").Warnings
+		require.Len(t, warnings, 1, text)
+		assert.Contains(t, warnings[0].Message, want)
+	}
+	assert.Empty(t, mustRead(t, "{apiVersion: longhorn.io/v1, kind: Node, metadata: {name: a, uid: a}}").Warnings)
+}
+
+func TestAConfigurationWithoutANameIsCounted(t *testing.T) {
+	assert.Equal(t, map[string]int{"Cluster": 1}, mustRead(t, "apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster").Skipped)
+}
+
+func TestASecretsDataIsNeitherKeptNorShown(t *testing.T) {
+	const head = "apiVersion: v1\nkind: Secret\n"
+	set := mustRead(t, head+"metadata: {name: s, uid: s, annotations: {last-applied: aGk=}}\ndata: {key: aGk=}")
 	assert.Equal(t, []runtime.Object{&unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "s", "namespace": "default"},
+		"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": "s", "namespace": "default", "uid": "s"},
 	}}}, set.Objects)
+	for _, body := range []string{"stringData: {pin: 4711}", "data: pin4711"} {
+		_, err := read(head + body)
+		require.ErrorIs(t, err, errSecretValue)
+		assert.NotContains(t, err.Error(), "4711")
+	}
+}
+
+func TestOnlyANamespacedKindGetsANamespace(t *testing.T) {
+	set := mustRead(t, `
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a, namespace: chart}}
+---
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: b}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: c, uid: c}}
+---
+{apiVersion: x.io/v1, kind: Stored, metadata: {name: d, uid: d}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: e, uid: e}}
+---
+{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: f, uid: f}}
+---
+{apiVersion: x.io/v1, kind: Written, metadata: {name: g}}`)
+	var names []string
+	for _, o := range set.Objects {
+		names = append(names, o.(metav1.Object).GetNamespace()+"/"+o.(metav1.Object).GetName())
+	}
+	assert.Equal(t, []string{"/a", "/b", "/c", "/d", "default/e", "default/f", "default/g"}, names)
+	assert.Equal(t, "[ClusterRole.rbac.authorization.k8s.io Namespace Stored.x.io]", fmt.Sprint(set.ClusterWide))
+}
+
+const schedulerConfig = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nparallelism: 2\n"
+
+func TestASchedulerConfigurationIsSetApart(t *testing.T) {
+	set := mustRead(t, podB+"---\n"+schedulerConfig)
+	assert.Len(t, set.Objects, 1)
+	assert.YAMLEq(t, schedulerConfig, string(set.SchedulerConfig))
+	assert.Equal(t, "f:6: document 2", set.SchedulerConfigAt)
+}
+
+func logOf(container, lines string) string {
+	rest := container + " of pod kube-system/a ====\n"
+	return logStart + rest + lines + logEnd + rest
+}
+
+func TestTheLogsOfAClusterInfoDumpArePassedOver(t *testing.T) {
+	logs := logOf("a", jsonHead+`"metadata":{"name":"logged"}}`+"\n\x00---\n"+logOf("other", "")) + logOf("b", "") + logOf("c", "no line break")
+	long := logOf("d", strings.Repeat("x", 128<<10-10)) + logOf("e", strings.Repeat("x", 200<<10)+"\n")
+	for _, text := range []string{
+		jsonA + "\n" + logs + jsonB + "\n" + long,
+		podA + "# " + logStart + "\n" + logs + "---\n" + podB,
+		strings.ReplaceAll(jsonA+"\n"+logs+jsonB, "\n", "\r\n"),
+	} {
+		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+			var l Loader
+			require.NoError(t, l.Read("f", r))
+			assert.Len(t, l.Set().Objects, 2)
+			require.Len(t, l.Set().Warnings, 1)
+			assert.Contains(t, l.Set().Warnings[0].Message, "--all-namespaces")
+		}
+	}
+}
+
+func TestASupportBundlesOtherFilesAreSkipped(t *testing.T) {
+	bundle := fstest.MapFS{"pods.json": {Data: []byte(`{"kind":"PodList","apiVersion":"v1","items":[{` + bodyA + "]}")}}
+	others := []string{`{"metadata":{},"items":[{` + bodyB + "]}", `[{"verbs":["get"]}]`, `["an error"]`, `{"info":{}}`, `[{"kind":"Pod","name":"pods"}]`}
+	for i, text := range others {
+		bundle[fmt.Sprint(i, ".json")] = &fstest.MapFile{Data: []byte(text)}
+	}
+	var l Loader
+	require.NoError(t, l.ReadFolder("d", bundle))
+	assert.Len(t, l.Set().Objects, 1)
+	assert.Len(t, l.Set().Warnings, len(others))
+}
+
+func TestAKustomizationIsRefused(t *testing.T) {
+	folder := fstest.MapFS{"prod/a-patch.yaml": {Data: []byte(podHead)}, "prod/kustomization.yml": {Data: []byte("resources: []")}}
+	require.ErrorContains(t, new(Loader).ReadFolder("d", folder), "run kubectl kustomize "+filepath.Join("d", "prod")+" | explain -")
+	require.ErrorContains(t, new(Loader).ReadPaths([]string{"kustomization.yaml"}, nil), "run kubectl kustomize . | explain -")
 }
 
 func TestNewerFieldsAreKept(t *testing.T) {
-	set := mustRead(t, "apiVersion: v1\nkind: Node\nmetadata: {name: a}\nstatus: {declaredFeatures: [X], allocatable: {cpu: 2}}")
+	set := mustRead(t, "apiVersion: v1\nkind: Node\nmetadata: {name: a, uid: a}\nstatus: {declaredFeatures: [X], allocatable: {cpu: 2}}")
 	assert.Empty(t, set.Warnings)
 	features, err := newer.Field[[]string](set.Objects[0], "status", "declaredFeatures")
 	require.NoError(t, err)
@@ -202,6 +323,7 @@ func TestGeneratedNamesStayApart(t *testing.T) {
 	pod := podHead + "metadata: {generateName: run-}\n---\n"
 	set := mustRead(t, pod+pod)
 	require.Len(t, set.Objects, 2)
+	assert.Equal(t, "run-", All[*corev1.Pod](set)[1].GenerateName)
 	assert.Equal(t, "run-2", All[*corev1.Pod](set)[1].Name)
 }
 
@@ -213,10 +335,10 @@ func TestLongListsAreReadInBatches(t *testing.T) {
 		for i := range items {
 			list.WriteString(asItem(indent, fmt.Sprintf("metadata:\n  name: p%d\n  annotations:\n    note: |\n      - %s\n# comment", i, padding)))
 		}
-		set := mustRead(t, "apiVersion: v1\nitems:\n"+list.String()+indent+"- {metadata: {name: z}, x: 1}\nkind: PodList\n")
+		set := mustRead(t, "apiVersion: v1\nitems:\n"+list.String()+indent+"- {metadata: {name: z}}\nkind: PodList\n")
 		assert.Len(t, set.Objects, items+1)
 		where := fmt.Sprintf("f:%d: document 1, item %d", items*linesPerItem+3, items+1)
-		assert.Equal(t, []Warning{{where, `Pod z: unknown field "x"`, true}}, set.Warnings)
+		assert.Equal(t, where, set.Places["Pod/default/z"])
 	}
 }
 
@@ -230,7 +352,7 @@ func (e endless) Read(p []byte) (int, error) {
 func TestOversizedInputIsRefusedEarly(t *testing.T) {
 	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
 	repeated := func(size, times int) string {
-		return "kind: A\na: &a " + strings.Repeat("x", size) + "\nb: " + list("*a", times) + "\n---\n"
+		return "apiVersion: x.io/v1\nkind: A\na: &a " + strings.Repeat("x", size) + "\nb: " + list("*a", times) + "\n---\n"
 	}
 	for name, r := range map[string]io.Reader{
 		"one line":   endless("x"),

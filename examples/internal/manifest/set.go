@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -10,50 +11,50 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 )
 
 // Set is what was read.
 type Set struct {
 	// Objects are sorted by namespace, name and kind, so their order does not depend on that of the
-	// files, except that two of one name keep theirs. An object has its Go type if that holds all its
-	// fields and it is the first of its name, and is otherwise an Unstructured.
+	// files, except that two of one name keep theirs. They share parts, and must not be changed.
+	//
+	// One that is only written is an Unstructured, with all that its file says. One that is stored has
+	// its Go type if that holds all its fields. A stored Secret or ConfigMap has only metadata.
 	Objects []runtime.Object
-	// ClusterWide holds the kinds among them that have no namespace.
+	// Places holds the file and line of each written object, by the text of its [object.Key].
+	Places map[string]string
+	// ClusterWide holds the kinds without a namespace that the input seems to list. A Namespace or a
+	// CustomResourceDefinition that is only written does not count, since a chart brings just its own.
 	ClusterWide []schema.GroupKind
 	// Skipped counts, for each kind that is not known, those that were left out for want of a name,
-	// as a Kustomization is. With a name any kind is kept, since a quota may count it.
+	// as a tool's configuration is.
 	Skipped  map[string]int
 	Warnings []Warning
-}
 
-type identity struct{ namespace, name, kind, group string }
-
-func (a identity) compare(b identity) int {
-	if c := strings.Compare(a.namespace, b.namespace); c != 0 {
-		return c
-	}
-	if c := strings.Compare(a.name, b.name); c != 0 {
-		return c
-	}
-	return cmp.Or(strings.Compare(a.kind, b.kind), strings.Compare(a.group, b.group))
+	// SchedulerConfig is the JSON of a KubeSchedulerConfiguration among the files, if there is one.
+	SchedulerConfig   []byte
+	SchedulerConfigAt string
 }
 
 type located struct {
-	object
-	identity
-	scope   scope
-	written []byte
-	at      position
+	object.Object
+	key object.Key
+	at  position
+}
+
+func compareKeys(a, b *object.Key) int {
+	if c := strings.Compare(a.Namespace, b.Namespace); c != 0 {
+		return c
+	}
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind), strings.Compare(a.Group, b.Group))
 }
 
 func (l *Loader) add(e *entry, at position) error {
-	if l.skipped == nil {
-		l.skipped, l.said, l.generated = map[string]int{}, map[string]bool{}, map[identity]int{}
-	}
 	l.excess += e.excess
 	switch {
 	case e.err != nil:
@@ -83,7 +84,7 @@ func (l *Loader) warn(n note, at position) {
 	l.warnings = append(l.warnings, Warning{at.String(), n.message, n.invalid})
 }
 
-func (l *Loader) keep(o decoded, at position) error {
+func (l *Loader) keep(o object.Object, at position) error {
 	l.count++
 	if l.count > maxObjects {
 		return errObjects
@@ -91,102 +92,87 @@ func (l *Loader) keep(o decoded, at position) error {
 	if l.Progress != nil {
 		l.Progress(l.count)
 	}
-	gvk := o.GetObjectKind().GroupVersionKind()
-	id := identity{name: o.GetName(), kind: gvk.Kind, group: gvk.Group}
-	if o.kind.scope == namespaced {
-		id.namespace = cmp.Or(o.GetNamespace(), l.Namespace, metav1.NamespaceDefault)
+	key := object.Key{GroupKind: o.GetObjectKind().GroupVersionKind().GroupKind(), Name: o.GetName()}
+	info, known := kinds.Lookup(key.GroupKind)
+	if info.Namespaced || !known && (o.GetNamespace() != "" || !object.Stored(o)) {
+		key.Namespace = object.Namespace(cmp.Or(o.GetNamespace(), l.Namespace))
+	}
+	if key.Name+o.GetGenerateName() == "" || object.Stored(o) {
+		l.checkNames(o.GetObjectKind().GroupVersionKind(), key, at)
 	}
 	switch {
-	case id.name != "":
+	case key.Kind == "KubeSchedulerConfiguration" && l.scheduler != nil:
+		return fmt.Errorf("a scheduler has one configuration, and there is another at %s", l.scheduler.at)
+	case key.Kind == "KubeSchedulerConfiguration":
+		l.scheduler = &located{Object: o, at: at}
+		return nil
+	case key.Name != "":
 	case o.GetGenerateName() != "":
-		id.name = o.GetGenerateName()
-		l.generated[id]++
-		id.name += strconv.Itoa(l.generated[id])
-	case o.known:
-		return errors.New(id.kind + ": metadata.name is missing")
+		key.Name = o.GetGenerateName()
+		l.generated[key]++
+		key.Name += strconv.Itoa(l.generated[key])
+	case known:
+		return errors.New(key.Kind + ": metadata.name is missing")
 	default:
-		l.skipped[id.kind]++
+		l.skipped[key.Kind]++
 		return nil
 	}
-	o.SetName(id.name)
-	o.SetNamespace(id.namespace)
-	l.checkNamespace(id, at)
-	l.objects = append(l.objects, located{o.object, id, o.kind.scope, o.written, at})
+	o.SetName(key.Name)
+	o.SetNamespace(key.Namespace)
+	l.objects = append(l.objects, &located{o, key, at})
 	return nil
-}
-
-func (l *Loader) checkNamespace(id identity, at position) {
-	name := id.namespace
-	if id.kind == "Namespace" && id.group == "" {
-		name = id.name
-	}
-	topic := "namespace " + name
-	if name == "" || l.said[topic] {
-		return
-	}
-	l.said[topic] = true
-	if len(validation.IsDNS1123Label(name)) > 0 {
-		message := fmt.Sprintf("%s %s: no namespace can be named %+q; use at most 63 lower-case letters, digits and dashes", id.kind, id.name, name)
-		l.warn(note{message: message, invalid: true}, at)
-	}
 }
 
 // Set returns what has been read so far.
 func (l *Loader) Set() Set {
-	order := make([]int, len(l.objects))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(i, j int) int { return cmp.Or(l.objects[i].compare(l.objects[j].identity), i-j) })
-
-	set := Set{Objects: make([]runtime.Object, 0, len(order)), Skipped: l.skipped, Warnings: slices.Clip(l.warnings)}
+	slices.SortStableFunc(l.objects, func(a, b *located) int { return compareKeys(&a.key, &b.key) })
+	set := Set{Objects: make([]runtime.Object, 0, len(l.objects)), Places: map[string]string{}, Skipped: l.skipped, Warnings: slices.Clip(l.warnings)}
 	earlier := &located{}
-	for _, i := range order {
-		o := &l.objects[i]
-		// A manifest after a dumped object is a change to it. Any other repeat may be a slip.
-		if o.identity == earlier.identity && (isStored(o) || !isStored(earlier)) {
-			message := fmt.Sprintf("%s %s replaces the one at %s", o.kind, o.name, earlier.at)
+	for _, o := range l.objects {
+		stored, kind := object.Stored(o.Object), o.key.GroupKind
+		// A manifest after a dumped object is a change to it. Any other repeat may be a mistake.
+		if o.key == earlier.key && (stored || !object.Stored(earlier.Object)) {
+			message := fmt.Sprintf("%s %s replaces the one at %s", kind.Kind, o.key.Name, earlier.at)
 			set.Warnings = append(set.Warnings, Warning{Where: o.at.String(), Message: message})
 		}
-		if o.identity == earlier.identity && o.written != nil {
-			o.object = asWritten(o.object, o.written)
+		if !stored {
+			set.Places[o.key.String()] = o.at.String()
 		}
-		gk := schema.GroupKind{Group: o.group, Kind: o.kind}
-		if o.scope == clusterWide && !slices.Contains(set.ClusterWide, gk) {
-			set.ClusterWide = append(set.ClusterWide, gk)
+		isChartsOwn := !stored && (kind == kinds.Namespace || kind == kinds.CustomResourceDefinition)
+		if o.key.Namespace == "" && !isChartsOwn && !slices.Contains(set.ClusterWide, kind) {
+			set.ClusterWide = append(set.ClusterWide, kind)
 		}
-		set.Objects, earlier = append(set.Objects, o.object), o
+		set.Objects, earlier = append(set.Objects, o.Object), o
+	}
+	if l.scheduler != nil {
+		set.SchedulerConfig, _ = json.Marshal(l.scheduler.Object) // It was read from JSON.
+		set.SchedulerConfigAt = l.scheduler.at.String()
 	}
 	return set
 }
 
-// All returns the set's objects of one type, such as *corev1.Node, without the fields that are
-// newer than the type. Of two with one name the later counts.
-func All[T metav1.Object](set Set) []T {
-	var all []T
+// All returns the set's objects of one type, such as *corev1.Node, without the fields that the type
+// lacks. Of two with one name the later counts.
+func All[P interface {
+	*T
+	metav1.Object
+}, T any](set Set) []P {
+	var all []P
+	name := reflect.TypeFor[T]().Name()
 	for _, o := range set.Objects {
-		typed, ok := as[T](o)
-		if !ok {
+		kind := o.GetObjectKind().GroupVersionKind()
+		if _, known := kinds.Lookup(kind.GroupKind()); !known || kind.Kind != name {
 			continue
 		}
-		if last := len(all) - 1; last >= 0 && all[last].GetName() == typed.GetName() && all[last].GetNamespace() == typed.GetNamespace() {
+		converted, err := object.As[T](o)
+		if err != nil {
+			continue // Reading has checked each version that is served.
+		}
+		typed, last := P(converted), len(all)-1
+		if last >= 0 && all[last].GetName() == typed.GetName() && all[last].GetNamespace() == typed.GetNamespace() {
 			all = all[:last]
 		}
 		all = append(all, typed)
 	}
 	return all
-}
-
-func as[T metav1.Object](o runtime.Object) (typed T, ok bool) {
-	u, isUntyped := o.(*unstructured.Unstructured)
-	if !isUntyped {
-		typed, ok = o.(T)
-		return typed, ok
-	}
-	k := kinds[u.GetKind()]
-	if k.empty == nil || k.apiVersion != u.GetAPIVersion() || u.GetKind() != reflect.TypeFor[T]().Elem().Name() {
-		return typed, false
-	}
-	typed, ok = k.empty().(T)
-	return typed, ok && runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, typed) == nil
 }
