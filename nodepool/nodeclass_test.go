@@ -268,9 +268,13 @@ func TestAWSLaunchesAnOrdinaryTypeWhileOneWouldDo(t *testing.T) {
 			bought = append(bought, claim.InstanceType)
 		}
 		assert.Equal(t, c.want, strings.Join(bought, " "), name)
+		config.Objects = []runtime.Object{ec2NodeClass("status: {capacityReservations: [{id: r}]}")}
 		cheapest, _, _ := orPanic(pt.Planner(t, config).Place(pods[0])).Candidates.Cheapest()
 		assert.Equal(t, bought[0], cheapest, name)
 	}
+	config := withPool(poolOfClass(ec2Class))
+	config.Catalog = pt.Catalog(t, awsTypes(nil))
+	assert.Equal(t, "general: g.xlarge m.metal m.xlarge", placementSummary(t, config, web()), "the NodeClaim lists them all")
 }
 
 func TestWhatAClassLeavesOpen(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // Placement is the node that would be launched for one pod.
 type Placement struct {
 	Pool string `json:"pool"`
-	// Candidates is every type that would serve, less those that AWS passes over.
+	// Candidates is every type that would serve, less those that AWS passes over if the pool's class is given.
 	// The cloud provider launches the cheapest that it can get.
 	Candidates instancetype.Candidates `json:"candidates"`
 	// Requirements and Requests are those of the NodeClaim, less its list of types. Requests

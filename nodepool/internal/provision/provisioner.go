@@ -156,7 +156,9 @@ func (p *Provisioner) Place(pod *PodData, requests Resources) (Option, bool) {
 	for o := range p.Options(pod) {
 		if o.Filter(Request{Resources: requests, Remaining: &o.Pool.Remaining, FirstPod: true}) {
 			o.Reserve()
-			o.KeepPreferred()
+			if o.Pool.ClassGiven { // without it, the answer is the NodeClaim's list, as Karpenter's core gives it
+				o.KeepPreferred()
+			}
 			return o, true
 		}
 	}
