@@ -159,7 +159,7 @@ func TestWarnings(t *testing.T) {
 	for text, want := range map[string]Warning{
 		"apiVersion: karpenter.sh/v1\nkind: NodePool\nmetadata: {name: p}\nspec: {limit: {}}": {first, `NodePool p: unknown field "spec.limit"`, true},
 		"apiVersion: resource.k8s.io/v1beta1\nkind: DeviceClass\nmetadata: {name: c, uid: c}": {first, "DeviceClass v1beta1 is read as v1, whose fields may differ", false},
-		jsonHead + `"metadata":{"name":"a","name":"b"}}`:                                      {first, `duplicate field "metadata.name"; only the last counts`, false},
+		jsonHead + `"metadata":{"uid":"a","name":"a","name":"b"}}`:                            {first, `duplicate field "metadata.name"; only the last counts`, false},
 
 		podB + "  name: c":                  {"f:5: document 1", `"name" is given twice, and only the last counts`, false},
 		podB + "  labels: {on: a}":          {first, "YAML reads a key as true; if it is text such as on or no, put it in quotes", false},

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,7 +30,7 @@ func sharingOptions(strict bool) json.Options {
 			return err
 		}),
 	)
-	plain := json.JoinOptions(json.RejectUnknownMembers(strict), jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(own))
+	plain := json.JoinOptions(json.RejectUnknownMembers(strict), json.WithUnmarshalers(own))
 	return json.JoinOptions(plain, json.WithUnmarshalers(json.JoinUnmarshalers(own,
 		shared[map[string]string](plain), shared[[]metav1.OwnerReference](plain),
 		shared[[]corev1.EnvVar](plain), shared[corev1.ResourceRequirements](plain), shared[corev1.ResourceList](plain),
