@@ -1,13 +1,13 @@
 package affinity
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/selector"
@@ -68,7 +68,7 @@ func (r *PodRules) compileTerm(t PodTerm, pod *corev1.Pod, term *corev1.PodAffin
 	t.namespaceSelector = r.compileSelector(term.NamespaceSelector, t.Field, "namespaceSelector")
 	t.namespaces = sortedSet(term.Namespaces)
 	if len(t.namespaces) == 0 && term.NamespaceSelector == nil {
-		t.namespaces = []string{cmp.Or(pod.Namespace, metav1.NamespaceDefault)}
+		t.namespaces = []string{object.Namespace(pod.Namespace)}
 	}
 	return t
 }

@@ -1,13 +1,12 @@
 package affinity
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -63,5 +62,5 @@ func (t PodTerm) InScope(namespace string, namespaceLabels map[string]string) bo
 
 // Matches reports whether the term selects another pod, given the labels of that pod's namespace.
 func (t PodTerm) Matches(pod *corev1.Pod, namespaceLabels map[string]string) bool {
-	return pod != nil && t.pods.Matches(pod.Labels) && t.InScope(cmp.Or(pod.Namespace, metav1.NamespaceDefault), namespaceLabels)
+	return pod != nil && t.pods.Matches(pod.Labels) && t.InScope(object.Namespace(pod.Namespace), namespaceLabels)
 }

@@ -55,6 +55,11 @@ func TestRepair(t *testing.T) {
 		{"at the pod level too", "{type: Pod, max: {cpu: 1}}", "cpu=2; pod cpu=/4 memory=/1Gi", "cpu=999m; pod cpu=/1 memory=/1Gi"},
 		{"unless the ranges allow only Guaranteed", "{type: Container, maxLimitRequestRatio: {cpu: 1, memory: 1}}", "cpu=1/2 memory=/1Gi", "cpu=2/2 memory=/1Gi"},
 		{"a Guaranteed pod stays so", "{type: Container, max: {cpu: 1}}", "cpu=2/2 memory=/1Gi", "cpu=1/1 memory=/1Gi"},
+		{"a container that is not needed for a Pod minimum gains nothing", "{type: Pod, min: {cpu: 4}}", "cpu=3/6; ", "cpu=4/6; "},
+		{
+			"a value is given back again once another has made room", "{type: Container, min: {cpu: 2m}}, {type: Pod, min: {cpu: 4m}, max: {cpu: 6m}, maxLimitRequestRatio: {cpu: 1}}",
+			"cpu=4m/6m; cpu=9m/2m; ", "cpu=2m/4m; cpu=2m/2m; ",
+		},
 		{"a negative amount", "", "cpu=-1", "cpu=0"},
 		{"an amount beyond all suffixes", "{type: Pod, min: {memory: 1e30}}", "memory=1", "memory=1e30"},
 	} {

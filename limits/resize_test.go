@@ -31,6 +31,7 @@ func TestResize(t *testing.T) {
 		{"a minimum lifts both", "{type: Container, min: {cpu: 100m}}", "cpu=200m/600m", "cpu=10m", "cpu=100m/300m"},
 		{"no limit is added", "", "cpu=1", "cpu=2 memory=1Gi", "cpu=2 memory=1Gi"},
 		{"a ratio at its bound", "{type: Container, maxLimitRequestRatio: {cpu: 1500m}}", "cpu=200m/300m", "cpu=333m", "cpu=333m/499m"},
+		{"a ratio that only a small request meets", "{type: Container, maxLimitRequestRatio: {cpu: 1}}", "cpu=2m/3m", "cpu=8m", "cpu=1m/1m"},
 		{"Guaranteed stays so", "{type: Container, max: {memory: 2Gi}}", "cpu=1/1 memory=1Gi/1Gi", "cpu=0 memory=3Gi", "cpu=1m/1m memory=2Gi/2Gi"},
 		{"Burstable is not rounded to Guaranteed", "", "cpu=1/1001m memory=1Gi/1Gi", "cpu=100m", "cpu=100m/101m memory=1Gi/1Gi"},
 		{"nor emptied to BestEffort", "", "cpu=1", "cpu=0", "cpu=1m"},
