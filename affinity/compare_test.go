@@ -10,6 +10,7 @@ import (
 	"github.com/leanovate/gopter/gen"
 	"github.com/leanovate/gopter/prop"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -29,7 +30,7 @@ func genTerms() gopter.Gen {
 func genNodeSelector() gopter.Gen { return gen.OneConstOf("{}", "{a: x}", "{b: x}") }
 
 // rulesFrom has no required affinity if there are no terms.
-func rulesFrom(t *testing.T, nodeSelector string, terms [][]string) affinity.NodeRules {
+func rulesFrom(t require.TestingT, nodeSelector string, terms [][]string) affinity.NodeRules {
 	if len(terms) == 0 {
 		return rulesOf(t, "nodeSelector: "+nodeSelector)
 	}

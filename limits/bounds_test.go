@@ -46,9 +46,9 @@ func TestCheckBounds(t *testing.T) {
 	} {
 		err := compile(rangesOf(t, c.items)).CheckBounds(podOf(c.pod))
 		if c.want == "" {
-			assert.NoError(t, err, c.name)
+			require.NoError(t, err, c.name)
 		} else {
-			assert.EqualError(t, err, `pods "p" is forbidden: `+c.want, c.name)
+			require.EqualError(t, err, `pods "p" is forbidden: `+c.want, c.name)
 		}
 	}
 	assert.True(t, apierrors.IsBadRequest(limits.Ranges{}.CheckBounds(nil)))

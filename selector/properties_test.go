@@ -9,6 +9,7 @@ import (
 	"github.com/leanovate/gopter/gen"
 	"github.com/leanovate/gopter/prop"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -61,6 +62,6 @@ func TestOnlyNilStandsForTheOtherSelector(t *testing.T) {
 	}, gen.Bool(), genLabels(), genLabels(), genLabels()))
 
 	s, err := selector.FromLabelSelectorOr(&metav1.LabelSelector{MatchLabels: set{"a b": ""}}, selector.Everything())
-	assert.Error(t, err)
+	require.Error(t, err)
 	assert.Equal(t, selector.Selector{}, s)
 }

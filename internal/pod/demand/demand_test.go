@@ -82,7 +82,7 @@ func TestTheQuickPathAgreesWithTheExactOne(t *testing.T) {
 	assert.Greater(t, taken, 500)
 }
 
-func parse(t *testing.T, version string) release.Release {
+func parse(t require.TestingT, version string) release.Release {
 	r, err := release.Parse(version, nil)
 	require.NoError(t, err)
 	return r
