@@ -124,6 +124,8 @@ func selected(c *framework.Cycle, term affinity.PodTerm) iter.Seq[*framework.Pod
 type termCounts struct {
 	domainCounts
 	term affinity.PodTerm
+	// self says whether it selects the pod itself, once that was asked.
+	self, asked bool
 }
 
 type interPodFilter struct {
@@ -201,13 +203,16 @@ func (f *interPodFilter) countHolders(c *framework.Cycle, t *existingTerm) (foun
 func newTermCounts(c *framework.Cycle, terms []affinity.PodTerm) []termCounts {
 	counts := make([]termCounts, len(terms))
 	for i, term := range terms {
-		counts[i] = termCounts{newHostCounts(c, term.TopologyKey()), term}
+		counts[i] = termCounts{domainCounts: newHostCounts(c, term.TopologyKey()), term: term}
 	}
 	return counts
 }
 
 func (t *termCounts) selectsItself(c *framework.Cycle) bool {
-	return t.term.Selector().Matches(c.Pod.Labels) && inScope(c, t.term, c.Namespace)
+	if !t.asked {
+		t.self, t.asked = t.term.Selector().Matches(c.Pod.Labels) && inScope(c, t.term, c.Namespace), true
+	}
+	return t.self
 }
 
 func selectedByAll(c *framework.Cycle, terms []termCounts, p *framework.PodInfo) bool {

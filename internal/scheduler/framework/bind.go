@@ -49,12 +49,17 @@ func (c *Cycle) reserve(n *NodeInfo) reservations {
 }
 
 func (s *State) place(pod *corev1.Pod, node string, taken reservations) {
-	bound := *podspec.WithFinalSelectors(pod) // before it gains any label
+	if s.bound == nil {
+		s.bound = new(corev1.Pod)
+	}
+	bound := s.bound
+	*bound = *podspec.WithFinalSelectors(pod) // before it gains any label
 	bound.Spec.NodeName = node
 	if s.Release.Enabled(release.PodTopologyLabelsAdmission) {
 		bound.Labels = withTopologyLabels(bound.Labels, s.NodeNamed(node))
 	}
-	s.putPod(&bound, newer.PodLevelStatus{}, taken)
+	s.putPod(bound, newer.PodLevelStatus{}, taken)
+	*bound = corev1.Pod{}
 }
 
 // withTopologyLabels adds the node's zone and region, as the API server does when it binds a pod.

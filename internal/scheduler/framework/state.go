@@ -32,8 +32,8 @@ type Config struct {
 	Registry, Extensions []Registration
 	Profiles             []ProfileSpec
 
-	// These positions in Registry spare each pod a look at every plugin.
-	podReaders, podIndexers []int
+	// These positions in Registry spare each pod and each fork a look at every plugin.
+	podReaders, podIndexers, forkers []int
 
 	profiles profiles
 	cycles   *sync.Pool // a pointer, as the runtime's list of pools would keep the Config alive
@@ -46,6 +46,8 @@ func (c *Config) Complete(kind schema.GroupKind) bool { return slices.Contains(c
 type State struct {
 	View
 	frozen atomic.Bool
+	// bound spares each Bind the allocation of a pod. It is empty between calls.
+	bound *corev1.Pod
 }
 
 // NewState returns an empty cluster, and keeps the config.
@@ -67,6 +69,9 @@ func NewState(config *Config) (*State, error) {
 		}
 		if _, indexes := s.plugins[i].(PodIndexer); indexes {
 			config.podIndexers = append(config.podIndexers, i)
+		}
+		if _, forks := s.plugins[i].(Forker); forks {
+			config.forkers = append(config.forkers, i)
 		}
 	}
 	return s, s.resolveProfiles()

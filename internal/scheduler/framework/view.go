@@ -46,10 +46,8 @@ func (s *View) Fork() *State {
 		pods: s.pods.Fork(), podLabels: s.podLabels.Fork(), lifted: s.lifted, generated: s.generated,
 		namespaces: s.namespaces.Fork(), plugins: slices.Clone(s.plugins),
 	}}
-	for i, plugin := range s.plugins {
-		if indexer, ok := plugin.(Forker); ok {
-			fork.plugins[i] = indexer.Fork()
-		}
+	for _, i := range s.forkers {
+		fork.plugins[i] = s.plugins[i].(Forker).Fork()
 	}
 	return fork
 }

@@ -155,9 +155,17 @@ func (f *nodeVolumeLimitsFilter) keepInstalled(c *framework.Cycle, nodes posting
 // keepRoomy removes the nodes with fewer free slots than the pod has disks. It counts exactly only where
 // not all of those may be new.
 func (f *nodeVolumeLimitsFilter) keepRoomy(c *framework.Cycle, nodes postings.Bits, d *podDriver) {
-	tight := c.NewBits()
+	var tight postings.Bits
 	for free := range d.disks {
-		f.store.WithFreeSlots(d.name, free).AddTo(tight)
+		if set := f.store.WithFreeSlots(d.name, free); set.Len() > 0 {
+			if tight == nil {
+				tight = c.NewBits()
+			}
+			set.AddTo(tight)
+		}
+	}
+	if tight == nil {
+		return
 	}
 	tight.And(nodes)
 	if d.optsIn || d.disks > storage.FewSlots {
