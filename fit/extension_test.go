@@ -26,6 +26,7 @@ func TestEveryQuestionObeysARuleFromOneFile(t *testing.T) {
 }
 
 func askAboutSeats(t *testing.T, empty *fit.Cluster) {
+	t.Helper()
 	const tainted = "taints: [{key: k, effect: NoSchedule}]"
 	c := world{
 		Nodes: []*corev1.Node{

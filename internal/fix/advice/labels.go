@@ -108,9 +108,10 @@ func WantedLabels(spec *corev1.PodSpec) map[string][]string {
 	}
 	for _, term := range cmp.Or(nodeterm.Required(spec), &corev1.NodeSelector{}).NodeSelectorTerms {
 		for _, e := range term.MatchExpressions {
-			if e.Operator == corev1.NodeSelectorOpExists {
+			switch e.Operator {
+			case corev1.NodeSelectorOpExists:
 				wanted[e.Key] = append(wanted[e.Key], "")
-			} else if e.Operator == corev1.NodeSelectorOpIn {
+			case corev1.NodeSelectorOpIn:
 				wanted[e.Key] = append(wanted[e.Key], e.Values...)
 			}
 		}

@@ -44,9 +44,3 @@ func (s *View) NewNodeFilter(pod *corev1.Pod) (filter func(*corev1.Node) []reaso
 		return c.Explain(with.NodeNamed(node.Name))
 	}, c.Unchecked
 }
-
-// ExtensionFilter is the filter of [View.NewNodeFilter].
-func (s *View) ExtensionFilter(pod *corev1.Pod) func(*corev1.Node) []reason.Reason {
-	filter, _ := s.NewNodeFilter(pod)
-	return filter
-}

@@ -34,9 +34,9 @@ type NodeInfo struct {
 
 	Pods, Nominees []*PodInfo
 
-	shared  bool // with another State, so the slices are copied before they change
+	shared  bool  // with another State, so the slices are copied before they change
+	kubelet int32 // its minor version, if that counts
 	data    []any
-	kubelet int // its minor version, if that counts
 }
 
 // Resource is the state of one resource on one node.

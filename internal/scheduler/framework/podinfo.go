@@ -117,9 +117,6 @@ type reservations []any
 // Reserved returns what a [Reserver] took for the pod, by its type, or the zero T.
 func Reserved[T any](p *PodInfo) T { return firstOf[T](PodData[reservations](p)) }
 
-// Namespace returns "default" for no namespace.
-func Namespace(name string) string { return object.Namespace(name) }
-
 // Key identifies an object of a namespaced kind.
 func Key(namespace, name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}

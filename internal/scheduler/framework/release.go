@@ -12,7 +12,7 @@ import (
 func (c *Config) NoRelease() bool { return c.GivenRelease == release.Release{} }
 
 // changeKubelet keeps Release at that of the newest kubelet, since the control plane is at least as new.
-func (s *State) changeKubelet(n *NodeInfo, minor int) {
+func (s *State) changeKubelet(n *NodeInfo, minor int32) {
 	if !s.NoRelease() || n.kubelet == minor {
 		return
 	}
@@ -21,7 +21,7 @@ func (s *State) changeKubelet(n *NodeInfo, minor int) {
 	n.kubelet = minor
 	newest := 0
 	for version := range s.kubelets.All() {
-		newest = max(newest, version)
+		newest = max(newest, int(version))
 	}
 	switch shown, _ := release.Parse("1."+strconv.Itoa(newest), nil); {
 	case !shown.Known():

@@ -91,7 +91,7 @@ func (s *State) SetNode(node *corev1.Node, given runtime.Object) error {
 			}
 		}
 	}
-	s.putNode(node, kept, newer.KubeletMinor(node))
+	s.putNode(node, kept, int32(newer.KubeletMinor(node)))
 	return nil
 }
 
@@ -101,7 +101,7 @@ func (s *State) SupposeNode(node *corev1.Node) {
 	s.putNode(node, old.data, old.kubelet)
 }
 
-func (s *State) putNode(node *corev1.Node, data []any, kubelet int) {
+func (s *State) putNode(node *corev1.Node, data []any, kubelet int32) {
 	slot, found := s.Names.Slot(node.Name)
 	if found {
 		s.indexNode(s.Node(slot), false)

@@ -18,7 +18,7 @@ type View struct {
 	*Config
 	// Release is the one given, or else that of the newest kubelet.
 	Release    release.Release
-	kubelets   cow.Map[int, int] // the number of nodes of each minor version, if no release is given
+	kubelets   cow.Map[int32, int] // the number of nodes of each minor version, if no release is given
 	Names      *Names
 	NodeLabels postings.Table
 

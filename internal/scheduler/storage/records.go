@@ -48,8 +48,6 @@ type Claim struct {
 	Bound  bool
 	// OnePod is true for ReadWriteOncePod.
 	OnePod bool
-	// Unusable is true if the claim is lost or is being deleted.
-	Unusable bool
 	// Assumed is true if the claim is no object of the caller's, but made from a pod's template.
 	Assumed bool
 	// Uncertain is true if Disk depends on an object that may exist without having been set.
@@ -80,8 +78,7 @@ func newClaim(given *corev1.PersistentVolumeClaim) *Claim {
 	}
 	return &Claim{
 		Object: claim, Class: volume.ClassName(claim), Size: bytesIn(claim.Spec.Resources.Requests), Bound: volume.IsBound(claim),
-		OnePod:   slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod),
-		Unusable: claim.Status.Phase == corev1.ClaimLost || claim.DeletionTimestamp != nil,
+		OnePod: slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod),
 	}
 }
 

@@ -125,12 +125,6 @@ func (s *Store) AllClasses() []*storagev1.StorageClass {
 	return classes
 }
 
-// ClaimOf returns the claim that one of a pod's volumes uses, or nil.
-func (s *Store) ClaimOf(pod *corev1.Pod, v *corev1.Volume, _ bool) *Claim {
-	c, _ := s.Judge(pod, slices.IndexFunc(pod.Spec.Volumes, func(other corev1.Volume) bool { return other.Name == v.Name }))
-	return c.Claim
-}
-
 // linked returns a copy of a claim with what follows from the other objects.
 func (s *Store) linked(old *Claim) *Claim {
 	claim := *old
