@@ -165,6 +165,7 @@ func TestWarnings(t *testing.T) {
 		podB + "  labels: {on: a}":          {first, "YAML reads a key as true; if it is text such as on or no, put it in quotes", false},
 		podB + "---\n" + podB:               {"f:6: document 2", "Pod b replaces the one at f:1: document 1", false},
 		"apiVersion: apps/v1\nkind: Deploy": {first, `apps/v1 has no kind "Deploy", so the object was skipped`, true},
+		"apiVersion: v1\nkind: Secret":      {first, "Secret: metadata.name is missing", true},
 		"# nothing":                         {"f", "holds no objects", true},
 
 		// The pods of a later version's dump all have the field.

@@ -111,6 +111,10 @@ func (l *Loader) keep(o object.Object, at position) error {
 		key.Name = o.GetGenerateName()
 		l.generated[key]++
 		key.Name += strconv.Itoa(l.generated[key])
+	// These are taken to exist anyway, so the rest can still be answered.
+	case key.GroupKind == secret.GroupKind() || key.GroupKind == configMap.GroupKind():
+		l.warn(note{message: key.Kind + ": metadata.name is missing", invalid: true, topic: "nameless " + key.Kind}, at)
+		return nil
 	case known:
 		return errors.New(key.Kind + ": metadata.name is missing")
 	default:
