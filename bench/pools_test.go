@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -29,6 +30,13 @@ func BenchmarkCatalog(b *testing.B) {
 
 	timeCall(b, "Filter", func() { catalog.Filter(s, requests) })
 	timeCall(b, "Cheapest", func() { found.Cheapest() })
+	timeCall(b, "Names", func() { found.Names() })
+	timeCall(b, "ByPrice", func() { _ = maps.Collect(found.ByPrice()) })
+	types := catalog.Types()
+	timeCall(b, "NewCatalog", func() { _, _ = instancetype.NewCatalog(types) })
+	timeCall(b, "WithOfferings", func() {
+		_, _ = catalog.WithOfferings(map[string][]instancetype.Offering{types[0].Name: types[0].Offerings})
+	})
 	timeCall(b, "Read", func() { _, err = instancetype.Read(strings.NewReader(file.String())) })
 	require.NoError(b, err)
 }

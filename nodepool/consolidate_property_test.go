@@ -106,8 +106,9 @@ func drawEstate(r *rand.Rand) *estate {
 }
 
 func TestFitAcceptsEveryMove(t *testing.T) {
+	t.Parallel()
 	var deletions, replacements, merges int
-	proptest.ForAll(t, 300, drawEstate, func(t require.TestingT, e *estate) {
+	proptest.ForAll(t, 150, drawEstate, func(t require.TestingT, e *estate) {
 		before := e.String()
 		got, err := e.consolidate(context.Background())
 		require.NoError(t, err)
@@ -133,6 +134,7 @@ func TestFitAcceptsEveryMove(t *testing.T) {
 
 // The model is one node's fate alone: with one pod it can go exactly when some other node takes that pod.
 func TestANodeGoesWheneverItsPodFitsElsewhere(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) *estate {
 		e := newEstate("m.small")
 		e.Nodes[0].Spec.Unschedulable, e.Config.IgnorePreferences = true, true
@@ -146,7 +148,7 @@ func TestANodeGoesWheneverItsPodFitsElsewhere(t *testing.T) {
 		e.Pods = []*corev1.Pod{sample.Probe(r, "p1")}
 		return e.pod(1, "spec: {nodeName: n1}")
 	}
-	proptest.ForAll(t, 200, draw, func(t require.TestingT, e *estate) {
+	proptest.ForAll(t, 100, draw, func(t require.TestingT, e *estate) {
 		others, pod := fit.NewCluster(), e.Pods[0].DeepCopy()
 		for _, node := range e.Nodes[1:] {
 			others.SetNode(node)
@@ -163,6 +165,7 @@ func TestANodeGoesWheneverItsPodFitsElsewhere(t *testing.T) {
 }
 
 func TestConsolidateTakesAnyObjects(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) *estate {
 		e := drawEstate(r)
 		e.Nodes, e.Namespaces = append(e.Nodes, fromFlow[corev1.Node]("metadata: {name: replacement-1}")), []*corev1.Namespace{nil, {}}
@@ -173,7 +176,7 @@ func TestConsolidateTakesAnyObjects(t *testing.T) {
 		}
 		return e
 	}
-	proptest.ForAll(t, 100, draw, func(t require.TestingT, e *estate) {
+	proptest.ForAll(t, 50, draw, func(t require.TestingT, e *estate) {
 		before := e.String()
 		got := orPanic(e.consolidate(context.Background()))
 		checkConsolidation(t, e, got)

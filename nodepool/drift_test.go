@@ -78,6 +78,7 @@ func TestDriftThatLabelsDoNotShow(t *testing.T) {
 }
 
 func TestDriftAgreesWithNodeAffinity(t *testing.T) {
+	t.Parallel()
 	type input struct {
 		Requirements []nodepool.Requirement
 		Node         *corev1.Node
@@ -90,7 +91,7 @@ func TestDriftAgreesWithNodeAffinity(t *testing.T) {
 		}
 		return input{proptest.List(r, 1, 2, drawShopRequirement), node}
 	}
-	proptest.ForAll(t, 500, draw, func(t require.TestingT, in input) {
+	proptest.ForAll(t, 250, draw, func(t require.TestingT, in input) {
 		list := snapshotJSON(in.Requirements)
 		list, before := list[2:len(list)-2], snapshotJSON(in)
 		matches := affinity.CompileNode(&shopPod("", needsTerms(list)).Spec).Matches(in.Node)

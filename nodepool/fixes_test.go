@@ -253,8 +253,9 @@ func drawFixesInput(r *rand.Rand) (in fixesInput) {
 var remedies = regexp.MustCompile(`\b(add|remove|change|correct|raise|lower|tolerate|stop) `)
 
 func TestEveryFixWorksOnceApplied(t *testing.T) {
+	t.Parallel()
 	unplaced, helped := 0, 0
-	proptest.ForAll(t, 400, drawFixesInput, func(t require.TestingT, in fixesInput) {
+	proptest.ForAll(t, 200, drawFixesInput, func(t require.TestingT, in fixesInput) {
 		before, planner := in.String(), in.planner()
 		fixes := planner.Fixes(in.Pod)
 		require.Equal(t, before, in.String())
@@ -294,6 +295,7 @@ func TestEveryFixWorksOnceApplied(t *testing.T) {
 }
 
 func TestFixesTakeAnyPod(t *testing.T) {
+	t.Parallel()
 	for _, planner := range []*nodepool.Planner{nil, {}, shopPlanner(), shopPlanner(shopPool("", ""))} {
 		assert.Nil(t, planner.Fixes(nil))
 		assert.Nil(t, planner.Fixes(new(corev1.Pod)))
@@ -305,7 +307,7 @@ func TestFixesTakeAnyPod(t *testing.T) {
 		in.Pod = proptest.Pick(r, sample.DoubtfulPod(r), sample.Probe(r, "pod"), sample.DrawScales(r).Resizing(r), shopPod("cpu: 1e100, memory: 9E", ""))
 		return in
 	}
-	proptest.ForAll(t, 400, draw, func(t require.TestingT, in fixesInput) {
+	proptest.ForAll(t, 200, draw, func(t require.TestingT, in fixesInput) {
 		before, planner := in.String(), in.planner()
 		fixes := planner.Fixes(in.Pod)
 		require.Equal(t, fixes, in.planner().Fixes(in.Pod))

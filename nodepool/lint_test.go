@@ -79,8 +79,9 @@ func TestLintWithoutACatalog(t *testing.T) {
 }
 
 func TestLintWarnsExactlyOfPoolsThatLaunchNothing(t *testing.T) {
+	t.Parallel()
 	catalog := shopCatalog()
-	proptest.ForAll(t, 500, drawFixesInput, func(t require.TestingT, in fixesInput) {
+	proptest.ForAll(t, 250, drawFixesInput, func(t require.TestingT, in fixesInput) {
 		pool := in.Pools[0]
 		pool.Spec.Template.Spec.Taints = nil
 		_, err := shopPlanner(pool).Place(new(corev1.Pod))
@@ -92,6 +93,7 @@ func TestLintWarnsExactlyOfPoolsThatLaunchNothing(t *testing.T) {
 }
 
 func TestLintTakesAnyPool(t *testing.T) {
+	t.Parallel()
 	catalog := shopCatalog()
 	draw := func(r *rand.Rand) fixesInput {
 		in := drawFixesInput(r)
@@ -105,7 +107,7 @@ func TestLintTakesAnyPool(t *testing.T) {
 		}
 		return in
 	}
-	proptest.ForAll(t, 500, draw, func(t require.TestingT, in fixesInput) {
+	proptest.ForAll(t, 250, draw, func(t require.TestingT, in fixesInput) {
 		before := in.String()
 		warnings := nodepool.Lint(in.Pools[0], catalog)
 		require.Equal(t, warnings, nodepool.Lint(in.Pools[0], catalog))

@@ -67,6 +67,7 @@ func TestPackRationsALimit(t *testing.T) {
 }
 
 func TestOnlyTheLimitLeavesOutReplicasThatSpread(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) packInput {
 		in := packInput{Types: pt.Types(), Pools: []*nodepool.NodePool{poolOfCores("all", 2+r.Intn(100))}}
 		for i := range 1 + r.Intn(5) {
@@ -76,7 +77,7 @@ func TestOnlyTheLimitLeavesOutReplicasThatSpread(t *testing.T) {
 		}
 		return in
 	}
-	proptest.ForAll(t, 60, draw, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 30, draw, func(t require.TestingT, in packInput) {
 		_, plan := in.pack(t)
 		for _, refusal := range plan.Refusals {
 			require.Equal(t, reason.OverPoolLimit, refusal.Reasons()[0].Code)

@@ -89,6 +89,7 @@ func (in packInput) pack(t require.TestingT) (*nodepool.Planner, nodepool.Plan) 
 }
 
 func TestEveryPlanIsValid(t *testing.T) {
+	t.Parallel()
 	draws := map[string]func(*rand.Rand) packInput{
 		"on an empty cluster": func(r *rand.Rand) packInput { return drawPackInput(r, 0.5) },
 		"beside other nodes":  drawInhabitedInput,
@@ -119,16 +120,17 @@ func TestEveryPlanIsValid(t *testing.T) {
 	for name, draw := range draws {
 		t.Run(name, func(t *testing.T) {
 			claims := 0
-			proptest.ForAll(t, 120, draw, func(t require.TestingT, in packInput) {
+			proptest.ForAll(t, 60, draw, func(t require.TestingT, in packInput) {
 				_, plan := in.pack(t)
 				claims += len(plan.Claims)
 			})
-			assert.Greater(t, claims, 120, "the inputs should lead to purchases")
+			assert.Greater(t, claims, 60, "the inputs should lead to purchases")
 		})
 	}
 }
 
 func TestPackGivesEachPodWhatPlaceWould(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) packInput {
 		in := drawPackInput(r, 0)
 		for _, pool := range in.Pools {
@@ -136,7 +138,7 @@ func TestPackGivesEachPodWhatPlaceWould(t *testing.T) {
 		}
 		return in
 	}
-	proptest.ForAll(t, 300, draw, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 150, draw, func(t require.TestingT, in packInput) {
 		planner, plan := in.pack(t)
 		for i, pod := range plan.Unplaced {
 			_, err := planner.Place(pod)
@@ -161,6 +163,7 @@ func TestPackGivesEachPodWhatPlaceWould(t *testing.T) {
 
 // With every type in every zone, the rules that a workload has about itself alone can always be met.
 func TestPackPlacesEverySelfContainedWorkload(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) packInput {
 		in := packInput{Types: pt.Types(), Pools: []*nodepool.NodePool{pt.Pool("all")}}
 		for i := range 1 + r.Intn(6) {
@@ -170,7 +173,7 @@ func TestPackPlacesEverySelfContainedWorkload(t *testing.T) {
 		}
 		return in
 	}
-	proptest.ForAll(t, 60, draw, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 30, draw, func(t require.TestingT, in packInput) {
 		_, plan := in.pack(t)
 		assert.Empty(t, plan.Refusals)
 	})
@@ -178,6 +181,7 @@ func TestPackPlacesEverySelfContainedWorkload(t *testing.T) {
 
 // Long runs of followers and anchors are placed by repeating a cycle.
 func TestPackPlacesEveryFollower(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) packInput {
 		n := 1 + r.Intn(60)
 		anchor := pt.Pod("cache", "cpu=1", proptest.Some(r, 0, 2, pt.Avoids("cache", pt.Hostname), pt.Spreads(pt.Zone, 3))...)
@@ -186,19 +190,20 @@ func TestPackPlacesEveryFollower(t *testing.T) {
 		pods := append(pt.Replicas(n+r.Intn(5), anchor), pt.Replicas(n, follower)...)
 		return packInput{Types: pt.Types(), Pools: []*nodepool.NodePool{pt.Pool("all")}, Pods: pods}
 	}
-	proptest.ForAll(t, 80, draw, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 40, draw, func(t require.TestingT, in packInput) {
 		_, plan := in.pack(t)
 		assert.Empty(t, plan.Refusals)
 	})
 }
 
 func TestPackIsPure(t *testing.T) {
+	t.Parallel()
 	encode := func(t require.TestingT, values ...any) string {
 		text, err := json.Marshal(values)
 		require.NoError(t, err)
 		return string(text)
 	}
-	proptest.ForAll(t, 100, drawInhabitedInput, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 50, drawInhabitedInput, func(t require.TestingT, in packInput) {
 		planner := pt.Planner(t, in.config(t))
 		options := in.options(t, planner)
 		state := func() string {

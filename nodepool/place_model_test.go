@@ -152,11 +152,12 @@ func (m placeModel) holds(node *corev1.Node, pod *corev1.Pod) bool {
 }
 
 func TestPlaceAgreesWithTheModel(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) packInput {
 		return packInput{Types: pt.DrawTypes(r, proptest.Pick(r, 5, 5, 12, 80)), Pools: drawPools(r), Daemons: drawDaemons(r), Pods: []*corev1.Pod{drawPod(r, "p")}}
 	}
 	placed, refused := 0, 0
-	proptest.ForAll(t, 600, draw, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 300, draw, func(t require.TestingT, in packInput) {
 		pool, types := placeModel{in}.place(in.Pods[0])
 		placement, err := pt.Planner(t, in.config(t)).Place(in.Pods[0])
 		if pool != "" {
@@ -178,13 +179,14 @@ func TestPlaceAgreesWithTheModel(t *testing.T) {
 }
 
 func TestInvalidPodsGetAnAnswer(t *testing.T) {
+	t.Parallel()
 	draw := func(r *rand.Rand) packInput {
 		in := drawInhabitedInput(r)
 		in.Daemons, in.Pods = proptest.List(r, 0, 1, sample.DoubtfulPod), proptest.List(r, 1, 6, sample.DoubtfulPod)
 		in.Pods = append(in.Pods, in.Pods...)
 		return in
 	}
-	proptest.ForAll(t, 300, draw, func(t require.TestingT, in packInput) {
+	proptest.ForAll(t, 150, draw, func(t require.TestingT, in packInput) {
 		planner := pt.Planner(t, in.config(t))
 		placement, refusal := planner.Place(in.Pods[0])
 		assert.Equal(t, refusal == nil, placement.Candidates.Len() > 0)

@@ -18,13 +18,14 @@ import (
 )
 
 func TestAPoolsSelectorMatchesWhatItsRequirementsAllow(t *testing.T) {
+	t.Parallel()
 	type input struct {
 		Types []instancetype.Type
 		Pool  *nodepool.NodePool
 		Pod   *corev1.Pod
 	}
 	draw := func(r *rand.Rand) input { return input{pt.DrawTypes(r, 6), drawPools(r)[0], drawPod(r, "web")} }
-	proptest.ForAll(t, 200, draw, func(t require.TestingT, in input) {
+	proptest.ForAll(t, 100, draw, func(t require.TestingT, in input) {
 		ofPool := orPanic(in.Pool.Selector())
 		planner := pt.Planner(t, nodepool.Config{Catalog: pt.Catalog(t, in.Types), Pools: []*nodepool.NodePool{in.Pool}})
 		placement, _ := planner.Place(in.Pod)

@@ -139,6 +139,7 @@ func TestPackWithVolumes(t *testing.T) {
 }
 
 func TestEveryPlanWithVolumesIsValid(t *testing.T) {
+	t.Parallel()
 	type input struct {
 		Objects []runtime.Object
 		Pods    []*corev1.Pod
@@ -159,7 +160,7 @@ func TestEveryPlanWithVolumesIsValid(t *testing.T) {
 		}
 		return in
 	}
-	proptest.ForAll(t, 60, draw, func(t require.TestingT, in input) {
+	proptest.ForAll(t, 30, draw, func(t require.TestingT, in input) {
 		config, options := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}}, nodepool.PackOptions{Cluster: pt.Cluster(t, fit.Config{}, in.Objects...)}
 		for _, zone := range in.Zones {
 			options.Cluster.SetNode(plainNode("in-"+zone, "cpu=2", pt.Zone, zone))

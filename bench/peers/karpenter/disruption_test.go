@@ -259,7 +259,7 @@ func TestCandidatesAndBudgetsAgreeWithKarpenter(t *testing.T) {
 			cluster.UpdateNodeClaim(claim)
 			require.NoError(t, cluster.UpdateNode(p.ctx, f.Nodes[i].DeepCopy()))
 		}
-		queue := disruption.NewQueue(p.client, recorder, cluster, p.clock, nil)
+		queue := disruption.NewQueue(p.client, recorder, cluster, p.clock, nil, nil)
 		base := disruption.MakeConsolidation(p.clock, cluster, p.client, nil, p.cloud, recorder, queue)
 		emptiness, single := disruption.NewEmptiness(base), disruption.NewSingleNodeConsolidation(base)
 		considers := func(ctx context.Context, c *disruption.Candidate) bool {

@@ -47,7 +47,11 @@ func New(machines []Machine) *Index {
 		return columns[name]
 	}
 	for t, m := range machines {
-		x.labels.Put(t, "", x.Labels(t))
+		labels := m.Labels
+		if _, named := labels[corev1.LabelInstanceTypeStable]; !named {
+			labels = x.Labels(t)
+		}
+		x.labels.Put(t, "", labels)
 		for name, q := range m.Capacity {
 			column(name).Capacity[t] = amount.Of(name, q)
 		}
