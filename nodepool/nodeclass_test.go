@@ -18,6 +18,7 @@ import (
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 const awsLabel = "karpenter.k8s.aws/instance-"
@@ -290,20 +291,27 @@ func TestWhatAClassLeavesOpen(t *testing.T) {
 		pod     *corev1.Pod
 		want    string
 	}{
-		"fields that change nothing":  {[]runtime.Object{ec2NodeClass("spec: {role: r, tags: {a: b}, kubelet: {clusterDNS: [x]}, later: null}")}, web(), yes},
-		"a field of a later release":  {[]runtime.Object{ec2NodeClass("spec: {hibernation: true}")}, web(), unknown},
-		"one of the kubelet":          {[]runtime.Object{ec2NodeClass("spec: {kubelet: {reservedSystemCPUs: '0'}}")}, web(), unknown},
-		"the alias al2":               {[]runtime.Object{alias("al2", "")}, web(), "no refused"},
-		"on a class that is ready":    {[]runtime.Object{alias("al2", "status: {conditions: [{type: Ready, status: 'True'}]}")}, web(), yes},
-		"its successor":               {[]runtime.Object{alias("al2023", "")}, web(), yes},
-		"Windows 2025 too early":      {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1")}, web(), "no refused"},
-		"and with a later kubelet":    {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1"), kubelet("v1.35.0")}, web(), yes},
-		"security groups for a pod":   {nil, pt.Pod("web", "vpc.amazonaws.com/pod-eni=1"), "unknown refused"},
-		"another resource of no type": {nil, pt.Pod("web", "example.com/eni=1"), "no refused"},
-		"a later label of AWS":        {nil, web(pt.Selects("karpenter.k8s.aws/nitro-sandbox", "true")), "unknown refused"},
-		"the label of the class":      {nil, web(pt.Selects("karpenter.k8s.aws/ec2nodeclass", "default")), yes},
+		"fields that change nothing":        {[]runtime.Object{ec2NodeClass("spec: {role: r, tags: {a: b}, kubelet: {clusterDNS: [x]}, later: null}")}, web(), yes},
+		"a field of a later release":        {[]runtime.Object{ec2NodeClass("spec: {hibernation: true}")}, web(), unknown},
+		"one of the kubelet":                {[]runtime.Object{ec2NodeClass("spec: {kubelet: {reservedSystemCPUs: '0'}}")}, web(), unknown},
+		"the alias al2":                     {[]runtime.Object{alias("al2", "")}, web(), "no refused"},
+		"on a class that is ready":          {[]runtime.Object{alias("al2", "status: {conditions: [{type: Ready, status: 'True'}]}")}, web(), yes},
+		"its successor":                     {[]runtime.Object{alias("al2023", "")}, web(), yes},
+		"Windows 2025, of no known release": {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1")}, web(), unknown},
+		"and with a later kubelet":          {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1"), kubelet("v1.35.0")}, web(), yes},
+		"security groups for a pod":         {nil, pt.Pod("web", "vpc.amazonaws.com/pod-eni=1"), "unknown refused"},
+		"another resource of no type":       {nil, pt.Pod("web", "example.com/eni=1"), "no refused"},
+		"a later label of AWS":              {nil, web(pt.Selects("karpenter.k8s.aws/nitro-sandbox", "true")), "unknown refused"},
+		"the label of the class":            {nil, web(pt.Selects("karpenter.k8s.aws/ec2nodeclass", "default")), yes},
 	} {
 		assert.Equal(t, c.want, launchOf(t, awsPlanner(t, poolOfClass(ec2Class), c.objects...), c.pod), name)
+	}
+
+	for _, c := range [][3]string{{"al2", "1.32", yes}, {"al2", "1.33", "no refused"}, {"windows2025", "1.34", "no refused"}, {"windows2025", "1.35", yes}} {
+		config := withPool(poolOfClass(ec2Class))
+		config.Catalog, config.Objects = orPanic(instancetype.Read(strings.NewReader(awsCatalog))), []runtime.Object{alias(c[0], "")}
+		config.Scheduler.Release = orPanic(release.Parse(c[1], nil))
+		assert.Equal(t, c[2], launchOf(t, pt.Planner(t, config), web()), c)
 	}
 
 	for class, want := range map[string]string{"spec: {kubelet: {maxPods: 0}}": "the EC2NodeClass default sets maxPods", "spec: {kubelet: {podsPerCore: 1}}": ""} {

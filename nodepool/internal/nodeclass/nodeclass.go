@@ -105,14 +105,10 @@ func (v *viewer) apply(p *Pool) error {
 	class := v.find(kind, ref.Name)
 	own, known := providers[kind]
 	p.Choices, p.ClassGiven, p.ClassMissing = own.choices, class != nil, known && class == nil
-	fault, err := v.faultOf(class, kind)
+	p.SetsMaxPods = class != nil && setsMaxPods(class)
+	err := v.checkReady(p, class, kind)
 	if err != nil {
 		return fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)
-	}
-	p.SetsMaxPods = class != nil && setsMaxPods(class)
-	// The pool's own condition only repeats that of its class, in fewer words.
-	if fault != "" && (p.Skipped == nil || p.Skipped.Code == reason.PoolNotReady) {
-		p.Skipped = &reason.Reason{Code: reason.PoolNotReady, Field: provision.ClassField, Found: fmt.Sprintf("the %s %s %s", ref.Kind, ref.Name, fault)}
 	}
 	if p.Index == provision.UnknownTypes {
 		return nil
