@@ -17,7 +17,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubematch/kubematch/instancetype"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
 )
 
 // mondayNoon is the time of every consolidation here.
@@ -444,4 +446,72 @@ func TestAReplacementIsSpotOnlyIfACheaperTypeIs(t *testing.T) {
 		e.Config.Catalog = orPanic(instancetype.NewCatalog(types))
 	}
 	consolidationCases{"on demand": {newEstate("m.medium 1").allowingSpot().with(noCheapSpot), "n1>m.small/a/on-demand p1:r1 $2"}}.run(t)
+}
+
+func TestWhichPodsCountForConsolidation(t *testing.T) {
+	pending := func(fields string) *estate {
+		return newEstate("m.small 1").pod(1, "spec: {nodeName: ''}").pod(1, fields)
+	}
+	const alwaysAllow = "spec: {unhealthyPodEvictionPolicy: AlwaysAllow}"
+	consolidationCases{
+		"a pending pod that has failed":   {pending("status: {phase: Failed}"), "n1> $2"},
+		"a pending daemon":                {pending(daemonOwner), "n1> $2"},
+		"a gated pod":                     {pending("spec: {schedulingGates: [{name: g}]}"), "n1> $2"},
+		"a pod of a node that is gone":    {pending("spec: {nodeName: gone}"), "n1> $2"},
+		"an owner of another API":         {newEstate("m.large 1").pod(1, "metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Node, name: n1, uid: u}]}"), downsized},
+		"another condition that is false": {newEstate("m.large 1").budget(alwaysAllow).pod(1, "status: {conditions: [{type: Initialized, status: 'False'}]}"), "n1 EvictionBlocked"},
+		"a pod that is ready":             {newEstate("m.large 1").budget(alwaysAllow).pod(1, "status: {conditions: [{type: Ready, status: 'True'}]}"), "n1 EvictionBlocked"},
+		"a period of zero":                {newEstate("m.large 1").pod(1, "metadata: {annotations: {karpenter.sh/do-not-disrupt: 0s}}"), downsized},
+		"a container that ended is no event": {
+			newEstate("m.large 1").pool("disruption: {consolidateAfter: 10m}").pod(1, "status: {containerStatuses: [{state: {terminated: {finishedAt: '2026-03-02T11:55:00Z'}}}]}"), downsized,
+		},
+		"a node that says that it is ready": {newEstate("m.small 1", "m.large").node(2, unmanaged).node(2, "status: {conditions: [{type: Ready, status: 'True'}]}"), "n1> p1:n2 $2; n2 NodeUnmanaged"},
+		"an unpriced zone may still go":     {newEstate("m.large 1", "m.large").node(2, unmanaged).node(1, "metadata: {labels: {topology.kubernetes.io/zone: z}}"), "n1> p1:n2 $0?; n2 NodeUnmanaged"},
+		"but not a node without one":        {newEstate("m.large 1", "m.large").node(2, unmanaged).node(1, "metadata: {labels: {topology.kubernetes.io/zone: ''}}"), "n1 OfferingUnknown; n2 NodeUnmanaged"},
+		"a pool that is not ready replaces nothing": {
+			newEstate("m.large 1").with(func(e *estate) { mergeInto(e, e.Config.Pools[0], notReady) }), "n1 PodCannotMove",
+		},
+		"a merge leaves out a node that takes pods": {
+			newEstate("m.medium 2500m", "m.medium 2500m", "m.medium 2500m", "m.small 500m"), "n4> p4:n3 $2; n1 NoCheaperNode; n2 NoCheaperNode; n3 NodeReceivesPods",
+		},
+		"merges come in turn": {
+			newEstate("g.small 2", "g.small 2", "g.small 2").with(func(e *estate) {
+				e.Config.Catalog = orPanic(e.Config.Catalog.WithOfferings(map[string][]instancetype.Offering{"m.small": nil, "m.large": nil}))
+			}), "n1+n2>m.medium/a/on-demand p1:r1 p2:r1 $1; n3 NoCheaperNode",
+		},
+	}.run(t)
+}
+
+func TestWhyANodeStaysInWords(t *testing.T) {
+	first := func(e *estate) reason.Reason { return orPanic(e.consolidate(t.Context())).Kept[0].Reasons[0] }
+	for status, explained := range map[string]bool{"": true, "status: {observedGeneration: 1}": false, "status: {expectedPods: 1}": false} {
+		assert.Equal(t, explained, first(newEstate("m.large 1").budget(status)).Source != "", status)
+	}
+	assert.Equal(t, "m.small, from 2", first(newEstate("m.small 2")).Found)
+	unpriced := newEstate("m.large 8").with(func(e *estate) {
+		types := shopTypes()[2:3]
+		types[0].Offerings[0].Available, types[0].Offerings[2].PriceUnknown = false, true
+		e.Config.Catalog = orPanic(instancetype.NewCatalog(types))
+	})
+	assert.Equal(t, reason.Reason{Code: reason.NoCheaperNode, Object: "NodePool/p", Want: "8"}, first(unpriced))
+}
+
+func TestAnActionDoubtsOnlyWhatBearsOnIt(t *testing.T) {
+	const owned = "metadata: {ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: r, uid: r, controller: true}]}"
+	const prefers = "spec: {affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: a, operator: Exists}]}}]}}}"
+	daemon := func(rules ...pt.Rule) func(*estate) {
+		return func(e *estate) { e.Config.Daemons = []*corev1.Pod{pt.Pod("agent", "", rules...)} }
+	}
+	for name, c := range map[string]struct {
+		*estate
+		want int
+	}{
+		"a plain replacement":           {newEstate("m.large 1"), 0},
+		"the daemons are known":         {newEstate("m.large 1 1").pod(2, daemonOwner).with(daemon()), 0},
+		"a deletion needs none":         {newEstate("m.large 1 1", "m.large").pod(2, daemonOwner).node(2, unmanaged), 0},
+		"a preference that is ignored":  {newEstate("m.large 1").pod(1, prefers).with(func(e *estate) { e.Config.IgnorePreferences = true }), 0},
+		"a daemon that avoids its zone": {newEstate("m.large 1").with(daemon(pt.Avoids("web", pt.Zone))), 1},
+	} {
+		assert.Len(t, orPanic(c.pod(1, owned).consolidate(t.Context())).Actions[0].NotChecked, c.want, name)
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
@@ -51,6 +52,9 @@ func TestDriftThatLabelsDoNotShow(t *testing.T) {
 		e := newEstate("m.small").node(1, "metadata: {creationTimestamp: '2026-03-02T10:59:59Z'}")
 		return mergeInto(e, e.Config.Pools[0], hash("1", "v3"))
 	}
+	onlySpot := func(e *estate) {
+		e.Config.Catalog = orPanic(e.Config.Catalog.WithOfferings(map[string][]instancetype.Offering{"m.small": shopTypes()[0].Offerings[1:2]}))
+	}
 	const retired = "metadata: {labels: {node.kubernetes.io/instance-type: m.tiny}}"
 	for name, c := range map[string]struct {
 		*estate
@@ -65,6 +69,9 @@ func TestDriftThatLabelsDoNotShow(t *testing.T) {
 		"a verdict that is outdated":   {one().claim(marked("RequirementsDrifted")), ""},
 		"a type that is gone":          {one().node(1, retired), reason.NoLongerOffered},
 		"but not in the first hour":    {one().node(1, retired).node(1, "metadata: {creationTimestamp: '2026-03-02T11:00:00Z'}"), ""},
+		"a reservation that has ended": {one().allowingSpot().node(1, "metadata: {labels: {karpenter.sh/capacity-type: reserved}}"), ""},
+		"unless only spot is left":     {one().allowingSpot().node(1, "metadata: {labels: {karpenter.sh/capacity-type: reserved}}").with(onlySpot), reason.NoLongerOffered},
+		"a capacity type that is gone": {one().allowingSpot().node(1, "metadata: {labels: {karpenter.sh/capacity-type: other}}"), reason.NoLongerOffered},
 		"a zone that is gone":          {one().node(1, "metadata: {labels: {topology.kubernetes.io/zone: z}}"), reason.NoLongerOffered},
 	} {
 		planner := orPanic(nodepool.New(c.Config))

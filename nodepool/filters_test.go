@@ -14,8 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubematch/kubematch/instancetype"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/nodepool"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
 )
 
@@ -123,6 +125,8 @@ func TestFilterByTheLabelsOfTypesAndOfferings(t *testing.T) {
 		"a value of no type":              {withPool(small()), web(pt.Selects("family", "x")), "no NoTypeMatches family c, m, r; at family=x"},
 		"a zone":                          {sparse, web(pt.Selects(pt.Zone, "z2")), "yes c4"},
 		"zone and capacity type together": {sparse, web(pt.Selects(pt.Zone, "z2"), pt.Selects(pt.CapacityType, "on-demand")), "no NoTypeMatches topology.kubernetes.io/zone z1; at topology.kubernetes.io/zone=z2"},
+		"the term that came nearest":      {withPool(small()), pt.Pod("web", "cpu=9", pt.Requires("family In x"), pt.Requires("family In c"), pt.Requires("family In y")), "no NoTypeLargeEnough cpu c2, with 1900m allocatable of 2; at cpu 9"},
+		"an invalid field":                {withPool(small()), fromFlow[corev1.Pod]("spec: {containers: [{name: c}], %s}", strings.Replace(needsTerms("{key: metadata.name, operator: Exists}"), "matchExpressions", "matchFields", 1)), "no InvalidTerm"},
 		"sold out":                        {sparse, web(pt.Selects("family", "m")), "no SoldOut m2; at available"},
 	}.run(t)
 }
@@ -185,18 +189,28 @@ func TestFilterByAntiAffinityWithDaemons(t *testing.T) {
 func TestFilterBySize(t *testing.T) {
 	limited := pt.Pod("web", "")
 	limited.Spec.Containers[0].Resources = corev1.ResourceRequirements{Limits: pt.Amounts("memory=5Gi")}
+	types := pt.Types()
+	for i := range types[1:] {
+		types[i+1].Offerings = types[i+1].Offerings[:4]
+	}
+	onlyC2InZ3 := withPool(small(), pt.Pod("agent", "cpu=1", pt.Selects(pt.Zone, "z3")))
+	onlyC2InZ3.Catalog = pt.Catalog(t, types)
 	crowd := slices.Repeat([]*corev1.Pod{pt.Pod("agent", "")}, 21)
 	filterCases{
-		"all that is allocatable":      {withPool(small()), pt.Pod("web", "cpu=1900m"), "yes c2 m2 r2"},
-		"a little more":                {withPool(small()), pt.Pod("web", "cpu=1901m"), "no NoTypeLargeEnough cpu c2, with 1900m allocatable of 2; at cpu 1901m"},
-		"a limit stands for a request": {withPool(small()), limited, "yes m2 r2"},
-		"on a daemon too":              {withPool(small(), limited), limited, "yes r2"},
-		"beside a daemon":              {withPool(small(), pt.Pod("agent", "cpu=1")), pt.Pod("web", "cpu=900m"), "yes c2 m2 r2"},
-		"which is named":               {withPool(small(), pt.Pod("agent", "cpu=1")), pt.Pod("web", "cpu=1"), "no NoTypeLargeEnough cpu c2, with 1900m allocatable of 2, less 1 for daemons; at cpu 1"},
-		"a daemon alone is too large":  {withPool(small(), pt.Pod("agent", "memory=5Gi")), web(), "yes m2 r2"},
-		"daemons take every slot":      {withPool(small(), crowd...), pt.Pod("web", "cpu=1"), "no NoTypeLargeEnough pods c2, with 20 allocatable, less 21 for daemons; at pods 1"},
-		"the nearest type":             {withPool(small()), pt.Pod("web", "memory=20Gi"), "no NoTypeLargeEnough memory r2, with 15872Mi allocatable of 16Gi; at memory 20Gi"},
-		"a device of no type":          {withPool(small()), pt.Pod("web", "example.com/gpu=1"), "no NoTypeLargeEnough example.com/gpu c2, with 0 allocatable; at example.com/gpu 1"},
+		"all that is allocatable":       {withPool(small()), pt.Pod("web", "cpu=1900m"), "yes c2 m2 r2"},
+		"a little more":                 {withPool(small()), pt.Pod("web", "cpu=1901m"), "no NoTypeLargeEnough cpu c2, with 1900m allocatable of 2; at cpu 1901m"},
+		"a limit stands for a request":  {withPool(small()), limited, "yes m2 r2"},
+		"on a daemon too":               {withPool(small(), limited), limited, "yes r2"},
+		"beside a daemon":               {withPool(small(), pt.Pod("agent", "cpu=1")), pt.Pod("web", "cpu=900m"), "yes c2 m2 r2"},
+		"which is named":                {withPool(small(), pt.Pod("agent", "cpu=1")), pt.Pod("web", "cpu=1"), "no NoTypeLargeEnough cpu c2, with 1900m allocatable of 2, less 1 for daemons; at cpu 1"},
+		"a daemon of another zone":      {withPool(small(pt.Zone+" In z1"), pt.Pod("agent", "cpu=1", pt.Selects(pt.Zone, "z2"))), pt.Pod("web", "cpu=1"), "yes c2 m2 r2"},
+		"of a zone that one type lacks": {onlyC2InZ3, pt.Pod("web", "cpu=1"), "yes m2 r2"},
+		"the worse of two shortfalls":   {withPool(small("family In c")), pt.Pod("web", "cpu=2 memory=40Gi"), "no NoTypeLargeEnough memory c2, with 3584Mi allocatable of 4Gi; at cpu 2"},
+		"whichever comes first":         {withPool(small("family In c")), pt.Pod("web", "cpu=40 memory=4Gi"), "no NoTypeLargeEnough cpu c2, with 1900m allocatable of 2; at cpu 40"},
+		"a daemon alone is too large":   {withPool(small(), pt.Pod("agent", "memory=5Gi")), web(), "yes m2 r2"},
+		"daemons take every slot":       {withPool(small(), crowd...), pt.Pod("web", "cpu=1"), "no NoTypeLargeEnough pods c2, with 20 allocatable, less 21 for daemons; at pods 1"},
+		"the nearest type":              {withPool(small()), pt.Pod("web", "memory=20Gi"), "no NoTypeLargeEnough memory r2, with 15872Mi allocatable of 16Gi; at memory 20Gi"},
+		"a device of no type":           {withPool(small()), pt.Pod("web", "example.com/gpu=1"), "no NoTypeLargeEnough example.com/gpu c2, with 0 allocatable; at example.com/gpu 1"},
 	}.run(t)
 }
 
@@ -263,4 +277,50 @@ func TestFilterByClaims(t *testing.T) {
 
 	placement := orPanic(pt.Planner(t, given(static, asIs)).Place(pod))
 	assert.Equal(t, "whether a new node reaches a free volume for the claim a", placement.NotChecked[0].Subject)
+}
+
+func TestMinValuesAmongManyTypes(t *testing.T) {
+	// Each of 700 types is dearer than the one before, and has two offerings. The type at special is the only one of its family.
+	place := func(special int, key string, rules ...pt.Rule) error {
+		types := make([]instancetype.Type, 700)
+		for i := range types {
+			types[i] = instancetype.Type{Name: fmt.Sprint("t", i), Labels: map[string]string{"family": "common"}, Capacity: pt.Amounts("pods=1")}
+			types[i].Offerings = []instancetype.Offering{{Zone: "z1", Price: float64(1 + i), Available: true}, {Zone: "z2", Price: float64(1000 - i), Available: true}}
+		}
+		types[special].Labels["family"] = "special"
+		pool, two := pt.Pool("a", key+" Exists"), 2
+		pool.Spec.Template.Spec.Requirements[0].MinValues = &two
+		_, err := pt.Planner(t, nodepool.Config{Catalog: pt.Catalog(t, types), Pools: []*nodepool.NodePool{pool}}).Place(web(rules...))
+		return err
+	}
+	assert.NoError(t, place(599, "family", pt.Selects(pt.Zone, "z1")))
+	assert.Error(t, place(600, "family", pt.Selects(pt.Zone, "z1")))
+	assert.Error(t, place(99, "family", pt.Selects(pt.Zone, "z2")))
+	assert.NoError(t, place(0, pt.Zone))
+}
+
+func TestBoundsInANodeClaim(t *testing.T) {
+	for rules, want := range map[string]string{
+		"size Lt 5": "Lte 4", "size Gt 2": "Gte 3", "size Gte 0": "Gte 0", "size Gt 2,size Lt 5": "Gte 3 Lte 4", "size Exists": "Exists",
+	} {
+		var got []string
+		for _, r := range orPanic(pt.Planner(t, withPool(pt.Pool("a", strings.Split(rules, ",")...))).Place(web())).Requirements {
+			if r.Key == "size" {
+				got = append(append(got, string(r.Operator)), r.Values...)
+			}
+		}
+		assert.Equal(t, want, strings.Join(got, " "), rules)
+	}
+}
+
+func TestARefusalInWords(t *testing.T) {
+	planner := pt.Planner(t, withPool(pt.Pool("a", "team In a", "team NotIn c")))
+	_, err := planner.Place(pt.Pod("web", "cpu=99"))
+	require.ErrorContains(t, err, "(types: 9 → 0)")
+	_, err = planner.Place(web(pt.Requires("team In b", "team Exists")))
+	assert.NotContains(t, err.Error(), "types:")
+	assert.True(t, strings.HasSuffix(reason.Of(err)[0].Field, "matchExpressions[0]"), "%+v", reason.Of(err))
+
+	warnings := nodepool.Lint(pt.Pool("a", "family In c m", "cores In 2", "family In c"), pt.Catalog(t, pt.Types()))
+	assert.Equal(t, "cores in (2)", warnings[0].Want, "the rule that removed the most")
 }

@@ -104,6 +104,23 @@ func TestFixes(t *testing.T) {
 			inPool + "lower minValues of shop/family from 2 to 1: g.small"}},
 		"a higher limit spares minValues": {shopPool("limits: {cpu: 1}", "{key: shop/size, operator: Exists, minValues: 2}"), shopPod("", ""), []string{
 			inPool + "raise the cpu limit from 1 to 4: m.small"}},
+		"three changes are too many": {shopPool("limits: {cpu: 2, memory: 1Gi}", small), shopPod("cpu: 5", ""), nil},
+		"the pool's value is not chosen by its spelling": {shopPool("", "{key: node.kubernetes.io/instance-type, operator: In, values: [g.larg]}"), shopPod("", ""), []string{
+			inPool + "add m.small to the values of node.kubernetes.io/instance-type: m.small"}},
+		"the only excluded value": {shopPool("", "{key: shop/size, operator: NotIn, values: [large]}"), shopPod("cpu: 8, example.com/x: 0", "nodeSelector: {shop/size: large}"), []string{
+			inPool + "remove the requirement shop/size NotIn [large]: m.large"}},
+		"the nearest size for a lower request": {shopPool("", ""), shopPod("cpu: 8100m", ""), []string{inPod + "lower the cpu request of container app from 8100m to 8: m.large"}},
+		"either of two rules": {shopPool("", ""), shopPod("", needsTerms("{key: shop/size, operator: In, values: [small]}, {key: shop/cpu, operator: In, values: ['8']}")), []string{
+			inPod + "add 2 to the values of shop/cpu in the node affinity: m.small", inPod + "add large to the values of shop/size in the node affinity: m.large"}},
+		"either of two labels": {shopPool("", ""), shopPod("", "nodeSelector: {shop/size: small, shop/cpu: '8'}"), []string{
+			inPod + "change the nodeSelector's shop/cpu from 8 to 2: m.small", inPod + "change the nodeSelector's shop/size from small to large: m.large"}},
+		"a label of the pool's own": {shopPool("", "{key: team, operator: In, values: [web]}"), shopPod("", "nodeSelector: {team: ml}"), []string{
+			inPool + "add ml to the values of team: m.small", inPod + "change the nodeSelector's team from ml to web: m.small"}},
+		"no key that Karpenter reserves": {shopPool("", ""), shopPod("", "nodeSelector: {karpenter.sh/team: ml}"), []string{inPod + "remove karpenter.sh/team=ml from the nodeSelector: m.small"}},
+		"minValues of an offering's label": {shopPool("", "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand, spot], minValues: 2}"), shopPod("", "nodeSelector: {karpenter.sh/capacity-type: spot}"), []string{
+			inPool + "lower minValues of karpenter.sh/capacity-type from 2 to 1: m.small"}},
+		"only the minValues that falls short": {shopPool("", "{key: shop/family, operator: Exists, minValues: 2}, {key: shop/size, operator: Exists, minValues: 3}"), shopPod("", "nodeSelector: {shop/family: g}"), []string{
+			inPool + "lower minValues of shop/family from 2 to 1: g.small"}},
 		"a device is not given up":       {shopPool("", ""), shopPod("example.com/gpu: 1", ""), nil},
 		"nor a node's name":              {shopPool("", ""), shopPod("", "nodeName: old"), nil},
 		"nor a spread":                   {shopPool("", ""), shopPod("", "topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]"), nil},

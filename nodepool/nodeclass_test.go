@@ -148,12 +148,15 @@ func TestAClassShapesItsOwnPools(t *testing.T) {
 
 func TestRealMemoryReplacesTheEstimate(t *testing.T) {
 	objects := []runtime.Object{ec2NodeClass("status: {amis: [{id: new}]}")}
-	for name, machine := range map[string]string{"a": "new 7700Mi", "b": "new 7677Mi", "c": "old 7000Mi"} {
+	for name, machine := range map[string]string{"a": "new 7700Mi", "b": "new 7677Mi", "c": "old 7000Mi", "d": "new 0", "e": "new 9000Mi"} {
 		image, memory, _ := strings.Cut(machine, " ")
 		objects = append(objects,
 			unstructuredOf("v1", "Node", name, "metadata: {labels: {node.kubernetes.io/instance-type: m5.large}}, status: {capacity: {memory: "+memory+"}}"),
 			unstructuredOf("karpenter.sh/v1", "NodeClaim", name, "status: {nodeName: "+name+", imageID: "+image+"}"))
 	}
+	objects = append(objects,
+		unstructuredOf("v1", "Node", "x", "metadata: {labels: {node.kubernetes.io/instance-type: a1.unlisted}}, status: {capacity: {memory: 1Gi}}"),
+		unstructuredOf("karpenter.sh/v1", "NodeClaim", "x", "status: {nodeName: x, imageID: new}"))
 	m5, _ := awsPlanner(t, poolOfClass(ec2Class), objects...).Catalog("general").Type("m5.large")
 	assert.Equal(t, "7677Mi 7003Mi", fmt.Sprint(m5.Capacity.Memory(), m5.Allocatable.Memory()))
 }
@@ -162,21 +165,38 @@ func TestOverlays(t *testing.T) {
 	const m5 = "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}], "
 	const r5 = "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [r5.large]}], "
 	const zoneB = "requirements: [{key: " + pt.Zone + ", operator: In, values: [b]}], "
+	const yes = "yes m5.large a 1"
+	invalid, conflict := []reason.Code{reason.OverlayInvalid}, []reason.Code{reason.OverlayConflict}
 	const otherPool = "requirements: [{key: karpenter.sh/nodepool, operator: In, values: [other]}], "
 	for name, c := range map[string]struct {
 		specs          []string
 		requests, want string
 		ignored        []reason.Code
 	}{
-		"a price":                    {[]string{m5 + `price: "3"`}, "", "yes r5.large a 2", nil},
-		"a change in one zone":       {[]string{zoneB + `priceAdjustment: "-50%"`}, "", "yes m5.large b 0.75", nil},
-		"no price is below zero":     {[]string{m5 + `priceAdjustment: "-9"`}, "", "yes m5.large a 0", nil},
-		"another pool":               {[]string{otherPool + `price: "9"`}, "", "yes m5.large a 1", nil},
-		"the heavier wins alone":     {[]string{m5 + `priceAdjustment: "+0.5", weight: 2`, m5 + `priceAdjustment: "-0.5", weight: 1`}, "", "yes m5.large a 1.5", nil},
-		"the later name wins":        {[]string{m5 + `price: "0.1"`, zoneB + `price: "0.2"`}, "", "yes m5.large b 0.2", []reason.Code{reason.OverlayConflict}},
-		"a device on the whole type": {[]string{zoneB + `capacity: {example.com/fuse: 2}`}, "example.com/fuse=2", "yes m5.large a 1", nil},
-		"cpu":                        {[]string{m5 + `capacity: {cpu: 64}, price: "9"`}, "", "yes m5.large a 1", []reason.Code{reason.OverlayInvalid}},
-		"a change without a sign":    {[]string{m5 + `priceAdjustment: "5"`}, "", "yes m5.large a 1", []reason.Code{reason.OverlayInvalid}},
+		"a price":                          {[]string{m5 + `price: "3"`}, "", "yes r5.large a 2", nil},
+		"a change in one zone":             {[]string{zoneB + `priceAdjustment: "-50%"`}, "", "yes m5.large b 0.75", nil},
+		"no price is below zero":           {[]string{m5 + `priceAdjustment: "-9"`}, "", "yes m5.large a 0", nil},
+		"another pool":                     {[]string{otherPool + `price: "9"`}, "", "yes m5.large a 1", nil},
+		"the heavier wins alone":           {[]string{m5 + `priceAdjustment: "+0.5", weight: 2`, m5 + `priceAdjustment: "-0.5", weight: 1`}, "", "yes m5.large a 1.5", nil},
+		"the later name wins":              {[]string{m5 + `price: "0.1"`, zoneB + `price: "0.2"`}, "", "yes m5.large b 0.2", []reason.Code{reason.OverlayConflict}},
+		"a device on the whole type":       {[]string{zoneB + `capacity: {example.com/fuse: 2}`}, "example.com/fuse=2", "yes m5.large a 1", nil},
+		"cpu":                              {[]string{m5 + `capacity: {cpu: 64}, price: "9"`}, "", "yes m5.large a 1", []reason.Code{reason.OverlayInvalid}},
+		"a price with a sign":              {[]string{m5 + `price: "-5"`}, "", yes, invalid},
+		"an unknown operator":              {[]string{"requirements: [{key: a, operator: Near}], " + `price: "9"`}, "", yes, invalid},
+		"NotIn nothing":                    {[]string{"requirements: [{key: a, operator: NotIn}], " + `price: "9"`}, "", yes, invalid},
+		"NotIn something":                  {[]string{"requirements: [{key: a, operator: NotIn, values: [b]}], " + `price: "9"`}, "", "yes m5.large a 9", nil},
+		"a label that must be absent":      {[]string{"requirements: [{key: a, operator: DoesNotExist}], " + `price: "9"`}, "", "yes m5.large a 9", nil},
+		"a label that nothing has":         {[]string{"requirements: [{key: a, operator: Exists}], " + `price: "9"`}, "", yes, nil},
+		"a label that is given on request": {[]string{"requirements: [{key: " + awsLabel + "tenancy, operator: In, values: [dedicated]}], " + `price: "9"`}, "", "yes m5.large a 9", nil},
+		"a weight of zero":                 {[]string{m5 + `price: "9", weight: 0`}, "", yes, invalid},
+		"a weight too high":                {[]string{m5 + `price: "9", weight: 10001`}, "", yes, invalid},
+		"a negative capacity":              {[]string{m5 + `capacity: {example.com/fuse: -1}`}, "", yes, invalid},
+		"no quantity":                      {[]string{m5 + `capacity: {example.com/fuse: many}`}, "", yes, invalid},
+		"no resource's name":               {[]string{m5 + `capacity: {"a b": 1}`}, "", yes, invalid},
+		"one device, twice":                {[]string{m5 + `capacity: {example.com/fuse: 1}`, m5 + `capacity: {example.com/fuse: 2}`}, "example.com/fuse=2", yes, conflict},
+		"with a price between":             {[]string{m5 + `capacity: {example.com/fuse: 1}`, m5 + `price: "1"`, m5 + `capacity: {example.com/fuse: 2}`}, "example.com/fuse=2", yes, conflict},
+		"at two weights":                   {[]string{m5 + `capacity: {example.com/fuse: 1}, weight: 2`, m5 + `capacity: {example.com/fuse: 2}`}, "example.com/fuse=2", "no refused", nil},
+		"a change without a sign":          {[]string{m5 + `priceAdjustment: "5"`}, "", "yes m5.large a 1", []reason.Code{reason.OverlayInvalid}},
 	} {
 		var objects []runtime.Object
 		for i, spec := range c.specs {
@@ -194,6 +214,20 @@ func TestOverlays(t *testing.T) {
 	unpriced := pt.Pod("web", "memory=10Gi", pt.Selects(pt.Zone, "b"))
 	assert.Equal(t, "no refused", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", zoneB+`price: "4"`)), unpriced))
 	assert.Equal(t, "yes r5.large b 4", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", r5+`price: "4"`)), unpriced))
+	for _, spec := range []string{
+		r5 + `priceAdjustment: "+4"`,
+		`requirements: [{key: ` + awsLabel + `category, operator: In, values: [r5.large]}], price: "4"`,
+		`requirements: [{key: node.kubernetes.io/instance-type, operator: NotIn, values: [r5.large]}], price: "4"`,
+		strings.Replace(r5, "}]", "}, {key: a, operator: DoesNotExist}]", 1) + `price: "4"`,
+	} {
+		assert.Equal(t, "no refused", launchOf(t, awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", spec)), unpriced), spec)
+	}
+
+	free, _ := awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", zoneB+`priceAdjustment: "-9"`), nodeOverlay("b", r5+`priceAdjustment: "+1", weight: 2`)).Catalog("general").Type("m5.large")
+	assert.Equal(t, []bool{false, true}, []bool{free.Offerings[0].Free, free.Offerings[1].Free})
+	for _, o := range awsPlanner(t, poolOfClass(ec2Class), nodeOverlay("a", `priceAdjustment: "+1"`)).Catalog("general").Types()[1].Offerings {
+		assert.False(t, o.Free, "neither a price nor the lack of one")
+	}
 }
 
 func TestAPoolIsReadyOnlyIfItsClassIs(t *testing.T) {
@@ -350,4 +384,46 @@ func TestAProviderMayAddCapacityTypes(t *testing.T) {
 	assert.Empty(t, nodepool.Validate(pool))
 	pool.Name = strings.Repeat("a", 64)
 	assert.ErrorContains(t, nodepool.Validate(pool).ToAggregate(), "metadata.name", "the name becomes a label")
+}
+
+func TestAClassSpeaksOnlyForItsOwnPools(t *testing.T) {
+	broken := ec2NodeClass("status: {conditions: [{type: Ready, status: 'False', message: broken}]}")
+	why := func(fields string) string {
+		pool := poolOfClass(ec2Class)
+		require.NoError(t, json.Unmarshal([]byte(fields), pool))
+		_, err := awsPlanner(t, pool, broken).Place(web())
+		return reason.Of(err)[0].String()
+	}
+	assert.Contains(t, why(`{"status": {"conditions": [{"type": "Ready", "status": "False", "message": "NodeClassReady=False"}]}}`), "broken")
+	assert.Contains(t, why(`{"spec": {"replicas": 1}}`), "static")
+	assert.Equal(t, "yes m5.large a 1", launchOf(t, awsPlanner(t, poolOfClass(autoModeClass), broken), web()), "one of another kind has the same name")
+}
+
+func TestReservationsAreInDoubtWithoutTheClass(t *testing.T) {
+	reserved := awsTypes(func(t []instancetype.Type) {
+		t[2].Offerings = append(t[2].Offerings, instancetype.Offering{Zone: "a", CapacityType: instancetype.Reserved, Available: true, ReservationID: "r", ReservationCapacity: 1})
+	})
+	for requirement, want := range map[string]reason.Verdict{
+		pt.CapacityType + " In on-demand": reason.Yes, pt.CapacityType + " In reserved on-demand": reason.Unknown, pt.Zone + " In a": reason.Unknown,
+	} {
+		config := withPool(poolOfClass(ec2Class, requirement))
+		config.Catalog = pt.Catalog(t, reserved)
+		assert.Equal(t, want, orPanic(pt.Planner(t, config).Place(web())).Verdict(), requirement)
+	}
+}
+
+func TestOnlyWhatARefusalSaysOfTypesIsInDoubt(t *testing.T) {
+	later, tainted := ec2NodeClass("spec: {later: true}"), poolOfClass(ec2Class)
+	tainted.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
+	planner := awsPlanner(t, poolOfClass(ec2Class, "team In a"), later)
+	assert.Equal(t, "unknown refused", launchOf(t, planner, pt.Pod("web", "cpu=99")))
+	assert.Equal(t, "no refused", launchOf(t, planner, web(pt.Selects("team", "b"))))
+	assert.Equal(t, "no refused", launchOf(t, planner, web(pt.Selects(pt.Hostname, "old"))))
+	assert.Equal(t, "no refused", launchOf(t, awsPlanner(t, tainted, later), web()))
+
+	foreign := awsPlanner(t, poolOfClass(aksClass))
+	assert.Equal(t, "no refused", launchOf(t, foreign, web(pt.Selects("team", "b"))), "no type would help")
+	assert.Nil(t, foreign.Catalog("general"))
+	assert.Nil(t, foreign.Catalog("missing"))
+	assert.Equal(t, "unknown", launchOf(t, awsPlanner(t, poolOfClass(aksClass), nodeOverlay("a", `price: "1"`)), web()))
 }

@@ -1,6 +1,7 @@
 package nodepool_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubematch/kubematch/fit"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
@@ -161,4 +163,81 @@ func TestNothingIsBoughtForSomePods(t *testing.T) {
 	config := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}, Daemons: replicas(1, "agent", "cpu=1", claims)}
 	requests := orPanic(pt.Planner(t, config).Place(pt.Pod("web", "cpu=1"))).Requests
 	assert.Equal(t, "1", requests.Cpu().String(), "such a daemon takes no room")
+}
+
+func TestWhereADaemonThatIsSeenThroughItsPodsRuns(t *testing.T) {
+	node := func(name, fields string) *corev1.Node {
+		node := plainNode(name, "cpu=4", "family", name)
+		require.NoError(t, yaml.Unmarshal([]byte("{"+fields+"}"), node))
+		return node
+	}
+	pod := func(node, requests, fields string) *corev1.Pod {
+		pod := agentPod(node, requests)
+		require.NoError(t, yaml.Unmarshal([]byte("{"+fields+"}"), pod))
+		return pod
+	}
+	r, onR := node("r", ""), pod("r", "cpu=1", "")
+	const selecting = "spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: NotIn, values: [r]}]}]}}}}"
+	for name, c := range map[string]struct {
+		objects []runtime.Object
+		// want is its cpu on a node of the family m.
+		want string
+	}{
+		"it avoids a node in service":     {[]runtime.Object{r, onR, node("m", "metadata: {labels: {karpenter.sh/nodepool: all, karpenter.sh/initialized: 'true'}}")}, "0"},
+		"a starting node shows nothing":   {[]runtime.Object{r, onR, node("m", "metadata: {labels: {karpenter.sh/nodepool: all}}")}, "1"},
+		"nor one that is leaving":         {[]runtime.Object{r, onR, node("m", terminating)}, "1"},
+		"nor one whose taint repels it":   {[]runtime.Object{r, onR, node("m", "spec: {taints: [{key: a, effect: NoSchedule}]}")}, "1"},
+		"nor one that its selector fails": {[]runtime.Object{r, pod("r", "cpu=1", "spec: {nodeSelector: {cores: '2'}}"), node("m", "")}, "1"},
+		"its own node was not given":      {[]runtime.Object{onR, node("m", "")}, "1"},
+		"only the hostname differs":       {[]runtime.Object{r, onR, node("m", "metadata: {labels: {family: r}}")}, "1"},
+		"its affinity is its own":         {[]runtime.Object{r, pod("r", "cpu=1", selecting), node("m", "")}, "1"},
+		"the newest pod speaks":           {[]runtime.Object{pod("z", "cpu=1", ""), pod("a", "cpu=500m", "metadata: {creationTimestamp: '2026-01-01T00:00:00Z'}")}, "500m"},
+		"a finished pod does not":         {[]runtime.Object{pod("r", "cpu=1", "status: {phase: Failed}")}, "0"},
+		"nor one of no DaemonSet":         {[]runtime.Object{pt.Pod("other", "cpu=1")}, "0"},
+	} {
+		config := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}, Objects: c.objects}
+		requests := orPanic(pt.Planner(t, config).Place(web(pt.Selects("family", "m"), pt.Selects("cores", "2")))).Requests
+		assert.Equal(t, c.want, requests.Cpu().String(), name)
+	}
+}
+
+func TestAStartingNodeKeepsRoomOnlyForItsOwnDaemons(t *testing.T) {
+	claims := func(pod *corev1.Pod) { pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
+	for name, c := range map[string]struct {
+		daemon pt.Rule
+		taint  corev1.TaintEffect
+		fits   bool
+	}{
+		"one that it will run":        {pt.Selects("family", "m"), "NoSchedule", false},
+		"one of another family":       {pt.Selects("family", "r"), "NoSchedule", true},
+		"by its affinity":             {pt.Requires("family In r"), "NoSchedule", true},
+		"one with an empty term":      {pt.Requires(), "NoSchedule", true},
+		"one with a resource claim":   {claims, "NoSchedule", true},
+		"a node that is lost is none": {claims, "NoExecute", false},
+	} {
+		node := plainNode("young", "cpu=4", nodepool.PoolLabel, "all", "family", "m")
+		node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: c.taint}}
+		config := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}, Objects: []runtime.Object{node}, Daemons: replicas(1, "agent", "cpu=1", c.daemon)}
+		plan := orPanic(pt.Planner(t, config).Pack(t.Context(), replicas(1, "web", "cpu=3500m"), nodepool.PackOptions{}))
+		assert.Equal(t, c.fits, len(plan.Claims) == 0, name)
+	}
+}
+
+func TestWhatANodeUsesOfTheLimits(t *testing.T) {
+	pool := poolWith(t, `{"spec": {"limits": {"cpu": 100, "nodes": 9}}}`)
+	node := func(machine, capacity string) *corev1.Node {
+		node := plainNode("n", "cpu=1", nodepool.PoolLabel, "a", initialized, "true", corev1.LabelInstanceTypeStable, machine)
+		node.Status.Capacity = pt.Amounts(capacity)
+		return node
+	}
+	planner := pt.Planner(t, withPool(pool))
+	for want, n := range map[string]*corev1.Node{"97": node("m4", "cpu=3"), "96": node("m4", ""), "99": node("unlisted", "")} {
+		assert.JSONEq(t, `{"nodes": "8", "cpu": "`+want+`"}`, string(orPanic(json.Marshal(planner.WithNodes([]*corev1.Node{n}, nil).Remaining("a")))))
+	}
+
+	// The cluster shows only the type, and the planner's own node says more.
+	config := withPool(poolOfCores("a", 5))
+	config.Objects = []runtime.Object{node("m4", "cpu=1")}
+	plan := orPanic(pt.Planner(t, config).Pack(t.Context(), replicas(1, "web", "cpu=3"), nodepool.PackOptions{Cluster: pt.Cluster(t, fit.Config{}, config.Objects...)}))
+	assert.Len(t, plan.Claims, 1)
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/fit"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
@@ -82,4 +84,21 @@ func TestRemaining(t *testing.T) {
 	assert.JSONEq(t, `{"cpu": "7500m", "nodes": "-2"}`, string(orPanic(json.Marshal(planner.Remaining("a")))))
 	assert.Nil(t, planner.Remaining("free"))
 	assert.Nil(t, planner.Remaining("missing"))
+}
+
+func TestWhichLabelsAnUnknownMachineMayHave(t *testing.T) {
+	planner := unknownMachines(t, "").WithCluster(pt.Cluster(t, fit.Config{}, plainNode("old", "cpu=0")))
+	for key, may := range map[string]bool{
+		pt.CapacityType: true, "karpenter.k8s.aws/instance-cpu": true, "topology.example.org/rack": true, corev1.LabelWindowsBuild: true, "example.com/size": true, "team": false,
+	} {
+		placement, err := planner.Place(pt.Pod("web", "cpu=1", pt.Selects(key, "1")))
+		assert.Equal(t, may, err == nil, key)
+		assert.LessOrEqual(t, len(placement.NotChecked), 1, key)
+	}
+
+	invalid := web(pt.Avoids("web", pt.Zone))
+	invalid.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Operator: "Near"}}
+	plan := orPanic(planner.Pack(t.Context(), []*corev1.Pod{invalid, web()}, nodepool.PackOptions{}))
+	assert.Equal(t, []string{"old: 1 web", "unplaced: 1 web"}, planSummary(plan), "neither needs a machine")
+	assert.Empty(t, unknownMachines(t, "cpu=0").Fixes(web()), "nobody knows by how much to raise the limit")
 }

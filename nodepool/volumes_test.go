@@ -189,3 +189,19 @@ func TestConsolidateMovesNoPodAwayFromItsDisk(t *testing.T) {
 
 	assert.Empty(t, consolidate(pt.Hostname+" In n1").Actions)
 }
+
+func TestWhoSharesANewDisk(t *testing.T) {
+	config := nodepool.Config{Objects: waitingClaim("a", waits)}
+	zonesOf := func(plan nodepool.Plan) (zones []string) {
+		for _, claim := range plan.Claims {
+			zones = append(zones, claim.Candidates.Values(pt.Zone)...)
+		}
+		return zones
+	}
+	apart := func(n int, app string) []*corev1.Pod {
+		return replicas(n, app, "", pt.Mounts("a"), pt.Avoids("db", pt.Hostname))
+	}
+	assert.Equal(t, []string{"z1", "z2", "z3"}, zonesOf(checkedPlan(t, config, nodepool.PackOptions{}, apart(1, "db"))), "one pod may go anywhere")
+	assert.Equal(t, []string{"z1", "z1"}, zonesOf(checkedPlan(t, config, nodepool.PackOptions{}, apart(2, "db"))), "two replicas")
+	assert.Equal(t, []string{"z1", "z1"}, zonesOf(checkedPlan(t, config, nodepool.PackOptions{}, apart(1, "db"), apart(1, "web"))), "two workloads")
+}

@@ -214,3 +214,46 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func viewOf(t *testing.T, catalog *instancetype.Catalog, spec string) (names, notChecked []string) {
+	t.Helper()
+	class := new(unstructured.Unstructured)
+	require.NoError(t, yaml.Unmarshal([]byte("spec: "+spec), &class.Object))
+	view, reasons, err := azure.ForNodeClass(catalog, class)
+	require.NoError(t, err)
+	for _, got := range view.Types() {
+		names = append(names, strings.TrimPrefix(got.Name, "Standard_"))
+	}
+	for _, r := range reasons {
+		notChecked = append(notChecked, r.Field)
+	}
+	return names, notChecked
+}
+
+func TestTrustedLaunch(t *testing.T) {
+	catalog := catalogOf(t,
+		sku("Standard_D2s_v3", "HyperVGenerations=V1,V2", ""), sku("Standard_D2_v2", "HyperVGenerations=V1", ""),
+		sku("Standard_F4s_v2", "HyperVGenerations=V2 TrustedLaunchDisabled=True", ""))
+	for fields, want := range map[string]int{"vtpm: true": 1, "secureBoot: true": 1, "vtpm: false": 3} {
+		names, notChecked := viewOf(t, catalog, "{security: {trustedLaunch: {"+fields+"}}}")
+		assert.Len(t, names, want, fields)
+		assert.Contains(t, names, "D2s_v3")
+		assert.Empty(t, notChecked)
+	}
+
+	older, err := instancetype.NewCatalog([]instancetype.Type{{Name: "Standard_D2s_v3"}})
+	require.NoError(t, err)
+	_, notChecked := viewOf(t, older, "{security: {trustedLaunch: {vtpm: true}}}")
+	assert.Equal(t, []string{"spec.security.trustedLaunch"}, notChecked)
+}
+
+func TestAFieldThatNoRuleReadsIsNamed(t *testing.T) {
+	_, notChecked := viewOf(t, catalogOf(t, d4s), "{tags: {a: b}, windows: {}, unset: null, security: {confidential: true}, kubelet: {podPidsLimit: 9, kubeReserved: {cpu: 1}}}")
+	assert.Equal(t, []string{"spec.kubelet.kubeReserved", "spec.security.confidential", "spec.windows"}, notChecked)
+}
+
+func TestSizesThatTheProviderSinglesOut(t *testing.T) {
+	catalog := catalogOf(t, sku("Standard_NV6ads_A10_v5", "GPUs=1", ""), sku("Standard_E64i_v3", "", ""), sku("Standard_E64is_v3", "", ""), sku("Standard_E64s_v3", "", ""))
+	names, _ := viewOf(t, catalog, "{imageFamily: AzureLinux}")
+	assert.Equal(t, []string{"E64s_v3", "NV6ads_A10_v5"}, names)
+}

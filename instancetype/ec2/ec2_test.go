@@ -148,7 +148,7 @@ func TestOverheadOptions(t *testing.T) {
 
 func TestOfferingsInAnyOrderOfPages(t *testing.T) {
 	pages := []string{
-		m5Large, offered("us-west-2a"), offered("us-west-2-lax-1a"), offered("eu-west-1a"),
+		m5Large, offered("us-west-2a"), offered("us-west-2b"), offered("us-west-2-lax-1a"), offered("eu-west-1a"),
 		spot("us-west-2a", "Linux/UNIX", "0.05", 1), spot("us-west-2a", "Linux/UNIX", "0.04", 2), spot("us-west-2a", "Windows", "0.2", 3),
 		spot("us-west-2b", "Linux/UNIX (Amazon VPC)", "0.03", 1),
 		listed("us-west-2", "0.096", ""), listed("us-west-2-lax-1", "0.115", ""), listed("eu-west-1", "0.0000", ""),
@@ -163,6 +163,12 @@ func TestOfferingsInAnyOrderOfPages(t *testing.T) {
 	slices.Reverse(pages)
 	assert.Equal(t, want, prices(readType(t, ec2.Options{}, strings.Join(pages, "\r\n"))))
 	assert.Len(t, readType(t, ec2.Options{Region: "eu-west-1"}, pages...).Offerings, 2)
+}
+
+func TestASpotPriceAddsNoZoneToTheOfferings(t *testing.T) {
+	elsewhere := spot("b", "Linux/UNIX", "0.04", 1)
+	assert.Equal(t, []string{"a on-demand"}, onSale(readType(t, ec2.Options{}, m5Large, offered("a"), elsewhere)))
+	assert.Equal(t, []string{"b on-demand", "b spot"}, onSale(readType(t, ec2.Options{}, m5Large, elsewhere)))
 }
 
 func TestWithoutZones(t *testing.T) {
@@ -255,7 +261,7 @@ func TestRealRepliesAgreeWithKarpenter(t *testing.T) {
 	require.NoError(t, err)
 	files, err := filepath.Glob(data + "aws-cli/*.json")
 	require.NoError(t, err)
-	replies := []string{m5Large}
+	replies := []string{m5Large, offered("us-east-1f")} // the saved offerings are of another region than the spot prices
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubematch/kubematch/internal/testing/proptest"
@@ -133,4 +134,59 @@ func TestACancelledContextEndsTheWork(t *testing.T) {
 	cancel()
 	_, err := Solve(ctx, Problem{Bins: []Bin{{Cost: 1, Room: []int64{1}, Takes: 1}}, Items: []Item{{Size: []int64{1}, Count: 3, Class: 1}}})
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+// The figures are the best so far, for problems that never change. Effort is counted in questions to Accepts.
+func TestSolutionsGetNoDearerAndTakeNoMoreEffort(t *testing.T) {
+	for name, c := range map[string]struct {
+		items, count, problems int
+		cost                   float64
+		effort                 int
+	}{
+		"few pieces":  {6, 5, 150, 49862, 89072},
+		"many pieces": {20, 200, 30, 723348, 58888},
+		"many items":  {300, 4, 15, 157966, 100948},
+	} {
+		r, cost, effort := rand.New(rand.NewSource(1)), 0.0, 0
+		for range c.problems {
+			p := drawProblem(c.items, c.count)(r)
+			for i := range 40 { // more than a shortlist, and none better than another in all ways
+				room := []int64{int64(30 + 2*i), int64(110 - 2*i), 6 + r.Int63n(12)}
+				p.Bins = append(p.Bins, Bin{ID: len(p.Bins), Cost: float64(140 + i/2), Room: room, Takes: Classes(1 + r.Intn(7))})
+			}
+			p.Accepts = func(Classes, []int64) bool {
+				effort++
+				return true
+			}
+			cost += solveAndCheck(t, p)
+		}
+		t.Logf("%s: %.0f for an effort of %d", name, cost, effort)
+		assert.LessOrEqual(t, cost, 1.001*c.cost, name)
+		assert.LessOrEqual(t, effort, c.effort+c.effort/50, name)
+	}
+}
+
+func TestClustersSeparateUnlikeItems(t *testing.T) {
+	items := make([]Item, 40)
+	for i := range items {
+		items[i] = Item{Size: []int64{int64(1 + 100*(i%2))}, Count: 4, Class: 1}
+	}
+	items[0].Marks = []Mark{{0, 1, 1}}
+	var sizes []int
+	for _, c := range clusters(items) {
+		sizes = append(sizes, len(c.members))
+	}
+	assert.ElementsMatch(t, []int{1, 19, 20}, sizes, "the one that needs four bins, the small and the large")
+
+	for i := range items {
+		items[i].Size[0] = int64(1 + i)
+	}
+	assert.Len(t, clusters(items), clusterRows)
+}
+
+func TestMostWorth(t *testing.T) {
+	rows := []Item{{Size: []int64{2}, Count: 3, Class: 1}, {Size: []int64{1}, Count: 9, Class: 2}, {Size: []int64{1}, Count: 9, Class: 1}}
+	values := []float64{4, 100, -1}
+	assert.InDelta(t, 12, mostWorth(&Bin{Room: []int64{99}, Takes: 1}, rows, values), 0, "all that it takes")
+	assert.InDelta(t, 10, mostWorth(&Bin{Room: []int64{5}, Takes: 1}, rows, values), 0, "all that its room holds")
 }
