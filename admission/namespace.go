@@ -38,7 +38,10 @@ func (n *namespace) setRange(r *corev1.LimitRange) {
 }
 
 func (n *namespace) compileRanges() {
-	n.ranges = limits.Compile(n.limitRanges...)
+	// The first default wins, and a lister's order is arbitrary.
+	n.ranges = limits.Compile(slices.SortedStableFunc(slices.Values(n.limitRanges), func(a, b *corev1.LimitRange) int {
+		return cmp.Compare(a.Name, b.Name)
+	})...)
 }
 
 func (n *namespace) setQuota(q *corev1.ResourceQuota) {
@@ -46,13 +49,13 @@ func (n *namespace) setQuota(q *corev1.ResourceQuota) {
 	n.quotas = replaced(n.quotas, q)
 }
 
-// replaced returns a copy of a list that is sorted by name, with the object in place of the one of its name.
+// replaced returns a copy of a list with the object in place of the one of its name, or else last.
 func replaced[T metav1.Object](list []T, o T) []T {
-	i, found := slices.BinarySearchFunc(list, o.GetName(), func(other T, name string) int { return cmp.Compare(other.GetName(), name) })
-	if found && o.GetName() != "" {
+	i := slices.IndexFunc(list, func(other T) bool { return other.GetName() == o.GetName() })
+	if i >= 0 && o.GetName() != "" {
 		return slices.Concat(list[:i], []T{o}, list[i+1:])
 	}
-	return slices.Concat(list[:i], []T{o}, list[i:])
+	return append(slices.Clip(list), o)
 }
 
 func without[T metav1.Object](list []T, name string) []T {

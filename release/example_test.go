@@ -7,7 +7,7 @@ import (
 )
 
 func ExampleParse() {
-	r, err := release.Parse("v1.36.2-eks-1a2b3c", map[string]bool{"GenericWorkload": true})
+	r, err := release.Parse("v1.36.2-eks-1a2b3c", map[string]bool{"GangScheduling": true})
 	fmt.Println(r, err)
 	fmt.Println(r.Enabled(release.NodeDeclaredFeatures), r.Unmodelled(release.Scheduling))
 
@@ -15,6 +15,6 @@ func ExampleParse() {
 	fmt.Println(err)
 	// Output:
 	// 1.36 <nil>
-	// true [GenericWorkload]
+	// true [GangScheduling]
 	// feature gate NodeDeclaredFeatures is locked to true in Kubernetes 1.37
 }

@@ -27,6 +27,7 @@ const (
 	PodLevelResources
 	InPlacePodVerticalScaling
 	MatchLabelKeysInPodTopologySpreadSelectorMerge
+	GenericWorkload
 )
 
 // modelled has each Gate's name, and the first version in which it is on by default, if any.
@@ -54,6 +55,7 @@ var modelled = [...]struct {
 	VolumeAttributesClass:                   {"VolumeAttributesClass", 34},
 	VolumeLimitScaling:                      {"VolumeLimitScaling", 37},
 	PodLevelResources:                       {"PodLevelResources", 34},
+	GenericWorkload:                         {"GenericWorkload", never},
 	InPlacePodVerticalScaling:               {"InPlacePodVerticalScaling", 33},
 
 	MatchLabelKeysInPodTopologySpreadSelectorMerge: {"MatchLabelKeysInPodTopologySpreadSelectorMerge", 34},

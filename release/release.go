@@ -36,6 +36,9 @@ type Release struct {
 	unmodelled string // the other such gates that bear on an answer, sorted, with spaces between
 }
 
+// Oldest returns the oldest version whose rules are known, with its default gates.
+func Oldest() Release { return Release{version: oldest} }
+
 // Newest returns the newest version whose rules are known, with its default gates.
 func Newest() Release { return Release{version: newest} }
 

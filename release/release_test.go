@@ -77,14 +77,14 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 func TestGatesOverrideTheDefaults(t *testing.T) {
 	r := mustParse(t, "1.36", map[string]bool{
 		"TaintTolerationComparisonOperators": true, "DRADeviceTaints": false,
-		"GenericWorkload": true, "MatchLabelKeysInPodTopologySpread": false, "DRAListTypeAttributes": true, "MemoryQoS": true,
+		"GangScheduling": true, "MatchLabelKeysInPodTopologySpread": false, "DRAListTypeAttributes": true, "MemoryQoS": true,
 	})
 	assert.True(t, r.Enabled(TaintTolerationComparisonOperators))
 	assert.False(t, r.Enabled(DRADeviceTaints))
 	assert.True(t, r.Enabled(DRAExtendedResource))
 	assert.False(t, r.Enabled(StorageCapacityScoring))
 	assert.False(t, r.Enabled(Gate(200)))
-	assert.Equal(t, []string{"GenericWorkload", "MatchLabelKeysInPodTopologySpread"}, r.Unmodelled(Scheduling))
+	assert.Equal(t, []string{"GangScheduling", "MatchLabelKeysInPodTopologySpread"}, r.Unmodelled(Scheduling))
 	assert.Equal(t, []string{"DRAListTypeAttributes"}, r.Unmodelled(Devices))
 	assert.Empty(t, r.Unmodelled(Volumes))
 

@@ -44,7 +44,7 @@ func TestAFullQuotaNeedsRoomForOneSurgePod(t *testing.T) {
 	s := stall(t, apply(t, w, apps.Deployment(3, web("app:2", "1"))))
 	assert.Empty(t, s.Pod)
 	assert.Contains(t, s.Message, "exceeded quota: team")
-	assert.Equal(t, "raise requests.cpu from 3 to 4 in ResourceQuota team", s.Fixes[1].Summary)
+	assert.Equal(t, `in ResourceQuota "team", raise requests.cpu from 3 to 4`, s.Fixes[1].Summary)
 
 	raised := apply(t, w, apps.Quota("requests.cpu", "4"), apps.Deployment(3, web("app:2", "1")))
 	assert.Equal(t, reason.Yes, raised.Completes)
@@ -187,10 +187,9 @@ func TestWorkloadsMakeTheirPods(t *testing.T) {
 	config := simulate.Config{CustomKinds: []simulate.CustomKind{{Kind: schema.GroupKind{Group: "example.com", Kind: "Fleet"}, Template: "spec.pod", Replicas: []string{"spec.size"}}}}
 	for text, want := range map[string]int{
 		`kind: Job, apiVersion: batch/v1, spec: {parallelism: 5, completions: 9, template: ` + pod + `}, status: {succeeded: 7}`:                                             2,
-		`kind: Job, apiVersion: batch/v1, spec: {suspend: true, template: ` + pod + `}`:                                                                                      0,
-		`kind: CronJob, apiVersion: batch/v1, spec: {jobTemplate: {spec: {parallelism: 3, template: ` + pod + `}}}`:                                                          3,
-		`kind: ReplicationController, apiVersion: v1, spec: {replicas: 2, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a}]}}}`:                          2,
-		`kind: Pod, apiVersion: v1, spec: {containers: [{name: a}]}`:                                                                                                         1,
+		`kind: CronJob, apiVersion: batch/v1, spec: {schedule: "@daily", jobTemplate: {spec: {parallelism: 3, template: ` + pod + `}}}`:                                      3,
+		`kind: ReplicationController, apiVersion: v1, spec: {replicas: 2, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}`:                2,
+		`kind: Pod, apiVersion: v1, spec: {containers: [{name: a, image: a}]}`:                                                                                               1,
 		`kind: Rollout, apiVersion: argoproj.io/v1alpha1, spec: {replicas: 3, template: ` + pod + `}`:                                                                        3,
 		`kind: JobSet, apiVersion: jobset.x-k8s.io/v1alpha2, spec: {replicatedJobs: [{name: w, replicas: 2, template: {spec: {parallelism: 3, template: ` + pod + `}}}]}`:    6,
 		`kind: RayCluster, apiVersion: ray.io/v1, spec: {headGroupSpec: {template: ` + pod + `}, workerGroupSpecs: [{groupName: w, minReplicas: 3, template: ` + pod + `}]}`: 4,

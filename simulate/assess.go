@@ -1,152 +1,211 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
 	"github.com/kubematch/kubematch/simulate/internal/store"
+	"github.com/kubematch/kubematch/simulate/internal/trial"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-func (r *reviewer) assessWorkload(ctx context.Context, id workload.ID) Assessment {
-	before, after := r.start.Set(id), r.Set(id)
-	w := before.Subject()
-	written := &corev1.Pod{ObjectMeta: w.Template.ObjectMeta, Spec: w.Template.Spec}
+// assessor reads a run for the assessments.
+type assessor struct {
+	ctx      context.Context
+	run      *run
+	thorough bool
+	// start and end are the run's.
+	start, end *store.Store
+	// moved holds the workloads of which a pod was placed.
+	moved map[workload.ID]bool
+	// inFlight holds, for a workload, the first of the nodes that were starting and took its pods.
+	inFlight map[workload.ID]string
+}
+
+func newAssessor(ctx context.Context, r *run, thorough bool) *assessor {
+	as := &assessor{ctx, r, thorough, r.start, r.end, map[workload.ID]bool{}, map[workload.ID]string{}}
+	starting := map[string]bool{}
+	for _, node := range r.start.Pools.Planner().InFlight() {
+		starting[node.Name] = true
+	}
+	for _, p := range r.record.Placed {
+		as.moved[p.Owner] = as.moved[p.Owner] || p.Pin == "" || !r.record.NewNodes[p.Node]
+		if starting[p.Node] {
+			as.inFlight[p.Owner] = min(cmp.Or(as.inFlight[p.Owner], p.Node), p.Node)
+		}
+	}
+	return as
+}
+
+func (as *assessor) all() []Assessment {
+	ids := slices.DeleteFunc(as.start.Workloads.IDs(), func(id workload.ID) bool { return as.start.Workloads.Get(id).IsImplied() })
+	overlaps := lintSelectors(as.start, ids)
+	assessments := make([]Assessment, 0, len(ids))
+	// Those that were asked about come first, as only so many get fixes.
+	for _, asked := range []bool{true, false} {
+		for _, id := range ids {
+			if as.ctx.Err() == nil && as.isAsked(id) == asked {
+				a := as.workload(id)
+				a.Warnings = append(a.Warnings, overlaps[id]...)
+				assessments = append(assessments, a)
+			}
+		}
+	}
+	assessments = slices.Concat(assessments, as.pendingPods(), as.unlisted())
+	slices.SortStableFunc(assessments, func(a, b Assessment) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return append([]Assessment{}, assessments...)
+}
+
+func (as *assessor) isAsked(id workload.ID) bool {
+	return has(as.run.workloads, id) || has(as.run.worse, id)
+}
+
+func (as *assessor) workload(id workload.ID) Assessment {
+	before, after := as.start.Workloads.Get(id), as.end.Workloads.Get(id)
+	spec := before.Subject()
 	a := Assessment{
-		Ref: refOf(before), Group: id.Part, Verdict: Fits, Replicas: before.Desired, Bound: before.Bound,
-		Healthy: r.isHealthy(before, after), Unplaced: r.shortfall(id), Warnings: lint(written),
+		Ref: refOf(before), Group: id.Part, Verdict: Fits, Replicas: before.Desired, Bound: before.Bound, Healthy: as.isHealthy(before, after),
+		Unplaced: as.run.shortfall(id), Warnings: lint(&corev1.Pod{ObjectMeta: spec.Template.ObjectMeta, Spec: spec.Template.Spec}),
 	}
-	if id.GroupKind == workload.CronJob {
-		a.Replicas = w.Replicas
+	if id.GroupKind == kinds.CronJob {
+		a.Replicas = spec.Replicas
 	}
+	as.judge(&a, id)
 	// What was scaled to zero in the cluster, or has finished, will make no pod.
-	idle := a.Replicas == 0 && id.GroupKind != workload.DaemonSet
+	idle := a.Replicas == 0 && id.GroupKind != kinds.DaemonSet
 	switch {
 	case before.Rejected != nil:
-		a.Verdict, a.Admission = Refused, &Admission{Refusal: before.Rejected.Err.Error(), Reasons: reason.Of(before.Rejected.Err)}
-	case a.Healthy && (idle || !r.Thorough):
+		a.refuse(&before.Rejected.Refusal)
+	case a.Healthy && (idle || !as.thorough):
 		return a
 	case before.Outdated > 0:
-		r.assessRollout(&a, id)
+		as.rollout(&a, id)
 	default:
-		r.assessReplica(&a, id)
+		as.replica(&a, id)
 	}
-	r.notePurchase(&a, id)
-	runsNowhere := id.GroupKind == workload.DaemonSet && !a.Runs()
-	if a.Unplaced != nil || before.Rejected != nil || runsNowhere || a.Rollout != nil && !after.IsComplete() {
-		a.Fixes = r.fixes(ctx, id, nil)
+	as.notePurchase(&a, id)
+	if before.Reply.Recorded {
+		a.RecordedMessage = before.Reply.Refusal.Error()
 	}
-	a.NotChecked = store.AppendNew(a.NotChecked, after.NotChecked...)
+	wantsNoPod := before.Daemon != nil && before.Desired == 0 && a.Verdict == Pending
+	if wantsNoPod {
+		a.Verdict = Fits
+	}
+	a.Warnings = append(a.Warnings, taintsInTheWay(as.start, before)...)
+	if wantsNoPod || !after.IsRolledOut() {
+		a.Fixes = as.run.fixes(as.ctx, trial.Stall{ID: id})
+	}
 	return a
 }
 
-func (r *reviewer) isHealthy(before, after *store.Set) bool {
-	// A manifest that has made no pod yet is still to be judged, unless it is a Job that has finished.
-	untried := before.Applied && (before.Len() == 0 && before.GroupKind != workload.Job || before.GroupKind == workload.CronJob)
-	return before.Rejected == nil && before.IsComplete() && after.IsComplete() && !untried && !r.moved[before.ID]
+// judge sets whether a workload runs, with what that depends on.
+func (as *assessor) judge(a *Assessment, id workload.ID) {
+	var j judgement
+	fails := func(r *run) bool { return !r.end.Workloads.Get(id).IsRolledOut() }
+	if fails(as.run) {
+		c := as.run.cause(id)
+		j.fail(c.doubts)
+		if c.onNode {
+			a.NotReady = c.reasons
+		}
+	} else {
+		j.doubt(as.run.doubtsOf(id)...)
+	}
+	j.unsettle(as.run.chance(fails))
+	a.Result, a.NotChecked = j.close(as.end.Release)
+	a.Applied, a.Displaced = has(as.run.workloads, id), has(as.run.worse, id)
 }
 
-// assessRollout judges the pod that is stuck, or else a new pod once the old ones have gone.
-func (r *reviewer) assessRollout(a *Assessment, id workload.ID) {
-	set := r.Set(id)
-	a.Rollout = &Rollout{Completes: verdict(false, set.NotChecked), Desired: set.Desired, Running: set.Running, Updated: set.Updated}
-	if !set.IsRolledOut() {
-		c := r.cause(id)
-		a.Rollout.Completes, a.Rollout.Pod, a.Rollout.Holds = verdict(len(c.doubts) == 0, c.doubts), c.pod, holds(r.Store, set)
-		a.NotChecked = slices.Clone(c.doubts)
+func (as *assessor) isHealthy(before, after *store.Workload) bool {
+	// A manifest that has made no pod yet is still to be judged, unless it is a Job that has finished.
+	untried := before.Applied && (before.Len() == 0 && before.GroupKind != kinds.Job || before.GroupKind == kinds.CronJob)
+	waits := before.Deferred || len(before.Uncertain) > 0
+	return before.IsRolledOut() && after.IsRolledOut() && !untried && !waits && !as.moved[before.ID]
+}
+
+// rollout judges the pod that is stuck, or else a new pod once the old ones have gone.
+func (as *assessor) rollout(a *Assessment, id workload.ID) {
+	w := as.end.Workloads.Get(id)
+	a.Rollout = &Rollout{Completes: a.Result, Desired: w.Desired, Running: w.Running, Updated: w.Updated}
+	if !w.IsRolledOut() {
+		a.Rollout.Pod, a.Rollout.Holds = as.run.cause(id).pod, holds(as.end, w)
 	}
 	if a.Unplaced != nil {
-		a.probe(r.WithoutLaunched(set.Stuck()), id)
+		as.probe(a, as.end.Pools.WithoutLaunched(w.Stuck()), id)
 	} else {
-		r.assessReplica(a, id)
+		as.replica(a, id)
 	}
 }
 
-// assessReplica judges one more pod in the cluster as it was given.
-func (r *reviewer) assessReplica(a *Assessment, id workload.ID) {
-	s, set := r.start.Fork(), r.start.Set(id)
+// replica judges one more pod in the cluster as it was given.
+func (as *assessor) replica(a *Assessment, id workload.ID) {
+	s, w := as.start.Fork(), as.start.Workloads.Get(id)
 	// A new pod would only ever replace these.
-	for i, p := range set.Pods() {
-		if p.Revision != set.Current || i == 0 && set.Bound >= set.Desired {
-			s.Delete(p)
+	replaced := 0
+	for i, p := range w.Pods() {
+		if p.Revision == w.Current && i == 0 && w.Bound >= w.Desired {
+			replaced++
+		} else if p.Revision == w.Current {
+			continue
 		}
+		s.Delete(p)
 	}
-	a.probe(s, id)
-	if a.Runs() || a.Healthy || a.Unplaced != nil || set.Desired == 0 {
+	as.probe(a, s, id)
+	if a.Nodes != nil && w.Daemon == nil {
+		a.Nodes.Room = max(a.Nodes.Room-replaced, 0)
+	}
+	if a.hasPlace() || a.Healthy || a.Unplaced != nil || w.Desired == 0 {
 		return
 	}
 	// It does run, thanks to what the other workloads add or give up.
-	s = r.Fork()
-	for _, p := range r.Set(id).Pods() {
+	s = as.end.Fork()
+	for _, p := range as.end.Workloads.Get(id).Pods() {
 		s.Delete(p)
 	}
-	a.probe(s, id)
-}
-
-// assessPod judges a dumped pod that waits.
-func (r *reviewer) assessPod(a *Assessment, p *store.Pod) {
-	a.Warnings = lint(p.Admitted)
-	if a.place(r.start, p); !a.Runs() && r.Pod(p.NamespacedName).Node != "" {
-		a.place(r.Store, p)
-	}
-	r.notePurchase(a, p.Owner)
-}
-
-// notePurchase corrects what a pool says of one pod alone by what happened among the others.
-func (r *reviewer) notePurchase(a *Assessment, id workload.ID) {
-	if a.NewNode == nil {
-		return
-	}
-	a.NewNode.InFlight = r.inFlight[id]
-	// A limit may have gone to other workloads. Any other refusal, as for pod affinity, is the pod's own.
-	if set := r.Set(id); set.Bound == 0 && set.NoNewNode != nil &&
-		!slices.ContainsFunc(set.NoNewNode.Reasons(), func(r reason.Reason) bool { return r.Code == reason.OverPoolLimit }) {
-		a.Verdict, a.NewNode, a.NoNewNode = Pending, nil, set.NoNewNode
-	}
-}
-
-func lint(pod *corev1.Pod) []reason.Reason {
-	return firstOfEach(slices.Concat(affinity.Lint(pod), limits.Slips(pod)))
-}
-
-// firstOfEach keeps a few warnings of each code, as there may be one for each pair of terms or workloads.
-func firstOfEach(warnings []reason.Reason) (kept []reason.Reason) {
-	counts := map[reason.Code]int{}
-	for _, w := range warnings {
-		if counts[w.Code]++; counts[w.Code] <= likeWarnings {
-			kept = append(kept, w)
-		}
-	}
-	return kept
+	as.probe(a, s, id)
 }
 
 // probe judges a workload's next pod in a store that it may change: one that waits, or else a new one.
-func (a *Assessment) probe(s *store.Store, id workload.ID) {
-	set := s.Set(id)
-	written, p := set.NewPod(set.Template, set.Current), set.Stuck()
-	var err error
-	if p == nil || p.Revision != set.Current {
-		p = &store.Pod{Owner: id}
-		if p.Admitted, err = controller.NextPod(s, id); err == nil {
-			p.Namespace, p.Name = p.Admitted.Namespace, p.Admitted.Name
-		}
+func (as *assessor) probe(a *Assessment, s *store.Store, id workload.ID) {
+	w := s.Workloads.Get(id)
+	written, p := w.NewPod(w.Template, w.Current), w.Stuck()
+	var refusal *store.Refusal
+	if p == nil || p.Revision != w.Current {
+		s.Changes = as.start.Fork().Changes // The pods that were deleted for the probe free nothing.
+		p, refusal = controller.New(as.ctx, s, controller.Options{Focused: true, Server: as.run.server}).NextPod(id)
 	}
-	if err != nil {
-		a.Verdict, a.Admission = Refused, &Admission{Refusal: err.Error(), Reasons: reason.Of(err)}
-		a.Nodes, a.Preemption, a.NewNode, a.NoNewNode = nil, nil, nil, nil
+	if refusal != nil {
+		a.refuse(refusal)
 	} else {
 		a.place(s, p)
 	}
 	if !p.Dumped {
-		a.NotChecked = store.AppendNew(a.NotChecked, s.Chain.NotChecked(written)...)
+		a.NotChecked = distinct.Append(a.NotChecked, s.Workloads.Get(id).PodsNotChecked...)
 		a.Admission.Defaults = slices.DeleteFunc(s.Chain.Ranges(id.Namespace).Trace(written), func(v limits.Value) bool {
 			return v.Source.Origin == limits.FromAuthor
 		})
+	}
+}
+
+// notePurchase corrects what a pool says of one pod alone by what happened among the others.
+func (as *assessor) notePurchase(a *Assessment, id workload.ID) {
+	if a.NewNode == nil {
+		return
+	}
+	a.NewNode.InFlight = as.inFlight[id]
+	// A limit may have gone to other workloads. Any other refusal, as for pod affinity, is the pod's own.
+	if w := as.end.Workloads.Get(id); w.Bound == 0 && w.NoNewNode != nil &&
+		!slices.ContainsFunc(w.NoNewNode.Reasons(), func(r reason.Reason) bool { return r.Code == reason.OverPoolLimit }) {
+		a.Verdict, a.NewNode, a.NoNewNode = Pending, nil, w.NoNewNode
 	}
 }

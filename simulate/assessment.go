@@ -30,6 +30,11 @@ type Assessment struct {
 	Ref
 	// Group tells apart the pod templates of an object that has several, such as a RayCluster.
 	Group string `json:"group,omitempty"`
+	// Result says whether all its replicas run and are ready, on its current template.
+	Result reason.Verdict `json:"runs"`
+	// Applied says that a manifest makes or changes it. Displaced says that the manifests leave it worse than it was.
+	Applied   bool `json:"applied,omitempty"`
+	Displaced bool `json:"displaced,omitempty"`
 	// Verdict is the fate of one more pod, before the other workloads add theirs. That of a rollout
 	// that stalls is the fate of the pod that is stuck.
 	Verdict  Fate `json:"verdict"`
@@ -48,7 +53,10 @@ type Assessment struct {
 	Preemption *Preemption       `json:"preemption,omitempty"`
 	NewNode    *NewNode          `json:"newNode,omitempty"`
 	NoNewNode  *nodepool.Refusal `json:"noNewNode,omitempty"`
-	// RecordedMessage is what the real scheduler wrote on a pending pod, if Nodes.Message differs.
+	// NotReady says why a pod that has a node is not ready.
+	NotReady []reason.Reason `json:"notReady,omitempty"`
+	// RecordedMessage is what the real scheduler wrote on a pending pod, if Nodes.Message differs. For a
+	// workload it is the refusal of a pod that its conditions record.
 	RecordedMessage string `json:"recordedMessage,omitempty"`
 
 	// Rollout is set if the workload has pods of an older template.
@@ -62,12 +70,8 @@ type Assessment struct {
 }
 
 // Runs reports whether nothing is known to keep any of the replicas from running on the current template.
-func (a *Assessment) Runs() bool {
-	if a.Unplaced != nil || a.Rollout != nil && a.Rollout.Completes == reason.No {
-		return false
-	}
-	return a.Healthy || a.Verdict == Fits || a.Verdict == Provisions || a.Preemption != nil
-}
+// That is no Yes: see Result.
+func (a *Assessment) Runs() bool { return a != nil && a.Result != reason.No }
 
 // Rollout is how the change to a new template ends. Its fields are those of [Status] and [Stall].
 type Rollout struct {

@@ -10,25 +10,25 @@ import (
 
 // bill takes how many replicas of each workload not to count among the unplaced.
 func (r *run) bill(owed func(workload.ID) int) Bill {
-	b := Bill{Machines: r.machines(), NotChecked: slices.Clone(r.NotChecked)}
-	for _, p := range r.Placed {
+	b := Bill{Machines: r.machines(), NotChecked: slices.Clone(r.record.NotChecked)}
+	for _, p := range r.record.Placed {
 		switch {
-		case !r.NewNodes[p.Node]:
+		case !r.record.NewNodes[p.Node]:
 			b.OnExistingNodes++
 		case p.Pin == "": // The daemons of a new node come with it.
 			b.OnNewNodes++
 		}
 	}
-	b.PriceUnknown = len(r.NewNodes) > len(r.Launched)
-	for _, launch := range r.Launched {
+	b.PriceUnknown = len(r.record.NewNodes) > len(r.record.Launched)
+	for _, launch := range r.record.Launched {
 		if launch.Offering.PriceUnknown {
 			b.PriceUnknown = true
 		} else {
 			b.Price += launch.Offering.Price
 		}
 	}
-	for _, id := range sorted(slices.Collect(maps.Keys(r.Touched))) {
-		if set := r.Set(id); set != nil && set.Unplaced() > owed(id) {
+	for _, id := range workload.Sorted(slices.Collect(maps.Keys(r.record.Touched))) {
+		if w := r.end.Workloads.Get(id); w != nil && w.Unplaced() > owed(id) {
 			shortfall := *r.shortfall(id)
 			shortfall.Replicas -= owed(id)
 			b.Unplaced = append(b.Unplaced, shortfall)
@@ -39,13 +39,13 @@ func (r *run) bill(owed func(workload.ID) int) Bill {
 
 // shortfall returns nil for a workload all of whose replicas have a place.
 func (r *run) shortfall(id workload.ID) *Shortfall {
-	set := r.Set(id)
-	if set == nil || set.Unplaced() == 0 {
+	w := r.end.Workloads.Get(id)
+	if w == nil || w.Unplaced() == 0 {
 		return nil
 	}
 	c := r.cause(id)
-	s := &Shortfall{Ref: refOf(set), Replicas: set.Unplaced(), Message: c.message, Reasons: c.reasons}
-	for _, p := range set.Pods() {
+	s := &Shortfall{Ref: refOf(w), Replicas: w.Unplaced(), Message: c.message, Reasons: c.reasons}
+	for _, p := range w.Pods() {
 		if p.Node == "" && p.Pin != "" {
 			s.Nodes = append(s.Nodes, p.Pin)
 		}
@@ -57,13 +57,13 @@ func (r *run) shortfall(id workload.ID) *Shortfall {
 // machines groups those that were bought, in the order in which the first of each kind was.
 func (r *run) machines() []Machines {
 	groups, positions := []Machines{}, map[string]int{}
-	for _, launch := range r.Launched {
+	for _, launch := range r.record.Launched {
 		m := Machines{
 			Pool: launch.Pool, InstanceType: launch.InstanceType, Offering: launch.Offering,
 			Requests: launch.Requests, Allocatable: launch.Node.Status.Allocatable, Pods: map[string]int{},
 		}
 		for _, id := range launch.Owners {
-			m.Pods[id.Namespace+"/"+refOf(r.Set(id)).Name]++
+			m.Pods[id.Namespace+"/"+refOf(r.end.Workloads.Get(id)).Name]++
 		}
 		likeness, _ := json.Marshal(m) // It holds nothing that does not marshal.
 		if _, seen := positions[string(likeness)]; !seen {

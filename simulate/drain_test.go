@@ -120,7 +120,7 @@ func TestLosingAZoneAsksNoBudget(t *testing.T) {
 		{Kind: "DaemonSet", Namespace: "default", Name: "agent", Desired: 2, Running: 2, Updated: 2},
 		{Kind: "Deployment", Namespace: "default", Name: "web", Desired: 3, Running: 2, Updated: 2},
 	}, o.Workloads)
-	assert.Equal(t, "add one more node like n0", stall(t, o).Fixes[0].Summary)
+	assert.Equal(t, "add one more node like n1", stall(t, o).Fixes[0].Summary)
 	assert.Equal(t, 2, review(t, o.After).Input.Nodes)
 
 	_, err = w.Lose(t.Context(), "n9")

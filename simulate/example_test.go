@@ -83,8 +83,8 @@ func ExampleWorld_Undrainable() {
 		fmt.Println(n.Node, "-", n.Reasons[0])
 	}
 	// Output:
-	// n0 - a PodDisruptionBudget allows no eviction: PodDisruptionBudget/default/db covers Pod/default/db-0
-	// n1 - a PodDisruptionBudget allows no eviction: PodDisruptionBudget/default/db covers Pod/default/db-1
+	// n0 - a PodDisruptionBudget allows no eviction: PodDisruptionBudget/default/db covers default/db-0
+	// n1 - a PodDisruptionBudget allows no eviction: PodDisruptionBudget/default/db covers default/db-1
 }
 
 // One node has room for three of five replicas.

@@ -2,6 +2,7 @@ package simulate_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -111,7 +112,7 @@ func TestReplicasDoNotShareADisk(t *testing.T) {
 	bound := `{apiVersion: v1, kind: PersistentVolume, metadata: {name: v}, spec: {storageClassName: gp3, accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}}}`
 	w := world(t, 2, "1", append(parse(t, gp3+claim+"\n---\n"+bound), version("app:1"), apps.Budget("web", "1", ""))...)
 	doubtsClaim := func(o simulate.Outcome) bool {
-		return slices.ContainsFunc(o.NotChecked, func(r reason.Reason) bool { return r.Object == "PersistentVolumeClaim/default/data" })
+		return slices.ContainsFunc(o.NotChecked, func(r reason.Reason) bool { return strings.Contains(r.Subject, "claim data attaches to one node") })
 	}
 
 	rolled := apply(t, w, version("app:2"))

@@ -9,19 +9,28 @@ import (
 
 // Outcome is how a change ends, once no controller has anything left to do.
 type Outcome struct {
-	// Completes says, for [World.Apply], that every applied workload runs in full on its new
-	// template; for [World.Drain], that every pod to evict is gone, placed again or not; and for
-	// [World.Lose], that every workload has replaced the pods that it lost.
+	// Completes says, for [World.Apply], that the server takes every manifest, and that their workloads run
+	// in full on their new templates; for [World.Drain] and [World.Upgrade], that every pod to evict is gone,
+	// placed again or not; and for [World.Lose], that every workload has replaced the pods that it lost.
+	//
+	// If chance decides, it is Unknown, and the rest of the outcome is that of an order in which it stalls.
 	Completes reason.Verdict `json:"completes"`
+	// Result says that the change completes, and that no workload or pod ends up worse than it was.
+	Result reason.Verdict `json:"result"`
 	// Workloads has each one that was applied, or had a pod on the nodes, by namespace and name.
 	Workloads []Status `json:"workloads"`
-	// Stalls says, for each workload that does not get to its end, why not.
+	// Stalls says, for each workload or other object that does not get to its end, why not.
 	Stalls []Stall `json:"stalls,omitempty"`
-	// Losses names the pods that nothing makes again, and those that lose data.
+	// Displaced says the same for the other workloads that end up with fewer pods placed or ready.
+	Displaced []Stall `json:"displaced,omitempty"`
+	// StalledAt is the node at which an upgrade stops. LeastSurge is the least with which it finishes, if any does.
+	StalledAt  string `json:"stalledAt,omitempty"`
+	LeastSurge *int   `json:"leastSurge,omitempty"`
+	// Losses names the pods that are preempted, that nothing makes again, or that lose data.
 	Losses []reason.Reason `json:"losses,omitempty"`
 	// Bill says where the pods go that the change moves or makes.
 	Bill Bill `json:"bill"`
-	// NotChecked lists what could make the change end otherwise.
+	// NotChecked lists what Completes depends on. Result also depends on that of the Bill.
 	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 	// Warnings are about the applied objects, which Object names.
 	Warnings []reason.Reason `json:"warnings,omitempty"`
@@ -85,6 +94,8 @@ type Fix struct {
 	Live bool `json:"live,omitempty"`
 	// Delete names the pods to delete after the edits, as their controller would not replace them.
 	Delete []string `json:"delete,omitempty"`
+	// Recreate says that the workload must be deleted before its manifest is applied.
+	Recreate bool `json:"recreate,omitempty"`
 	// Note says what else to know, such as why an object cannot be patched.
 	Note string `json:"note,omitempty"`
 }

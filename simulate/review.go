@@ -1,17 +1,16 @@
 package simulate
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/selector"
+	"github.com/kubematch/kubematch/simulate/internal/controller"
+	"github.com/kubematch/kubematch/simulate/internal/dryrun"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -27,9 +26,19 @@ type ReviewOptions struct {
 
 // Review is the answer for every workload of a World.
 type Review struct {
+	// Result is about the World's manifests: does the server take them, do their workloads run in full, and
+	// does all that they displace end up no worse? Without manifests it says whether every workload runs. A
+	// World with neither gets No.
+	Result reason.Verdict `json:"result"`
+	// NotChecked lists what Result depends on.
+	NotChecked []reason.Reason `json:"notChecked,omitempty"`
 	// Workloads are sorted by namespace, name and kind.
 	Workloads []Assessment `json:"workloads"`
-	// Bill is for all of them together.
+	// Refused holds the manifests that are no workloads, and that the server does not take.
+	Refused []Stall `json:"refused,omitempty"`
+	// Losses names the pods that are preempted.
+	Losses []reason.Reason `json:"losses,omitempty"`
+	// Bill is for all the workloads together.
 	Bill Bill `json:"bill"`
 	// Consolidation and Drift judge the nodes and pods as they were given.
 	Consolidation *nodepool.Consolidation `json:"consolidation,omitempty"`
@@ -47,131 +56,90 @@ type Input struct {
 	BoundPods int `json:"boundPods"`
 	EndedPods int `json:"endedPods"`
 	Pools     int `json:"pools"`
+	Manifests int `json:"manifests"`
 	// Skipped counts the objects of each kind that has no bearing on placement.
 	Skipped map[string]int `json:"skipped,omitempty"`
 }
 
 // Review lets the controllers finish what the World's objects ask for, and answers for each workload
-// and each pod that waits: whether it is admitted, where it would run, how its rollout ends, and what
+// and each pod that waits or fails: whether it is admitted, where it would run, how its rollout ends, and what
 // would help. A healthy workload costs next to nothing.
 func (w *World) Review(ctx context.Context, options ReviewOptions) (Review, error) {
 	w = w.orEmpty()
-	r := &reviewer{run: newRun(w.given), ReviewOptions: options}
-	if err := r.Run(ctx); err != nil {
+	r, applied, err := w.finish(ctx)
+	if err != nil {
 		return Review{}, err
 	}
-	w.settled.Store(r.Store)
-	r.notePlaced()
+	s := r.start
 	review := Review{
-		Bill: r.bill(func(workload.ID) int { return 0 }), Warnings: slices.Concat(w.given.Warnings, w.given.LintPools(), r.LintBudgets()), After: &World{given: r.Store},
-		Input: Input{w.given.NodeCount(), w.given.BoundCount(), w.counts.EndedPods, w.given.PoolCount(), maps.Clone(w.counts.Skipped)},
+		Workloads: newAssessor(ctx, r, options.Thorough).all(), Refused: r.refused(ctx, applied), Losses: r.preemptions(),
+		Bill: r.bill(func(workload.ID) int { return 0 }), Warnings: w.warnings(r), After: w.after(r.end),
+		Input: Input{s.Nodes.Len(), s.Pods.BoundCount(), w.loaded.EndedPods, s.Pools.Len(), len(w.loaded.Manifests), maps.Clone(w.loaded.Skipped)},
 	}
-	review.Workloads = append(r.assessWorkloads(ctx), r.assessPods(ctx)...)
-	slices.SortStableFunc(review.Workloads, func(a, b Assessment) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
-	if planner := w.given.Planner(); planner != nil && w.given.NodeCount() > 0 {
-		snapshot := w.given.Snapshot()
-		if review.Drift = planner.Drift(snapshot.Nodes); !options.Now.IsZero() {
-			consolidation, err := planner.Consolidate(ctx, snapshot, options.Now, nodepool.ConsolidateOptions{})
-			if err != nil {
-				return Review{}, err
-			}
-			review.Consolidation = &consolidation
-		}
+	var j judgement
+	if review.Input.Manifests+len(w.loaded.Written) > 0 {
+		j = judgeObjects(applied)
+		j.include(r.judgeOwn())
+		j.include(r.judgeOthers())
+	} else {
+		j = review.judgeAll()
+	}
+	review.Result, review.NotChecked = j.close(s.Release)
+	if err := review.judgeFleet(ctx, s, options.Now); err != nil {
+		return Review{}, err
 	}
 	return review, ctx.Err()
 }
 
-// reviewer reads a run for the assessments.
-type reviewer struct {
-	*run
-	ReviewOptions
-	// moved holds the workloads of which a pod was placed.
-	moved map[workload.ID]bool
-	// inFlight holds, for a workload, the first of the nodes that were starting and took its pods.
-	inFlight map[workload.ID]string
+// finish runs the controllers on the World's own objects, as the change that its manifests make.
+func (w *World) finish(ctx context.Context) (r *run, applied store.Applied, err error) {
+	c := change{do: (*controller.Manager).Run, done: (*store.Workload).IsRolledOut, server: dryrun.New(w.dryRun)}
+	c.start, applied, err = w.start(ctx, c.server)
+	c.before, c.workloads = c.start, slices.Concat(applied.Workloads, w.loaded.Written)
+	if err == nil && len(w.loaded.Manifests) > 0 {
+		c.before, err = atRest(ctx, w.loaded.Store, nil)
+	}
+	if err != nil {
+		return nil, applied, err
+	}
+	r, err = c.explore(ctx)
+	return r, applied, err
 }
 
-func (r *reviewer) notePlaced() {
-	r.moved, r.inFlight = map[workload.ID]bool{}, map[workload.ID]string{}
-	starting := map[string]bool{}
-	for _, node := range r.start.Planner().InFlight() {
-		starting[node.Name] = true
+func (w *World) warnings(r *run) []reason.Reason {
+	warnings := w.loaded.Store.Warnings
+	if len(w.loaded.Manifests) > 0 {
+		warnings = slices.Concat(warnings, r.start.Warnings)
 	}
-	for _, p := range r.Placed {
-		r.moved[p.Owner] = r.moved[p.Owner] || p.Pin == "" || !r.NewNodes[p.Node]
-		if starting[p.Node] {
-			r.inFlight[p.Owner] = min(cmp.Or(r.inFlight[p.Owner], p.Node), p.Node)
-		}
-	}
+	return slices.Concat(warnings, r.start.LintRanges(), r.start.Pools.Lint(), r.end.Budgets.Lint())
 }
 
-func (r *reviewer) assessWorkloads(ctx context.Context) []Assessment {
-	ids := slices.DeleteFunc(r.start.Sets(), func(id workload.ID) bool { return r.start.Set(id).IsImplied() })
-	overlaps := r.lintSelectors(ids)
-	assessments := make([]Assessment, 0, len(ids))
-	for _, id := range ids {
-		if ctx.Err() != nil {
-			break
+// judgeAll is for a World that has no manifests.
+func (r *Review) judgeAll() (j judgement) {
+	j.failed = len(r.Workloads)+r.Input.BoundPods+r.Input.EndedPods == 0
+	for i := range r.Workloads {
+		switch a := &r.Workloads[i]; a.Result {
+		case reason.No:
+			j.failed = true
+		case reason.Unknown:
+			j.doubt(a.NotChecked...)
 		}
-		a := r.assessWorkload(ctx, id)
-		a.Warnings = append(a.Warnings, overlaps[id]...)
-		assessments = append(assessments, a)
 	}
-	return assessments
+	return j
 }
 
-func (r *reviewer) lintSelectors(ids []workload.ID) map[workload.ID][]reason.Reason {
-	var linted []workload.ID
-	var workloads []selector.Workload
-	for _, id := range ids {
-		w := r.start.Set(id).Subject()
-		if compiled, err := selector.FromLabelSelector(w.Selector); err == nil && w.Selector != nil {
-			linted = append(linted, id)
-			workloads = append(workloads, selector.Workload{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name, Selector: compiled, Template: w.Template.Labels})
-		}
+// judgeFleet asks Karpenter what it would do to the nodes.
+func (r *Review) judgeFleet(ctx context.Context, s *store.Store, now time.Time) error {
+	planner := s.Pools.Planner()
+	if planner == nil || s.Nodes.Len() == 0 {
+		return nil
 	}
-	warnings := map[workload.ID][]reason.Reason{}
-	for i, reasons := range selector.Lint(workloads) {
-		warnings[linted[i]] = firstOfEach(reasons)
+	snapshot := s.Pools.Snapshot()
+	r.Drift = planner.Drift(snapshot.Nodes)
+	if now.IsZero() {
+		return nil
 	}
-	return warnings
-}
-
-// assessPods answers for the pods of controllers that wait for a node, and that no rollout replaces.
-func (r *reviewer) assessPods(ctx context.Context) (assessments []Assessment) {
-	type likeness struct {
-		owner         workload.ID
-		revision, key string
-		waits         bool
-	}
-	first := map[likeness]int{}
-	rules := framework.Open(r.start.Cluster.Clone()).Snapshot()
-	advised := map[workload.ID]bool{}
-	pods := slices.DeleteFunc(r.start.Pending(), func(p *store.Pod) bool { return p.Owner.GroupKind == workload.Pod || !r.Holds(p) })
-	slices.SortFunc(pods, func(a, b *store.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	for _, p := range pods {
-		if ctx.Err() != nil {
-			break
-		}
-		owner := r.start.Set(p.Owner)
-		a := Assessment{Ref: Ref{workload.Pod.Kind, p.Namespace, p.Name}, Replicas: 1}
-		if ref := refOf(owner); !owner.IsImplied() {
-			a.Owner = &ref
-		}
-		like := likeness{p.Owner, p.Revision, string(rules.AppendKey(nil, p.Object())), r.Pod(p.NamespacedName).Node == ""}
-		if i, seen := first[like]; seen {
-			a.Verdict, a.SameAs, a.Preemption = assessments[i].Verdict, assessments[i].Name, assessments[i].Preemption
-		} else {
-			first[like] = len(assessments)
-			r.assessPod(&a, p)
-		}
-		// The owner has the shortfall and the fixes, if it has an assessment.
-		if like.waits && a.Owner == nil && !advised[p.Owner] {
-			advised[p.Owner], a.Unplaced, a.Fixes = true, r.shortfall(p.Owner), r.fixes(ctx, p.Owner, nil)
-		}
-		assessments = append(assessments, a)
-	}
-	return assessments
+	consolidation, err := planner.Consolidate(ctx, snapshot, now, nodepool.ConsolidateOptions{})
+	r.Consolidation = &consolidation
+	return err
 }

@@ -44,7 +44,7 @@ func TestAHealthyWorkloadIsNotAssessed(t *testing.T) {
 	_, objects := dumped("n0", "n1")
 	w := world(t, 2, "1", objects...)
 	assert.Equal(t, simulate.Assessment{
-		Ref: simulate.Ref{Kind: "Deployment", Namespace: "default", Name: "web"}, Verdict: simulate.Fits, Replicas: 2, Bound: 2, Healthy: true,
+		Ref: simulate.Ref{Kind: "Deployment", Namespace: "default", Name: "web"}, Result: reason.Yes, Verdict: simulate.Fits, Replicas: 2, Bound: 2, Healthy: true,
 	}, only(t, review(t, w)))
 
 	thorough, err := w.Review(t.Context(), simulate.ReviewOptions{Thorough: true})
@@ -189,7 +189,7 @@ func TestClaims(t *testing.T) {
 	t.Run("a claim counts towards the quota", func(t *testing.T) {
 		o := apply(t, empty, append(withDisks(3, storagev1.VolumeBindingWaitForFirstConsumer), apps.Quota("requests.storage", "250Gi"))...)
 		assert.Equal(t, [3]int{3, 2, 2}, counts(t, o))
-		assert.Equal(t, []string{"raise requests.storage from 250Gi to 300Gi in ResourceQuota team"}, summaries(stall(t, o).Fixes))
+		assert.Equal(t, []string{`in ResourceQuota "team", raise requests.storage from 250Gi to 300Gi`}, summaries(stall(t, o).Fixes))
 	})
 }
 
@@ -197,7 +197,7 @@ func TestAQuotaOnObjectsRefusesTheSecondWorkload(t *testing.T) {
 	o := apply(t, world(t, 1, "4", apps.Quota("count/deployments.apps", "1")), apps.Deployment(1, apps.Template("api", "app:1", "1")), apps.Deployment(1, web("app:1", "1")))
 	s := stall(t, o)
 	assert.Equal(t, "web", s.Name)
-	assert.Equal(t, []string{"raise count/deployments.apps from 1 to 2 in ResourceQuota team"}, summaries(s.Fixes))
+	assert.Equal(t, []string{`in ResourceQuota "team", raise count/deployments.apps from 1 to 2`}, summaries(s.Fixes))
 }
 
 func TestAPodThatExistsTakesOnlySomeChanges(t *testing.T) {

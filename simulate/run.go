@@ -1,109 +1,140 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/kubematch/kubematch/internal/pod/unchecked"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
+	"github.com/kubematch/kubematch/simulate/internal/dryrun"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/trial"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-// run is the controllers at work on one change. Once they are done, it is read for the answers.
-type run struct {
-	*controller.Manager
-	// start is the store before they ran.
-	start *store.Store
+// change is something that is done to a cluster.
+type change struct {
+	// before is the cluster at rest without the change. start is the one on which do is called.
+	before, start *store.Store
+	do            func(*controller.Manager) error
+	server        *dryrun.Server
+	// workloads are those that it is about. done tells whether one has got to its end, and is nil if they
+	// have none to get to.
+	workloads []workload.ID
+	done      func(*store.Workload) bool
 	// gone holds the nodes that are drained or lost.
-	gone    []string
+	gone []string
+}
+
+// run is how a change has ended in one order. It is read for the answers.
+type run struct {
+	change
+	record controller.Record
+	end    *store.Store
+	when   string
+	// stalled holds the workloads that did not get to their end, and worse the others that have lost by the change.
+	stalled, worse []workload.ID
+	// lost holds the pods that were there before, and that nothing makes again.
+	lost []*store.Pod
+	// others holds the runs in other orders.
+	others []*run
+
 	causes  map[workload.ID]cause
 	advised int
 }
 
-func newRun(start *store.Store) *run {
-	return &run{Manager: controller.New(start.Fork()), start: start, causes: map[workload.ID]cause{}}
+// explore returns the worst of the change's endings.
+func (c change) explore(ctx context.Context) (*run, error) {
+	c.workloads = workload.Sorted(c.workloads)
+	var runs []*run
+	for m, err := range controller.Explore(ctx, c.start, controller.Options{Server: c.server}, c.do) {
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, c.read(m))
+	}
+	worst := slices.MaxFunc(runs, func(a, b *run) int { return cmp.Compare(a.severity(), b.severity()) })
+	worst.others = slices.DeleteFunc(runs, func(r *run) bool { return r == worst })
+	return worst, nil
 }
 
-func sorted(ids []workload.ID) []workload.ID {
-	return slices.Compact(slices.SortedFunc(slices.Values(ids), workload.ID.Compare))
+func (c change) read(m *controller.Manager) *run {
+	r := &run{change: c, record: m.Record, end: m.Store, when: m.Order.When, causes: map[workload.ID]cause{}}
+	if c.done != nil {
+		r.stalled = slices.DeleteFunc(slices.Clone(c.workloads), func(id workload.ID) bool { return c.done(r.end.Workloads.Get(id)) })
+	}
+	for _, id := range workload.Sorted(slices.Collect(maps.Keys(m.Touched))) {
+		if w := r.end.Workloads.Get(id); w != nil && w.IsWorseThan(c.before.Workloads.Get(id)) && !r.stalls(id) {
+			r.worse = append(r.worse, id)
+		}
+	}
+	r.lost = slices.DeleteFunc(slices.Clone(m.Lost), func(p *store.Pod) bool { return !c.before.Pods.Holds(p) })
+	return r
+}
+
+func has(sorted []workload.ID, id workload.ID) bool {
+	_, found := slices.BinarySearchFunc(sorted, id, workload.ID.Compare)
+	return found
+}
+
+func (r *run) stalls(id workload.ID) bool { return has(r.stalled, id) }
+
+// severity is how badly a change ends.
+type severity int
+
+const (
+	harmless severity = iota
+	harmsOthers
+	stalls
+)
+
+func (r *run) severity() severity {
+	switch {
+	case len(r.stalled) > 0 || r.record.Drained.Stalls():
+		return stalls
+	case len(r.worse)+len(r.lost) > 0:
+		return harmsOthers
+	}
+	return harmless
+}
+
+// chance says that the ending is left to chance, if a test fails in some orders and not in all.
+func (r *run) chance(fails func(*run) bool) []reason.Reason {
+	for _, other := range r.others {
+		failing, passing := r, other
+		if fails(r) == fails(other) {
+			continue
+		}
+		if fails(other) {
+			failing, passing = other, r
+		}
+		subject := "which way chance goes: it may stall, if " + failing.when
+		if failing.when == "" {
+			subject = "which way chance goes: it may stall, unless " + passing.when
+		}
+		return []reason.Reason{{Code: reason.NotChecked, Subject: subject}}
+	}
+	return nil
 }
 
 // refOf names a workload. One that is known only by its pods goes by the name that they give it.
-func refOf(set *store.Set) Ref {
-	if set.IsImplied() {
-		return Ref{set.Controller.Kind, set.Namespace, set.Controller.Name}
+func refOf(w *store.Workload) Ref {
+	if w.IsImplied() {
+		return Ref{w.Controller.Kind, w.Namespace, w.Controller.Name}
 	}
-	return Ref{set.Kind, set.Namespace, set.Name}
+	return Ref{w.Kind, w.Namespace, w.Name}
 }
 
-// outcome returns all that does not depend on the kind of change, for the workloads that it concerns.
-// Its bill leaves out the replicas that had no place in the store before, unless they were applied.
-func (r *run) outcome(ids []workload.ID, before *store.Store, applied []workload.ID) Outcome {
-	isApplied := sets.New(applied...)
-	owed := func(id workload.ID) int {
-		if set := before.Set(id); set != nil && !isApplied.Has(id) {
-			return set.Unplaced()
-		}
-		return 0
-	}
-	o := Outcome{Workloads: []Status{}, Bill: r.bill(owed), NotChecked: unchecked.Release(r.Release, release.Workloads), After: &World{given: r.Store}}
-	var last workload.ID
-	for _, id := range sorted(ids) {
-		set := r.Set(id)
-		// The parts of one object add up.
-		if ref := refOf(set); id.Key != last.Key {
-			o.Workloads = append(o.Workloads, Status{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name})
-		}
-		status := &o.Workloads[len(o.Workloads)-1]
-		status.Desired, status.Running, status.Updated, last = status.Desired+set.Desired, status.Running+set.Running, status.Updated+set.Updated, id
-	}
-	return o
-}
-
-// judge decides whether the workloads all got to their end, and notes a stall for each that did not.
-func (r *run) judge(ctx context.Context, o *Outcome, ids []workload.ID, done func(*store.Set) bool) {
-	stalled := false
-	for _, id := range sorted(ids) {
-		set := r.Set(id)
-		if done(set) {
-			o.NotChecked = append(o.NotChecked, set.NotChecked...)
-			continue
-		}
-		c := r.cause(id)
-		o.Stalls = append(o.Stalls, Stall{Ref: refOf(set), Pod: c.pod, Message: c.message, Reasons: c.reasons, Holds: holds(r.Store, set), Fixes: r.fixes(ctx, id, nil)})
-		o.NotChecked, stalled = append(o.NotChecked, c.doubts...), stalled || len(c.doubts) == 0
-	}
-	o.decide(stalled)
-}
-
-func (o *Outcome) decide(stalled bool) {
-	o.NotChecked = store.AppendNew(nil, o.NotChecked...)
-	o.Completes = verdict(stalled, o.NotChecked)
-}
-
-// verdict takes whether something is sure to stall.
-func verdict(stalled bool, notChecked []reason.Reason) reason.Verdict {
-	switch {
-	case stalled:
-		return reason.No
-	case len(notChecked) > 0:
-		return reason.Unknown
-	}
-	return reason.Yes
-}
-
-// fixes returns those for a workload that stalled, or whose pods a drain cannot evict.
-func (r *run) fixes(ctx context.Context, id workload.ID, blocked []*store.Pod) (fixes []Fix) {
-	if r.advised++; r.advised > MaxAdvised {
+// fixes returns those for a stall, of which it knows the stores.
+func (r *run) fixes(ctx context.Context, stall trial.Stall) (fixes []Fix) {
+	r.advised++
+	if r.advised > MaxAdvised {
 		return nil
 	}
-	for _, f := range trial.Fixes(ctx, trial.Stall{ID: id, Start: r.start, End: r.Store, Blocked: blocked, Gone: r.gone}) {
+	stall.Start, stall.End, stall.Gone = r.start, r.end, r.gone
+	for _, f := range trial.Fixes(ctx, stall) {
 		fixes = append(fixes, Fix(f))
 	}
 	return fixes

@@ -24,7 +24,7 @@ func PreventsSchedulingIfMissing(driver any) (bool, error) {
 }
 
 // RestartAllContainers is an action of a container's restart rule, from Kubernetes 1.35.
-const RestartAllContainers corev1.ContainerRestartRuleAction = "RestartAllContainers"
+const RestartAllContainers = "RestartAllContainers"
 
 // DeclaredFeatures is what a node's kubelet says that it can do, from Kubernetes 1.35.
 type DeclaredFeatures []string

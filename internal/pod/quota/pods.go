@@ -20,8 +20,9 @@ const (
 	podObjects corev1.ResourceName = "count/pods"
 )
 
-// OfPod returns the charge of an admitted pod.
+// OfPod returns the charge of a pod, as the server would store it.
 func OfPod(pod *corev1.Pod, r release.Release) Charge {
+	pod = resources.Defaulted(pod, r)
 	return Charge{
 		Usage:      podUsage(pod, r),
 		Resource:   corev1.Resource("pods"),

@@ -25,6 +25,8 @@ func (c *checker) replicated(selects *metav1.LabelSelector, t *corev1.PodTemplat
 	notNegative(c, at.Child("replicas"), replicas)
 	notNegative(c, at.Child("minReadySeconds"), &minReadySeconds)
 	switch {
+	case selects == nil && replicas == nil:
+		// A DaemonSet is told only that nothing selects its template.
 	case selects == nil:
 		c.required(at.Child("selector"), "")
 	case len(selects.MatchLabels)+len(selects.MatchExpressions) == 0:

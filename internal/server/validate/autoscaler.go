@@ -82,14 +82,16 @@ func (c *checker) pathSegment(at *path, name string) {
 
 func (c *checker) metric(at *path, m *autoscalingv2.MetricSpec) {
 	oneOfRequired(c, at.Child("type"), m.Type, "ContainerResource", "External", "Object", "Pods", "Resource")
-	for _, source := range []choice{
+	sources := []choice{
 		{"object", m.Object != nil}, {"external", m.External != nil}, {"pods", m.Pods != nil},
 		{"resource", m.Resource != nil}, {"containerResource", m.ContainerResource != nil},
-	} {
+	}
+	several := len(slices.DeleteFunc(slices.Clone(sources), func(source choice) bool { return !source.set })) > 1
+	for _, source := range sources {
 		switch named := strings.EqualFold(source.name, string(m.Type)); {
 		case named && !source.set:
 			c.required(at.Child(source.name), "as the metric has this type")
-		case !named && source.set:
+		case !named && source.set && several:
 			c.forbidden(at.Child(source.name), "may not be set, as the metric has another type")
 		}
 	}

@@ -22,7 +22,7 @@ func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSourc
 		container, here := &spec.Containers[i], at.Child("containers").Index(i)
 		c.container(here, container, spec, volumes, names)
 		c.probesAndHooks(here, container, spec)
-		if container.RestartPolicy != nil && !c.release.AtLeast(containerRestartRules) {
+		if container.RestartPolicy != nil && !c.release.AtLeast(restartPolicyDropped) {
 			c.forbidden(here.Child("restartPolicy"), "may be set only for init containers")
 			c.remove(here.Child("restartPolicy"))
 		}
@@ -34,8 +34,9 @@ func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSourc
 	}
 }
 
-// containerRestartRules is the release from which any container may have any restartPolicy.
-const containerRestartRules = 35
+// From containerRestartRules on, any container may have any restartPolicy. The release before drops what the
+// earlier ones refuse.
+const restartPolicyDropped, containerRestartRules = 34, 35
 
 func (c *checker) container(at *path, container *corev1.Container, spec *corev1.PodSpec, volumes volumeSources, names sets.Set[string]) {
 	if c.given(at.Child("name"), container.Name) {
@@ -67,7 +68,7 @@ func (c *checker) pullPolicy(at *path, policy corev1.PullPolicy) {
 }
 
 func (c *checker) initContainer(at *path, container *corev1.Container, spec *corev1.PodSpec) {
-	if !c.release.AtLeast(containerRestartRules) {
+	if !c.release.AtLeast(restartPolicyDropped) {
 		oneOfIfGiven(c, at.Child("restartPolicy"), container.RestartPolicy, corev1.ContainerRestartPolicyAlways)
 	}
 	if podspec.IsSidecar(container) {

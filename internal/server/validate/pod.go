@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
 	"github.com/kubematch/kubematch/internal/api/kinds"
@@ -54,12 +55,27 @@ func (c *checker) template(at *path, t *corev1.PodTemplateSpec) {
 	errs := podcheck.Template(&t.Spec, c.release)
 	var refusal *limits.Refusal
 	if _, err := limits.Compile().For(c.release).Admit(&corev1.Pod{Spec: *WithoutLaterLimits(&t.Spec, c.release)}); errors.As(err, &refusal) {
-		errs = append(errs, refusal.FieldErrors...)
+		errs = append(errs, withoutCopiedRequests(refusal.FieldErrors, &t.Spec)...)
 	}
 	for _, err := range errs {
 		err.Field = at.String() + "." + err.Field
 	}
 	c.add(errs...)
+}
+
+// withoutCopiedRequests drops the faults of the requests that a pod takes from its limits, and a template does not.
+func withoutCopiedRequests(errs field.ErrorList, spec *corev1.PodSpec) field.ErrorList {
+	copied := sets.New[string]()
+	for name, containers := range map[string][]corev1.Container{"containers": spec.Containers, "initContainers": spec.InitContainers} {
+		for i, container := range containers {
+			for limited := range container.Resources.Limits {
+				if !resources.Has(container.Resources.Requests, limited) {
+					copied.Insert(field.NewPath("spec", name).Index(i).Child("resources", "requests").Key(string(limited)).String())
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return copied.Has(err.Field) })
 }
 
 // WithoutLaterLimits returns a spec without the limits on pids and swap, if the release is one whose

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -12,7 +13,7 @@ import (
 type daemonSet struct {
 	m        *Manager
 	id       workload.ID
-	rules    *workload.DaemonRules
+	rules    *affinity.DaemonRules
 	strategy workload.Strategy
 	revision string
 	surges   bool
@@ -26,23 +27,23 @@ type daemonSet struct {
 	busy map[string]bool
 }
 
-func newDaemonSet(m *Manager, set *store.Set) *daemonSet {
+func newDaemonSet(m *Manager, w *store.Workload) *daemonSet {
 	d := &daemonSet{
-		m: m, id: set.ID, rules: set.Daemon, strategy: set.Strategy, revision: set.Current,
-		surges: set.Strategy.Type == workload.RollingUpdate && workload.Scaled(set.Strategy.MaxSurge, 100, true) > 0,
+		m: m, id: w.ID, rules: w.Daemon, strategy: w.Strategy, revision: w.Current,
+		surges: w.Strategy.Type == workload.RollingUpdate && workload.Scaled(w.Strategy.MaxSurge, 100, true) > 0,
 		pods:   map[string][]*store.Pod{}, busy: map[string]bool{},
-		lazy: set.IsComplete() && !set.Applied,
+		lazy: w.IsComplete() && !w.Applied,
 	}
 	if d.lazy {
 		return d
 	}
-	for _, p := range set.Pods() {
+	for _, p := range w.Pods() {
 		d.pods[p.Pin], d.changed = append(d.pods[p.Pin], p), append(d.changed, p.Pin)
-		if p.Revision != set.Current {
+		if p.Revision != w.Current {
 			d.outdated = append(d.outdated, p.Pin)
 		}
 	}
-	for name := range m.Nodes() {
+	for name := range m.Nodes.All() {
 		d.changed = append(d.changed, name)
 	}
 	slices.Sort(d.outdated)
@@ -51,7 +52,7 @@ func newDaemonSet(m *Manager, set *store.Set) *daemonSet {
 
 func (d *daemonSet) podsOn(node string) []*store.Pod {
 	if _, read := d.pods[node]; d.lazy && !read {
-		d.pods[node] = slices.DeleteFunc(d.m.PodsOn(node), func(p *store.Pod) bool { return p.Owner != d.id })
+		d.pods[node] = slices.DeleteFunc(d.m.PodsOn(node), func(p *store.Pod) bool { return p.Owner != d.id || p.Terminating })
 	}
 	return d.pods[node]
 }
@@ -65,10 +66,10 @@ func (d *daemonSet) observe(before, after *store.Pod) {
 	d.pods[p.Pin], d.changed = pods, append(d.changed, p.Pin)
 }
 
-func (d *daemonSet) sync() (refusal error) {
+func (d *daemonSet) sync() (refusal *store.Refusal) {
 	d.manageChanged()
 	for len(d.wanting) > 0 && refusal == nil {
-		if node := d.wanting[0]; d.rules.ShouldRun(d.m.Node(node)) && d.pod(node, true) == nil {
+		if node := d.wanting[0]; d.rules.ShouldRun(d.m.Nodes.Get(node)) && d.pod(node, true) == nil && !d.isTerminatingOn(node) {
 			refusal = d.m.createReplica(d.id, d.revision, node)
 		}
 		if refusal == nil {
@@ -77,6 +78,11 @@ func (d *daemonSet) sync() (refusal error) {
 	}
 	d.manageChanged()
 	return cmp.Or(refusal, d.rollingUpdate())
+}
+
+// isTerminatingOn reports whether a node's deleted pod is still there, which the next one waits for.
+func (d *daemonSet) isTerminatingOn(node string) bool {
+	return d.m.Workloads.Get(d.id).HasTerminating() && slices.ContainsFunc(d.m.PodsOn(node), func(p *store.Pod) bool { return p.Owner == d.id && p.Terminating })
 }
 
 // pod returns a node's oldest pod of the current template, or of the older ones.
@@ -101,7 +107,7 @@ func (d *daemonSet) manageChanged() {
 
 // manage deletes the pods that a node should not have, and notes what it needs.
 func (d *daemonSet) manage(name string) {
-	node, updated, old := d.m.Node(name), d.pod(name, true), d.pod(name, false)
+	node, updated, old := d.m.Nodes.Get(name), d.pod(name, true), d.pod(name, false)
 	shouldRun, rolling := d.rules.ShouldRun(node), d.strategy.Type == workload.RollingUpdate
 	for _, p := range d.podsOn(name) {
 		switch {
@@ -123,7 +129,7 @@ func (d *daemonSet) manage(name string) {
 }
 
 func (d *daemonSet) isSurplus(p, updated, old *store.Pod) bool {
-	switch node := d.m.Node(p.Pin); {
+	switch node := d.m.Nodes.Get(p.Pin); {
 	case node == nil:
 		// A bound pod may be on a node that was not given.
 		return p.Node == ""
@@ -146,21 +152,22 @@ func DaemonBudget(s workload.Strategy, desired int) (surge, unavailable int) {
 	return 0, max(workload.Scaled(s.MaxUnavailable, desired, true), 1)
 }
 
-func (d *daemonSet) rollingUpdate() error {
+func (d *daemonSet) rollingUpdate() *store.Refusal {
 	if d.strategy.Type != workload.RollingUpdate {
 		return nil
 	}
-	surge, unavailable := DaemonBudget(d.strategy, d.m.Set(d.id).Desired)
+	surge, unavailable := DaemonBudget(d.strategy, d.m.Workloads.Get(d.id).Desired)
 	for budget := surge + unavailable - len(d.busy); budget > 0 && len(d.outdated) > 0; d.outdated = d.outdated[1:] {
 		node := d.outdated[0]
 		old := d.pod(node, false)
 		if old == nil || old.Misscheduled || d.pod(node, true) != nil {
 			continue
 		}
-		if budget--; !d.surges {
+		budget--
+		if !d.surges {
 			d.m.delete(old)
-		} else if err := d.m.createReplica(d.id, d.revision, node); err != nil {
-			return err
+		} else if refusal := d.m.createReplica(d.id, d.revision, node); refusal != nil {
+			return refusal
 		}
 	}
 	return nil

@@ -22,23 +22,23 @@ type deployment struct {
 	byName  map[string]*replicaSet
 }
 
-func newDeployment(m *Manager, set *store.Set) *deployment {
-	d := &deployment{m: m, id: set.ID, strategy: set.Strategy, desired: set.Desired, byName: map[string]*replicaSet{}}
+func newDeployment(m *Manager, w *store.Workload) *deployment {
+	d := &deployment{m: m, id: w.ID, strategy: w.Strategy, desired: w.Desired, byName: map[string]*replicaSet{}}
 	crowding := map[string]int{}
-	d.current = newReplicaSet(m, set.ID, set.Current, crowding)
-	d.byName[set.Current] = d.current
-	for _, r := range set.Revisions {
-		if r.Name != set.Current {
-			d.byName[r.Name] = newReplicaSet(m, set.ID, r.Name, crowding)
+	d.current = newReplicaSet(m, w.ID, w.Current, crowding)
+	d.byName[w.Current] = d.current
+	for _, r := range w.Revisions {
+		if r.Name != w.Current {
+			d.byName[r.Name] = newReplicaSet(m, w.ID, r.Name, crowding)
 			d.old = append(d.old, d.byName[r.Name])
 		}
 	}
-	for _, p := range set.Pods() {
+	for _, p := range w.Pods() {
 		d.observe(nil, p)
 		d.byName[p.Revision].replicas++
 	}
-	if set.Custom && set.Outdated > 0 {
-		m.doubt(d.id, []reason.Reason{{Code: reason.NotChecked, Object: d.id.String(), Subject: "how its controller replaces the pods of an older template"}})
+	if w.Custom && w.Outdated > 0 {
+		m.doubt(d.id, []reason.Reason{d.id.Doubt("", "how its controller replaces the pods of an older template")})
 	}
 	return d
 }
@@ -47,10 +47,10 @@ func (d *deployment) observe(before, after *store.Pod) {
 	d.byName[cmp.Or(before, after).Revision].observe(before, after)
 }
 
-func (d *deployment) sync() (refusal error) {
+func (d *deployment) sync() (refusal *store.Refusal) {
 	d.old = slices.DeleteFunc(d.old, func(rs *replicaSet) bool { return rs.replicas+len(rs.pods) == 0 })
 	var scaled bool
-	switch scaledFor := d.m.Set(d.id).ScaledFor; {
+	switch scaledFor := d.m.Workloads.Get(d.id).ScaledFor; {
 	case d.strategy.Paused:
 		d.scale(scaledFor)
 	case scaledFor != d.desired:
@@ -72,10 +72,10 @@ func (d *deployment) sync() (refusal error) {
 
 // scale follows a change of replicas before any rollout goes on, so the old template may get pods too.
 func (d *deployment) scale(scaledFor int) {
-	d.m.EditSet(d.id).ScaledFor = d.desired
+	d.m.Workloads.Edit(d.id).ScaledFor = d.desired
 	active := slices.DeleteFunc(append(slices.Clone(d.old), d.current), func(rs *replicaSet) bool { return rs.replicas == 0 })
 	switch {
-	case len(active) == 0 && d.strategy.Paused && d.m.Set(d.id).Live:
+	case len(active) == 0 && d.strategy.Paused && d.m.Workloads.Get(d.id).Dumped:
 		d.current.replicas = d.desired
 	case len(active) == 1:
 		active[0].replicas = d.desired
@@ -104,7 +104,8 @@ func (d *deployment) rolloutRecreate() (scaled bool) {
 	for _, rs := range d.old {
 		rs.replicas = 0
 	}
-	if len(d.old) == 0 {
+	oldIsThere := slices.ContainsFunc(d.m.Workloads.Get(d.id).Terminating(), func(p *store.Pod) bool { return p.Revision != d.current.revision })
+	if len(d.old) == 0 && !oldIsThere {
 		d.current.replicas = d.desired
 	}
 	return len(d.old) > 0

@@ -3,61 +3,54 @@ package controller
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/simulate/internal/api"
-	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 	"github.com/kubematch/kubematch/volume"
 )
 
-// BindClaims binds the claims that were created and do not wait for a pod. That takes no pod's
-// place, so a question about one pod may be asked of the store afterwards.
-func BindClaims(s *store.Store) error { return NewFocused(s).bindNewClaims(workload.ID{}) }
-
-// bindNewClaims does the work of the PV controller and of the provisioners, for the workload that
-// has just created the claims.
-func (m *Manager) bindNewClaims(id workload.ID) error {
+// BindClaims does the work of the PV controller and of the provisioners for the claims that do not wait for a
+// pod. A workload has just created them, unless its ID is zero.
+func (m *Manager) BindClaims(id workload.ID) error {
 	claims := m.Work.Claims
 	m.Work.Claims = nil
 	for _, claim := range claims {
-		class := typed[storagev1.StorageClass](m.Object(api.Key{GroupKind: store.StorageClass, Name: volume.ClassName(claim)}))
-		if volume.IsBound(claim) || claim.Spec.VolumeName == "" && volume.WaitsForConsumer(class) {
-			continue
-		}
-		pv := m.findVolume(claim)
-		if pv == nil && claim.Spec.VolumeName == "" && volume.Provisions(class) {
-			pv = provisioned(claim, class)
-			m.doubt(id, []reason.Reason{{
-				Code: reason.NotChecked, Field: "volumeBindingMode", Object: "StorageClass/" + class.Name,
-				Subject: "the zone of a volume that is made before its pod has a node",
-			}})
-		}
-		if pv == nil {
-			continue
-		}
-		if err := m.bindVolume(claim, pv); err != nil {
+		if err := cmp.Or(m.ctx.Err(), m.bindClaim(id, claim)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *Manager) findVolume(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
-	if claim.Spec.VolumeName != "" {
-		pv := typed[corev1.PersistentVolume](m.Object(api.Key{GroupKind: store.PersistentVolume, Name: claim.Spec.VolumeName}))
-		if pv == nil || pv.Spec.ClaimRef != nil && (pv.Spec.ClaimRef.Namespace != claim.Namespace || pv.Spec.ClaimRef.Name != claim.Name) {
-			return nil
+func (m *Manager) bindClaim(id workload.ID, claim *corev1.PersistentVolumeClaim) error {
+	var pv *corev1.PersistentVolume
+	switch class := m.Claims.Class(claim); {
+	case volume.IsBound(claim):
+	case claim.Spec.VolumeName != "":
+		if len(m.Claims.WhyNotNamed(claim)) == 0 {
+			pv = m.Claims.Volume(claim.Spec.VolumeName)
 		}
-		return pv
+	case !volume.WaitsForConsumer(class):
+		pv, _ = volume.Match(claim, m.Claims.Available(volume.ClassName(claim)), nil)
+		if pv == nil && volume.Provisions(class) {
+			pv = provisioned(claim, class)
+			m.doubt(id, []reason.Reason{{
+				Code: reason.NotChecked, Field: "volumeBindingMode", Object: object.Key{GroupKind: kinds.StorageClass, Name: class.Name}.String(),
+				Subject: "the zone of a volume that is made before its pod has a node",
+			}})
+		}
 	}
-	pv, _ := volume.Match(claim, m.AvailableVolumes(volume.ClassName(claim)), nil)
-	return pv
+	if pv == nil {
+		return nil
+	}
+	return m.bindVolume(claim, pv)
 }
 
 // provisioned returns the volume that a class makes, in any of the places that it allows.
@@ -65,15 +58,11 @@ func provisioned(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageCl
 	name := "pvc-" + workload.Hash(claim.Namespace+"/"+claim.Name)
 	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
 		Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes, VolumeMode: claim.Spec.VolumeMode, StorageClassName: class.Name,
-		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: cmp.Or(volume.DriverName(class), class.Provisioner), VolumeHandle: name}},
+		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: volume.DriverName(class), VolumeHandle: name}},
 	}}
 	allowed := &corev1.NodeSelector{}
-	for _, topology := range class.AllowedTopologies {
-		var term corev1.NodeSelectorTerm
-		for _, e := range topology.MatchLabelExpressions {
-			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOpIn, Values: slices.Clone(e.Values)})
-		}
-		allowed.NodeSelectorTerms = append(allowed.NodeSelectorTerms, term)
+	for _, term := range volume.ClassRules(class).Required() {
+		allowed.NodeSelectorTerms = append(allowed.NodeSelectorTerms, corev1.NodeSelectorTerm{MatchExpressions: affinity.ToRequirements(term.Labels())})
 		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: allowed}
 	}
 	return pv
@@ -83,20 +72,8 @@ func (m *Manager) bindVolume(unbound *corev1.PersistentVolumeClaim, available *c
 	claim, pv := *unbound, *available
 	claim.Annotations = map[string]string{volume.BindCompleted: "yes"}
 	maps.Copy(claim.Annotations, unbound.Annotations)
-	claim.Spec.VolumeName, claim.Status.Phase = pv.Name, corev1.ClaimBound
+	claim.Spec.VolumeName, claim.Status.Phase, claim.Status.Capacity = pv.Name, corev1.ClaimBound, pv.Spec.Capacity
 	pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	pv.Status.Phase = corev1.VolumeBound
-	if err := m.Put(&pv); err != nil {
-		return err
-	}
-	return m.Put(&claim)
-}
-
-// typed returns a stored object as a *T, or nil if there is none. It was read as one when it was stored.
-func typed[T any](o api.Object) *T {
-	if o == nil {
-		return nil
-	}
-	t, _ := api.As[T](o)
-	return t
+	return cmp.Or(m.Claims.Put(&pv), m.Claims.Put(&claim))
 }

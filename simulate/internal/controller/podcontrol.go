@@ -1,18 +1,24 @@
 package controller
 
 import (
+	"cmp"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
 // createReplica makes one more pod of a revision, for the node pin if that is not empty.
-func (m *Manager) createReplica(id workload.ID, revision, pin string) error {
-	pod, err := m.admitReplica(id, revision)
-	if err != nil {
-		return err
+func (m *Manager) createReplica(id workload.ID, revision, pin string) *store.Refusal {
+	pod, refusal := m.admitRevision(id, revision)
+	if refusal != nil {
+		return refusal
 	}
 	prefix := id.Name + "-"
 	if owner, ok := workload.ControllerOf(pod); ok {
@@ -21,66 +27,82 @@ func (m *Manager) createReplica(id workload.ID, revision, pin string) error {
 	return m.create(store.Pod{Admitted: pod, Owner: id, Revision: revision, Pin: pin}, prefix)
 }
 
-// admitReplica returns what the server stores of a revision's pod. Only the quota is asked each time.
-func (m *Manager) admitReplica(id workload.ID, revision string) (pod *corev1.Pod, err error) {
-	if pod = m.admitted[revisionID{id, revision}]; pod != nil {
-		return pod, m.Chain.CheckQuota(pod)
-	}
-	set := m.Set(id)
-	if r := set.Revision(revision); r.Template == nil {
-		pod = workload.Successor(r.Sample)
-		err = m.Chain.CheckQuota(pod)
-	} else {
-		if id.GroupKind == workload.Deployment {
-			// The scheduler spreads the pods of a ReplicaSet. Its selector was found valid.
-			_ = m.Cluster.Set(set.NewReplicaSet(revision))
-		}
-		pod, err = m.admit(id, set.NewPod(r.Template, revision))
-	}
-	if err == nil {
-		m.admitted[revisionID{id, revision}] = pod
-	}
-	return pod, err
-}
-
 // admitOrdinal creates the claims of a StatefulSet's pod, and returns what the server stores of the pod.
-func (m *Manager) admitOrdinal(id workload.ID, revision string, ordinal int) (*corev1.Pod, error) {
-	set := m.Set(id)
-	r := set.Revision(revision)
-	var pod *corev1.Pod
-	if r.Template == nil {
-		pod = workload.Successor(r.Sample)
-	} else {
-		pod = set.NewPod(r.Template, revision)
-	}
-	for _, claim := range set.Identify(pod, ordinal) {
-		if err := m.CreateClaim(claim); err != nil {
-			return nil, err
+func (m *Manager) admitOrdinal(id workload.ID, revision string, ordinal int) (*corev1.Pod, *store.Refusal) {
+	isFirst := m.admitted[revisionID{id, revision}] == nil
+	w := m.Workloads.Get(id)
+	spec, template := w.Spec, w.Revision(revision).Template
+	submitted := spec.NewPod(cmp.Or(template, spec.Template), revision)
+	for _, claim := range spec.Identify(submitted, ordinal) {
+		if refusal := m.createClaim(id, claim, isFirst); refusal != nil {
+			return nil, refusal
 		}
 	}
-	if err := m.bindNewClaims(id); err != nil {
-		return nil, err
+	first, refusal := m.admitRevision(id, revision)
+	if refusal != nil {
+		return nil, refusal
 	}
-	if r.Template == nil {
-		return pod, m.Chain.CheckQuota(pod)
+	// The server writes a pod's own labels into its terms, so the chain takes each pod anew where it can.
+	if w = m.Workloads.Get(id); template != nil && w.Reply.Stored == nil {
+		if pod, err := m.Chain.Pod(w.Injection.Apply(submitted)); err == nil {
+			return pod, nil
+		}
 	}
-	return m.admit(id, pod)
+	pod := *first
+	spec.Identify(&pod, ordinal)
+	return &pod, nil
 }
 
-func (m *Manager) admit(id workload.ID, submitted *corev1.Pod) (*corev1.Pod, error) {
-	m.doubt(id, m.Chain.NotChecked(submitted))
-	return m.Chain.Pod(submitted)
+// createClaim makes a StatefulSet's claim, unless it exists. The hooks treat the claims of all its pods alike.
+func (m *Manager) createClaim(id workload.ID, claim *corev1.PersistentVolumeClaim, meetsHooks bool) *store.Refusal {
+	if m.Claims.Get(claim.Namespace, claim.Name) != nil {
+		return nil
+	}
+	m.claims++
+	if meetsHooks {
+		claim.SetGroupVersionKind(kinds.Preferred(kinds.PersistentVolumeClaim))
+		if refusal := m.meetHooks(id, claim); refusal != nil {
+			return refusal
+		}
+	}
+	if refusal := m.Claims.Create(claim); refusal != nil {
+		return refusal
+	}
+	if err := cmp.Or(m.BindClaims(id), m.halt()); err != nil {
+		return &store.Refusal{Err: err}
+	}
+	return nil
+}
+
+// lastChecks are those that each pod meets anew. It returns the claims that are made for the pod.
+func (m *Manager) lastChecks(id workload.ID, pod *corev1.Pod) ([]runtime.Object, *store.Refusal) {
+	w := m.Workloads.Get(id)
+	if refusal := cmp.Or(m.CheckOwnWebhook(pod, w), m.CheckQuota(pod)); refusal != nil {
+		return nil, refusal
+	}
+	claims, refusal := m.AdmitClaimsOf(pod)
+	for i := 0; i < len(claims) && refusal == nil && w.Len() == w.Outdated; i++ {
+		refusal = m.meetHooks(id, claims[i].(object.Object))
+	}
+	return claims, refusal
 }
 
 // create stores a pod that has passed admission, and queues it. A name that ends in a dash is completed.
-func (m *Manager) create(p store.Pod, name string) (err error) {
-	if m.created++; m.halt() != nil {
-		return m.halt()
+func (m *Manager) create(p store.Pod, name string) (refusal *store.Refusal) {
+	m.pods++
+	if err := m.halt(); err != nil {
+		return &store.Refusal{Err: err}
 	}
-	if p.Claims, err = m.AdmitEphemeralClaims(p.Admitted); err != nil {
-		return err
+	p.Claims, refusal = m.lastChecks(p.Owner, p.Admitted)
+	if refusal != nil {
+		m.pods--
+		return refusal
 	}
+	m.claims += len(p.Claims)
 	p.NamespacedName = types.NamespacedName{Namespace: p.Owner.Namespace, Name: name}
+	if spec := m.Workloads.Get(p.Owner).Spec; spec.PodGroup.Name != "" {
+		p.Group = &spec.PodGroup
+	}
 	m.change(p.Owner, nil, func() *store.Pod {
 		created := m.Create(p)
 		m.queue.active = append(m.queue.active, created)
@@ -92,21 +114,26 @@ func (m *Manager) create(p store.Pod, name string) (err error) {
 // NextPod returns the pod that a workload would make next of its current template, as the server
 // would store it, or the server's refusal. It creates the pod's claims. That of a DaemonSet is for
 // no node in particular.
-func NextPod(s *store.Store, id workload.ID) (pod *corev1.Pod, err error) {
-	m, set := NewFocused(s), s.Set(id)
-	if id.GroupKind != workload.StatefulSet {
-		pod, err = m.admitReplica(id, set.Current)
-	} else {
-		ordinal := set.Strategy.Start
-		if missing := newStatefulSet(m, set).missing; len(missing) > 0 {
-			ordinal = missing[0]
-		}
-		pod, err = m.admitOrdinal(id, set.Current, ordinal)
+func (m *Manager) NextPod(id workload.ID) (*store.Pod, *store.Refusal) {
+	w := m.Workloads.Get(id)
+	p := &store.Pod{Owner: id, Revision: w.Current}
+	if w.PodGroup.Name != "" {
+		p.Group = &w.PodGroup
 	}
-	if err == nil {
-		_, err = s.AdmitEphemeralClaims(pod)
+	refusal := m.createOwner(id)
+	switch {
+	case refusal != nil:
+	case id.GroupKind == kinds.StatefulSet:
+		set := newStatefulSet(m, m.Workloads.Get(id))
+		p.Admitted, refusal = m.admitOrdinal(id, p.Revision, append(set.missing, set.strategy.Start)[0])
+	default:
+		p.Admitted, refusal = m.admitRevision(id, p.Revision)
 	}
-	return pod, err
+	if refusal == nil {
+		p.Namespace, p.Name = p.Admitted.Namespace, p.Admitted.Name
+		_, refusal = m.lastChecks(id, p.Admitted)
+	}
+	return p, refusal
 }
 
 // barePod stands for the user who creates a pod, once.
@@ -117,18 +144,18 @@ type barePod struct {
 
 func (*barePod) observe(_, _ *store.Pod) {}
 
-func (b *barePod) sync() error {
-	set := b.m.Set(b.id)
-	if set.Started {
+func (b *barePod) sync() *store.Refusal {
+	w := b.m.Workloads.Get(b.id)
+	if w.Started {
 		return nil
 	}
-	revision := set.Current
-	pod, err := b.m.admitReplica(b.id, revision)
-	if err == nil {
-		err = b.m.create(store.Pod{Admitted: pod, Owner: b.id, Revision: revision}, b.id.Name)
+	revision := w.Current
+	pod, refusal := b.m.admitRevision(b.id, revision)
+	if refusal == nil {
+		refusal = b.m.create(store.Pod{Admitted: pod, Owner: b.id, Revision: revision}, b.id.Name)
 	}
-	b.m.EditSet(b.id).Started = err == nil
-	return err
+	b.m.Workloads.Edit(b.id).Started = refusal == nil
+	return refusal
 }
 
 // implied stands for a controller that is known only by its pods. It replaces each with its like.
@@ -144,22 +171,24 @@ func (c *implied) observe(before, after *store.Pod) {
 	}
 }
 
-func (c *implied) sync() error {
+func (c *implied) sync() *store.Refusal {
 	for ; len(c.gone) > 0; c.gone = c.gone[1:] {
 		old := c.gone[0]
-		if old.Pin != "" && c.m.Node(old.Pin) == nil {
-			c.m.EditSet(c.id).Desired--
+		if old.Pin != "" && c.m.Nodes.Get(old.Pin) == nil {
+			c.m.Workloads.Edit(c.id).Desired--
 			continue
 		}
-		pod, name := workload.Successor(old.Admitted), old.Name
-		if c.id.GroupKind != workload.StatefulSet {
-			name = c.m.Set(c.id).Controller.Name + "-"
+		name := c.m.Workloads.Get(c.id).Controller.Name + "-"
+		if c.id.GroupKind == kinds.StatefulSet {
+			name = old.Name
+			if c.m.Pods.Get(old.NamespacedName) != nil {
+				return nil // It is still terminating.
+			}
 		}
-		if err := c.m.Chain.CheckQuota(pod); err != nil {
-			return err
-		}
-		if err := c.m.create(store.Pod{Admitted: pod, Owner: c.id, Revision: old.Revision, Pin: old.Pin}, name); err != nil {
-			return err
+		c.m.doubt(c.id, slices.Concat(c.m.Workloads.Get(c.id).MayFail(old.Revision), c.m.NotListed(c.id.Namespace, kinds.ResourceQuota)))
+		next := store.Pod{Admitted: workload.Successor(old.Admitted), Owner: c.id, Revision: old.Revision, Pin: old.Pin, Group: old.Group}
+		if refusal := c.m.create(next, name); refusal != nil {
+			return refusal
 		}
 	}
 	return nil

@@ -15,28 +15,34 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/testing/apps"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/release"
-	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/simulate/internal/manifest"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 )
 
-func own(t require.TestingT, objects ...runtime.Object) (copies []api.Object) {
-	for _, o := range objects {
-		c, err := api.Copy(o, 0)
-		require.NoError(t, err)
-		copies = append(copies, c)
-	}
-	return copies
+func load(t require.TestingT, r release.Release, objects ...runtime.Object) store.Loaded {
+	items, err := manifest.Read(objects)
+	require.NoError(t, err)
+	loaded, err := store.Load(&store.Config{Release: r, Scheduler: fit.Config{Release: r}, Admission: admission.Config{Release: r}}, items)
+	require.NoError(t, err)
+	return loaded
 }
 
 func settled(t require.TestingT, r release.Release, scene apps.Scene) *store.Store {
-	s, _, err := store.Load(&store.Config{Config: fit.Config{Release: r}}, own(t, scene.With(scene.Before)...))
+	loaded := load(t, r, scene.With(scene.Before)...)
+	_, err := loaded.Store.Apply(context.Background(), nil, loaded.Manifests...)
 	require.NoError(t, err)
-	require.NoError(t, New(s).Run(context.Background()))
-	return s
+	require.NoError(t, New(context.Background(), loaded.Store, Options{}).Run())
+	return loaded.Store
+}
+
+// orderOf varies the order with the scene.
+func orderOf(scene apps.Scene) Options {
+	return Options{Order: append([]Order{{}}, otherOrders...)[(scene.Nodes+len(scene.Objects))%(len(otherOrders)+1)]}
 }
 
 // census counts the pods afresh, from the nodes and the pending list.
@@ -47,18 +53,22 @@ type census struct {
 }
 
 func takeCensus(s *store.Store) census {
-	c, pods := census{onNode: map[string]int64{}}, s.Pending()
-	for name := range s.Nodes() {
+	c, pods := census{onNode: map[string]int64{}}, s.Pods.Pending()
+	for name := range s.Nodes.All() {
 		pods = append(pods, s.PodsOn(name)...)
 	}
 	for _, p := range pods {
 		container := p.Admitted.Spec.Containers[0]
-		c.all, c.milliCPU = c.all+1, c.milliCPU+container.Resources.Requests.Cpu().MilliValue()
 		c.onNode[p.Node] += container.Resources.Requests.Cpu().MilliValue()
+		if p.Terminating {
+			continue
+		}
+		c.all, c.milliCPU = c.all+1, c.milliCPU+container.Resources.Requests.Cpu().MilliValue()
 		if p.Admitted.Labels["app"] != "web" {
 			continue
 		}
-		if c.web++; p.Node != "" {
+		c.web++
+		if p.Node != "" {
 			c.running++
 		}
 		if container.Image == "app:1" {
@@ -126,10 +136,10 @@ func TestNoStepOfARolloutBreaksItsStrategyOrAQuota(t *testing.T) {
 			if takeCensus(s).running < desired {
 				most, least = math.MaxInt, 0 // The bounds are promised from a healthy start.
 			}
-			applied, err := s.Apply(context.Background(), own(t, scene.After))
+			applied, err := s.Apply(context.Background(), nil, load(t, r, scene.After).Manifests...)
 			require.NoError(t, err)
 			d, isDeployment := scene.After.(*appsv1.Deployment)
-			m := New(s)
+			m := New(context.Background(), s, orderOf(scene))
 			m.afterChange = func() {
 				c := takeCensus(s)
 				checkRoom(t, scene, c)
@@ -139,9 +149,9 @@ func TestNoStepOfARolloutBreaksItsStrategyOrAQuota(t *testing.T) {
 					assert.Contains(t, []int{0, c.web}, c.old, "old pods beside new ones")
 				}
 			}
-			require.NoError(t, m.Run(context.Background()))
+			require.NoError(t, m.Run())
 
-			c, set := takeCensus(s), s.Set(applied[0])
+			c, set := takeCensus(s), s.Workloads.Get(applied.Workloads[0])
 			assert.Equal(t, []int{c.web, c.running, c.old}, []int{set.Len(), set.Running, set.Outdated})
 			assert.Equal(t, c.old == 0 && c.running == desired, set.IsRolledOut())
 			ends[set.IsRolledOut()]++
@@ -168,20 +178,19 @@ func TestNoStepOfADrainBreaksABudgetOrAQuota(t *testing.T) {
 	proptest.ForAll(t, 400, apps.Draw, func(t require.TestingT, scene apps.Scene) {
 		s := settled(t, release.Release{}, scene)
 		least, nodes := min(mustStay(scene), takeCensus(s).running), []string{"n0", "n1", "n2"}[:scene.Nodes/2]
-		m := New(s)
+		m := New(context.Background(), s, orderOf(scene))
 		m.afterChange = func() {
 			c := takeCensus(s)
 			checkRoom(t, scene, c)
 			assert.GreaterOrEqual(t, c.running, least)
 		}
-		drained, err := m.Drain(context.Background(), nodes)
-		require.NoError(t, err)
+		require.NoError(t, m.Drain(nodes...))
 
 		var left []*store.Pod
 		for _, node := range nodes {
 			left = append(left, ToEvict(s, node)...)
 		}
-		assert.ElementsMatch(t, left, drained.Blocked)
+		assert.ElementsMatch(t, left, m.Drained.Blocked)
 		if len(left) > 0 {
 			assert.LessOrEqual(t, takeCensus(s).running, mustStay(scene), "it stopped though the budget has a pod to spare")
 		}

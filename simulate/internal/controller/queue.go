@@ -53,7 +53,7 @@ func (q *queue) park(p *store.Pod, changes int) *podGroup {
 		q.groups[g.key] = g
 	}
 	if len(g.pods) == 0 {
-		g.backoff = min(2*g.backoff+1, MaxCreated)
+		g.backoff = min(2*g.backoff+1, store.MaxCreated)
 		g.changes, g.due, q.parked = changes, q.round+g.backoff, append(q.parked, g)
 	}
 	g.pods = append(g.pods, p)
@@ -78,9 +78,8 @@ func (q *queue) next(changes int) []*store.Pod {
 }
 
 // flush ends the wait of the pods for which a machine may be bought, as a node may take them by now.
-func (q *queue) flush(changes int) bool {
+func (q *queue) flush(changes int) {
 	q.activate(func(g *podGroup) bool { return !g.givenUp && g.changes != changes })
-	return len(q.active) > 0
 }
 
 // forgive takes up again the pods that were given up.

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -38,10 +39,10 @@ type topUp struct {
 
 func (*topUp) observe(_, _ *store.Pod) {}
 
-func (t *topUp) sync() error {
-	for set := t.m.Set(t.id); set.Len() < set.Desired; set = t.m.Set(t.id) {
-		if err := t.m.createReplica(t.id, set.Current, ""); err != nil {
-			return err
+func (t *topUp) sync() *store.Refusal {
+	for w := t.m.Workloads.Get(t.id); w.Len() < w.Desired; w = t.m.Workloads.Get(t.id) {
+		if refusal := t.m.createReplica(t.id, w.Current, ""); refusal != nil {
+			return refusal
 		}
 	}
 	return nil
@@ -49,12 +50,13 @@ func (t *topUp) sync() error {
 
 // newReplicas returns the controller of a ReplicaSet, a ReplicationController, a Job or a CronJob.
 // None of them replaces the pods of an older template.
-func newReplicas(m *Manager, set *store.Set) *replicaSet {
-	rs := newReplicaSet(m, set.ID, set.Current, map[string]int{})
-	for _, p := range set.Pods() {
+func newReplicas(m *Manager, w *store.Workload) *replicaSet {
+	rs := newReplicaSet(m, w.ID, w.Current, map[string]int{})
+	for _, p := range w.Pods() {
 		rs.observe(nil, p)
 	}
-	if rs.replicas = set.Desired; set.GroupKind == workload.CronJob {
+	rs.replicas = w.Desired
+	if w.GroupKind == kinds.CronJob {
 		rs.replicas = max(rs.replicas, len(rs.pods))
 	}
 	return rs
@@ -76,12 +78,13 @@ func (rs *replicaSet) observe(before, after *store.Pod) {
 }
 
 func (rs *replicaSet) count(p *store.Pod, sign int) {
-	if rs.crowding[p.Node] += sign; p.Ready {
+	rs.crowding[p.Node] += sign
+	if p.Ready {
 		rs.ready += sign
 	}
 }
 
-func (rs *replicaSet) sync() error {
+func (rs *replicaSet) sync() *store.Refusal {
 	if surplus := len(rs.pods) - rs.replicas; surplus > 0 {
 		rs.rank()
 		for ; len(rs.pods) > rs.replicas && rs.m.halt() == nil; rs.doomed = rs.doomed[1:] {
@@ -92,8 +95,8 @@ func (rs *replicaSet) sync() error {
 		rs.unsorted -= surplus
 	}
 	for len(rs.pods) < rs.replicas {
-		if err := rs.m.createReplica(rs.id, rs.revision, ""); err != nil {
-			return err
+		if refusal := rs.m.createReplica(rs.id, rs.revision, ""); refusal != nil {
+			return refusal
 		}
 	}
 	return nil
@@ -107,12 +110,17 @@ func (rs *replicaSet) rank() {
 		return
 	}
 	rs.doomed, rs.unsorted = slices.Collect(maps.Values(rs.pods)), len(rs.pods)/share
+	// The controller tells only very different ages apart.
+	newestFirst := 1
+	if rs.m.Order.reverse {
+		newestFirst = -1
+	}
 	slices.SortFunc(rs.doomed, func(a, b *store.Pod) int {
 		return cmp.Or(
 			cmp.Compare(progress(a), progress(b)),
 			cmp.Compare(deletionCost(a), deletionCost(b)),
 			cmp.Compare(rs.crowding[b.Node], rs.crowding[a.Node]),
-			cmp.Compare(b.Serial, a.Serial),
+			newestFirst*cmp.Compare(b.Serial, a.Serial),
 		)
 	})
 }

@@ -2,10 +2,16 @@ package controller
 
 import (
 	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/store"
+	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
 // compareInQueue goes by priority and then by age, but a daemon is on a new node before its peers.
@@ -14,31 +20,41 @@ func compareInQueue(a, b *store.Pod) int {
 }
 
 // waits reports whether a queued pod is still there, and has no node.
-func (m *Manager) waits(p *store.Pod) bool { return m.Holds(p) && m.Pod(p.NamespacedName).Node == "" }
+func (m *Manager) waits(p *store.Pod) bool {
+	return m.Pods.Holds(p) && m.Pods.Get(p.NamespacedName).Node == ""
+}
 
 // schedule tries each pod whose turn has come.
 func (m *Manager) schedule() {
-	for _, p := range m.queue.next(m.changes) {
-		if m.halt() != nil || !m.waits(p) {
+	for _, queued := range m.queue.next(m.changes) {
+		if m.halt() != nil || !m.waits(queued) {
 			continue
 		}
-		if p = m.Pod(p.NamespacedName); m.queue.hasFailed(p, m.changes) || !m.scheduleOne(p) {
+		p := m.Pods.Get(queued.NamespacedName)
+		if !m.queue.hasFailed(p, m.changes) {
+			m.scheduleOne(p)
+		}
+		if m.waits(p) {
 			m.queue.park(p, m.changes)
 		}
 	}
 }
 
-func (m *Manager) scheduleOne(p *store.Pod) (bound bool) {
+func (m *Manager) scheduleOne(p *store.Pod) {
 	m.Touched[p.Owner] = true
+	handled := m.scheduleGang(p)
+	if handled {
+		return
+	}
 	node, result := m.selectHost(p)
 	m.doubt(p.Owner, result.NotChecked())
 	if node == "" && result.Tried() {
+		m.chance.tight = m.chance.tight || !p.Dumped
 		node = m.preempt(p)
 	}
 	if node != "" {
 		m.bind(p, node)
 	}
-	return node != ""
 }
 
 // podsPerRanking is how many pods a workload has for each that may reuse one ranking of the nodes.
@@ -47,9 +63,9 @@ const podsPerRanking = 128
 // selectHost returns the best node. Scoring reads all of a workload's pods, so for a large one it would
 // cost their square. Its pods then go down one ranking in turn, as with the scheduler's batching.
 func (m *Manager) selectHost(p *store.Pod) (node string, result fit.Result) {
-	pod, id, reuses := p.Object(), revisionID{p.Owner, p.Revision}, m.Set(p.Owner).Len()/podsPerRanking
+	pod, id, reuses := p.Object(), revisionID{p.Owner, p.Revision}, m.Workloads.Get(p.Owner).Len()/podsPerRanking
 	if reuses < 2 || !MayBuyFor(p) {
-		return m.Cluster.Best(pod)
+		return m.best(p, pod)
 	}
 	if len(m.rankings[id]) == 0 {
 		scores, _ := m.Cluster.Rank(pod) // Best reports the error.
@@ -58,50 +74,87 @@ func (m *Manager) selectHost(p *store.Pod) (node string, result fit.Result) {
 		}
 	}
 	if next := m.rankings[id]; len(next) > 0 {
-		if result = m.Cluster.CheckOn(pod, next[0]); result.Has(next[0]) {
+		result = m.Cluster.CheckOn(pod, next[0])
+		if result.Has(next[0]) {
 			m.rankings[id] = next[1:]
 			return next[0], result
 		}
 	}
 	delete(m.rankings, id)
-	return m.Cluster.Best(pod)
+	return m.best(p, pod)
+}
+
+// best breaks a tie as the order says, and notes how much was left to chance.
+func (m *Manager) best(p *store.Pod, pod *corev1.Pod) (node string, result fit.Result) {
+	node, result = m.Cluster.Best(pod)
+	if node == "" || !MayBuyFor(p) {
+		return node, result
+	}
+	holder, _ := m.Claims.Holder(p)
+	m.chance.hadChoice = m.chance.hadChoice || result.Count() > 1
+	m.chance.tight = m.chance.tight || result.Count() <= fewNodes
+	m.chance.sharesVolume = m.chance.sharesVolume || holder != ""
+	if m.Order.When == "" || result.Count() == 1 {
+		return node, result
+	}
+	if scores, err := m.Cluster.Rank(pod); err == nil && len(scores) > 0 {
+		node = m.Order.breakTie(scores, p, holder)
+	}
+	return node, result
 }
 
 // Preempt returns what the scheduler would do for a pod that fits nowhere, with the budgets as they are.
 func Preempt(s *store.Store, p *store.Pod) (found fit.Preemption, ok bool) {
-	if !s.MayPreempt(p) {
+	if !s.Pods.MayPreempt(p) {
 		return found, false
 	}
-	return s.Cluster.Preempt(p.Object(), s.Budgets()...)
+	return s.Cluster.Preempt(p.Object(), s.Budgets.All()...)
+}
+
+// Victim is a pod that was preempted for one of a workload.
+type Victim struct {
+	*store.Pod
+	For workload.ID
 }
 
 // preempt makes room for a pod, and returns the node.
 func (m *Manager) preempt(p *store.Pod) (node string) {
 	found, ok := Preempt(m.Store, p)
-	if !ok {
+	if !ok || m.Nodes.IsUnreachable(found.Node) {
 		return ""
 	}
-	if _, noted := m.Preempted[p.Owner]; !noted {
-		m.Preempted[p.Owner] = found
-	}
-	for _, victim := range found.Victims {
-		m.delete(m.Pod(victim))
+	for _, name := range found.Victims {
+		victim := m.Pods.Get(name)
+		if !victim.Terminating {
+			m.Victims = append(m.Victims, Victim{victim, p.Owner})
+			m.noteDisplaced(victim)
+		}
+		m.remove(victim)
 	}
 	return found.Node
 }
 
 func (m *Manager) bind(p *store.Pod, node string) {
 	m.queue.succeeded(p)
-	// The scheduler does not check this, and the pod then never starts.
-	if claim := m.AttachedElsewhere(p, node); claim != "" {
-		m.doubt(p.Owner, []reason.Reason{{
-			Code: reason.NotChecked, Field: "spec.volumes", Object: "PersistentVolumeClaim/" + p.Namespace + "/" + claim,
-			Subject: "whether the ReadWriteOnce claim " + claim + " attaches to a second node while another pod uses it, which a disk does not",
-		}})
-	}
+	m.doubt(p.Owner, NotListedFor(m.Store, p))
 	m.change(p.Owner, p, func() *store.Pod {
 		m.Placed[p.NamespacedName] = m.Bind(p, node)
 		m.changes++
 		return m.Placed[p.NamespacedName]
 	})
+}
+
+// NotListedFor names the kinds that bear on where a pod may run, and that could not be read.
+func NotListedFor(s *store.Store, p *store.Pod) []reason.Reason {
+	if len(s.Unlisted) == 0 {
+		return nil
+	}
+	among, spec := []schema.GroupKind{kinds.Node, kinds.Pod}, &p.Admitted.Spec
+	if slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }) {
+		among = append(among, kinds.PersistentVolume, kinds.StorageClass, kinds.CSINode, kinds.CSIDriver, kinds.CSIStorageCapacity, kinds.VolumeAttachment)
+	}
+	if len(spec.ResourceClaims) > 0 {
+		among = append(among, kinds.ResourceClaim, kinds.ResourceSlice, kinds.DeviceClass, kinds.DeviceTaintRule)
+	}
+	return s.NotListed("", among...)
 }

@@ -3,6 +3,9 @@ package controller
 import (
 	"cmp"
 	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/simulate/internal/store"
@@ -24,12 +27,12 @@ type statefulSet struct {
 	condemned                  ordinals
 }
 
-func newStatefulSet(m *Manager, set *store.Set) *statefulSet {
-	s := &statefulSet{m: m, id: set.ID, strategy: set.Strategy, desired: set.Desired, current: set.Current, update: set.Current, pods: map[int]*store.Pod{}}
-	if len(set.Revisions) > 0 && set.Outdated > 0 {
-		s.current = set.Revisions[0].Name
+func newStatefulSet(m *Manager, w *store.Workload) *statefulSet {
+	s := &statefulSet{m: m, id: w.ID, strategy: w.Strategy, desired: w.Desired, current: w.Current, update: w.Current, pods: map[int]*store.Pod{}}
+	if len(w.Revisions) > 0 && w.Outdated > 0 {
+		s.current = w.Revisions[0].Name
 	}
-	for _, p := range set.Pods() {
+	for _, p := range w.Pods() {
 		if ordinal, ok := workload.Ordinal(p.Name); ok {
 			s.pods[ordinal] = p
 			if !s.wants(ordinal) {
@@ -70,13 +73,24 @@ func (s *statefulSet) classify(ordinal int) {
 	s.outdated.set(ordinal, p != nil && p.Revision != s.update && !s.isPartitioned(ordinal))
 }
 
-func (s *statefulSet) sync() error {
+func (s *statefulSet) sync() *store.Refusal {
+	w := s.m.Workloads.Get(s.id)
+	if claims := len(s.missing) * len(w.Claims); claims > store.MaxClaims {
+		s.m.claims += claims
+		return &store.Refusal{Err: s.m.halt()}
+	}
+	if s.strategy.Type == workload.Recreate && (len(s.outdated) > 0 || w.HasTerminating()) {
+		for len(s.outdated) > 0 {
+			s.m.delete(s.pods[s.outdated.last()])
+		}
+		return nil
+	}
 	if !s.strategy.Parallel {
 		return s.syncOrdered()
 	}
-	for len(s.missing) > 0 {
-		if err := s.create(s.missing[0]); err != nil {
-			return err
+	for _, ordinal := range slices.Clone(s.missing) {
+		if refusal := s.create(ordinal); refusal != nil {
+			return refusal
 		}
 	}
 	if len(s.condemned) == 0 {
@@ -89,7 +103,7 @@ func (s *statefulSet) sync() error {
 }
 
 // syncOrdered takes one step, and none past a pod that is not ready.
-func (s *statefulSet) syncOrdered() error {
+func (s *statefulSet) syncOrdered() *store.Refusal {
 	switch {
 	case len(s.missing) > 0 && (len(s.unready) == 0 || s.missing[0] < s.unready[0]):
 		return s.create(s.missing[0])
@@ -105,14 +119,18 @@ func (s *statefulSet) syncOrdered() error {
 	return nil
 }
 
-func (s *statefulSet) create(ordinal int) error {
+// create waits for a pod of that name that is still terminating.
+func (s *statefulSet) create(ordinal int) *store.Refusal {
+	if s.m.Pods.Get(types.NamespacedName{Namespace: s.id.Namespace, Name: s.id.Name + "-" + strconv.Itoa(ordinal)}) != nil {
+		return nil
+	}
 	revision := s.update
 	if s.isPartitioned(ordinal) {
 		revision = s.current
 	}
-	pod, err := s.m.admitOrdinal(s.id, revision, ordinal)
-	if err != nil {
-		return err
+	pod, refusal := s.m.admitOrdinal(s.id, revision, ordinal)
+	if refusal != nil {
+		return refusal
 	}
 	return s.m.create(store.Pod{Admitted: pod, Owner: s.id, Revision: revision}, pod.Name)
 }
@@ -130,12 +148,13 @@ func (s *statefulSet) rollingUpdate() {
 		return
 	}
 	if !s.m.Release.Enabled(release.MaxUnavailableStatefulSet) {
-		if len(s.unready) == 0 || s.unready.last() <= s.outdated.last() {
+		isAbove := func(down ordinals) bool { return len(down) > 0 && down.last() > s.outdated.last() }
+		if !isAbove(s.unready) && !isAbove(s.missing) {
 			s.m.delete(s.pods[s.outdated.last()])
 		}
 		return
 	}
-	budget := MaxUnavailable(s.strategy, s.desired, s.m.Release) - len(s.unready)
+	budget := MaxUnavailable(s.strategy, s.desired, s.m.Release) - len(s.unready) - len(s.missing)
 	for _, ordinal := range slices.Clone(s.unready) {
 		if _, outdated := slices.BinarySearch(s.outdated, ordinal); outdated {
 			s.m.delete(s.pods[ordinal])

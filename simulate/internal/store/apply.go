@@ -1,348 +1,284 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
+	"strings"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/simulate/internal/dryrun"
+	"github.com/kubematch/kubematch/simulate/internal/manifest"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-// Apply takes objects, which the store keeps, as kubectl apply does. It returns the workloads among
-// them. What the server would refuse is no error: a workload notes it, and another object gets a warning.
-func (s *Store) Apply(ctx context.Context, manifests []api.Object) (applied []workload.ID, err error) {
-	for _, manifest := range manifests {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+// Applied is what became of some manifests.
+type Applied struct {
+	// Workloads holds those among them. Each notes its own refusal, and what was not checked.
+	Workloads []workload.ID
+	// Rejected and NotChecked are about the other objects.
+	Rejected   []Rejection
+	NotChecked []reason.Reason
+}
+
+// applier takes the manifests of one change.
+type applier struct {
+	Applied
+	store  *Store
+	server *dryrun.Server
+}
+
+// Apply takes manifests, which the store keeps, as kubectl apply or Helm does. It asks the server about
+// each, unless that is nil. A refusal is no error.
+func (s *Store) Apply(ctx context.Context, server *dryrun.Server, manifests ...object.Object) (Applied, error) {
+	a := &applier{store: s, server: server}
+	manifests = slices.SortedStableFunc(slices.Values(manifests), func(x, y object.Object) int { return s.stageOf(x) - s.stageOf(y) })
+	for i, m := range manifests {
+		if err := cmp.Or(ctx.Err(), a.apply(ctx, m), s.Workloads.checkReplicas(manifest.KeyOf(m))); err != nil {
+			return Applied{}, err
 		}
-		key := api.KeyOf(manifest)
-		if !s.isWorkload(key.GroupKind) {
-			if err := s.applyOther(manifest); err != nil {
-				s.leaveOut(key, err)
+		if i+1 < len(manifests) && s.stageOf(manifests[i+1]) != s.stageOf(m) {
+			if err := s.countQuotas(); err != nil {
+				return Applied{}, err
 			}
-		} else if applied, err = s.applyWorkload(manifest, applied); err != nil {
-			return nil, err
-		}
-		if err := s.checkReplicas(key); err != nil {
-			return nil, err
 		}
 	}
-	return applied, s.refresh()
+	return a.Applied, s.refresh()
 }
 
-// Replace puts an edited object, which the store keeps, in the place of the one of its name. It is
-// not for workloads: see [Store.Update].
-func (s *Store) Replace(o api.Object) error {
-	if err := s.change(o); err != nil {
-		return err
+// stageOf puts first what others are admitted by, as Helm does.
+func (s *Store) stageOf(m object.Object) int {
+	switch kind := manifest.KeyOf(m).GroupKind; {
+	case kind == kinds.Namespace || kind == kinds.CustomResourceDefinition:
+		return 0
+	case kind.Group == admissionregistrationv1.GroupName:
+		return 2
+	case slices.Contains(admissionKinds, kind) || slices.Contains(describingKinds, kind):
+		return 1
+	case !s.Table.Reads(kind):
+		return 3
 	}
-	return s.refresh()
+	return 4
 }
 
-func (s *Store) refresh() error {
-	s.indexBudgets()
-	return s.refreshPlanner()
+// Forget deletes an object with its pods, so that a manifest of its name creates it anew.
+func (s *Store) Forget(key object.Key) {
+	for _, id := range s.Workloads.parts.Get(key) {
+		s.Workloads.clear(id)
+	}
+	if key.GroupKind != kinds.Pod {
+		s.remove(key)
+		return
+	}
+	if id := (workload.ID{Key: key}); s.Workloads.Get(id) != nil {
+		s.Workloads.clear(id)
+	}
+	if p := s.Pods.Get(nameOf(key)); p != nil {
+		s.Delete(p)
+	}
 }
 
-func (s *Store) applyOther(o api.Object) (err error) {
-	key := api.KeyOf(o)
-	if live := s.Object(key); live != nil {
-		if o, err = api.Merge(live, o); err != nil {
-			return err
-		}
-		return s.change(o)
+// live returns what a manifest of that name would update.
+func (s *Store) live(key object.Key) Entry {
+	e := s.Objects.Entry(key)
+	if key.GroupKind != kinds.Pod {
+		return e
 	}
-	if key.GroupKind == PersistentVolumeClaim {
-		claim, err := api.As[corev1.PersistentVolumeClaim](o)
-		if err != nil {
-			return err
-		}
-		return s.CreateClaim(claim)
+	p := s.Pods.Get(nameOf(key))
+	if p == nil {
+		return Entry{}
 	}
-	if err := s.Chain.Object(o); err != nil {
-		return err
-	}
-	if err := s.change(o); err != nil {
-		return err
-	}
-	s.Chain = s.Chain.Charge(o)
-	return nil
+	pod := *p.Object()
+	pod.SetGroupVersionKind(kinds.Preferred(kinds.Pod))
+	return Entry{Object: &pod, Manifest: e.Manifest, Dumped: p.Dumped}
 }
 
-// change is put for a store that is loaded, whose admission chain and controllers must follow.
-func (s *Store) change(o api.Object) error {
-	if err := s.put(o); err != nil {
-		return err
+func (a *applier) apply(ctx context.Context, m object.Object) error {
+	s, key := a.store, manifest.KeyOf(m)
+	r := request{manifest: m, live: s.live(key), Merged: manifest.Merged{Object: m}}
+	if m.GetGenerateName() != "" && strings.HasPrefix(key.Name, m.GetGenerateName()) && !object.Stored(m) {
+		r.generated = true
+		s.warn(key, reason.Reason{Code: reason.InvalidField, Field: "metadata.generateName", Want: "kubectl apply takes no generateName, so use kubectl create"})
 	}
-	key := api.KeyOf(o)
-	s.Work.Pending = true
-	switch {
-	case key.GroupKind == Node:
-		s.Work.Nodes = append(s.Work.Nodes, key.Name)
-	case key.GroupKind == ResourceQuota:
-		return s.setQuota(o)
-	case slices.Contains(admissionKinds, key.GroupKind):
-		chain, err := s.Chain.With(o)
-		if err != nil {
-			return err
-		}
-		s.Chain = chain
-	}
-	return nil
-}
-
-// put stores an object that is no workload, unless it is invalid.
-func (s *Store) put(o api.Object) (err error) {
-	key := api.KeyOf(o)
-	s.pools.stale = s.pools.stale || key.GroupKind == Node || slices.Contains(karpenterKinds, key.GroupKind)
-	switch key.GroupKind {
-	case Node:
-		return s.setNode(o)
-	case NodePool:
-		err = s.setPool(o)
-	case PodDisruptionBudget:
-		err = s.setBudget(o)
-	case HorizontalPodAutoscaler:
-		err = s.setAutoscaler(o)
-	case LimitRange:
-		err = validateRange(o)
-	case VolumeAttachment:
-		err = s.setAttachment(o)
-	case PersistentVolume:
-		return s.setVolume(o)
+	var answer answer
+	switch isHook, replaces := manifest.Hook(m); {
+	case r.live.Object == nil:
+	case isHook && replaces:
+		s.Forget(key)
+		r.live, r.replaces = Entry{}, true
+	case isHook:
+		answer.rejection = &Rejection{Refusal: Refusal{Err: apierrors.NewAlreadyExists(kinds.Resource(key.GroupKind), key.Name)}}
 	default:
-		err = s.schedulerSet(o)
-		s.noteTemplate(o)
+		merged, err := manifest.Merge(r.live.Object, r.live.Manifest, m)
+		if err != nil {
+			answer.rejection, merged = &Rejection{Refusal: Refusal{Err: err}}, r.Merged
+		}
+		r.Merged = merged
 	}
-	if err == nil {
-		s.objects.Set(key, o)
+	if answer.rejection == nil {
+		answer = a.admit(ctx, r)
 	}
-	return err
-}
-
-func validateRange(o api.Object) error {
-	r, err := api.As[corev1.LimitRange](o)
-	if err != nil {
-		return err
+	if answer.rejection != nil {
+		answer.rejection.Manifest, answer.stored = m, r.Object
 	}
-	return limits.ValidateRange(r).ToAggregate()
-}
-
-// schedulerSet shows the scheduler an object, if it watches the kind.
-func (s *Store) schedulerSet(o api.Object) error {
-	if !slices.Contains(schedulerKinds, api.KeyOf(o).GroupKind) {
-		return nil
+	if s.Table.Reads(key.GroupKind) {
+		return a.takeWorkload(r, answer)
 	}
-	if err := s.Cluster.Set(o); !errors.Is(err, fit.ErrUnusedKind) {
-		return err
-	}
+	a.takeOther(r, answer)
 	return nil
 }
 
-// noteTemplate warns of an object of an unknown kind that seems to make pods.
-func (s *Store) noteTemplate(o api.Object) {
-	if path, found := workload.FindTemplate(o); found {
-		s.warn(api.KeyOf(o), reason.Reason{Code: reason.NotChecked, Field: path, Subject: "the pods of this template, as the kind's controller is not known"})
+// takeOther stores an object that is no workload, or notes why not.
+func (a *applier) takeOther(r request, answer answer) {
+	s, key := a.store, manifest.KeyOf(r.manifest)
+	if answer.rejection == nil {
+		if err := s.storeOther(answer); err != nil {
+			answer.rejection = &Rejection{Refusal: Refusal{Err: err}, Manifest: r.manifest}
+		}
 	}
+	if answer.rejection != nil {
+		a.Rejected = append(a.Rejected, *answer.rejection)
+		s.warn(key, reason.Reason{Code: reason.ObjectRefused, Want: answer.rejection.Err.Error()})
+		return
+	}
+	s.Objects.edit(key).Manifest = r.manifest
+	specs, notChecked := workload.ReadOpaque(answer.stored)
+	for _, spec := range specs {
+		// Its own pods may hold the room and the quota that it needs.
+		if r.live.Dumped {
+			spec.Replicas, spec.Deferred = 0, true
+		}
+		s.Workloads.Update(spec)
+		a.Workloads = append(a.Workloads, spec.ID)
+	}
+	if len(specs) > 0 || s.Workloads.parts.Ref(key) != nil {
+		s.Workloads.setParts(key, specs)
+	}
+	a.NotChecked = append(a.NotChecked, slices.Concat(answer.notChecked, notChecked)...)
 }
 
-func (s *Store) applyWorkload(manifest api.Object, applied []workload.ID) ([]workload.ID, error) {
-	key, merged := api.KeyOf(manifest), manifest
-	live := s.Object(key)
-	if key.GroupKind == workload.Pod {
-		if p := s.Pod(types.NamespacedName{Namespace: key.Namespace, Name: key.Name}); p != nil {
-			return append(applied, workload.ID{Key: key}), s.updatePod(p, manifest)
-		}
-	}
-	var refusal error
-	if live != nil {
-		if merged, refusal = api.Merge(live, manifest); refusal != nil {
-			merged = manifest
-		}
-	}
-	workloads, err := s.Table.Read(merged)
-	if err != nil {
-		return nil, err
-	}
-	if refusal == nil {
-		refusal = s.admitWorkloads(merged, workloads, live == nil)
-	}
-	for _, w := range workloads {
-		applied = append(applied, w.ID)
-		if refusal != nil {
-			s.reject(w, refusal)
-			continue
-		}
-		if live != nil && api.IsStored(live) {
-			s.noteKept(manifest, w)
-		}
-		s.Update(w)
-	}
-	if refusal == nil {
-		s.keepWorkload(merged, workloads)
-	}
-	return applied, nil
-}
-
-func (s *Store) admitWorkloads(o api.Object, workloads []*workload.Workload, isNew bool) error {
-	for _, w := range workloads {
-		if err := s.Validate(w); err != nil {
+func (s *Store) storeOther(answer answer) error {
+	o := answer.stored
+	key := manifest.KeyOf(o)
+	before := s.Objects.Get(key)
+	if key.GroupKind == kinds.PersistentVolumeClaim && before == nil {
+		claim, err := manifest.As[corev1.PersistentVolumeClaim](o)
+		if err != nil {
 			return err
 		}
-	}
-	if !isNew || api.KeyOf(o).GroupKind == workload.Pod {
+		if refusal := s.Claims.Create(claim); refusal != nil {
+			return refusal.Err
+		}
 		return nil
 	}
-	// Its pods show that it exists, and so is counted already.
-	if slices.ContainsFunc(workloads, func(w *workload.Workload) bool { return s.Set(w.ID) != nil && s.Set(w.ID).IsImplied() }) {
-		return nil
-	}
-	if err := s.Chain.Object(o); err != nil {
+	if err := s.change(o); err != nil {
 		return err
 	}
-	s.Chain = s.Chain.Charge(o)
+	s.charge(before, answer)
 	return nil
 }
 
-// Validate returns the server's refusal of a workload, as a new one or in place of the one of its name.
-func (s *Store) Validate(w *workload.Workload) error {
-	var old *workload.Workload
-	if set := s.Set(w.ID); set != nil && set.Exists() {
-		old = set.Workload
+// charge lets the quotas count an object that was stored, in place of what they counted before, which may be nil.
+func (s *Store) charge(before object.Object, answer answer) {
+	switch {
+	case before != nil:
+		s.Chain = s.Chain.Charge(answer.stored).Refund(before)
+	case !answer.exists:
+		s.Chain = s.Chain.Charge(answer.stored)
 	}
-	if faults := w.Validate(old); len(faults) > 0 {
-		return apierrors.NewInvalid(w.GroupKind, w.Name, faults)
-	}
-	return nil
 }
 
-func (s *Store) reject(w *workload.Workload, err error) {
-	set := s.EditSet(w.ID)
-	isNew := set.Workload == nil || !set.Exists()
-	if set.Rejected, set.Applied = (&Rejection{w, err, isNew}), true; isNew {
-		set.Workload = w
-		s.scale(w.ID)
+func (a *applier) takeWorkload(r request, answer answer) error {
+	s, key := a.store, manifest.KeyOf(r.manifest)
+	specs, err := s.Table.Read(answer.stored)
+	if err != nil {
+		return err
 	}
-	s.Work.Sets = append(s.Work.Sets, w.ID)
-}
-
-// Update makes a valid workload the current version of the one of its name.
-func (s *Store) Update(w *workload.Workload) {
-	set := s.EditSet(w.ID)
-	if set.Workload == nil {
-		set.Workload = w
-	}
-	wasImplied := set.IsImplied()
-	if wasImplied {
-		set.Desired = 0 // It did not count towards the limit on replicas.
-	}
-	set.update(w)
-	set.Applied, set.Started = true, false
-	s.SetRefusal(w.ID, nil)
-	s.scale(w.ID)
-	if set = s.EditSet(w.ID); wasImplied {
-		set.ScaledFor = set.Desired
-	}
-	s.pools.stale = s.pools.stale || w.GroupKind == workload.DaemonSet
-	s.Work.Sets = append(s.Work.Sets, w.ID)
-}
-
-// keepWorkload stores the object of workloads that were taken. A part that it no longer has loses its pods.
-func (s *Store) keepWorkload(o api.Object, workloads []*workload.Workload) {
-	key := api.KeyOf(o)
-	if key.GroupKind == workload.Pod {
-		return
-	}
-	s.objects.Set(key, o)
-	if !s.Table.Has(key.GroupKind) {
-		// The scheduler reads only the selector, and has no default spread without a valid one.
-		_ = s.schedulerSet(o)
-		return
-	}
-	if len(workloads) == 0 {
-		s.warn(key, reason.Reason{Code: reason.NotChecked, Field: "spec", Subject: "its pods, as it holds no template"})
-	}
-	var parts []workload.ID
-	kept := map[workload.ID]bool{}
-	for _, w := range workloads {
-		parts, kept[w.ID] = append(parts, w.ID), true
-	}
-	for _, id := range s.parts.Get(key) {
-		if !kept[id] {
-			emptied := *s.Set(id).Workload
-			emptied.Replicas = 0
-			s.Update(&emptied)
+	for _, spec := range specs {
+		a.Workloads = append(a.Workloads, spec.ID)
+		spec.NotChecked = slices.Concat(spec.NotChecked, answer.notChecked, s.NotListed(spec.Namespace, kinds.HorizontalPodAutoscaler))
+		spec.Uncertain = append(spec.Uncertain, s.NotListed(spec.Namespace, key.GroupKind)...)
+		switch {
+		case key.GroupKind == kinds.Pod && r.live.Object != nil:
+			s.updatePod(spec, answer.rejection)
+		case answer.rejection != nil:
+			s.Workloads.reject(spec, *answer.rejection)
+		default:
+			s.noteMerge(r, spec)
+			s.Workloads.Update(spec)
 		}
 	}
-	s.parts.Set(key, parts)
+	switch {
+	case answer.rejection != nil && len(specs) == 0:
+		a.Rejected = append(a.Rejected, *answer.rejection)
+	case answer.rejection != nil:
+	case key.GroupKind == kinds.Pod:
+		*s.Objects.edit(key) = Entry{answer.stored, r.manifest, r.live.Dumped}
+	default:
+		s.charge(r.live.Object, answer)
+		s.keepWorkload(Entry{answer.stored, r.manifest, r.live.Dumped}, specs)
+		if len(specs) == 0 {
+			a.NotChecked = append(a.NotChecked, workload.ID{Key: key}.Doubt("spec", "its pods, as it holds no template"))
+		}
+	}
+	return nil
 }
 
-// noteKept warns where a rule that the author took out of the manifest stays in force.
-func (s *Store) noteKept(manifest api.Object, merged *workload.Workload) {
-	alone, err := workload.ReadBuiltin(manifest)
-	if alone == nil || err != nil {
+// keepWorkload stores the object of some workloads.
+func (s *Store) keepWorkload(e Entry, specs []*workload.Spec) {
+	key := manifest.KeyOf(e.Object)
+	*s.Objects.edit(key) = e
+	// The scheduler reads only the selector, and has no default spread without a valid one.
+	_ = s.schedulerSet(e.Object)
+	s.Workloads.setParts(key, specs)
+}
+
+// noteMerge tells where a placement rule that the manifest lacks stays in force, or is only taken to go.
+func (s *Store) noteMerge(r request, merged *workload.Spec) {
+	if !r.live.Dumped || merged.Custom {
 		return
 	}
-	written, kept := &alone.Template.Spec, &merged.Template.Spec
-	for _, f := range []struct {
-		name    string
-		differs bool
-	}{
-		{"nodeSelector", len(kept.NodeSelector) > len(written.NodeSelector)},
-		{"affinity", !equality.Semantic.DeepEqual(kept.Affinity, written.Affinity)},
-		{"tolerations", len(kept.Tolerations) > len(written.Tolerations)},
-		{"topologySpreadConstraints", len(kept.TopologySpreadConstraints) > len(written.TopologySpreadConstraints)},
-		{"containers", len(kept.Containers) > len(written.Containers)},
-	} {
-		if f.differs {
-			s.warn(merged.Key, reason.Reason{Code: reason.KeptByApply, Field: merged.TemplateField().Child("spec", f.name).String()})
+	if r.Guessed {
+		for _, path := range s.Workloads.Get(merged.ID).PlacementOnlyIn(merged) {
+			merged.Uncertain = append(merged.Uncertain, merged.Doubt(path, "whether Helm removes what the manifest lacks here, which it does only if the chart had set it"))
+		}
+	}
+	if alone, err := workload.ReadBuiltIn(r.manifest); err == nil {
+		for _, path := range merged.PlacementOnlyIn(alone) {
+			s.warn(merged.Key, reason.Reason{Code: reason.KeptByApply, Field: path})
 		}
 	}
 }
 
-// updatePod applies a manifest to a pod that exists, of which the server lets little change.
-func (s *Store) updatePod(p *Pod, manifest api.Object) error {
-	live, err := api.Copy(p.Object(), 0)
-	if err != nil {
-		return err
+// updatePod applies a manifest to a pod that exists, which from now on is a workload of its own if it has no other.
+func (s *Store) updatePod(spec *workload.Spec, rejection *Rejection) {
+	p := s.Pods.Get(nameOf(spec.Key))
+	next, before := *p, s.Workloads.Get(spec.ID)
+	if p.reduced {
+		spec.Uncertain = append(spec.Uncertain, spec.Doubt("spec", "whether the stored pod, which is kept only in part, may change so"))
 	}
-	merged, err := api.Merge(live, manifest)
-	if err != nil {
-		return fmt.Errorf("%s: %w", api.KeyOf(manifest), err)
+	w := Workload{Spec: spec, Dumped: p.Dumped, Applied: true, Started: true}
+	if before != nil {
+		w.Dumped, w.PodsNotChecked = before.Dumped, before.PodsNotChecked
 	}
-	w, err := workload.ReadBuiltin(merged)
-	if err != nil {
-		return err
+	if rejection == nil {
+		next.Admitted, next.Dumped = spec.Object.(*corev1.Pod), true
 	}
-	updated, _ := w.Object.(*corev1.Pod)
-	next := *p
-	if workload.MayUpdatePod(p.Object(), updated) {
-		next.Admitted, next.Dumped = updated, true
+	if p.Owner.IsZero() || p.Owner == spec.ID {
+		next.Owner, next.Revision, w.Desired = spec.ID, "", 1
 	}
-	if next.Owner == (workload.ID{}) || next.Owner == w.ID {
-		next.Owner, next.Revision = w.ID, ""
+	s.count(p, -1)
+	*s.Workloads.Edit(spec.ID) = w
+	if rejection != nil {
+		s.Workloads.reject(spec, *rejection)
 	}
-	s.Delete(p)
-	s.sets.Set(w.ID, Set{Workload: w, Live: p.Dumped, Applied: true, Started: true})
-	if next.Owner == w.ID {
-		s.EditSet(w.ID).Desired = 1
-	}
-	if next.Admitted != updated {
-		fault := field.Forbidden(field.NewPath("spec"), "pod updates may change only images, deadlines, tolerations and scheduling gates")
-		s.reject(w, apierrors.NewInvalid(w.GroupKind, w.Name, field.ErrorList{fault}))
-	}
-	s.Restore(&next)
+	s.count(&next, 1)
+	s.Cluster.SetPod(next.Object())
 	s.Work.Pending = true
-	return nil
 }

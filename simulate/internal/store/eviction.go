@@ -7,8 +7,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/simulate/internal/api"
 )
 
 // The API server's replies to an eviction that it refuses.
@@ -20,7 +20,7 @@ const (
 // Eviction is the API server's answer to a request to evict a pod.
 type Eviction struct {
 	// Budgets select the pod, and are sorted.
-	Budgets []api.Key
+	Budgets []object.Key
 	// Charged says that the pod needs one of the disruptions that its one budget allows.
 	Charged bool
 	Status  BudgetStatus
@@ -32,11 +32,11 @@ func (e Eviction) Allowed() bool {
 }
 
 // CheckEviction asks whether a pod may be evicted now, and changes nothing.
-func (s *Store) CheckEviction(p *Pod) (e Eviction) {
-	if !p.Running {
+func (bs *Budgets) CheckEviction(p *Pod) (e Eviction) {
+	if !p.Running || p.Terminating {
 		return e
 	}
-	names := s.budgetsOf(p)
+	names := bs.of(p)
 	slices.SortFunc(names, func(a, b types.NamespacedName) int { return strings.Compare(a.Name, b.Name) })
 	for _, name := range names {
 		e.Budgets = append(e.Budgets, budgetKey(name))
@@ -44,15 +44,15 @@ func (s *Store) CheckEviction(p *Pod) (e Eviction) {
 	if len(names) != 1 {
 		return e
 	}
-	e.Status = s.BudgetStatus(names[0])
-	policy := s.budgets.Ref(names[0]).Spec.UnhealthyPodEvictionPolicy
+	e.Status = bs.Status(names[0])
+	policy := bs.all.Ref(names[0]).Spec.UnhealthyPodEvictionPolicy
 	undisturbed := e.Status.Healthy >= e.Status.Desired && e.Status.Desired > 0
 	e.Charged = p.Ready || !undisturbed && (policy == nil || *policy != policyv1.AlwaysAllow)
 	return e
 }
 
 // Explain returns the server's message for an eviction that it refuses, and the causes.
-func (s *Store) Explain(p *Pod, e Eviction) (message string, reasons []reason.Reason) {
+func (bs *Budgets) Explain(p *Pod, e Eviction) (message string, reasons []reason.Reason) {
 	if len(e.Budgets) > 1 {
 		names := make([]string, len(e.Budgets))
 		for i, key := range e.Budgets {
@@ -61,8 +61,8 @@ func (s *Store) Explain(p *Pod, e Eviction) (message string, reasons []reason.Re
 		return severalBudgets, []reason.Reason{{Code: reason.SeveralDisruptionBudgets, Object: p.Ref(), Found: strings.Join(names, ", ")}}
 	}
 	key := e.Budgets[0]
-	reasons = []reason.Reason{{Code: reason.EvictionBlocked, Object: key.String(), Found: p.Ref()}}
-	if r, never := s.neverEvictable(types.NamespacedName{Namespace: key.Namespace, Name: key.Name}); never {
+	reasons = []reason.Reason{{Code: reason.EvictionBlocked, Object: key.String(), Found: p.String()}}
+	if r, never := bs.neverEvictable(types.NamespacedName{Namespace: key.Namespace, Name: key.Name}); never {
 		reasons = append(reasons, r)
 	}
 	return budgetViolated, reasons

@@ -1,30 +1,35 @@
 package store
 
 import (
-	"cmp"
-	"context"
-	"maps"
 	"math"
+	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/internal/pod/podspec"
-	"github.com/kubematch/kubematch/limits"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/release"
+	"github.com/kubematch/kubematch/simulate/internal/dryrun"
+	"github.com/kubematch/kubematch/simulate/internal/manifest"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-// Counts says what a store was loaded from.
-type Counts struct {
+// Loaded is a cluster as it exists, and what is to be applied to it.
+type Loaded struct {
+	Store     *Store
+	Manifests []object.Object
+	// Written holds the workloads of the pods that were only written, and wait for a node.
+	Written []workload.ID
+
 	EndedPods int
 	// Skipped counts the objects of each kind that the store does not read.
 	Skipped map[string]int
@@ -32,280 +37,277 @@ type Counts struct {
 
 // loader fills a store.
 type loader struct {
-	*Store
-	Counts
-	owners
-	// manifests are applied once all else is in place.
-	manifests []api.Object
-	// counted is all that exists, for the quotas to count.
-	counted []runtime.Object
+	Loaded
+	owners owners
+	// learned holds the objects that a dump lacks, and that its pods attest.
+	learned []runtime.Object
+	known   map[object.Key]bool
 	classes map[string]*schedulingv1.PriorityClass
 }
 
-// Load returns a store of objects, which it keeps. Those of a dump exist. Those that are only written
-// are applied over them, whatever the order. No controller has run yet.
-func Load(config *Config, objects []api.Object) (*Store, Counts, error) {
-	cluster, err := fit.New(config.Config)
+// Load returns a store of what exists: the objects of a dump, and the nodes, volumes and pods that were
+// written by hand. The other written objects are manifests. No controller has run yet.
+func Load(config *Config, items []manifest.Item) (Loaded, error) {
+	cluster, err := fit.New(config.Scheduler)
 	if err != nil {
-		return nil, Counts{}, err
+		return Loaded{}, err
 	}
-	l := &loader{Store: &Store{Config: config, Cluster: cluster, lowestPriority: math.MaxInt32}, classes: map[string]*schedulingv1.PriorityClass{}}
-	l.owners = newOwners(config.Table, objects)
-	l.countSkipped(objects)
-	var pods, workloads []api.Object
-	for _, o := range l.existing(objects) {
-		switch key := api.KeyOf(o); {
-		case key.GroupKind == workload.Pod:
-			pods = append(pods, o)
-		case l.isWorkload(key.GroupKind):
-			workloads = append(workloads, o)
-		default:
-			l.add(o)
-		}
+	s := (&Store{Config: config, Cluster: cluster, Pods: Pods{lowestPriority: math.MaxInt32}}).linked()
+	config.Gangs = config.Release.Enabled(release.GenericWorkload)
+	l := &loader{Loaded: Loaded{Store: s}, owners: newOwners(config.Table), known: map[object.Key]bool{}, classes: map[string]*schedulingv1.PriorityClass{}}
+	l.countSkipped(items)
+	// Read has put the pods last.
+	firstPod := slices.IndexFunc(items, func(it manifest.Item) bool { return it.GroupKind == kinds.Pod })
+	if firstPod < 0 {
+		firstPod = len(items)
 	}
-	l.indexBudgets()
-	if err := l.addWorkloads(workloads); err != nil {
-		return nil, Counts{}, err
+	if err := l.addObjects(items[:firstPod]); err != nil {
+		return Loaded{}, err
 	}
-	if err := l.addPods(pods); err != nil {
-		return nil, Counts{}, err
+	s.Budgets.recount()
+	if err := l.addPods(items[firstPod:]); err != nil {
+		return Loaded{}, err
 	}
-	l.resolveSets()
-	if l.Chain, err = admission.New(l.admission(), l.counted...); err != nil {
-		return nil, Counts{}, err
+	l.resolveWorkloads()
+	if s.Chain, err = admission.New(config.Admission, append(l.policies(), l.learned...)...); err != nil {
+		return Loaded{}, err
 	}
-	l.lintRanges()
-	_, err = l.Apply(context.Background(), l.manifests)
-	return l.Store, l.Counts, err
+	err = s.refresh()
+	config.DumpedChain = s.Chain
+	return l.Loaded, err
 }
 
-func (l *loader) countSkipped(objects []api.Object) {
-	kinds := Kinds(l.Table)
-	names := map[string]bool{}
-	for _, kind := range kinds {
-		names[kind.Kind] = true
+func (l *loader) countSkipped(items []manifest.Item) {
+	read, names := map[schema.GroupKind]bool{kinds.CustomResourceDefinition: true}, map[string]bool{}
+	for _, kind := range Kinds(l.Store.Table) {
+		read[kind], names[kind.Kind] = true, true
 	}
-	for _, o := range objects {
-		kind := api.KeyOf(o).GroupKind
-		if slices.Contains(kinds, kind) {
+	for _, it := range items {
+		if read[it.GroupKind] {
 			continue
 		}
 		if l.Skipped == nil {
 			l.Skipped = map[string]int{}
 		}
-		if names[kind.Kind] {
-			l.Skipped[kind.String()]++
+		if names[it.Kind] {
+			l.Skipped[it.GroupKind.String()]++
 		} else {
-			l.Skipped[kind.Kind]++
+			l.Skipped[it.Kind]++
 		}
 	}
 }
 
-// existing returns one version of each object that is there before any workload is applied, and
-// sets the others aside as manifests.
-func (l *loader) existing(objects []api.Object) (existing []api.Object) {
-	positions := make(map[api.Key]int, len(objects))
-	var written []api.Object
-	for _, o := range objects {
-		key := api.KeyOf(o)
-		switch i, seen := positions[key]; {
-		case !api.IsStored(o):
-			written = append(written, o)
-		case !seen:
-			positions[key], existing = len(existing), append(existing, o)
-		case l.isWorkload(key.GroupKind) && key.GroupKind != workload.Pod:
-			// An edited copy of a dumped workload is a rollout too.
-			l.manifests = append(l.manifests, o)
+// addObjects takes all that are no pods, with the versions of each next to each other.
+func (l *loader) addObjects(items []manifest.Item) error {
+	var workloads []object.Object
+	for len(items) > 0 {
+		n := 1
+		for n < len(items) && items[n].Key == items[0].Key {
+			n++
+		}
+		entry, err := l.existing(items[:n])
+		if err != nil {
+			return err
+		}
+		l.known[items[0].Key] = true
+		l.owners.noteGiven(items[0].Key, entry.Dumped)
+		switch {
+		case entry.Object == nil:
+		case l.Store.Table.Reads(items[0].GroupKind):
+			workloads = append(workloads, entry.Object)
 		default:
-			existing[i] = o
+			l.add(entry)
+		}
+		items = items[n:]
+	}
+	for _, o := range l.Manifests {
+		l.noteClass(o)
+	}
+	return l.addWorkloads(workloads)
+}
+
+// existing returns the one version of an object that is there before any manifest, if any. It sets the
+// others aside as manifests.
+func (l *loader) existing(versions []manifest.Item) (e Entry, err error) {
+	var written []object.Object
+	for _, it := range versions {
+		o, err := it.Copy()
+		switch {
+		case err != nil:
+			return e, err
+		// An edited copy of a dumped workload is a rollout too.
+		case !object.Stored(o), e.Dumped && l.Store.Table.Reads(it.GroupKind):
+			written = append(written, o)
+		default:
+			e = Entry{Object: o, Dumped: true}
 		}
 	}
 	for _, o := range written {
-		key := api.KeyOf(o)
-		i, seen := positions[key]
-		switch {
-		case !isSurrounding(o) || seen && key.GroupKind == workload.Pod && api.IsStored(existing[i]):
-			l.manifests = append(l.manifests, o)
-		case !seen:
-			positions[key], existing = len(existing), append(existing, o)
-		default:
-			if merged, err := api.Merge(existing[i], o); err != nil {
-				l.leaveOut(key, err)
-			} else {
-				existing[i] = merged
-			}
+		if !slices.Contains(describingKinds, versions[0].GroupKind) || l.hasUnknownField(o) {
+			l.Manifests = append(l.Manifests, o)
+			continue
 		}
+		merged := manifest.Merged{Object: o}
+		if e.Object != nil {
+			merged, err = manifest.Merge(e.Object, e.Manifest, o)
+		}
+		if err != nil {
+			l.Manifests = append(l.Manifests, o) // Applying it tells why.
+			continue
+		}
+		e.Object, e.Manifest = merged.Object, o
 	}
-	return existing
+	return e, nil
 }
 
-// isSurrounding reports whether an object that is only written describes the cluster, so that it
-// must be in place before any workload or claim is admitted.
-func isSurrounding(o api.Object) bool {
-	kind := api.KeyOf(o).GroupKind
-	if kind == workload.Pod {
-		pod, err := api.As[corev1.Pod](o)
-		_, owned := workload.ControllerOf(o)
-		return err != nil || owned || pod.Spec.NodeName != ""
-	}
-	return kind == Node || kind == PersistentVolume || kind == PodDisruptionBudget || kind == HorizontalPodAutoscaler ||
-		slices.Contains(admissionKinds, kind) || slices.Contains(karpenterKinds, kind)
+func (l *loader) hasUnknownField(o object.Object) bool {
+	_, untyped := o.(*unstructured.Unstructured)
+	return untyped && len(l.Store.checkFields(o).Unknown) > 0
 }
 
 // add stores an object that is no workload.
-func (l *loader) add(o api.Object) {
-	key, err := api.KeyOf(o), l.put(o)
+func (l *loader) add(e Entry) {
+	s, key := l.Store, manifest.KeyOf(e.Object)
+	err := s.put(e.Object)
+	if err == nil {
+		err = l.read(key, e.Object)
+	}
 	switch {
-	case err != nil:
-	case key.GroupKind == ResourceQuota:
-		o, err = bySpec(o)
-	case key.GroupKind == PriorityClass:
-		l.classes[key.Name], err = api.As[schedulingv1.PriorityClass](o)
-	case key.GroupKind == ControllerRevision:
-		err = l.noteRevision(o)
+	case err == nil:
+		stored := s.Objects.edit(key)
+		stored.Manifest, stored.Dumped = e.Manifest, e.Dumped
+	case e.Manifest != nil:
+		l.Manifests = append(l.Manifests, e.Manifest) // Applying it tells why.
+	default:
+		s.Objects.delete(key)
+		s.warn(key, reason.Reason{Code: reason.ObjectRefused, Want: err.Error()})
 	}
-	if err != nil {
-		l.leaveOut(key, err)
-		return
-	}
-	l.counted = append(l.counted, o)
 }
 
-func (l *loader) lintRanges() {
-	var ranges []corev1.LimitRange
-	for o := range l.Objects(LimitRange) {
-		if r, err := api.As[corev1.LimitRange](o); err == nil {
-			ranges = append(ranges, *r)
+// read takes from an object what only the loader needs.
+func (l *loader) read(key object.Key, o object.Object) error {
+	switch key.GroupKind {
+	case kinds.ResourceQuota:
+		quota, err := bySpec(o)
+		if err == nil {
+			l.Store.Objects.staleQuotas = append(l.Store.Objects.staleQuotas, quota)
 		}
+		return err
+	case kinds.ControllerRevision:
+		return l.owners.noteRevision(o)
 	}
-	l.Warnings = append(l.Warnings, limits.Lint(ranges)...)
+	l.noteClass(o)
+	return nil
 }
 
-// addPods adds the dumped pods, and then those that were written as if they ran.
-func (l *loader) addPods(objects []api.Object) error {
-	var written []*corev1.Pod
-	var dumped []givenPod
+func (l *loader) noteClass(o object.Object) {
+	if manifest.KeyOf(o).GroupKind == kinds.PriorityClass {
+		l.classes[o.GetName()], _ = object.As[schedulingv1.PriorityClass](o) // Admission reports one that cannot be read.
+	}
+}
+
+// policies returns the objects that configure admission, but for the quotas.
+func (l *loader) policies() (objects []runtime.Object) {
+	for o := range l.Store.Objects.where(func(kind schema.GroupKind) bool { return configuresChain(kind) && kind != kinds.ResourceQuota }) {
+		objects = append(objects, o)
+	}
+	return objects
+}
+
+// addWorkloads adds those of the dump.
+func (l *loader) addWorkloads(objects []object.Object) error {
+	s := l.Store
 	for _, o := range objects {
-		pod, err := api.As[corev1.Pod](o)
+		specs, err := s.Table.Read(o)
 		if err != nil {
 			return err
 		}
-		if api.IsStored(o) {
-			l.learnClass(pod)
-			dumped = append(dumped, givenPod{pod, o})
-		} else {
-			written = append(written, pod)
+		s.keepWorkload(Entry{Object: o, Dumped: true}, specs)
+		for _, spec := range specs {
+			if !l.owners.fold(spec) {
+				*s.Workloads.Edit(spec.ID) = Workload{Spec: spec, Dumped: true}
+				s.Workloads.scale(spec.ID)
+			}
 		}
-	}
-	policies := slices.DeleteFunc(slices.Clone(l.counted), func(o runtime.Object) bool {
-		kind := o.GetObjectKind().GroupVersionKind().GroupKind()
-		return kind == ResourceQuota || !slices.Contains(admissionKinds, kind)
-	})
-	slices.SortStableFunc(dumped, func(a, b givenPod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
-	})
-	for _, pod := range dumped {
-		if err := l.addPod(pod); err != nil {
+		if err := s.Workloads.checkReplicas(manifest.KeyOf(o)); err != nil {
 			return err
 		}
 	}
-	if err := l.addWrittenPods(written, policies); err != nil {
-		return err
-	}
-	l.collectStrays()
 	return nil
 }
 
-// givenPod is a pod, and the object that it was read from, which may hold newer fields.
-type givenPod struct {
-	*corev1.Pod
-	given api.Object
+// resolveWorkloads works out, once all pods are known, which are current and which workloads have work to do.
+func (l *loader) resolveWorkloads() {
+	ws := &l.Store.Workloads
+	for i := range ws.all.Len() {
+		w := ws.all.EditAt(i)
+		switch {
+		case w.IsImplied():
+			l.resolveImplied(w)
+		case w.GroupKind == kinds.CronJob:
+			// It makes no pod until its time comes.
+			ws.replicas -= w.Desired
+			w.Desired = max(w.Len(), min(l.owners.below[w.ID], MaxReplicas-ws.replicas))
+			ws.replicas += w.Desired
+		default:
+			w.setCurrent(w.dumpedRevision())
+		}
+		l.keepEvidence(w)
+		w.ScaledFor = w.Desired
+		if !w.IsComplete() && !w.IsImplied() {
+			ws.wake(w.ID)
+		}
+	}
 }
 
-// learnClass notes the PriorityClass that a dumped pod attests, since a dump seldom holds the objects.
-func (l *loader) learnClass(pod *corev1.Pod) {
-	name := pod.Spec.PriorityClassName
-	if name == "" || pod.Spec.Priority == nil || l.classes[name] != nil || strings.HasPrefix(name, "system-") || l.IsComplete(PriorityClass) {
+// resolveImplied takes a workload that is known only by its pods to want just those, and its newest
+// template to be the current one.
+func (l *loader) resolveImplied(w *Workload) {
+	newest := w.Revisions[len(w.Revisions)-1]
+	w.setCurrent(newest.Name)
+	w.Desired = w.Len()
+	if w.GroupKind != kinds.DaemonSet {
 		return
 	}
-	class := &schedulingv1.PriorityClass{Value: *pod.Spec.Priority, PreemptionPolicy: pod.Spec.PreemptionPolicy}
-	class.Name = name
-	class.SetGroupVersionKind(PriorityClass.WithVersion("v1"))
-	l.classes[name], l.counted = class, append(l.counted, class)
+	// The pin has taken the place of its node affinity. If it runs wherever it otherwise may, it had none.
+	unpinned := workload.Successor(newest.Sample)
+	workload.Pin(unpinned, "")
+	l.Store.Workloads.scaleDaemonSet(w, &unpinned.Spec)
+	if w.Desired != w.Len() {
+		w.Daemon, w.Desired = nil, w.Len()
+		l.Store.Workloads.daemons.Delete(w.ID)
+	}
 }
 
-// addWrittenPods gives each pod what admission would have. A bare one that the server or its kubelet
-// would refuse is a manifest after all, and gets an answer of its own.
-func (l *loader) addWrittenPods(pods []*corev1.Pod, policies []runtime.Object) error {
-	chain, err := admission.New(l.admission(), policies...)
-	if err != nil {
-		return err
-	}
-	for _, written := range pods {
-		_, owned := workload.ControllerOf(written)
-		pod, err := chain.Pod(written)
-		if !owned && (err != nil || l.Node(pod.Spec.NodeName) != nil && l.Cluster.Check(pod).Count() == 0) {
-			l.manifests = append(l.manifests, written)
+// keepEvidence notes what the dump shows of a workload's next pod. Until now, its samples were the caller's.
+func (l *loader) keepEvidence(w *Workload) {
+	for i := range w.Revisions {
+		r := &w.Revisions[i]
+		template := w.Revision(r.Name).Template
+		if template == nil {
+			r.Sample = r.Sample.DeepCopy()
+			r.Sample.ManagedFields = nil
 			continue
 		}
-		if err != nil {
-			pod = written
-		}
-		if pod.Status.Phase = corev1.PodPending; pod.Spec.NodeName != "" {
-			pod.Status.Phase = corev1.PodRunning
-		}
-		if err := l.addPod(givenPod{pod, pod}); err != nil {
-			return err
+		r.Sample = l.owners.newest[revisionID{w.ID, r.Name}]
+		if w.Injection == nil || r.Name == w.Current {
+			w.Injection = &workload.Injection{Template: &template.Spec, Sample: r.Sample}
 		}
 	}
-	return nil
-}
-
-func (l *loader) addPod(pod givenPod) error {
-	l.counted = append(l.counted, pod.Pod)
-	bound, leaving := pod.Spec.NodeName != "", pod.DeletionTimestamp != nil
-	if podspec.Finished(pod.Pod) || leaving && !bound {
-		l.EndedPods++
-		return nil
+	w.Revisions = slices.Clip(w.Revisions)
+	// A controller that has caught up has made its ReplicaSet or its ControllerRevision.
+	w.HasOwner = w.Len() > w.Outdated || w.GroupKind != kinds.CronJob && w.Outdated == 0
+	if w.IsImplied() || w.IsComplete() {
+		return
 	}
-	if class := l.classes[pod.Spec.PriorityClassName]; class != nil && pod.Spec.Priority == nil {
-		pod.Spec.Priority, pod.given = &class.Value, pod.Pod
-	}
-	if err := l.Cluster.Set(pod.given); err != nil {
-		return err
-	}
-	l.serial++
-	p := &Pod{
-		NamespacedName: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
-		Admitted:       pod.Pod, Node: pod.Spec.NodeName, Dumped: true, Serial: l.serial,
-	}
-	if leaving {
-		l.Work.Leaving = append(l.Work.Leaving, p)
-	} else {
-		p.Running = bound && pod.Status.Phase != corev1.PodPending
-		p.Ready = p.Running && !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
-		})
-		l.adopt(p)
-	}
-	l.count(p, 1)
-	l.Work.Pending = l.Work.Pending || !bound
-	return nil
-}
-
-// collectStrays warns of the pods whose node was not given. If it does not exist, they go.
-func (l *loader) collectStrays() {
-	missing := map[string]bool{}
-	for _, p := range l.pods.All() {
-		if p.Node == "" || l.Node(p.Node) != nil {
-			continue
-		}
-		if missing[p.Node] = true; l.IsComplete(Node) {
-			l.Work.Leaving = append(l.Work.Leaving, p)
+	message := w.ReplicaFailure()
+	for _, rs := range l.owners.failing[w.ID] {
+		if workload.SameTemplate(rs.Template, w.Template, workload.HashLabel(w.GroupKind)) {
+			message = rs.ReplicaFailure()
 		}
 	}
-	if len(missing) > 0 {
-		first := slices.Min(slices.Collect(maps.Keys(missing)))
-		l.warn(api.Key{GroupKind: Node, Name: first}, reason.Reason{Code: reason.NodeMissing, Found: strconv.Itoa(len(missing))})
+	if message != "" {
+		refusal := &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message}}
+		w.Reply = Reply{Reply: dryrun.Reply{Refusal: refusal}, Recorded: true}
 	}
 }

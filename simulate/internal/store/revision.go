@@ -1,11 +1,13 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
@@ -13,102 +15,133 @@ import (
 type Revision struct {
 	// Name is what its pods have as Revision.
 	Name string
-	// Template is nil if the dump does not hold it. Sample, one of its pods, then stands for it.
+	// Template is nil if the dump does not hold it. Sample, its newest dumped pod, then stands for it.
 	Template *corev1.PodTemplateSpec
 	Sample   *corev1.Pod
+	// Failure is that of one of its dumped pods, if any fails, and HasReadyPod says that another is ready.
+	Failure     *workload.Failure
+	HasReadyPod bool
 }
 
 // Revision returns the one of that name. The current one is always known.
-func (s *Set) Revision(name string) Revision {
-	if name == s.Current && !s.IsImplied() {
-		return Revision{Name: name, Template: s.Template}
+func (w *Workload) Revision(name string) Revision {
+	r := Revision{Name: name, Template: w.Template}
+	if i := slices.IndexFunc(w.Revisions, func(r Revision) bool { return r.Name == name }); i >= 0 {
+		r = w.Revisions[i]
 	}
-	if i := slices.IndexFunc(s.Revisions, func(r Revision) bool { return r.Name == name }); i >= 0 {
-		return s.Revisions[i]
+	if name == w.Current && !w.IsImplied() {
+		r.Template = w.Template
 	}
-	return Revision{Name: name, Template: s.Template}
+	return r
+}
+
+// MayFail names the failures of dumped pods that a new pod of a revision may have too, though it is not sure to.
+func (w *Workload) MayFail(revision string) (reasons []reason.Reason) {
+	own := w.Revision(revision)
+	if own.Failure != nil && !own.HasReadyPod {
+		return nil
+	}
+	for _, r := range w.Revisions {
+		if r.Failure == nil {
+			continue
+		}
+		if r.Name == revision || r.Template != nil && own.Template != nil && !own.HasReadyPod && r.Failure.MayRecur(&r.Template.Spec, &own.Template.Spec) {
+			subject := fmt.Sprintf("whether the container %s starts, which is in %s in another pod", r.Failure.Container, r.Failure.State)
+			reasons = append(reasons, w.Doubt("", subject))
+		}
+	}
+	return reasons
+}
+
+func (w *Workload) setCurrent(revision string) {
+	w.Current, w.Tally = revision, Tally{}
+	for _, p := range w.pods.All() {
+		w.tally(p, 1)
+	}
 }
 
 // dumpedRevision returns the name of the revision that has the template of a dumped workload.
-func (s *Set) dumpedRevision() string {
-	if workload.HashLabel(s.GroupKind) == "" {
+func (w *Workload) dumpedRevision() string {
+	if workload.HashLabel(w.GroupKind) == "" {
 		return ""
 	}
-	if name, ok := s.revisionWith(s.Workload); ok {
+	if name, ok := w.revisionWith(w.Spec); ok {
 		return name
 	}
 	// Webhooks and autoscalers change pods, so the controller's word counts for more than a likeness.
-	if name, ok := s.observedRevision(); ok {
+	if name, ok := w.observedRevision(); ok {
 		return name
 	}
-	if len(s.Revisions) == 1 && s.Revisions[0].Template == nil && workload.SameImages(s.Template, s.Revisions[0].Sample) {
-		return s.Revisions[0].Name
+	if len(w.Revisions) == 1 && w.Revisions[0].Template == nil && workload.SameImages(w.Template, w.Revisions[0].Sample) {
+		return w.Revisions[0].Name
 	}
-	return s.revisionFor(s.Workload)
+	return w.revisionFor(w.Spec)
 }
 
 // observedRevision reads the current revision from what the workload's controller has written.
-func (s *Set) observedRevision() (name string, ok bool) {
-	switch o := s.Object.(type) {
+func (w *Workload) observedRevision() (name string, ok bool) {
+	switch o := w.Object.(type) {
 	case *appsv1.Deployment:
-		if len(s.Revisions) == 1 && o.Status.Replicas > 0 && o.Status.UpdatedReplicas == o.Status.Replicas {
-			name, ok = s.Revisions[0].Name, o.Status.ObservedGeneration >= o.Generation
+		if len(w.Revisions) == 1 && o.Status.Replicas > 0 && o.Status.UpdatedReplicas == o.Status.Replicas {
+			name, ok = w.Revisions[0].Name, o.Status.ObservedGeneration >= o.Generation
 		}
 	case *appsv1.StatefulSet:
 		name, ok = o.Status.UpdateRevision, o.Status.UpdateRevision != "" && o.Status.ObservedGeneration >= o.Generation
 	case *appsv1.DaemonSet:
 		generation := o.Annotations[appsv1.DeprecatedTemplateGeneration]
-		for _, r := range s.Revisions {
+		for _, r := range w.Revisions {
 			if generation != "" && r.Sample.Labels[workload.TemplateGenerationLabel] == generation {
 				name, ok = r.Name, true
 			}
 		}
 	}
 	// A template that is known and differs shows that the dump was edited.
-	return name, ok && !slices.ContainsFunc(s.Revisions, func(r Revision) bool { return r.Name == name && r.Template != nil })
+	return name, ok && !slices.ContainsFunc(w.Revisions, func(r Revision) bool { return r.Name == name && r.Template != nil })
 }
 
-func (s *Set) revisionWith(w *workload.Workload) (name string, ok bool) {
-	for _, r := range slices.Backward(s.Revisions) {
-		if r.Template != nil && workload.SameTemplate(r.Template, w.Template, workload.HashLabel(w.GroupKind)) {
+func (w *Workload) revisionWith(spec *workload.Spec) (name string, ok bool) {
+	for _, r := range slices.Backward(w.Revisions) {
+		if r.Template != nil && workload.SameTemplate(r.Template, spec.Template, workload.HashLabel(spec.GroupKind)) {
 			return r.Name, true
 		}
 	}
 	return "", false
 }
 
-// revisionFor returns the name of the revision that has the workload's template, or a new name.
-func (s *Set) revisionFor(w *workload.Workload) string {
-	if name, ok := s.revisionWith(w); ok {
+// revisionFor returns the name of the revision that has the spec's template, or a new name.
+func (w *Workload) revisionFor(spec *workload.Spec) string {
+	if name, ok := w.revisionWith(spec); ok {
 		return name
 	}
-	for _, r := range slices.Backward(s.Revisions) {
-		if r.Template == nil && w.Resembles(r.Sample) {
+	for _, r := range slices.Backward(w.Revisions) {
+		if r.Template == nil && spec.Resembles(r.Sample) {
 			return r.Name
 		}
 	}
-	return workload.Hash(w.Template)
+	return spec.NewRevision()
 }
 
-// update makes a new version of the workload the current one.
-func (s *Set) update(w *workload.Workload) {
+// update makes a new spec the current one, and returns the revisions that it forgets as they have no pods.
+func (w *Workload) update(spec *workload.Spec) (dropped []string) {
 	used := map[string]bool{}
-	for _, p := range s.pods.All() {
+	for _, p := range w.pods.All() {
 		used[p.Revision] = true
 	}
-	var revisions []Revision
-	for _, r := range s.Revisions {
-		if used[r.Name] && (r.Name != s.Current || s.IsImplied()) {
-			revisions = append(revisions, r)
+	all := slices.DeleteFunc(slices.Clone(w.Revisions), func(r Revision) bool { return r.Name == w.Current })
+	if w.Spec != nil && w.Exists() {
+		all = append(all, w.Revision(w.Current))
+	}
+	w.Spec, w.Revisions, w.Rejected = spec, all, nil
+	current := w.revisionFor(spec)
+	if current != w.Current {
+		w.HasOwner, w.Reply, w.PodsNotChecked, w.NoNewNode = used[current], Reply{}, nil, nil
+		w.setCurrent(current)
+	}
+	w.Revisions = slices.DeleteFunc(all, func(r Revision) bool {
+		if !used[r.Name] && r.Name != current {
+			dropped = append(dropped, r.Name)
 		}
-	}
-	if used[s.Current] && !s.IsImplied() {
-		revisions = append(revisions, s.Revision(s.Current))
-	}
-	s.Workload, s.Revisions, s.Rejected = w, revisions, nil
-	// The Jobs that a CronJob has started run on, and are no rollout.
-	if current := s.revisionFor(w); current != s.Current && w.GroupKind != workload.CronJob {
-		s.setCurrent(current)
-		s.NotChecked, s.NoNewNode = nil, nil
-	}
+		return !used[r.Name]
+	})
+	return dropped
 }

@@ -9,10 +9,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/fix/advice"
+	"github.com/kubematch/kubematch/internal/fix/pooledit"
 	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
@@ -21,10 +27,27 @@ import (
 
 const (
 	mostModels = 6
-	// mostSteps bounds the batches of nodes that are tried, and mostNodes the nodes in all.
-	mostSteps = 24
-	mostNodes = 5000
+	// mostBatches bounds the batches of nodes that are tried, and mostNodes the nodes in all.
+	mostBatches = 24
+	mostNodes   = 5000
 )
+
+// takeOutOfService lets the pods of an unreachable node go without their kubelet.
+func (a *adviser) takeOutOfService() {
+	pods := a.Blocked
+	if len(pods) == 0 {
+		pods = append(a.workload.Terminating(), a.workload.Pods()...)
+	}
+	i := slices.IndexFunc(pods, func(p *store.Pod) bool { return a.End.Nodes.IsUnreachable(p.Node) })
+	if i < 0 {
+		return
+	}
+	node := a.End.Nodes.Get(pods[i].Node)
+	edited := *node
+	edited.Spec.Taints = append(slices.Clip(node.Spec.Taints), corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
+	fix := reason.Fix{Kind: reason.LooserRule, Assumes: "the machine is really shut down"}
+	a.tryEdit(node, &edited, fix, "taint the node "+node.Name+" as out of service, so that its pods are removed")
+}
 
 // addNodes advises more nodes like some that there are, and that no pool launches.
 func (a *adviser) addNodes() {
@@ -32,94 +55,98 @@ func (a *adviser) addNodes() {
 		return
 	}
 	models, but := a.models()
-	best, reached := a.End, a.score(a.End)
-	var added []*corev1.Node
+	best, reached := a.End, attempt{score: a.score(a.End)}
+	added := 0
 	var names []string
 	// The models take turns, as pods that spread need nodes in each zone.
-	for step, failed, batch := 0, 0, 1; step < mostSteps && failed < len(models) && !reached.done; step++ {
+	for step, failed, batch := 0, 0, 1; step < mostBatches && failed < len(models) && !reached.done; step++ {
 		model, s := models[step%len(models)], best.Fork()
-		nodes := copiesOf(model, len(added), min(batch, mostNodes-len(added)))
-		if s.AddNodes(nodes, false) != nil {
+		nodes := addCopies(s, model, step, min(batch, mostNodes-added))
+		t := a.run(s)
+		if t.manager == nil || len(nodes) == 0 {
 			return
 		}
-		x, ok := a.run(s)
-		if !ok {
-			return
-		}
-		if !x.beats(reached) {
+		if !t.beats(reached.score) {
 			failed, batch = failed+1, 1
 			continue
 		}
-		if !slices.Contains(names, model.Name) {
-			names = append(names, model.Name)
-		}
+		names = distinct.Append(names, model.Name)
 		// The next batch is as large as is sure to be needed, at the rate of this one.
-		perNode := max((x.places-reached.places+len(nodes)-1)/len(nodes), 1)
-		best, reached, failed, batch = s, x, 0, max((x.of-x.places)/perNode/len(models)/2, 1)
-		added = append(added, slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !reached.done && !isUsed(s, node) })...)
+		perNode := max((t.places-reached.places+len(nodes)-1)/len(nodes), 1)
+		best, reached, failed, batch = t.manager.Store, t, 0, max((t.of-t.places)/perNode/len(models)/2, 1)
+		added += len(slices.DeleteFunc(nodes, func(name string) bool { return !t.done && len(controller.ToEvict(best, name)) == 0 }))
 	}
-	if len(added) == 0 {
+	if added == 0 {
 		return
 	}
 	count := "one more node"
-	if len(added) > 1 {
-		count = strconv.Itoa(len(added)) + " more nodes"
+	if added > 1 {
+		count = strconv.Itoa(added) + " more nodes"
 	}
 	a.offer(Fix{Summary: fmt.Sprintf("add %s like %s%s", count, strings.Join(names, " and "), but), Fix: reason.Fix{Kind: reason.MoreCapacity}}, reached)
 }
 
-func isUsed(s *store.Store, node *corev1.Node) bool { return len(controller.ToEvict(s, node.Name)) > 0 }
+// addCopies returns the names of the nodes that it could add.
+func addCopies(s *store.Store, model store.NodeModel, batch, count int) (names []string) {
+	for i := range count {
+		if node, err := s.AddCopy(model, fmt.Sprintf("-copy-%d-%d", batch, i)); err == nil {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
 
 // models returns nodes of different sizes or zones that would take the stuck pod but for the pods on
 // them. If all are too small, it returns a larger one, and a clause that says how large.
-func (a *adviser) models() (models []*corev1.Node, but string) {
-	suitable := a.suitableNodes()
-	for _, node := range suitable {
-		if len(a.lacks(node)) == 0 && len(models) < mostModels {
-			models = append(models, node)
+func (a *adviser) models() (models []store.NodeModel, but string) {
+	suitable := a.Start.Models(a.suitableNodes()...)
+	for _, model := range suitable {
+		if len(a.lacks(model.Node)) == 0 && len(models) < mostModels {
+			models = append(models, model)
 		}
 	}
-	if len(models) > 0 || len(suitable) == 0 || len(advice.Slips(&a.stuck.Admitted.Spec)) > 0 {
+	if len(models) > 0 || len(suitable) == 0 || len(limits.Slips(a.stuck.Admitted)) > 0 {
 		return models, ""
 	}
-	larger := slices.MaxFunc(suitable, func(x, y *corev1.Node) int { return x.Status.Allocatable.Cpu().Cmp(*y.Status.Allocatable.Cpu()) }).DeepCopy()
-	needed := a.lacks(larger)
+	larger := slices.MaxFunc(suitable, func(x, y store.NodeModel) int { return x.Status.Allocatable.Cpu().Cmp(*y.Status.Allocatable.Cpu()) })
+	larger.Node = larger.DeepCopy()
+	needed := a.lacks(larger.Node)
 	var sizes []string
 	for _, name := range resources.Names(needed) {
-		if !resources.IsBasic(name) {
+		if !resources.IsBasic(name) || larger.Status.Allocatable == nil {
 			return nil, ""
 		}
-		size := roundedUp(name, amount.Of(name, needed[name]))
-		resources.Put(&larger.Status.Allocatable, name, size)
-		sizes = append(sizes, string(name)+" "+size.String())
+		pooledit.RaiseLimit(larger.Status.Allocatable, name, amount.Of(name, needed[name]))
+		sizes = append(sizes, string(name)+" "+amount.Text(larger.Status.Allocatable[name]))
 	}
-	return []*corev1.Node{larger}, ", but with at least " + strings.Join(sizes, " and ") + " allocatable"
+	return []store.NodeModel{larger}, ", but with at least " + strings.Join(sizes, " and ") + " allocatable"
 }
 
-// suitableNodes returns one of each size and zone among those that only lack room for the stuck pod.
-func (a *adviser) suitableNodes() []*corev1.Node {
-	pod := a.stuck.Object()
-	var ordinary, others []*corev1.Node
+// suitableNodes returns one of each size and zone among those of which an empty copy would lack nothing but
+// room for the stuck pod.
+func (a *adviser) suitableNodes() []string {
+	pod, gone := a.stuck.Object(), sets.New(a.Gone...)
+	rules := affinity.CompileNode(&pod.Spec)
+	var ordinary, others []string
 	seen := map[string]bool{}
-	consider := func(node *corev1.Node) {
-		if node.Labels[nodepool.PoolLabel] != "" && a.End.PoolCount() > 0 || !advice.SuitsOS(&pod.Spec, node.Labels[corev1.LabelOSStable]) {
-			return
+	probe := a.End.Cluster.Clone()
+	for _, name := range slices.Concat(a.Gone, a.Start.Cluster.Nodes()) {
+		node := a.Start.Nodes.Get(name)
+		isPools := node != nil && node.Labels[nodepool.PoolLabel] != "" && a.End.Pools.Len() > 0
+		if node == nil || isPools || a.End.Pools.IsDown(node.Labels) || !rules.Matches(node) || !advice.SuitsOS(&pod.Spec, node.Labels[corev1.LabelOSStable]) {
+			continue
 		}
-		list, isOrdinary := &others, advice.IsOrdinary(node, &pod.Spec)
-		if isOrdinary {
-			list = &ordinary
-		}
+		empty := a.End.EmptyCopy(node, "-empty")
+		isOrdinary := advice.IsOrdinary(node, &pod.Spec)
 		likeness := fmt.Sprint(isOrdinary, node.Labels[corev1.LabelTopologyZone], node.Status.Allocatable.Cpu(), node.Status.Allocatable.Memory())
-		if !seen[likeness] {
-			seen[likeness], *list = true, append(*list, node)
+		if seen[likeness] || !gone.Has(name) && !lacksOnlyRoom(probe, empty, pod) {
+			continue
 		}
-	}
-	for _, name := range a.Gone {
-		consider(a.Start.Node(name))
-	}
-	for _, n := range a.End.Cluster.Explain(pod).Nodes {
-		if !slices.ContainsFunc(n.Reasons, liesInNode) {
-			consider(a.End.Node(n.Node))
+		seen[likeness] = true
+		if isOrdinary {
+			ordinary = append(ordinary, name)
+		} else {
+			others = append(others, name)
 		}
 	}
 	if len(ordinary) == 0 {
@@ -128,44 +155,31 @@ func (a *adviser) suitableNodes() []*corev1.Node {
 	return ordinary
 }
 
+// lacksOnlyRoom asks the scheduler about an empty node, for a pod that needs no room and no devices.
+func lacksOnlyRoom(cluster *fit.Cluster, empty *corev1.Node, pod *corev1.Pod) bool {
+	small := *pod
+	small.Spec.Containers, small.Spec.InitContainers, small.Spec.Resources, small.Spec.ResourceClaims = nil, nil, nil, nil
+	// A node may be of use only together with those of other zones.
+	small.Spec.TopologySpreadConstraints = nil
+	cluster.SetNode(empty)
+	defer cluster.DeleteNode(empty.Name)
+	return cluster.CheckOn(&small, empty.Name).Count() > 0
+}
+
 // lacks returns what the stuck pod and the node's daemons request together, where that is more than the node has.
 func (a *adviser) lacks(node *corev1.Node) corev1.ResourceList {
 	totals := resources.Totals{Release: a.End.Release}
-	needed := totals.Of(a.stuck.Object(), resources.Request).DeepCopy()
+	own := totals.Of(a.stuck.Object(), resources.Request)
+	lists := []corev1.ResourceList{own}
 	for _, p := range a.Start.PodsOn(node.Name) {
-		if p.Pin == "" {
-			continue
-		}
-		for name, q := range totals.Of(p.Object(), resources.Request) {
-			if resources.Has(needed, name) {
-				resources.Add(needed, name, q)
-			}
+		if p.Pin != "" {
+			lists = append(lists, totals.Of(p.Object(), resources.Request))
 		}
 	}
-	maps.DeleteFunc(needed, func(name corev1.ResourceName, q resource.Quantity) bool {
-		return amount.Compare(q, node.Status.Allocatable[name]) <= 0
+	needed := resources.Plus(lists...)
+	short := resources.Exceeds(needed, node.Status.Allocatable)
+	maps.DeleteFunc(needed, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		return !resources.Has(own, name) || !slices.Contains(short, name)
 	})
 	return needed
-}
-
-// liesInNode reports whether an empty copy of the node would be refused for the same reason.
-func liesInNode(r reason.Reason) bool {
-	switch r.Code {
-	case reason.InsufficientResource, reason.TooManyPods, reason.HostPortTaken, reason.SpreadSkew,
-		reason.PodAntiAffinityConflict, reason.RepelledByPod, reason.ReservedForNominee:
-		return false
-	}
-	return true
-}
-
-func copiesOf(model *corev1.Node, first, count int) (nodes []*corev1.Node) {
-	for i := range count {
-		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: model.Spec.Taints}, Status: corev1.NodeStatus{Allocatable: model.Status.Allocatable}}
-		node.Name, node.Labels = model.Name+"-copy-"+strconv.Itoa(first+i), maps.Clone(model.Labels)
-		if _, ok := node.Labels[corev1.LabelHostname]; ok {
-			node.Labels[corev1.LabelHostname] = node.Name
-		}
-		nodes = append(nodes, node)
-	}
-	return nodes
 }

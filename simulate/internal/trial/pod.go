@@ -7,64 +7,69 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/fix/patch"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/simulate/internal/controller"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
-var errNoFix = errors.New("the edit does not apply to the workload")
-
 // editPod tries on the whole workload the fixes that admission, the scheduler and the pools have for
 // one of its pods.
 func (a *adviser) editPod() {
-	for _, candidate := range a.candidates() {
-		s, f := a.base.Fork(), Fix{Fix: candidate, Live: true}
-		f.Edits = slices.Clone(f.Edits)
-		if a.apply(s, &f) != nil || slices.ContainsFunc(a.fixes, func(earlier Fix) bool { return slices.EqualFunc(f.Edits, earlier.Edits, sameEdit) }) {
-			continue
-		}
-		launched := s.NodeCount()
-		x, ok := a.run(s)
-		// No machine is bought for a pod that the edit lets onto a node.
-		if f.Outcome.Pool != "" && s.NodeCount() == launched && s.Catalog != nil {
-			f.Outcome, ok = reason.Outcome{Nodes: a.nodesUsed(s)}, ok && len(f.Edits) == 1 && f.Edits[0].Kind != reason.KindNodePool
-		}
-		if !ok {
-			continue
-		}
-		if e := f.Edits[0]; !x.done && len(f.Edits) == 1 && e.Kind == reason.KindNodePool && touches(e, "/spec/limits") {
-			a.raiseLimits(e.Name)
-		}
-		a.offer(f, x)
+	for _, fix := range a.podFixes() {
+		a.tryPodFix(fix)
 	}
 }
 
-func (a *adviser) candidates() []reason.Fix {
-	switch {
-	case a.set.Rejected != nil:
+func (a *adviser) tryPodFix(fix reason.Fix) {
+	s, f := a.base.Fork(), Fix{Fix: fix}
+	f.Edits = slices.Clone(f.Edits)
+	if a.apply(s, &f) != nil || slices.ContainsFunc(a.tried, func(earlier []reason.Edit) bool { return slices.EqualFunc(f.Edits, earlier, sameEdit) }) {
+		return
+	}
+	a.tried = append(a.tried, f.Edits)
+	t := a.run(s)
+	if t.manager == nil {
+		return
+	}
+	editsPool := f.Edits[0].Kind == reason.KindNodePool
+	// No machine is bought for a pod that the edit lets onto a node.
+	if f.Outcome.Pool != "" && len(t.manager.NewNodes) == 0 && s.Catalog != nil {
+		if editsPool || len(f.Edits) > 1 {
+			return
+		}
+		f.Outcome = reason.Outcome{Nodes: nodesUsed(t.manager.Workloads.Get(a.ID))}
+	}
+	if !t.done && editsPool && len(f.Edits) == 1 && touches(f.Edits[0], "/spec/limits") {
+		a.raiseLimits(f.Edits[0].Name)
+	}
+	a.offer(f, t)
+}
+
+func (a *adviser) podFixes() []reason.Fix {
+	switch w := a.workload; {
 	case a.stuck != nil:
 		return append(a.forNodes(), a.forPools()...)
-	case a.set.Refusal != nil && !a.set.IsImplied():
+	case w.Refusal != nil && !w.IsImplied():
 		// raiseQuota covers claims and rollouts too.
-		return slices.DeleteFunc(a.End.Chain.Fixes(a.set.NewPod(a.set.Template, a.set.Current), a.set.Unplaced()), func(f reason.Fix) bool {
+		return slices.DeleteFunc(a.End.Chain.Fixes(w.Injection.Apply(w.NewPod(w.Template, w.Current)), w.Unplaced()), func(f reason.Fix) bool {
 			return len(f.Edits) == 1 && f.Edits[0].Kind == reason.KindResourceQuota
 		})
-	case a.set.Daemon != nil && a.set.Desired == 0:
+	case w.Daemon != nil && w.Desired == 0:
 		return a.forIdleDaemon()
 	}
 	return nil
 }
 
 func (a *adviser) forNodes() []reason.Fix {
-	pod, cluster := a.stuck.Object(), a.End.WithoutLaunched(a.stuck).Cluster
+	pod, cluster := a.stuck.Object(), a.End.Pools.WithoutLaunched(a.stuck).Cluster
 	// A new template ends the anti-affinity of the other replicas too.
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
-		for _, p := range a.set.Pods() {
+		for _, p := range a.workload.Pods() {
 			if replica := *p.Object(); p.Node != "" {
 				replica.Spec.Affinity = nil
 				cluster.SetPod(&replica)
@@ -76,8 +81,8 @@ func (a *adviser) forNodes() []reason.Fix {
 
 // forPools has none where the pools might take the pod as it is, for all that is known.
 func (a *adviser) forPools() []reason.Fix {
-	planner := a.End.Planner()
-	if planner == nil || !controller.MayBuyFor(a.stuck) || a.set.NoNewNode != nil && a.set.NoNewNode.Verdict() == reason.Unknown {
+	planner, refusal := a.End.Pools.Planner(), a.workload.NoNewNode
+	if planner == nil || !controller.MayBuyFor(a.stuck) || refusal != nil && refusal.Verdict() == reason.Unknown {
 		return nil
 	}
 	return planner.Fixes(a.stuck.Object())
@@ -85,11 +90,11 @@ func (a *adviser) forPools() []reason.Fix {
 
 // forIdleDaemon is for a DaemonSet that has no node. A looser selector would run it where it is not wanted.
 func (a *adviser) forIdleDaemon() []reason.Fix {
-	pod, err := controller.NextPod(a.End.Fork(), a.ID)
-	if err != nil {
+	p, refusal := controller.New(a.ctx, a.End.Fork(), controller.Options{Focused: true}).NextPod(a.ID)
+	if refusal != nil {
 		return nil
 	}
-	return slices.DeleteFunc(a.End.Cluster.Fixes(pod), func(f reason.Fix) bool {
+	return slices.DeleteFunc(a.End.Cluster.Fixes(p.Admitted), func(f reason.Fix) bool {
 		return f.Kind != reason.Correction && (len(f.Edits) > 1 || !onlyTolerates(f.Edits[0]))
 	})
 }
@@ -104,9 +109,9 @@ func sameEdit(a, b reason.Edit) bool {
 	return a.Kind == b.Kind && a.Name == b.Name && reflect.DeepEqual(a.Patch, b.Patch)
 }
 
-func (a *adviser) nodesUsed(s *store.Store) int {
+func nodesUsed(w *store.Workload) int {
 	nodes := map[string]bool{}
-	for _, p := range s.Set(a.ID).Pods() {
+	for _, p := range w.Pods() {
 		nodes[p.Node] = true
 	}
 	delete(nodes, "")
@@ -120,10 +125,10 @@ func (a *adviser) apply(s *store.Store, f *Fix) (err error) {
 		case e.Kind == reason.KindPersistentVolumeClaim && a.claimTemplate(e.Name) >= 0:
 			err = a.editClaimTemplate(s, e, f)
 		case e.Kind != reason.KindPod:
-			err = editObject(s, *e, f)
+			err = a.editObject(s, *e)
 		case a.stuck != nil && a.stuck.Pin != "" && touches(*e, "/spec/affinity/nodeAffinity"):
 			err = errNoFix // The pod would leave the node that it is for.
-		case a.set.IsImplied() || a.ID.GroupKind == workload.Pod && a.set.Live:
+		case a.workload.IsImplied() || a.ID.GroupKind == kinds.Pod && a.workload.Dumped:
 			err = a.editStoredPods(s, e, f)
 		default:
 			err = a.editTemplate(s, e, f)
@@ -138,59 +143,42 @@ func touches(e reason.Edit, path string) bool {
 	})
 }
 
-func editObject(s *store.Store, e reason.Edit, f *Fix) error {
-	var o api.Object
-	for _, kind := range store.Kinds(nil) {
-		if kind.Kind == e.Kind {
-			o = s.Object(api.Key{GroupKind: kind, Namespace: e.Namespace, Name: e.Name})
-		}
-	}
-	if o == nil || e.Kind == reason.KindNode && s.IsLaunched(e.Name) {
-		return errNoFix
-	}
-	edited := &unstructured.Unstructured{}
-	if err := patch.Replay(o, e.Patch, edited); err != nil {
-		return err
-	}
-	f.Live = f.Live && s.IsLive(o)
-	return s.Replace(edited)
-}
-
 func (a *adviser) editTemplate(s *store.Store, e *reason.Edit, f *Fix) (err error) {
-	w := *s.Set(a.ID).Workload
-	w.Template = &corev1.PodTemplateSpec{}
-	if err := patch.Replay(a.set.Template, e.Patch, w.Template); err != nil {
+	spec := *s.Workloads.Get(a.ID).Spec
+	spec.Template = &corev1.PodTemplateSpec{}
+	if err := patch.Replay(a.workload.Template, e.Patch, spec.Template); err != nil {
 		return err
 	}
-	// The template is judged as a new one: that a stored one cannot change goes in the note.
-	if e.Patch, err = patch.Diff(a.set.Template, w.Template); err != nil || len(e.Patch) == 0 || len(w.Validate(nil)) > 0 {
+	e.Patch, err = patch.Diff(a.workload.Template, spec.Template)
+	if own, invalid := selector.FromLabelSelectorOr(spec.Selector, selector.Everything()); len(e.Patch) == 0 || invalid != nil || !own.Matches(spec.Template.Labels) {
 		return errors.Join(err, errNoFix)
 	}
 	for i := range e.Patch {
-		e.Patch[i].Path = w.TemplatePath + e.Patch[i].Path
+		e.Patch[i].Path = spec.TemplatePath + e.Patch[i].Path
 	}
-	e.Kind, e.Namespace, e.Name = w.Kind, w.Namespace, w.Name
-	if f.Live = f.Live && a.isLive(); w.GroupKind == workload.Job && a.set.Live {
-		f.Live, f.Note = false, "A live Job's template is fixed; change its manifest and create it again."
+	e.Kind, e.Namespace, e.Name = spec.Kind, spec.Namespace, spec.Name
+	if spec.GroupKind == kinds.Job && a.workload.Dumped {
+		f.Note = "A live Job's template is fixed; change its manifest and create it again."
 	}
-	// Only a Deployment and a DaemonSet replace a pod that waits.
-	if w.Strategy.Type == workload.OnDelete || w.GroupKind == workload.StatefulSet {
-		for _, p := range s.Set(a.ID).Pods() {
-			if p.Node != "" {
+	// Only a Deployment and a DaemonSet replace a pod that is not ready.
+	if spec.Strategy.Type == workload.OnDelete || spec.GroupKind == kinds.StatefulSet {
+		for _, p := range s.Workloads.Get(a.ID).Pods() {
+			if p.Node != "" && (p.Fault == nil || p.Fault.Code != reason.ContainerFails) {
 				continue
 			}
-			if s.Delete(p); p.Dumped && w.GroupKind != workload.Job {
+			s.Delete(p)
+			if p.Dumped && spec.GroupKind != kinds.Job {
 				f.Delete = append(f.Delete, p.Name)
 			}
 		}
 	}
-	s.Update(&w)
+	s.Workloads.Update(&spec)
 	return nil
 }
 
 // editStoredPods is for pods whose template was not given. Each that waits gets the edit.
 func (a *adviser) editStoredPods(s *store.Store, e *reason.Edit, f *Fix) error {
-	for _, p := range s.Set(a.ID).Pods() {
+	for _, p := range s.Workloads.Get(a.ID).Pods() {
 		if p.Node != "" {
 			continue
 		}
@@ -200,19 +188,18 @@ func (a *adviser) editStoredPods(s *store.Store, e *reason.Edit, f *Fix) error {
 			return err
 		}
 		s.Delete(p)
-		if _, err := s.Chain.Ranges(p.Namespace).Admit(edited.Admitted); err != nil {
-			return err
-		}
-		if err := s.Chain.CheckQuota(edited.Admitted); err != nil {
+		// What the chain has against the pod as it is stored, the real server did not.
+		_, before := s.Chain.Pod(p.Admitted)
+		if _, err := s.Chain.Pod(edited.Admitted); err != nil && (before == nil || store.IsOverQuota(err)) {
 			return err
 		}
 		s.Restore(&edited)
 	}
-	switch {
-	case a.set.IsImplied():
-		f.Live, f.Note = false, "Make this change in the template behind "+a.set.Controller.Kind+" "+a.set.Controller.Name+"."
+	switch w := a.workload; {
+	case w.IsImplied():
+		f.Note = "Make this change in the template behind " + w.Controller.Kind + " " + w.Controller.Name + "."
 	case !onlyTolerates(*e):
-		f.Live, f.Note = false, "A live pod takes only new tolerations; change its manifest and create it again."
+		f.Note = "A live pod takes only new tolerations; change its manifest and create it again."
 	}
 	return nil
 }

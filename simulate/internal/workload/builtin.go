@@ -4,38 +4,39 @@ import (
 	"cmp"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/simulate/internal/manifest"
 )
 
-// Builtins returns the kinds that [ReadBuiltin] reads.
-func Builtins() []schema.GroupKind {
-	return []schema.GroupKind{Pod, ReplicationController, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob}
+var builtIn = []schema.GroupKind{
+	kinds.Pod, kinds.ReplicationController, kinds.Deployment, kinds.ReplicaSet, kinds.StatefulSet, kinds.DaemonSet, kinds.Job, kinds.CronJob,
 }
 
-// ReadBuiltin returns the workload of an object, or nil for one of another kind.
-func ReadBuiltin(o api.Object) (*Workload, error) {
-	switch api.KeyOf(o).GroupKind {
-	case Pod:
+// ReadBuiltIn returns the workload of an object, or nil for one of another kind.
+func ReadBuiltIn(o object.Object) (*Spec, error) {
+	switch manifest.KeyOf(o).GroupKind {
+	case kinds.Pod:
 		return read(o, readPod)
-	case ReplicationController:
+	case kinds.ReplicationController:
 		return read(o, readReplicationController)
-	case Deployment:
+	case kinds.Deployment:
 		return read(o, readDeployment)
-	case ReplicaSet:
+	case kinds.ReplicaSet:
 		return read(o, readReplicaSet)
-	case StatefulSet:
+	case kinds.StatefulSet:
 		return read(o, readStatefulSet)
-	case DaemonSet:
+	case kinds.DaemonSet:
 		return read(o, readDaemonSet)
-	case Job:
+	case kinds.Job:
 		return read(o, readJob)
-	case CronJob:
+	case kinds.CronJob:
 		return read(o, readCronJob)
 	}
 	return nil, nil
@@ -43,107 +44,79 @@ func ReadBuiltin(o api.Object) (*Workload, error) {
 
 func read[T any, P interface {
 	*T
-	api.Object
-}](o api.Object, fill func(*Workload, P)) (*Workload, error) {
-	typed, err := api.As[T](o)
+	object.Object
+}](o object.Object, fill func(*Spec, P)) (*Spec, error) {
+	typed, err := manifest.As[T](o)
 	if err != nil {
 		return nil, err
 	}
-	w := &Workload{ID: ID{Key: api.KeyOf(o)}, Object: P(typed), TemplatePath: "/spec/template", Strategy: Strategy{Type: OnDelete}}
-	fill(w, typed)
-	return w, nil
+	s := &Spec{ID: ID{Key: manifest.KeyOf(o)}, Object: P(typed), TemplatePath: "/spec/template", Strategy: Strategy{Type: OnDelete}}
+	fill(s, typed)
+	s.PodGroup = PodGroupOf(s.Namespace, &s.Template.ObjectMeta, o, s.TemplatePath)
+	s.noteQueue()
+	return s, nil
 }
 
 // OfPod returns the workload of a bare pod.
-func OfPod(pod *corev1.Pod) *Workload {
-	w := &Workload{ID: ID{Key: api.Key{GroupKind: Pod, Namespace: pod.Namespace, Name: pod.Name}}, Object: pod, Strategy: Strategy{Type: OnDelete}}
-	readPod(w, pod)
-	return w
+func OfPod(pod *corev1.Pod) *Spec {
+	s := &Spec{ID: ID{Key: object.Key{GroupKind: kinds.Pod, Namespace: pod.Namespace, Name: pod.Name}}, Object: pod, Strategy: Strategy{Type: OnDelete}}
+	readPod(s, pod)
+	return s
 }
 
-func readPod(w *Workload, pod *corev1.Pod) {
-	w.Template, w.TemplatePath, w.Replicas = &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, "", 1
+func readPod(s *Spec, pod *corev1.Pod) {
+	s.Template, s.TemplatePath, s.Replicas = &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, "", 1
 }
 
-func readReplicationController(w *Workload, rc *corev1.ReplicationController) {
-	w.Template, w.Replicas = cmp.Or(rc.Spec.Template, &corev1.PodTemplateSpec{}), count(rc.Spec.Replicas, 1)
-	if w.Selector = (&metav1.LabelSelector{MatchLabels: rc.Spec.Selector}); len(rc.Spec.Selector) == 0 {
-		w.Selector.MatchLabels = w.Template.Labels
+func readReplicationController(s *Spec, rc *corev1.ReplicationController) {
+	s.Template, s.Replicas = cmp.Or(rc.Spec.Template, &corev1.PodTemplateSpec{}), count(rc.Spec.Replicas, 1)
+	s.Selector = &metav1.LabelSelector{MatchLabels: rc.Spec.Selector}
+	if len(rc.Spec.Selector) == 0 {
+		s.Selector.MatchLabels = s.Template.Labels
 	}
 }
 
-func readReplicaSet(w *Workload, rs *appsv1.ReplicaSet) {
-	w.Template, w.Selector, w.Replicas = &rs.Spec.Template, rs.Spec.Selector, count(rs.Spec.Replicas, 1)
+func readReplicaSet(s *Spec, rs *appsv1.ReplicaSet) {
+	s.Template, s.Selector, s.Replicas = &rs.Spec.Template, rs.Spec.Selector, count(rs.Spec.Replicas, 1)
 }
 
 var quarter = intstr.FromString("25%")
 
-func readDeployment(w *Workload, d *appsv1.Deployment) {
-	w.Template, w.Selector, w.Replicas = &d.Spec.Template, d.Spec.Selector, count(d.Spec.Replicas, 1)
+func readDeployment(s *Spec, d *appsv1.Deployment) {
+	s.Template, s.Selector, s.Replicas = &d.Spec.Template, d.Spec.Selector, count(d.Spec.Replicas, 1)
 	rolling := cmp.Or(d.Spec.Strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{})
-	w.Strategy = Strategy{
+	s.Strategy = Strategy{
 		Type:     cmp.Or(StrategyType(d.Spec.Strategy.Type), RollingUpdate),
 		MaxSurge: or(rolling.MaxSurge, quarter), MaxUnavailable: or(rolling.MaxUnavailable, quarter),
-		Paused: d.Spec.Paused,
+		Paused: d.Spec.Paused, History: count(d.Spec.RevisionHistoryLimit, 10),
 	}
 }
 
-func readStatefulSet(w *Workload, set *appsv1.StatefulSet) {
-	w.Template, w.Selector, w.Replicas = &set.Spec.Template, set.Spec.Selector, count(set.Spec.Replicas, 1)
-	w.Claims = set.Spec.VolumeClaimTemplates
+func readStatefulSet(s *Spec, set *appsv1.StatefulSet) {
+	s.Template, s.Selector, s.Replicas = &set.Spec.Template, set.Spec.Selector, count(set.Spec.Replicas, 1)
+	s.Claims = set.Spec.VolumeClaimTemplates
 	rolling := cmp.Or(set.Spec.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{})
-	w.Strategy = Strategy{
+	s.Strategy = Strategy{
 		Type:           cmp.Or(StrategyType(set.Spec.UpdateStrategy.Type), RollingUpdate),
 		MaxUnavailable: or(rolling.MaxUnavailable, intstr.FromInt32(1)),
 		Parallel:       set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement,
 		Start:          int(or(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start),
 		Partition:      count(rolling.Partition, 0),
+		History:        count(set.Spec.RevisionHistoryLimit, 10),
+	}
+	if room := validation.LabelValueMaxLength - len(s.Name+"-"); room < hashLength && room >= shortestHash {
+		s.NotChecked = append(s.NotChecked, s.Doubt("metadata.name", "whether the name leaves room for the hash in its pods' label "+appsv1.ControllerRevisionHashLabelKey))
 	}
 }
 
-func readDaemonSet(w *Workload, ds *appsv1.DaemonSet) {
-	w.Template, w.Selector = &ds.Spec.Template, ds.Spec.Selector
+func readDaemonSet(s *Spec, ds *appsv1.DaemonSet) {
+	s.Template, s.Selector = &ds.Spec.Template, ds.Spec.Selector
 	rolling := cmp.Or(ds.Spec.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{})
-	w.Strategy = Strategy{
+	s.Strategy = Strategy{
 		Type:     cmp.Or(StrategyType(ds.Spec.UpdateStrategy.Type), RollingUpdate),
 		MaxSurge: or(rolling.MaxSurge, intstr.FromInt32(0)), MaxUnavailable: or(rolling.MaxUnavailable, intstr.FromInt32(1)),
+		History: count(ds.Spec.RevisionHistoryLimit, 10),
 	}
-}
-
-func readJob(w *Workload, job *batchv1.Job) {
-	w.Template, w.Replicas = &job.Spec.Template, wantActive(&job.Spec, &job.Status)
-}
-
-// readCronJob takes a CronJob as one of its Jobs.
-func readCronJob(w *Workload, cron *batchv1.CronJob) {
-	job := &cron.Spec.JobTemplate.Spec
-	w.Template, w.TemplatePath = &job.Template, "/spec/jobTemplate/spec/template"
-	if !or(cron.Spec.Suspend, false) {
-		w.Replicas = wantActive(job, &batchv1.JobStatus{})
-	}
-}
-
-// wantActive is how many pods a Job's controller keeps running.
-func wantActive(spec *batchv1.JobSpec, status *batchv1.JobStatus) int {
-	for _, c := range status.Conditions {
-		switch c.Type {
-		case batchv1.JobComplete, batchv1.JobFailed, batchv1.JobFailureTarget, batchv1.JobSuccessCriteriaMet:
-			if c.Status == corev1.ConditionTrue {
-				return 0
-			}
-		}
-	}
-	parallelism := count(spec.Parallelism, 1)
-	switch {
-	case or(spec.Suspend, false):
-		return 0
-	case spec.Completions != nil:
-		return min(parallelism, max(0, int(*spec.Completions)-int(status.Succeeded)))
-	case status.Succeeded > 0:
-		// The queue is empty: those that run may finish, and no other starts.
-		return min(parallelism, int(status.Active))
-	}
-	return parallelism
 }
 
 func or[T any](value *T, fallback T) T {

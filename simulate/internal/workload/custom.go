@@ -3,20 +3,21 @@ package workload
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubematch/kubematch/simulate/internal/api"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/server/fields"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate/internal/manifest"
 )
 
 // CustomKind is simulate.CustomKind, which documents it.
@@ -35,22 +36,17 @@ type CustomKind struct {
 // Table holds the custom kinds that can be read.
 type Table []CustomKind
 
-// Rollout is the kind of Argo Rollouts, which owns ReplicaSets as a Deployment does.
-var Rollout = schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
-
 // NewTable returns the kinds that are known, with the caller's in place of those of the same kind.
 func NewTable(added []CustomKind) Table {
-	jobSet := schema.GroupKind{Group: "jobset.x-k8s.io", Kind: "JobSet"}
-	ray := schema.GroupKind{Group: "ray.io", Kind: "RayCluster"}
 	known := Table{
-		{Kind: Rollout, Template: "spec.template", Replicas: []string{"spec.replicas"}},
+		{Kind: kinds.Rollout, Template: "spec.template", Replicas: []string{"spec.replicas"}},
 		{
-			Kind: jobSet, List: "spec.replicatedJobs", Template: "template.spec.template", Replicas: []string{"replicas", "template.spec.parallelism"},
+			Kind: kinds.JobSet, List: "spec.replicatedJobs", Template: "template.spec.template", Replicas: []string{"replicas", "template.spec.parallelism"},
 			NameField: "name", NameLabel: "jobset.sigs.k8s.io/replicatedjob-name", Suspend: "spec.suspend",
 		},
-		{Kind: ray, Template: "spec.headGroupSpec.template", Name: "headgroup", NameLabel: "ray.io/group", Suspend: "spec.suspend"},
+		{Kind: kinds.RayCluster, Template: "spec.headGroupSpec.template", Name: "headgroup", NameLabel: "ray.io/group", Suspend: "spec.suspend"},
 		{
-			Kind: ray, List: "spec.workerGroupSpecs", Template: "template", Replicas: []string{"replicas", "numOfHosts"}, MinReplicas: "minReplicas",
+			Kind: kinds.RayCluster, List: "spec.workerGroupSpecs", Template: "template", Replicas: []string{"replicas", "numOfHosts"}, MinReplicas: "minReplicas",
 			NameField: "groupName", NameLabel: "ray.io/group", Suspend: "spec.suspend",
 		},
 	}
@@ -60,6 +56,20 @@ func NewTable(added []CustomKind) Table {
 // Has reports whether the table reads the kind.
 func (t Table) Has(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(t, func(k CustomKind) bool { return k.Kind == kind })
+}
+
+// Reads reports whether the kind is a workload, built in or of the table.
+func (t Table) Reads(kind schema.GroupKind) bool {
+	return slices.Contains(builtIn, kind) || t.Has(kind)
+}
+
+// Kinds returns all that it reads.
+func (t Table) Kinds() []schema.GroupKind {
+	all := slices.Clone(builtIn)
+	for _, k := range t {
+		all = append(all, k.Kind)
+	}
+	return all
 }
 
 // PartOf returns the part of an object of the kind to which a pod with these labels belongs.
@@ -73,26 +83,26 @@ func (t Table) PartOf(kind schema.GroupKind, labels map[string]string) string {
 }
 
 // Read returns the workloads of an object of any kind.
-func (t Table) Read(o api.Object) ([]*Workload, error) {
-	if w, err := ReadBuiltin(o); w != nil || err != nil {
-		return []*Workload{w}, err
+func (t Table) Read(o object.Object) ([]*Spec, error) {
+	if s, err := ReadBuiltIn(o); s != nil || err != nil {
+		return []*Spec{s}, err
 	}
-	var workloads []*Workload
+	var specs []*Spec
 	for _, k := range t {
-		if k.Kind != api.KeyOf(o).GroupKind {
+		if k.Kind != manifest.KeyOf(o).GroupKind {
 			continue
 		}
 		read, err := k.read(o)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", api.KeyOf(o), err)
+			return nil, fmt.Errorf("%s: %s", manifest.KeyOf(o), err)
 		}
-		workloads = append(workloads, read...)
+		specs = append(specs, read...)
 	}
-	return workloads, nil
+	return specs, nil
 }
 
-func (k CustomKind) read(o api.Object) (workloads []*Workload, err error) {
-	content, err := api.Content(o)
+func (k CustomKind) read(o object.Object) (specs []*Spec, err error) {
+	content, err := object.Content(o)
 	if err != nil {
 		return nil, err
 	}
@@ -105,30 +115,34 @@ func (k CustomKind) read(o api.Object) (workloads []*Workload, err error) {
 		if !ok {
 			continue
 		}
-		w := &Workload{
-			ID: ID{Key: api.KeyOf(o), Part: k.Name}, Object: o, Template: &corev1.PodTemplateSpec{}, TemplatePath: pointer(k.Template), Custom: true,
+		s := &Spec{
+			ID: ID{Key: manifest.KeyOf(o), Part: k.Name}, Object: o, Template: &corev1.PodTemplateSpec{}, TemplatePath: pointer(k.Template), Custom: true,
 			Strategy: Strategy{Type: RollingUpdate, MaxSurge: intstr.FromInt32(0), MaxUnavailable: intstr.FromString("100%")},
 		}
-		w.Namespace = cmp.Or(w.Namespace, metav1.NamespaceDefault)
+		s.Namespace = object.Namespace(s.Namespace)
 		if k.List != "" {
 			name, _ := at(item, k.NameField).(string)
-			w.Part, w.TemplatePath = cmp.Or(name, strconv.Itoa(i)), pointer(k.List)+"/"+strconv.Itoa(i)+w.TemplatePath
+			s.Part, s.TemplatePath = cmp.Or(name, strconv.Itoa(i)), pointer(k.List)+"/"+strconv.Itoa(i)+s.TemplatePath
 		}
-		if k.Kind == Rollout {
-			w.Strategy.MaxSurge, w.Strategy.MaxUnavailable = quarter, quarter
+		if k.Kind == kinds.Rollout {
+			s.Strategy.MaxSurge, s.Strategy.MaxUnavailable = quarter, quarter
 		}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(template, w.Template); err != nil {
-			return nil, fmt.Errorf("%s: %w", w.TemplatePath, err)
+		if err := fields.Decode(template, s.Template); err != nil {
+			return nil, fmt.Errorf("%s: %s", s.TemplatePath, err)
 		}
 		if k.NameLabel != "" {
-			w.Template.Labels = with(w.Template.Labels, k.NameLabel, w.Part)
+			s.Template.Labels = with(s.Template.Labels, k.NameLabel, s.Part)
 		}
-		if suspended, _ := at(content, k.Suspend).(bool); !suspended {
-			w.Replicas = k.replicas(item)
+		if suspended, _ := at(content, k.Suspend).(bool); suspended {
+			s.Deferred, s.NotChecked = true, []reason.Reason{s.Doubt(k.Suspend, "whether and when the "+s.Kind+", which is suspended, is resumed")}
+		} else {
+			s.Replicas = k.replicas(item)
 		}
-		workloads = append(workloads, w)
+		s.PodGroup = PodGroupOf(s.Namespace, &s.Template.ObjectMeta, &unstructured.Unstructured{Object: template}, "")
+		s.noteQueue()
+		specs = append(specs, s)
 	}
-	return workloads, nil
+	return specs, nil
 }
 
 func (k CustomKind) replicas(item any) int {
@@ -154,38 +168,3 @@ func at(item any, path string) any {
 }
 
 func pointer(path string) string { return "/" + strings.ReplaceAll(path, ".", "/") }
-
-// FindTemplate returns the path of the first thing in an object's spec that looks like a pod's.
-func FindTemplate(o api.Object) (path string, found bool) {
-	// The built-in kinds with templates are workloads, or run nothing, as a PodTemplate.
-	if group := api.KeyOf(o).Group; !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
-		return "", false
-	}
-	content, err := api.Content(o)
-	if err != nil {
-		return "", false
-	}
-	path, found = findContainers(content["spec"])
-	return "spec" + path, found
-}
-
-func findContainers(value any) (path string, found bool) {
-	switch value := value.(type) {
-	case map[string]any:
-		if containers, ok := value["containers"].([]any); ok && len(containers) > 0 {
-			return "", true
-		}
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if rest, ok := findContainers(value[key]); ok {
-				return "." + key + rest, true
-			}
-		}
-	case []any:
-		for i, item := range value {
-			if rest, ok := findContainers(item); ok {
-				return "[" + strconv.Itoa(i) + "]" + rest, true
-			}
-		}
-	}
-	return "", false
-}

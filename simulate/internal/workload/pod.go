@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,16 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/taint"
 )
 
-const (
-	rolloutHashLabel = "rollouts-pod-template-hash"
-
-	legacyJobNameLabel    = "job-name"
-	legacyControllerLabel = "controller-uid"
-)
+const rolloutHashLabel = "rollouts-pod-template-hash"
 
 // TemplateGenerationLabel tells, on the pod of a DaemonSet, which template it has.
 const TemplateGenerationLabel = "pod-template-generation"
@@ -28,84 +27,91 @@ const TemplateGenerationLabel = "pod-template-generation"
 // HashLabel returns the label by which a kind's pods name their revision, if they do.
 func HashLabel(kind schema.GroupKind) string {
 	switch kind {
-	case Deployment:
+	case kinds.Deployment:
 		return appsv1.DefaultDeploymentUniqueLabelKey
-	case Rollout:
+	case kinds.Rollout:
 		return rolloutHashLabel
-	case StatefulSet, DaemonSet:
+	case kinds.StatefulSet, kinds.DaemonSet:
 		return appsv1.ControllerRevisionHashLabelKey
 	}
 	return ""
 }
 
 // NewPod returns the pod that the controller submits for a revision of the template. It shares
-// memory with the template. That of a StatefulSet still needs [Workload.Identify], and that of a
+// memory with the template. That of a StatefulSet still needs [Spec.Identify], and that of a
 // DaemonSet [Pin].
-func (w *Workload) NewPod(template *corev1.PodTemplateSpec, revision string) *corev1.Pod {
+func (s *Spec) NewPod(template *corev1.PodTemplateSpec, revision string) *corev1.Pod {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Labels: template.Labels, Annotations: template.Annotations},
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kinds.Pod.Kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Labels: template.Labels, Annotations: template.Annotations},
 		Spec:       template.Spec,
 	}
-	if w.GroupKind == Pod {
-		pod.OwnerReferences = template.OwnerReferences
+	if s.GroupKind == kinds.Pod {
+		pod.ObjectMeta = template.ObjectMeta
 		return pod
 	}
-	owner := metav1.OwnerReference{APIVersion: w.WithVersion("v1").GroupVersion().String(), Kind: w.Kind, Name: w.Name, UID: "new", Controller: new(bool)}
+	owner := metav1.OwnerReference{APIVersion: kinds.Preferred(s.GroupKind).GroupVersion().String(), Kind: s.Kind, Name: s.Name, UID: "new", Controller: new(bool)}
 	*owner.Controller = true
-	if w.Object != nil {
-		owner.UID = cmp.Or(w.Object.GetUID(), owner.UID)
+	if s.Object != nil {
+		owner.UID = cmp.Or(s.Object.GetUID(), owner.UID)
 	}
-	if label := HashLabel(w.GroupKind); label != "" {
+	if label := HashLabel(s.GroupKind); label != "" {
 		pod.Labels = with(pod.Labels, label, revision)
 	}
-	switch w.GroupKind {
-	case Deployment, Rollout:
-		owner.APIVersion, owner.Kind, owner.Name = appsv1.SchemeGroupVersion.String(), ReplicaSet.Kind, w.Name+"-"+revision
-	case DaemonSet:
+	switch s.GroupKind {
+	case kinds.Deployment, kinds.Rollout:
+		owner.APIVersion, owner.Kind, owner.Name = appsv1.SchemeGroupVersion.String(), kinds.ReplicaSet.Kind, s.Name+"-"+revision
+	case kinds.DaemonSet:
 		pod.Labels[TemplateGenerationLabel] = revision
 		pod.Spec.Tolerations = taint.ForDaemon(&pod.Spec)
-	case Job, CronJob:
-		owner.Kind = Job.Kind
-		pod.Labels = w.jobLabels(pod.Labels)
+	case kinds.Job, kinds.CronJob:
+		owner.Kind, owner.Name = kinds.Job.Kind, s.jobName()
+		s.addJobFields(pod, s.jobSpec())
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	return pod
 }
 
-// jobLabels adds what the API server adds to a Job's template, unless the Job has its own selector.
-func (w *Workload) jobLabels(labels map[string]string) map[string]string {
-	if job, ok := w.Object.(*batchv1.Job); ok && or(job.Spec.ManualSelector, false) {
-		return labels
+// NewOwner returns what the controller creates before any pod of the current template: a Deployment's
+// ReplicaSet, a CronJob's Job, or the ControllerRevision of a StatefulSet or a DaemonSet. It is nil for other kinds.
+func (s *Spec) NewOwner(revision string) (owner object.Object) {
+	named, kind := metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name + "-" + revision, Labels: s.Template.Labels}, kinds.ControllerRevision
+	switch o := s.Object.(type) {
+	case *appsv1.Deployment:
+		selector, template := or(s.Selector, metav1.LabelSelector{}), *s.Template
+		selector.MatchLabels, template.Labels = with(selector.MatchLabels, HashLabel(s.GroupKind), revision), with(template.Labels, HashLabel(s.GroupKind), revision)
+		owner, kind = &appsv1.ReplicaSet{ObjectMeta: named, Spec: appsv1.ReplicaSetSpec{Selector: &selector, Template: template}}, kinds.ReplicaSet
+	case *batchv1.CronJob:
+		named.Name, named.Labels = s.jobName(), o.Spec.JobTemplate.Labels
+		job := &batchv1.Job{ObjectMeta: named, Spec: o.Spec.JobTemplate.Spec}
+		job.Spec.Template, owner, kind = *s.Template, job, kinds.Job
+	case *appsv1.StatefulSet, *appsv1.DaemonSet:
+		owner = &appsv1.ControllerRevision{ObjectMeta: named}
+	default:
+		return nil
 	}
-	uid := Hash(w.ID)
-	all := map[string]string{batchv1.JobNameLabel: w.Name, legacyJobNameLabel: w.Name, batchv1.ControllerUidLabel: uid, legacyControllerLabel: uid}
-	maps.Copy(all, labels)
-	return all
-}
-
-// NewReplicaSet returns the ReplicaSet behind a revision of a Deployment, with what the scheduler
-// reads of it.
-func (w *Workload) NewReplicaSet(revision string) *appsv1.ReplicaSet {
-	own := *cmp.Or(w.Selector, &metav1.LabelSelector{})
-	own.MatchLabels = with(own.MatchLabels, HashLabel(w.GroupKind), revision)
-	return &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name + "-" + revision},
-		Spec:       appsv1.ReplicaSetSpec{Selector: &own},
-	}
+	// The controllers cut a name that would be too long.
+	owner.SetName(owner.GetName()[max(len(owner.GetName())-validation.DNS1123SubdomainMaxLength, 0):])
+	owner.GetObjectKind().SetGroupVersionKind(kinds.Preferred(kind))
+	return owner
 }
 
 // Identify gives a StatefulSet's pod its name, labels and claims, and returns the claims.
-func (w *Workload) Identify(pod *corev1.Pod, ordinal int) []*corev1.PersistentVolumeClaim {
+func (s *Spec) Identify(pod *corev1.Pod, ordinal int) []*corev1.PersistentVolumeClaim {
 	index := strconv.Itoa(ordinal)
-	pod.Name = w.Name + "-" + index
+	pod.Name = s.Name + "-" + index
 	pod.Labels = with(pod.Labels, appsv1.StatefulSetPodNameLabel, pod.Name)
 	pod.Labels[appsv1.PodIndexLabel] = index
+	pod.Spec.Hostname = pod.Name
+	if set, ok := s.Object.(*appsv1.StatefulSet); ok {
+		pod.Spec.Subdomain = set.Spec.ServiceName
+	}
 	var claims []*corev1.PersistentVolumeClaim
 	var volumes []corev1.Volume
 	templated := map[string]bool{}
-	for _, template := range w.Claims {
+	for _, template := range s.Claims {
 		claim := &corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: template.Name + "-" + pod.Name, Labels: template.Labels, Annotations: template.Annotations},
+			ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: template.Name + "-" + pod.Name, Labels: template.Labels, Annotations: template.Annotations},
 			Spec:       template.Spec,
 		}
 		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
@@ -164,20 +170,26 @@ func Successor(pod *corev1.Pod) *corev1.Pod {
 	return next
 }
 
-// EmptyDirs returns the names of the volumes whose data goes with the pod.
-func EmptyDirs(pod *corev1.Pod) (names []string) {
-	for _, volume := range pod.Spec.Volumes {
-		if volume.EmptyDir != nil {
-			names = append(names, volume.Name)
-		}
-	}
-	return names
-}
-
 // with returns a copy of the labels with one more.
 func with(labels map[string]string, key, value string) map[string]string {
 	all := make(map[string]string, len(labels)+1)
 	maps.Copy(all, labels)
 	all[key] = value
 	return all
+}
+
+// AnyReplica returns a pod whose copies each get claims of their own, as those of a StatefulSet do.
+func (s *Spec) AnyReplica(pod *corev1.Pod) *corev1.Pod {
+	if len(s.Claims) == 0 {
+		return pod
+	}
+	replica := *pod
+	replica.UID, replica.Spec.Volumes = "", slices.Clone(pod.Spec.Volumes)
+	for i, v := range replica.Spec.Volumes {
+		if j := slices.IndexFunc(s.Claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == v.Name }); j >= 0 {
+			template := &corev1.PersistentVolumeClaimTemplate{ObjectMeta: metav1.ObjectMeta{Annotations: s.Claims[j].Annotations}, Spec: s.Claims[j].Spec}
+			replica.Spec.Volumes[i].VolumeSource = corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}
+		}
+	}
+	return &replica
 }

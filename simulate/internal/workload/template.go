@@ -1,30 +1,49 @@
 package workload
 
 import (
-	"cmp"
 	"encoding/json"
 	"hash/fnv"
-	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/server/defaults"
 )
+
+// A controller's hash has up to hashLength characters. One shorter than shortestHash is too rare to count on.
+const hashLength, shortestHash = 10, 8
 
 // Hash names a template, or another value that marshals. It is not the controllers' hash, which
 // depends on their Go types.
 func Hash[T any](value T) string {
 	h := fnv.New64a()
 	_ = json.NewEncoder(h).Encode(value) // API types marshal, and a hash takes any write.
-	return strconv.FormatUint(h.Sum64()>>16, 36)
+	// The high bit gives the number enough digits.
+	text := strconv.FormatUint(h.Sum64()|1<<63, 36)
+	return text[len(text)-hashLength:]
+}
+
+// NewRevision returns the name for a revision that has the spec's template. That of a StatefulSet starts
+// with its own name.
+func (s *Spec) NewRevision() string {
+	if s.GroupKind != kinds.StatefulSet {
+		return Hash(s.Template)
+	}
+	room := validation.LabelValueMaxLength - len(s.Name+"-")
+	if room < shortestHash {
+		room = hashLength
+	}
+	return s.Name + "-" + Hash(s.Template)[:min(room, hashLength)]
 }
 
 // SameTemplate reports whether two templates are equal once stored, but for the label hashLabel.
 func SameTemplate(a, b *corev1.PodTemplateSpec, hashLabel string) bool {
 	x, y := *a, *b
 	x.Labels, y.Labels = with(x.Labels, hashLabel, ""), with(y.Labels, hashLabel, "")
-	return equality.Semantic.DeepEqual(&x, &y) || equality.Semantic.DeepEqual(defaulted(&x), defaulted(&y))
+	return defaults.SameTemplate(&x, &y)
 }
 
 // SameImages reports whether the pod has each container of the template, with its image.
@@ -34,15 +53,17 @@ func SameImages(template *corev1.PodTemplateSpec, pod *corev1.Pod) bool {
 
 // Resembles reports whether the pod has all that the template sets. It may have more, since
 // admission adds to a pod. That is the only evidence where a dump lacks the pod's own template.
-func (w *Workload) Resembles(pod *corev1.Pod) bool {
-	want, got := defaulted(w.Template), defaulted(&corev1.PodTemplateSpec{Spec: pod.Spec})
+func (s *Spec) Resembles(pod *corev1.Pod) bool {
+	want, got := s.Template.DeepCopy(), &corev1.PodTemplateSpec{Spec: *pod.Spec.DeepCopy()}
+	defaults.Template(want)
+	defaults.Template(got)
 	derives := func(a, b *corev1.Container) bool { return equality.Semantic.DeepDerivative(a, b) }
 	if !hasContainers(want.Spec.Containers, got.Spec.Containers, derives) || !hasContainers(want.Spec.InitContainers, got.Spec.InitContainers, derives) {
 		return false
 	}
 	// The controllers and admission rewrite these.
 	want.Spec.Containers, want.Spec.InitContainers, want.Spec.Volumes, want.Spec.Hostname, want.Spec.Subdomain = nil, nil, nil, "", ""
-	if a := want.Spec.Affinity; w.GroupKind == DaemonSet && a != nil {
+	if a := want.Spec.Affinity; s.GroupKind == kinds.DaemonSet && a != nil {
 		a.NodeAffinity, want.Spec.Tolerations = nil, nil
 	}
 	return equality.Semantic.DeepDerivative(want.Labels, pod.Labels) && equality.Semantic.DeepDerivative(want.Annotations, pod.Annotations) &&
@@ -62,94 +83,23 @@ func hasContainers(want, got []corev1.Container, same func(a, b *corev1.Containe
 	return true
 }
 
-// defaulted returns a copy in which a field that is unset equals one that has the server's default.
-func defaulted(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
-	t := template.DeepCopy()
-	spec := &t.Spec
-	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyAlways)
-	spec.DNSPolicy = cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
-	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
-	spec.ServiceAccountName, spec.DeprecatedServiceAccount = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount), ""
-	setDefault(&spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-	setDefault(&spec.SecurityContext, corev1.PodSecurityContext{})
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			defaultContainer(&containers[i], spec.HostNetwork)
+// PlacementOnlyIn returns the paths of the placement rules and containers that one workload's template
+// has, and another's lacks.
+func (s *Spec) PlacementOnlyIn(other *Spec) (paths []string) {
+	more, fewer := &s.Template.Spec, &other.Template.Spec
+	for _, f := range []struct {
+		name  string
+		lacks bool
+	}{
+		{"nodeSelector", len(more.NodeSelector) > len(fewer.NodeSelector)},
+		{"affinity", !equality.Semantic.DeepDerivative(more.Affinity, fewer.Affinity) && equality.Semantic.DeepDerivative(fewer.Affinity, more.Affinity)},
+		{"tolerations", len(more.Tolerations) > len(fewer.Tolerations)},
+		{"topologySpreadConstraints", len(more.TopologySpreadConstraints) > len(fewer.TopologySpreadConstraints)},
+		{"containers", len(more.Containers) > len(fewer.Containers)},
+	} {
+		if f.lacks {
+			paths = append(paths, s.TemplateField().Child("spec", f.name).String())
 		}
 	}
-	for i := range spec.Volumes {
-		defaultVolume(&spec.Volumes[i].VolumeSource)
-	}
-	return t
-}
-
-func defaultContainer(c *corev1.Container, hostNetwork bool) {
-	c.TerminationMessagePath = cmp.Or(c.TerminationMessagePath, corev1.TerminationMessagePathDefault)
-	c.TerminationMessagePolicy = cmp.Or(c.TerminationMessagePolicy, corev1.TerminationMessageReadFile)
-	policy := corev1.PullIfNotPresent
-	if name := c.Image[strings.LastIndexByte(c.Image, '/')+1:]; strings.HasSuffix(name, ":latest") || !strings.Contains(name, ":") {
-		policy = corev1.PullAlways
-	}
-	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, policy)
-	for i := range c.Ports {
-		c.Ports[i].Protocol = cmp.Or(c.Ports[i].Protocol, corev1.ProtocolTCP)
-		if hostNetwork {
-			c.Ports[i].HostPort = cmp.Or(c.Ports[i].HostPort, c.Ports[i].ContainerPort)
-		}
-	}
-	for _, env := range c.Env {
-		if env.ValueFrom != nil {
-			defaultFieldRef(env.ValueFrom.FieldRef)
-		}
-	}
-	for _, p := range slices.DeleteFunc([]*corev1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe}, func(p *corev1.Probe) bool { return p == nil }) {
-		p.TimeoutSeconds, p.PeriodSeconds = cmp.Or(p.TimeoutSeconds, 1), cmp.Or(p.PeriodSeconds, 10)
-		p.SuccessThreshold, p.FailureThreshold = cmp.Or(p.SuccessThreshold, 1), cmp.Or(p.FailureThreshold, 3)
-		if get := p.HTTPGet; get != nil {
-			get.Path, get.Scheme = cmp.Or(get.Path, "/"), cmp.Or(get.Scheme, corev1.URISchemeHTTP)
-		}
-		if p.GRPC != nil {
-			setDefault(&p.GRPC.Service, "")
-		}
-	}
-}
-
-func defaultVolume(v *corev1.VolumeSource) {
-	switch {
-	case v.ConfigMap != nil:
-		setDefault(&v.ConfigMap.DefaultMode, corev1.ConfigMapVolumeSourceDefaultMode)
-	case v.Secret != nil:
-		setDefault(&v.Secret.DefaultMode, corev1.SecretVolumeSourceDefaultMode)
-	case v.HostPath != nil:
-		setDefault(&v.HostPath.Type, corev1.HostPathUnset)
-	case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
-		setDefault(&v.Ephemeral.VolumeClaimTemplate.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
-	case v.DownwardAPI != nil:
-		setDefault(&v.DownwardAPI.DefaultMode, corev1.DownwardAPIVolumeSourceDefaultMode)
-		for _, item := range v.DownwardAPI.Items {
-			defaultFieldRef(item.FieldRef)
-		}
-	case v.Projected != nil:
-		setDefault(&v.Projected.DefaultMode, corev1.ProjectedVolumeSourceDefaultMode)
-		for _, source := range v.Projected.Sources {
-			if source.ServiceAccountToken != nil {
-				setDefault(&source.ServiceAccountToken.ExpirationSeconds, 3600)
-			}
-			for _, item := range or(source.DownwardAPI, corev1.DownwardAPIProjection{}).Items {
-				defaultFieldRef(item.FieldRef)
-			}
-		}
-	}
-}
-
-func defaultFieldRef(ref *corev1.ObjectFieldSelector) {
-	if ref != nil {
-		ref.APIVersion = cmp.Or(ref.APIVersion, "v1")
-	}
-}
-
-func setDefault[T any](field **T, value T) {
-	if *field == nil {
-		*field = &value
-	}
+	return paths
 }
