@@ -32,7 +32,7 @@ func TestTheBillCountsEachReplicaOnce(t *testing.T) {
 		"no pool":                 {[]string{a, web}, 2, 0, 0, map[string]int{"web": 3}},
 		"daemons take room first": {[]string{a, m5Large, web, workload("DaemonSet", "logs", 0, podSpec("500m"))}, 2, 4, 0.384, nil},
 		"a daemon without room":   {[]string{a, node("b", "1"), node("c", "1", "spec: {taints: [{key: k, effect: NoSchedule}]}"), workload("DaemonSet", "logs", 0, podSpec("2"))}, 1, 0, 0, map[string]int{"logs": 1}},
-		"a quota runs out":        {[]string{m5Large, web, object("v1", "ResourceQuota", "q", "spec: {hard: {cpu: 2}}")}, 0, 2, 0.096, map[string]int{"web": 3}},
+		"a quota runs out":        {[]string{m5Large, web, manifestOf("v1", "ResourceQuota", "q", "spec: {hard: {cpu: 2}}")}, 0, 2, 0.096, map[string]int{"web": 3}},
 		"a pool's limit runs out": {[]string{m5Large + "\n  limits: {cpu: 4}", web}, 0, 4, 0.192, map[string]int{"web": 1}},
 		"anti-affinity":           {[]string{m5Large, workload("Deployment", "shy", 3, podSpec("1m", antiAffinity("shy")))}, 0, 3, 0.288, nil},
 		"a dump":                  {[]string{m5Large, deployed("a", "b", "", "")}, 0, 2, 0.192, nil},
@@ -47,7 +47,7 @@ func TestTheBillCountsEachReplicaOnce(t *testing.T) {
 				assert.Equal(t, c.leftOut, leftOut(b))
 			}
 			_, _, code := command(join(c.objects...), "-catalog", "sample", "-strict", "-")
-			assert.Equal(t, len(c.leftOut) > 0, code == exitCannotRun)
+			assert.Equal(t, len(c.leftOut) > 0, code == strictExitCodes[reason.No])
 		})
 	}
 }

@@ -47,13 +47,13 @@ func TestEachFixOfTheSampleWorks(t *testing.T) {
 func TestFixesPatchTheObjectAsWritten(t *testing.T) {
 	tainted := node("a", "2", "spec: {taints: [{key: k, effect: NoSchedule}]}")
 	defaults := func(item string) string {
-		return object("v1", "LimitRange", "r", "spec: {limits: [{type: Container, "+item+"}]}")
+		return manifestOf("v1", "LimitRange", "r", "spec: {limits: [{type: Container, "+item+"}]}")
 	}
-	bare := "{containers: [{name: app}]}"
+	bare := "{containers: [{name: app, image: app}]}"
 	for path, objects := range map[string][]string{
 		"/spec/tolerations":                                {tainted, pod("it", bare)},
 		"/spec/template/spec/tolerations":                  {tainted, workload("DaemonSet", "it", 0, bare)},
-		"/spec/jobTemplate/spec/template/spec/tolerations": {tainted, object("batch/v1", "CronJob", "it", "spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, "+bare[1:]+"}}}}")},
+		"/spec/jobTemplate/spec/template/spec/tolerations": {tainted, manifestOf("batch/v1", "CronJob", "it", "spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, "+bare[1:]+"}}}}")},
 		"/spec/template/spec/containers/0/resources":       {node("a", "2"), defaults("default: {cpu: 3}"), workload("StatefulSet", "it", 1, bare)},
 	} {
 		require.Positive(t, checkFixes(t, join(objects...), "it"), path)

@@ -149,7 +149,7 @@ spec:
       requirements: [%s]`, name, strings.Join(requirements, ", "))
 }
 
-func object(apiVersion, kind, name, rest string) string {
+func manifestOf(apiVersion, kind, name, rest string) string {
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s", apiVersion, kind, name, rest)
 }
 

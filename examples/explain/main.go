@@ -10,19 +10,23 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/kubematch/kubematch/examples/explain/internal/render"
 	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/examples/internal/cli"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
-const (
-	exitCannotRun = 1
-	exitBadInput  = 2
-)
+const exitBadInput = 2
+
+// strictExitCodes are those of -strict.
+var strictExitCodes = map[reason.Verdict]int{reason.Yes: 0, reason.No: 1, reason.Unknown: 3}
 
 func main() {
 	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
@@ -35,6 +39,13 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int
 		cli.Usage(stdout, help, flags)
 		return 0
 	}
+	if err == nil && o.version {
+		fmt.Fprintln(stdout, "explain", version(), "for Kubernetes", release.Oldest(), "to", release.Newest())
+		return 0
+	}
+	if err == nil {
+		stdin, err = o.chooseInput(stdin, stderr)
+	}
 	var r *report.Report
 	if err == nil {
 		r, err = explain(context.Background(), o, stdin, newProgress(stderr, time.Now))
@@ -46,8 +57,8 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int
 	case err != nil:
 		cli.Say(stderr, "explain", err.Error())
 		return exitBadInput
-	case o.strict && !r.Passes():
-		return exitCannotRun
+	case o.strict:
+		return strictExitCodes[r.Result]
 	}
 	return 0
 }
@@ -65,5 +76,13 @@ func (o options) print(r *report.Report, w io.Writer) error {
 	if o.output == "json" {
 		return render.JSON(w, r)
 	}
-	return render.Text(w, r, cli.IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+	return render.Text(w, r, o.all || o.sample, cli.IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+}
+
+// version is that of the module from which the command was built.
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "(unknown)"
 }

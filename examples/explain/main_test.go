@@ -22,7 +22,7 @@ import (
 )
 
 func TestExitCodes(t *testing.T) {
-	runs, stuck := join(node("a", "1"), pod("p", podSpec("1"))), pod("p", podSpec("1"))
+	runs, stuck := join(node("a", "1"), pod("p", podSpec("1"))), join(node("a", "1"), pod("p", podSpec("2")))
 	astray := strings.Replace(workload("Deployment", "web", 1, podSpec("1")), "matchLabels: {app: web}", "matchLabels: {app: wed}", 1)
 	for _, c := range []struct {
 		args, stdin string
@@ -30,21 +30,25 @@ func TestExitCodes(t *testing.T) {
 		says        string
 	}{
 		{"", "", 0, "Namespace buying"},
-		{"-strict", "", 1, "Namespace buying"},
+		{"-strict -sample", "", 1, "Namespace buying"},
+		{"-strict", "", 2, "there is no input"},
+		{"-drain node-a", "", 2, "there is no input"},
+		{"-version", "", 0, "for Kubernetes 1.32 to "},
+		{"-strict -", join(runs, manifestOf("example.com/v1", "Widget", "w", "")), 3, "Unknown: "},
 		{"-h", "", 0, "-catalog file"},
 		{"- -strict", runs, 0, "Pod p  fits"},
 		{"-", stuck, 0, "Pod p  pending"},
 		{"-strict -", stuck, 1, "Pod p  pending"},
 		{"-strict -", join(node("a", "1"), astray), 1, "Deployment web  refused"},
 		{"-strict -", "", 1, "holds no objects"},
-		{"-strict -", node("a", "1"), 1, "There is no workload to check"},
-		{"-strict -", join(runs, object("v1", "Limitrange", "r", "")), 1, "did you mean LimitRange?"},
-		{"-strict -", join(runs, object("v1", "LimitRange", "r, namespace: Shop", "")), 1, `no namespace can be named "Shop"`},
+		{"-strict -", node("a", "1"), 1, "Fail: there is no workload to check"},
+		{"-strict -", join(runs, manifestOf("v1", "Limitrange", "r", "")), 1, "did you mean v1 LimitRange?"},
+		{"-strict -", join(runs, manifestOf("v1", "LimitRange", "r, namespace: Shop", "")), 1, `Invalid value: "Shop"`},
 		{"-strict - -drain a", join(node("a", "1"), node("b", "1")), 0, "Draining a  finishes"},
-		{"-drain node-c", "", 2, `-drain: there is no node "node-c"; did you mean node-a?`},
-		{"-lose disk=tape", "", 2, "-lose: no node matches disk=tape"},
-		{"-lose disk=(", "", 2, "-lose: "},
-		{"-kubernetes 1.20", "", 2, "1.34"},
+		{"-sample -drain node-c", "", 2, `-drain: there is no node "node-c"; did you mean node-a?`},
+		{"-sample -lose disk=tape", "", 2, "-lose: no node matches disk=tape"},
+		{"-sample -lose disk=(", "", 2, "-lose: "},
+		{"-kubernetes 1.20", "", 2, "1.32"},
 		{"-kubernetes 1.36,NoSuchGate=true", "", 2, "NoSuchGate"},
 		{"-scheduler-config sample/cluster.yaml", "", 2, "sample/cluster.yaml: "},
 		{"-context prod", "", 2, "-context needs -cluster"},
@@ -60,7 +64,7 @@ func TestExitCodes(t *testing.T) {
 		{"-verbose", "", 2, "see -h"},
 	} {
 		stdout, stderr, code := command(c.stdin, strings.Fields(c.args)...)
-		assert.Equal(t, c.code, code, c.args)
+		assert.Equal(t, c.code, code, "%s: %s", c.args, c.says)
 		if c.code == exitBadInput {
 			stdout, stderr = stderr, stdout
 		}
@@ -82,7 +86,7 @@ func TestAFailedWriteIsReported(t *testing.T) {
 }
 
 func TestLayoutDoesNotChangeTheAnswer(t *testing.T) {
-	want, _, _ := command("", "-o", "json")
+	want, _, _ := command("", "-catalog", "sample", "-o", "json", "sample")
 	documents := asJSON(t, sampleText(t))
 	slices.Reverse(documents)
 	// The one order that counts is that of a dumped object and its manifest.
@@ -98,8 +102,8 @@ func TestLayoutDoesNotChangeTheAnswer(t *testing.T) {
 		got, _, _ := command(text, "-catalog", "sample", "-o", "json", "-")
 		assert.Equal(t, want, got, name)
 	}
-	got, _, _ := command("", "-catalog", "sample", "-o", "json", "sample")
-	assert.Equal(t, want, got, "folder")
+	got, _, _ := command("", "-o", "json")
+	assert.Equal(t, want, strings.Replace(got, `    "sample": true,`+"\n", "", 1), "built in")
 }
 
 func TestRealManifests(t *testing.T) {
@@ -110,12 +114,14 @@ func TestRealManifests(t *testing.T) {
 	a := ask(t, "", "-catalog", data+"/ec2-catalog.json", data+"/manifests")
 	assert.Len(t, a.Workloads, 21)
 	for _, e := range a.Workloads {
-		assert.Equal(t, provisions, e.Verdict, e.Name)
+		if e.Name == "arm64" || e.Name == "gpu-nvidia" {
+			assert.Equal(t, refused, e.Verdict, e.Name)
+			assert.Contains(t, e.Admission.Reasons[0].Field, "securityContext.allowPrivilegedEscalation", "a field that is misspelt")
+		} else {
+			assert.Equal(t, provisions, e.Verdict, e.Name)
+		}
 	}
-	assert.Empty(t, a.Bill.Unplaced)
-	assert.Equal(t, 26, a.Bill.OnNewNodes)
-	assert.Equal(t, "g5g.xlarge", a.about(t, "gpu-nvidia").NewNode.InstanceType)
-	assert.Contains(t, fmt.Sprint(a.Warnings), "securityContext.allowPrivilegedEscalation")
+	assert.Equal(t, 25, a.Bill.OnNewNodes)
 }
 
 func isUnsafe(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
@@ -136,10 +142,10 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 }
 
 func TestColourAddsOnlyColour(t *testing.T) {
-	r, err := explain(t.Context(), options{now: time.Now()}, nil, newProgress(io.Discard, time.Now))
+	r, err := explain(t.Context(), options{now: time.Now(), sample: true}, nil, newProgress(io.Discard, time.Now))
 	require.NoError(t, err)
 	var coloured strings.Builder
-	require.NoError(t, render.Text(&coloured, r, true))
+	require.NoError(t, render.Text(&coloured, r, true, true))
 	assert.Contains(t, coloured.String(), "\x1b[1;31m  refused\x1b[0m")
 	piped, _, _ := command("")
 	assert.Equal(t, piped, regexp.MustCompile("\x1b\\[[0-9;]+m").ReplaceAllString(coloured.String(), ""))
@@ -149,7 +155,7 @@ func TestProgressSpeaksOnlyDuringLongRuns(t *testing.T) {
 	for step, want := range map[time.Duration]string{time.Microsecond: "^$", time.Second: "^explain: read 2 objects\nexplain: read 4 objects\n"} {
 		var now time.Time
 		var stderr strings.Builder
-		_, err := explain(t.Context(), options{}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
+		_, err := explain(t.Context(), options{sample: true}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
 		require.NoError(t, err)
 		assert.Regexp(t, want, stderr.String())
 	}
@@ -166,7 +172,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 		"at most 8 MiB":             "a: " + strings.Repeat("x", 9<<20),
 		"nested at most 200 deep":   "kind: Pod\na: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
 		"the exponent of quantity":  pod("p", podSpec("1e999999999")),
-		"limits[cpu]":               object("karpenter.sh/v1", "NodePool", "p", `spec: {limits: {cpu: "1e-999999999"}}`),
+		"limits[cpu]":               manifestOf("karpenter.sh/v1", "NodePool", "p", `spec: {limits: {cpu: "1e-999999999"}}`),
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

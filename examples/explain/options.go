@@ -9,7 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/examples/internal/cli"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/release"
 )
 
@@ -22,9 +24,11 @@ fix that. It changes nothing.
   explain -cluster                   the cluster that kubectl reaches
   explain -cluster deploy/           what applying these manifests to it would do
   explain -cluster -drain NODE       whether that node can be drained
+  explain -cluster -upgrade pool=a   whether those nodes can be replaced, one after another
   explain dump.yaml deploy/          the same from files, with no cluster
 
-Exits 0 once it has answered, 1 if -strict finds a fault, and 2 on unreadable input.
+It exits 0 once it has answered, and 2 on unreadable input. With -strict it exits 1 if the answer
+is no, and 3 if it is unknown.
 
 Flags:
 `
@@ -32,25 +36,34 @@ Flags:
 type options struct {
 	paths       []string
 	cluster     bool
+	listOnly    bool
+	sample      bool
 	kubeContext string
 	namespace   string
 
 	catalog, schedulerConfig string
 	release                  *release.Release
 
-	drain, lose []string
-	now         time.Time
+	trusted []string
+	plugins []admission.Plugin
 
-	output string
-	strict bool
+	drain, lose, upgrade []string
+	surge                int
+	only                 []string
+	now                  time.Time
+
+	output               string
+	all, strict, version bool
 }
 
 func parseOptions(flags *flag.FlagSet, args []string) (options, error) {
 	o := options{now: time.Now()}
 	flags.BoolVar(&o.cluster, "cluster", false, "read a live cluster with kubectl get, before any files")
 	flags.StringVar(&o.kubeContext, "context", "", "the `name` of the kubeconfig context for -cluster (default: the current one)")
-	flags.StringVar(&o.namespace, "namespace", "default", "the `namespace` of objects that name none")
-	flags.StringVar(&o.namespace, "n", "default", "short for -`namespace`")
+	flags.BoolVar(&o.listOnly, "list-only", false, "with -cluster, only list objects, and do not ask the server for dry runs")
+	flags.BoolVar(&o.sample, "sample", false, "read the built-in sample")
+	flags.StringVar(&o.namespace, "namespace", "", "the `namespace` of objects that name none (default: the context's with -cluster, else default)")
+	flags.StringVar(&o.namespace, "n", "", "short for -`namespace`")
 	flags.StringVar(&o.catalog, "catalog", "", "the `file` of instance types and prices, or \"sample\" for a few EC2 types (default: none)")
 	flags.StringVar(&o.schedulerConfig, "scheduler-config", "", "a `file` with a KubeSchedulerConfiguration (default: the default scheduler)")
 	flags.Func("kubernetes", "the `version` to answer for, with any gates, as in 1.36,DRADeviceTaints=false\n(default: that of the cluster, else of the newest node, else "+release.Newest().String()+")", func(text string) error {
@@ -59,11 +72,26 @@ func parseOptions(flags *flag.FlagSet, args []string) (options, error) {
 	})
 	flags.Func("drain", "say whether these `nodes` can be drained: names with commas between, or a label selector", appendTo(&o.drain))
 	flags.Func("lose", "say what happens if these `nodes` vanish: names with commas between, or a label selector", appendTo(&o.lose))
+	flags.Func("upgrade", "say whether these `nodes` can be replaced one after another: names with commas between, or a label selector", appendTo(&o.upgrade))
+	flags.IntVar(&o.surge, "surge", 1, "how many spare `nodes` -upgrade has")
+	flags.Func("only", "ask whether the workloads of this `namespace`, or the one at namespace/name, run", appendTo(&o.only))
+	flags.Func("trust", "take the webhook, the webhook configuration or the policy of this `name` to change and refuse nothing", appendTo(&o.trusted))
+	flags.Func("admission-plugins", "the admission `plugins` that the server runs beside its default ones, with commas between, or none\n(default: those of the provider that the nodes show)", func(text string) error {
+		o.plugins = []admission.Plugin{}
+		for name := range strings.SplitSeq(text, ",") {
+			if name = strings.TrimSpace(name); name != "none" {
+				o.plugins = append(o.plugins, admission.Plugin(name))
+			}
+		}
+		return nil
+	})
 	flags.Func("now", "the `time` at which to judge consolidation, such as 2026-01-31T09:00:00Z (default: now)", func(text string) error {
 		return o.now.UnmarshalText([]byte(text))
 	})
 	flags.StringVar(&o.output, "o", "text", "the output `format`: text or json")
-	flags.BoolVar(&o.strict, "strict", false, "exit 1 if a replica gets no place, a change stalls, a manifest is invalid, or there is nothing to check")
+	flags.BoolVar(&o.strict, "strict", false, "exit 1 if the answer is no, and 3 if it is unknown")
+	flags.BoolVar(&o.all, "all", false, "beside the answer to a question, show the other workloads, consolidation and drift")
+	flags.BoolVar(&o.version, "version", false, "print the version, and exit")
 
 	var err error
 	o.paths, err = cli.Parse(flags, args)
@@ -87,7 +115,7 @@ func (o options) validate() error {
 			fromStdin++
 		}
 	}
-	faults := validation.IsDNS1123Label(o.namespace)
+	faults := validation.IsDNS1123Label(object.Namespace(o.namespace))
 	switch {
 	case o.output != "text" && o.output != "json":
 		return fmt.Errorf("-o must be text or json, but is %q", o.output)
@@ -95,6 +123,12 @@ func (o options) validate() error {
 		return errors.New("standard input can be read only once: give the others as files")
 	case o.kubeContext != "" && !o.cluster:
 		return errors.New("-context needs -cluster")
+	case o.listOnly && !o.cluster:
+		return errors.New("-list-only needs -cluster")
+	case o.sample && o.cluster:
+		return errors.New("-sample and -cluster cannot both be given")
+	case o.surge < 0 || o.surge != 1 && o.upgrade == nil:
+		return errors.New("-surge needs -upgrade, and must not be negative")
 	case len(faults) > 0:
 		return fmt.Errorf("-namespace %q: %s", o.namespace, strings.Join(faults, "; "))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )
 
@@ -24,7 +25,7 @@ func TestTheVersionComesFromTheFlagOrTheNewestNode(t *testing.T) {
 	}{
 		{upgrading, "", "1.36 nodes", 0},
 		{upgrading, "-kubernetes 1.35", "1.35 flag", 0},
-		{running("a", "v1.32.1"), "", "1.34 nodes", 1},
+		{running("a", "v1.32.1"), "", "1.32 nodes", 0},
 		{node("a", "1"), "", release.Newest().String() + " default", 0},
 	} {
 		a := ask(t, c.manifests, strings.Fields(c.args)...)
@@ -36,7 +37,7 @@ func TestTheVersionComesFromTheFlagOrTheNewestNode(t *testing.T) {
 func TestANewerFieldReachesTheScheduler(t *testing.T) {
 	restarts := pod("it", "{containers: [{name: app, image: app, restartPolicy: Never, restartPolicyRules: [{action: RestartAllContainers, exitCodes: {operator: In, values: [1]}}]}]}")
 	declares := strings.Replace(node("new", "1"), "status: {", "status: {declaredFeatures: [RestartAllContainersOnContainerExits], ", 1)
-	a := ask(t, join(node("old", "1"), declares, restarts), "-strict")
+	a := ask(t, join(node("old", "1"), declares, restarts))
 	assert.Empty(t, a.Warnings)
 	assert.Equal(t, 1, a.about(t, "it").Nodes.Fit)
 	assert.Equal(t, "new", a.about(t, "it").Nodes.Best[0].Node)
@@ -56,7 +57,7 @@ profiles:
 
 func TestWithoutACatalogNoMachineIsNamed(t *testing.T) {
 	stdout, _, code := command(join(pool("x"), pod("it", podSpec("400"))), "-strict", "-")
-	assert.Zero(t, code)
+	assert.Equal(t, strictExitCodes[reason.Unknown], code)
 	assert.Contains(t, stdout, "the rules of pool x allow one")
 	assert.Contains(t, stdout, "examples/catalog")
 	assert.NotContains(t, stdout, "/h")
@@ -64,8 +65,8 @@ func TestWithoutACatalogNoMachineIsNamed(t *testing.T) {
 
 func TestOnlyStoredNamespacesAreComplete(t *testing.T) {
 	manifests := join(node("a", "1"), pod("it, namespace: shop", podSpec("1")))
-	assert.Equal(t, fits, ask(t, join(manifests, object("v1", "Namespace", "other", ""))).about(t, "it").Verdict)
-	assert.Equal(t, refused, ask(t, join(manifests, object("v1", "Namespace", "other, uid: u", ""))).about(t, "it").Verdict)
+	assert.Equal(t, fits, ask(t, join(manifests, manifestOf("v1", "Namespace", "other", ""))).about(t, "it").Verdict)
+	assert.Equal(t, refused, ask(t, join(manifests, manifestOf("v1", "Namespace", "other, uid: u", ""))).about(t, "it").Verdict)
 }
 
 func TestAHeadlineSaysHowManyReplicasFit(t *testing.T) {
@@ -74,7 +75,7 @@ func TestAHeadlineSaysHowManyReplicasFit(t *testing.T) {
 }
 
 func TestOnALargeInputProblemsComeFirst(t *testing.T) {
-	stdout, _, _ := command(join(healthyDump(t, yamlList, 40), pod("new", podSpec("1")), pod("stuck, namespace: zoo", podSpec("9"))), "-")
-	assert.Regexp(t, `(?s)Pod stuck  pending.*\n✓ Pod default/new  fits\n✓ 40 healthy workloads with nothing to do`, stdout)
+	stdout, _, _ := command(join(healthyDump(t, yamlList, 40), pod("new", podSpec("1")), pod("stuck, namespace: zoo", podSpec("9"))), "-all", "-")
+	assert.Regexp(t, `(?s)Pod stuck  pending.*\n✓ Pod new  fits\n.*\n✓ 40 healthy workloads with nothing to do`, stdout)
 	assert.Less(t, strings.Count(stdout, "\n"), 40)
 }

@@ -1,14 +1,19 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"embed"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/kubematch/kubematch/examples/explain/internal/kubectl"
 	"github.com/kubematch/kubematch/examples/explain/internal/report"
+	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
@@ -22,12 +27,52 @@ var (
 	sampleCatalog []byte
 )
 
-func (o options) showsSample() bool { return len(o.paths) == 0 && !o.cluster }
+// pipePatience is how long a pipe that was not named may stay silent. Some job runners never close theirs.
+const pipePatience = 5 * time.Second
+
+// chooseInput settles what to read if no file is named: a pipe that has content, and else the sample, but
+// never that for a question.
+func (o *options) chooseInput(stdin io.Reader, stderr io.Writer) (io.Reader, error) {
+	if len(o.paths) > 0 || o.sample {
+		return stdin, nil
+	}
+	if cli.HasInput(stdin) && o.catalog != "-" && o.schedulerConfig != "-" {
+		buffered, peeked := bufio.NewReader(stdin), make(chan error, 1)
+		go func() {
+			_, err := buffered.Peek(1)
+			peeked <- err
+		}()
+		select {
+		case err := <-peeked:
+			if err == nil {
+				o.paths = []string{"-"}
+				return buffered, nil
+			}
+		case <-time.After(pipePatience):
+			const silent = "standard input is a pipe that has sent nothing yet: add - to wait for it"
+			if !o.cluster {
+				return nil, errors.New(silent + ", or -sample for the sample")
+			}
+			cli.Say(stderr, "explain", silent)
+		}
+	}
+	if o.cluster {
+		return stdin, nil
+	}
+	if o.strict || len(o.drain)+len(o.lose)+len(o.upgrade)+len(o.only) > 0 {
+		return nil, errors.New("there is no input: name files, or give - for standard input, -cluster or -sample")
+	}
+	o.sample = true
+	return stdin, nil
+}
 
 // read gathers all that the options name.
 func (o options) read(ctx context.Context, stdin io.Reader, p *progress) (q report.Question, err error) {
-	q = report.Question{Release: o.release, Drain: o.drain, Lose: o.lose, Now: o.now}
-	q.SampleCatalog = o.catalog == "sample" || o.catalog == "" && o.showsSample()
+	q = report.Question{
+		Release: o.release, Trusted: o.trusted, Plugins: o.plugins, ListOnly: o.listOnly, Sample: o.sample,
+		Drain: o.drain, Lose: o.lose, Upgrade: o.upgrade, Surge: o.surge, Only: o.only, Now: o.now,
+	}
+	q.SampleCatalog = o.catalog == "sample" || o.catalog == "" && o.sample
 	if q.SampleCatalog {
 		q.Catalog, err = instancetype.Read(bytes.NewReader(sampleCatalog))
 	} else if o.catalog != "" {
@@ -41,16 +86,25 @@ func (o options) read(ctx context.Context, stdin io.Reader, p *progress) (q repo
 	if err == nil && o.cluster {
 		q.Cluster, err = kubectl.Read(ctx, o.kubeContext, o.namespace, simulate.Kinds(), loader.Read)
 	}
-	if err == nil && o.showsSample() {
+	if err == nil && o.cluster {
+		loader.Namespace = q.Cluster.Namespace
+	}
+	if err == nil && o.sample {
 		err = readSample(&loader)
 	}
 	if err == nil {
 		err = loader.ReadPaths(o.paths, stdin)
 	}
-	if err == nil {
-		q.Set = loader.Set()
+	if err != nil {
+		return q, err
 	}
-	return q, err
+	q.Set = loader.Set()
+	if q.SchedulerConfig != nil && o.schedulerConfig == "" {
+		if q.Profiles, err = fit.ReadProfiles(bytes.NewReader(q.SchedulerConfig)); err != nil {
+			return q, fmt.Errorf("%s: %w", q.SchedulerConfigAt, err)
+		}
+	}
+	return q, nil
 }
 
 func readSample(loader *manifest.Loader) error {

@@ -124,7 +124,8 @@ func TestStoryUpgrade(t *testing.T) {
 	assert.Equal(t, "sessions-5c8f6-a", drain.Stalls[i].Pod)
 	fix := drain.Stalls[i].Fixes[0]
 	assert.Equal(t, []string{`kubectl patch deployment sessions -n upgrade --type=json -p '[{"op":"replace","path":"/spec/replicas","value":2}]'`}, fix.Commands)
-	assert.NotEqual(t, reason.No, ask(t, patched(t, sampleText(t), fix), "-drain", "node-b").Drain.Completes)
+	after := ask(t, patched(t, sampleText(t), fix), "-drain", "node-b").Drain
+	assert.False(t, slices.ContainsFunc(after.Stalls, func(s report.Stall) bool { return s.Name == "sessions" }))
 }
 
 func TestStoryOutage(t *testing.T) {
@@ -158,6 +159,6 @@ func TestStoryIdle(t *testing.T) {
 
 	assert.Empty(t, ask(t, sampleText(t), "-now", "2025-01-01T00:05:00Z").Consolidation.Actions, "within consolidateAfter")
 
-	text, _, _ := command(strings.Replace(sampleText(t), "values: [m5]", "values: [c5]", 1), "-catalog", "sample", "-")
+	text, _, _ := command(strings.Replace(sampleText(t), "values: [m5]", "values: [c5]", 1), "-catalog", "sample", "-all", "-")
 	assert.Regexp(t, `drifted +reports-1: .*instance-family.*c5.*instance-family=m5`, text)
 }

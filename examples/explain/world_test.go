@@ -14,7 +14,9 @@ import (
 
 func TestVerdicts(t *testing.T) {
 	a, p := node("a", "2"), pod("it", podSpec("1"))
-	quota := func(rest string) string { return object("v1", "ResourceQuota", "q", "spec: {hard: {pods: 1}}\n"+rest) }
+	quota := func(rest string) string {
+		return manifestOf("v1", "ResourceQuota", "q", "spec: {hard: {pods: 1}}\n"+rest)
+	}
 	load := pod("load", podSpec("1500m", "nodeName: a"))
 	template := "template: {spec: " + podSpec("1", "restartPolicy: Never") + "}"
 	for name, c := range map[string]struct {
@@ -26,15 +28,15 @@ func TestVerdicts(t *testing.T) {
 		"a bound pod is load":     {[]string{a, load, p}, pending},
 		"a finished pod is none":  {[]string{a, load + "\nstatus: {phase: Succeeded}", p}, fits},
 		"a pool takes the rest":   {[]string{a, load, pool("x"), p}, provisions},
-		"Job":                     {[]string{a, object("batch/v1", "Job", "it", "spec: {"+template+"}")}, fits},
-		"CronJob":                 {[]string{a, object("batch/v1", "CronJob", "it", "spec: {schedule: '@daily', jobTemplate: {spec: {"+template+"}}}")}, fits},
+		"Job":                     {[]string{a, manifestOf("batch/v1", "Job", "it", "spec: {"+template+"}")}, fits},
+		"CronJob":                 {[]string{a, manifestOf("batch/v1", "CronJob", "it", "spec: {schedule: '@daily', jobTemplate: {spec: {"+template+"}}}")}, fits},
 		"no replicas":             {[]string{a, workload("StatefulSet", "it", 0, podSpec("3"))}, pending},
 		"a daemon ignores cordon": {[]string{node("a", "2", "spec: {unschedulable: true}"), workload("DaemonSet", "it", 0, podSpec("1"))}, fits},
 		"daemons take room":       {[]string{pool("x", "{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}"), workload("DaemonSet", "d", 0, podSpec("1")), p}, pending},
 		"an invalid toleration":   {[]string{a, pod("it", podSpec("1", "tolerations: [{operator: Sometimes}]"))}, refused},
 		"no container":            {[]string{a, pod("it", "{}")}, refused},
 		"negative replicas":       {[]string{a, workload("Deployment", "it", -1, podSpec("1"))}, refused},
-		"an unknown class":        {[]string{a, object("scheduling.k8s.io/v1", "PriorityClass", "low", ""), pod("it", podSpec("1", "priorityClassName: high"))}, refused},
+		"an unknown class":        {[]string{a, manifestOf("scheduling.k8s.io/v1", "PriorityClass", "low", ""), pod("it", podSpec("1", "priorityClassName: high"))}, refused},
 		"a class that pods show":  {[]string{a, storedPod("s", "s", "Job", "s", podSpec("0", "nodeName: a, priority: 5, priorityClassName: high")), pod("it", podSpec("1", "priorityClassName: high"))}, fits},
 		"a quota with room":       {[]string{a, quota(""), p}, fits},
 		"a quota that pods use":   {[]string{node("a", "9"), quota(""), load, p}, refused},
@@ -83,12 +85,12 @@ func TestWarnings(t *testing.T) {
 		"did you mean":                                    pod("p", podSpec("1", "nodeSelector: {karpenter.sh/capacity-type: on_demand}")),
 		"its own template does not meet":                  strings.Replace(workload("Deployment", "d", 1, podSpec("1")), "{app: d}", "{app: e}", 1),
 		"Node gone: is not in the input":                  pod("p", podSpec("1", "nodeName: gone")),
-		"the node takes none":                             object("v1", "Node", "n1", ""),
+		"the node takes none":                             manifestOf("v1", "Node", "n1", ""),
 		"NodePool y2: spec.template.spec.requirements[0]": pool("y2", "{key: karpenter.sh/capacity-type, operator: In, values: [on_demand]}"),
-		"NodePool x: left out":                            pool("x", "{key: a, operator: Near}"),
-		"LimitRange default/r: left out":                  object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, min: {cpu: 2}, max: {cpu: 1}}]}"),
-		"no amount of cpu can meet":                       object("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, max: {cpu: 1}}, {type: Container, min: {cpu: 2}}]}"),
-		"PodDisruptionBudget default/b: left o":           object("policy/v1", "PodDisruptionBudget", "b", "spec: {minAvailable: half}"),
+		"NodePool x  refused":                             pool("x", "{key: a, operator: Near}"),
+		"LimitRange default/r  refused":                   manifestOf("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, min: {cpu: 2}, max: {cpu: 1}}]}"),
+		"no amount of cpu can meet":                       manifestOf("v1", "LimitRange", "r", "spec: {limits: [{type: Pod, max: {cpu: 1}}, {type: Container, min: {cpu: 2}}]}"),
+		"PodDisruptionBudget default/b  refused":          manifestOf("policy/v1", "PodDisruptionBudget", "b", "spec: {minAvailable: half}"),
 	} {
 		stdout, stderr, _ := command(manifests, "-catalog", "sample", "-")
 		assert.Contains(t, stdout, want, stderr)

@@ -3,7 +3,7 @@ kind: Namespace
 metadata:
   name: outage
   annotations:
-    kubernetes.io/description: A queue keeps its data on one node's own disk, and so cannot move. Try -lose disk=ssd.
+    kubernetes.io/description: A queue keeps its data on one node's own disk, and so cannot move. Try -sample -lose disk=ssd.
 ---
 apiVersion: v1
 kind: PersistentVolume

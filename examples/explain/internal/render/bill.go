@@ -30,9 +30,6 @@ func (p *page) bill(r *report.Report) {
 	p.heading("All replicas together", purchase(b))
 	p.line()
 	p.placements("new pods", b, explained)
-	for _, unchecked := range b.NotChecked {
-		p.row("not checked", plain.of("%s", unchecked.Subject))
-	}
 	p.machines(b)
 }
 

@@ -40,7 +40,7 @@ func (p *page) action(a nodepool.Action) {
 	}
 	p.row(label, bold.of("%s", some(a.Nodes, namesShown, len(a.Nodes))), plain.of("%s: saves %s", text, total(a.Savings, a.PriceUnknown)))
 	if len(a.NotChecked) > 0 {
-		p.row(label, uncheckedIn(a.NotChecked, ""))
+		p.row(label, uncheckedIn(a.NotChecked))
 	}
 }
 

@@ -12,14 +12,15 @@ import (
 type style string
 
 const (
-	plain  style = ""
-	bold   style = "1"
-	faint  style = "2"
-	red    style = "1;31"
-	green  style = "1;32"
-	yellow style = "1;33"
-	blue   style = "1;34"
-	cyan   style = "36"
+	plain   style = ""
+	bold    style = "1"
+	faint   style = "2"
+	red     style = "1;31"
+	green   style = "1;32"
+	yellow  style = "1;33"
+	blue    style = "1;34"
+	magenta style = "1;35"
+	cyan    style = "36"
 )
 
 const labelWidth = 11
@@ -35,12 +36,17 @@ func (s style) of(format string, args ...any) span { return span{s, fmt.Sprintf(
 // page lays out text. All of it passes through line, which keeps a manifest's control characters
 // from the terminal.
 type page struct {
-	out    *bufio.Writer // keeps the first error until it is flushed
-	colour bool
-	label  string // of the last row
+	out     *bufio.Writer // keeps the first error until it is flushed
+	colour  bool
+	label   string // of the last row
+	started bool
 }
 
 func (p *page) line(spans ...span) {
+	if len(spans) == 0 && !p.started {
+		return
+	}
+	p.started = true
 	for _, s := range spans {
 		text := cli.Escape(s.text)
 		if p.colour && s.style != plain {

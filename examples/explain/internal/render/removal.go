@@ -9,50 +9,68 @@ import (
 )
 
 var (
-	drainEndings = map[reason.Verdict]string{reason.Yes: "finishes", reason.No: "stalls", reason.Unknown: "may finish, but not all was checked"}
-	lossEndings  = map[reason.Verdict]string{
-		reason.Yes: "every workload recovers", reason.No: "not every workload recovers", reason.Unknown: "the workloads may recover, but not all was checked",
+	verbs      = map[string]string{"drain": "Draining ", "loss": "Losing ", "upgrade": "Upgrading "}
+	endings    = map[reason.Verdict]string{reason.Yes: "finishes", reason.No: "stalls", reason.Unknown: "may or may not finish"}
+	recoveries = map[reason.Verdict]string{
+		reason.Yes: "every workload recovers", reason.No: "not every workload recovers", reason.Unknown: "the workloads may or may not recover",
 	}
 )
 
-func (p *page) removals(r *report.Report) {
-	p.removal("Draining ", r.Drain, drainEndings)
-	p.removal("Losing ", r.Lose, lossEndings)
-}
-
-func (p *page) removal(verb string, r *report.Removal, endings map[reason.Verdict]string) {
-	if r == nil {
-		return
-	}
+func (p *page) removal(name string, r *report.Removal) {
 	remark := endings[r.Completes]
-	if r.Completes != reason.No && len(r.Bill.Unplaced) > 0 {
-		remark += "; some pods then have no place"
+	switch {
+	case name == "loss":
+		remark = recoveries[r.Completes]
+	case r.StalledAt != "":
+		remark += " at " + r.StalledAt
+	case r.Completes != reason.No && r.Displaced != nil:
+		remark += "; some workloads are then worse off"
 	}
-	p.heading(verb+some(r.Nodes, namesShown, len(r.Nodes)), remark)
-	statuses := map[simulate.Ref]simulate.Status{}
+	p.heading(verbs[name]+some(r.Nodes, namesShown, len(r.Nodes)), remark)
+	statuses, explained := map[simulate.Ref]simulate.Status{}, map[simulate.Ref]bool{}
 	for _, s := range r.Workloads {
 		statuses[simulate.Ref{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}] = s
 	}
-	explained := map[simulate.Ref]bool{}
-	for _, stall := range r.Stalls {
-		p.stall(stall, statuses[stall.Ref])
+	for i, stall := range slices.Concat(r.Stalls, r.Displaced) {
+		state := "stalls"
+		if name == "loss" || i >= len(r.Stalls) {
+			state = "does not recover"
+		}
+		p.stall(stall, state, statuses[stall.Ref])
 		explained[stall.Ref] = true
 	}
 	p.line()
 	p.placements("moved pods", &r.Bill, explained)
-	for _, loss := range r.Losses[:min(len(r.Losses), rowsShown)] {
-		p.row("lost", yellow.of("%s", loss))
+	p.lossRows(r.Losses)
+	switch {
+	case r.LeastSurge != nil:
+		p.row("surge", plain.of("the least that finishes is %d", *r.LeastSurge))
+	case name == "upgrade":
+		p.row("surge", plain.of("no number of spare nodes would finish it"))
 	}
-	p.more(len(r.Losses)-rowsShown, "pod")
-	p.notChecked(r.NotChecked)
 	if r.Bill.OnNewNodes > 0 {
 		p.row("machines", span{plain, purchase(&r.Bill)})
 	}
 	p.machines(&r.Bill)
 }
 
-func (p *page) stall(s report.Stall, status simulate.Status) {
-	headline := []span{badges[simulate.Pending], plain.of(" %s ", s.Kind), bold.of("%s/%s", s.Namespace, s.Name), yellow.of("  stalls")}
+func (p *page) losses(losses []reason.Reason) {
+	if len(losses) > 0 {
+		p.heading("Preemption", "")
+		p.line()
+		p.lossRows(losses)
+	}
+}
+
+func (p *page) lossRows(losses []reason.Reason) {
+	for _, loss := range losses[:min(len(losses), rowsShown)] {
+		p.row("lost", yellow.of("%s", loss))
+	}
+	p.more(len(losses)-rowsShown, "pod")
+}
+
+func (p *page) stall(s report.Stall, state string, status simulate.Status) {
+	headline := []span{badges[simulate.Pending], plain.of(" %s ", s.Kind), bold.of("%s/%s", s.Namespace, s.Name), yellow.of("  %s", state)}
 	if status.Desired > 0 {
 		headline = append(headline, faint.of("  %d of %d running", status.Running, status.Desired))
 	}

@@ -4,15 +4,16 @@ package render
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate"
 )
 
@@ -23,109 +24,118 @@ const (
 	warningsShown = 50
 )
 
-var badges = map[simulate.Fate]span{
-	simulate.Fits:       {green, "✓"},
-	simulate.Provisions: {blue, "+"},
-	simulate.Pending:    {yellow, "…"},
-	simulate.Refused:    {red, "✗"},
-}
+var (
+	badges = map[simulate.Fate]span{
+		simulate.Fits:       {green, "✓"},
+		simulate.Provisions: {blue, "+"},
+		simulate.Pending:    {yellow, "…"},
+		simulate.Refused:    {red, "✗"},
+	}
+	unknownBadge = span{magenta, "?"}
+	results      = map[reason.Verdict]span{reason.Yes: {green, "Pass"}, reason.No: {red, "Fail"}, reason.Unknown: {magenta, "Unknown"}}
+)
 
-// Text prints the report for a person.
-func Text(w io.Writer, r *report.Report, colour bool) error {
+// Text prints the report for a person: what was asked first, and the result last. Beside a question, the rest
+// is shown only if all is set.
+func Text(w io.Writer, r *report.Report, all, colour bool) error {
 	p := &page{out: bufio.NewWriter(w), colour: colour}
+	all = all || !r.HasQuestion
+	for name, removal := range r.Removals() {
+		p.removal(name, removal)
+	}
+	p.refused(r.Refused)
+	asked, others := split(r.Workloads)
+	p.workloads(asked, r.Descriptions)
+	p.losses(r.Losses)
+	if all {
+		p.workloads(others, r.Descriptions)
+	}
+	if all || len(r.Bill.Machines) > 0 && len(asked) > 0 {
+		p.bill(r)
+	}
+	if all {
+		p.consolidation(r.Consolidation)
+		p.drift(r.Drift)
+	}
+	p.warnings(r, all)
+	p.notChecked(r, all)
+	p.line()
 	p.input(r.Input)
-	problems, others := sortOut(r.Workloads)
-	p.inFull(problems, r.Descriptions)
-	if len(others) > 0 {
-		p.removals(r)
-		p.warnings(r.Warnings)
-		p.inBrief(others)
+	if !all {
+		p.notShown(others)
 	}
-	p.bill(r)
-	p.consolidation(r.Consolidation)
-	p.drift(r.Drift)
-	if len(others) == 0 {
-		p.removals(r)
-		p.warnings(r.Warnings)
-	}
-	p.tally(r)
+	p.line()
+	p.line(results[r.Result], plain.of(": %s.", r.Why))
 	return p.out.Flush()
 }
 
-func (p *page) input(in report.Input) {
-	read := []string{cli.Count(in.Nodes, "node"), cli.Count(in.BoundPods, "running pod"), cli.Count(in.Pools, "pool")}
-	if in.SampleCatalog {
-		read = append(read, cli.Count(in.InstanceTypes, "instance type")+" (a sample; see -catalog)")
-	} else if in.InstanceTypes > 0 {
-		read = append(read, cli.Count(in.InstanceTypes, "instance type"))
-	}
-	p.line(plain.of("Read %s and %s.", strings.Join(read[:len(read)-1], ", "), read[len(read)-1]))
-	p.line(plain.of("The answer is for Kubernetes %s, %s.", in.Kubernetes, sources[in.KubernetesFrom]))
-
-	var skipped []string
-	if in.EndedPods > 0 {
-		skipped = append(skipped, cli.Count(in.EndedPods, "ended pod"))
-	}
-	for _, kind := range slices.Sorted(maps.Keys(in.Skipped)) {
-		skipped = append(skipped, fmt.Sprintf("%d %s", in.Skipped[kind], kind))
-	}
-	if len(skipped) > 0 {
-		p.line(faint.of("Skipped %s.", strings.Join(skipped, ", ")))
-	}
-	if len(in.NotListed) > 0 {
-		p.line(yellow.of("You may not list these kinds, so the answer lacks their objects: %s.", strings.Join(in.NotListed, ", ")))
-	}
-	if in.Pools > 0 && in.InstanceTypes == 0 {
-		p.line(plain.of("Without a catalog, only the pools' own rules are checked, and no machine or price is named. To make one for -catalog:"))
-		p.line(cyan.of("  go run %s aws -region REGION > catalog.json", catalogCommand), faint.of("  # or az in place of aws"))
-	}
-}
-
-const catalogCommand = "github.com/kubematch/kubematch/examples/catalog@latest"
-
-var sources = map[report.Source]string{
-	report.FromFlag:    "as -kubernetes says",
-	report.FromCluster: "which the cluster runs",
-	report.FromNodes:   "going by the newest node",
-	report.FromDefault: "the newest known; -kubernetes chooses another",
-}
-
-// shown is a workload with the number of pods that it stands for besides.
+// shown is a workload with what its own pods add to it.
 type shown struct {
 	*report.Workload
+	// siblings is the number of pods that it stands for besides.
 	siblings int
+	// recorded is what the cluster says of it, or of a pod of it.
+	recorded string
 }
 
-// sortOut sets apart the workloads that simply run, if there are too many to show all in full.
-// Those that do not run then come before those that only have warnings.
-func sortOut(workloads []report.Workload) (inFull, inBrief []shown) {
-	siblings := map[[2]string]int{}
+// split leaves out the pods that another entry stands for, and sets apart what was asked about.
+func split(workloads []report.Workload) (asked, others []shown) {
+	siblings, recorded := map[[2]string]int{}, map[simulate.Ref]string{}
 	for i := range workloads {
-		siblings[[2]string{workloads[i].Namespace, workloads[i].SameAs}]++
-	}
-	var all, warned []shown
-	for i := range workloads {
-		s := shown{Workload: &workloads[i]}
-		if s.SameAs != "" {
-			continue
+		w := &workloads[i]
+		siblings[[2]string{w.Namespace, w.SameAs}]++
+		if w.Owner != nil {
+			recorded[*w.Owner] = cmp.Or(recorded[*w.Owner], w.RecordedMessage)
 		}
+	}
+	for i := range workloads {
+		s := shown{Workload: &workloads[i], recorded: cmp.Or(workloads[i].RecordedMessage, recorded[workloads[i].Ref])}
 		if s.Kind == "Pod" {
 			s.siblings = siblings[[2]string{s.Namespace, s.Name}]
 		}
-		all = append(all, s)
 		switch {
-		case !s.Runs() || s.RecordedMessage != "" || s.Preemption != nil:
-			inFull = append(inFull, s)
-		case len(s.Warnings) > 0:
-			warned = append(warned, s)
+		case s.SameAs != "" || s.Owner != nil:
+		case s.Asked:
+			asked = append(asked, s)
 		default:
-			inBrief = append(inBrief, s)
+			others = append(others, s)
 		}
 	}
-	if len(all) <= inFullUpTo {
-		return all, nil
+	return asked, others
+}
+
+// workloads shows all in full, unless there are too many. Then those that do not run come first, then those
+// that have warnings, and the rest get a line each.
+func (p *page) workloads(workloads []shown, descriptions map[string]string) {
+	if len(workloads) <= inFullUpTo {
+		p.inFull(troubledNamespacesFirst(workloads), descriptions)
+		return
 	}
-	return append(inFull, warned...), inBrief
+	var troubled, warned, running []shown
+	for _, w := range workloads {
+		switch {
+		case !w.Runs() || w.recorded != "" || w.Preemption != nil:
+			troubled = append(troubled, w)
+		case len(w.Warnings) > 0:
+			warned = append(warned, w)
+		default:
+			running = append(running, w)
+		}
+	}
+	p.inFull(append(troubled, warned...), descriptions)
+	if running != nil {
+		p.inBrief(running)
+	}
+}
+
+func troubledNamespacesFirst(workloads []shown) []shown {
+	rank := map[string]int{}
+	for _, w := range workloads {
+		if w.Result == reason.No {
+			rank[w.Namespace] = -1
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(workloads), func(a, b shown) int { return rank[a.Namespace] - rank[b.Namespace] })
 }
 
 func (p *page) inFull(workloads []shown, descriptions map[string]string) {
@@ -141,23 +151,37 @@ func (p *page) inFull(workloads []shown, descriptions map[string]string) {
 
 // inBrief gives a line to each workload that has pods to start, and one to all the healthy ones.
 func (p *page) inBrief(workloads []shown) {
-	p.heading("Workloads that run", "-o json has the details")
+	p.heading("More workloads", "-o json has the details")
 	p.line()
 	var healthy []string
 	for _, w := range workloads {
-		name := w.Namespace + "/" + w.Name
-		if w.Healthy {
+		if name := w.Namespace + "/" + w.Name; w.Healthy && w.Result == reason.Yes {
 			healthy = append(healthy, name)
-			continue
+		} else {
+			p.line(w.headline(name)...)
 		}
-		p.line(append(w.headline(name), uncheckedIn(w.NotChecked, "  "))...)
 	}
 	if len(healthy) > 0 {
 		p.line(badges[simulate.Fits], plain.of(" %s with nothing to do", cli.Count(len(healthy), "healthy workload")), faint.of("  %s", some(healthy, namesShown, len(healthy))))
 	}
 }
 
-func (p *page) warnings(warnings []manifest.Warning) {
+func (p *page) refused(stalls []report.Stall) {
+	if len(stalls) > 0 {
+		p.heading("Refused", "")
+	}
+	for _, s := range stalls {
+		p.line()
+		p.line(badges[simulate.Refused], plain.of(" %s ", s.Kind), bold.of("%s", strings.TrimPrefix(s.Namespace+"/"+s.Name, "/")), red.of("  refused"))
+		p.refusal(s.Reasons, s.Message)
+		p.fixes(s.Fixes)
+	}
+}
+
+func (p *page) warnings(r *report.Report, all bool) {
+	warnings := slices.DeleteFunc(slices.Clone(r.Warnings), func(w manifest.Warning) bool {
+		return r.Unasked[w] && (!all || w.Invalid && r.Refused != nil)
+	})
 	if len(warnings) == 0 {
 		return
 	}
@@ -173,28 +197,51 @@ func (p *page) warnings(warnings []manifest.Warning) {
 	p.more(len(warnings)-warningsShown, "warning")
 }
 
-func (p *page) tally(r *report.Report) {
-	p.line()
-	if r.IsEmpty() {
-		p.line(yellow.of("There is no workload to check."))
+// notChecked names each thing once, with the workloads that depend on it.
+func (p *page) notChecked(r *report.Report, all bool) {
+	var subjects []string
+	names, fields := map[string][]string{}, map[string]reason.Reason{}
+	add := func(reasons []reason.Reason, name string) {
+		for _, doubt := range reasons {
+			if _, seen := fields[doubt.Subject]; !seen {
+				subjects, fields[doubt.Subject] = append(subjects, doubt.Subject), doubt
+			}
+			if known := names[doubt.Subject]; name != "" && (known == nil || known[len(known)-1] != name) {
+				names[doubt.Subject] = append(known, name)
+			}
+		}
+	}
+	add(r.NotChecked, "")
+	for _, removal := range r.Removals() {
+		add(slices.Concat(removal.NotChecked, removal.Bill.NotChecked), "")
+	}
+	for i := range r.Workloads {
+		if w := &r.Workloads[i]; (all || w.Asked) && w.Owner == nil && w.Result != reason.Yes {
+			add(w.NotChecked, w.Name)
+		}
+	}
+	if subjects == nil {
 		return
 	}
-	counts, failing := map[simulate.Fate]int{}, 0
-	for i := range r.Workloads {
-		w := &r.Workloads[i]
-		counts[w.Verdict]++
-		if !w.Runs() {
-			failing++
+	p.heading("Not checked", "")
+	p.line()
+	for _, subject := range subjects[:min(len(subjects), warningsShown)] {
+		spans := []span{unknownBadge, plain.of(" %s", subject), fieldOf(fields[subject])}
+		if known := names[subject]; known != nil {
+			spans = append(spans, faint.of("  for %s", some(known, namesShown, len(known))))
 		}
+		p.line(spans...)
 	}
-	spans, separator := []span{bold.of("%s", cli.Count(len(r.Workloads), "workload"))}, ": "
-	for _, fate := range []simulate.Fate{simulate.Fits, simulate.Provisions, simulate.Pending, simulate.Refused} {
-		if counts[fate] > 0 {
-			spans, separator = append(spans, span{plain, separator}, badges[fate].style.of("%s %d", fate, counts[fate])), ", "
-		}
+	p.more(len(subjects)-warningsShown, "thing")
+}
+
+func (p *page) notShown(others []shown) {
+	if len(others) == 0 {
+		return
 	}
-	if failing > 0 {
-		spans = append(spans, span{plain, "; "}, yellow.of("%d cannot run in full", failing))
+	text := fmt.Sprintf("-all shows %s", cli.Count(len(others), "other workload"))
+	if troubled := len(slices.DeleteFunc(slices.Clone(others), func(w shown) bool { return w.Runs() })); troubled > 0 {
+		text += fmt.Sprintf(", with %d that had trouble before", troubled)
 	}
-	p.line(spans...)
+	p.line(faint.of("%s.", text))
 }

@@ -29,9 +29,10 @@ func (p *page) workload(w shown) {
 	if w.Nodes != nil && w.Nodes.Total > 0 {
 		p.nodes(w)
 	}
-	if w.RecordedMessage != "" {
-		p.row("its status", yellow.of("the cluster's scheduler said: "), plain.of("%s", w.RecordedMessage))
+	if w.recorded != "" && (w.Admission == nil || w.recorded != w.Admission.Refusal) {
+		p.row("its status", yellow.of("the cluster said: "), plain.of("%s", w.recorded))
 	}
+	p.withFields("not ready", w.NotReady)
 	if w.Preemption != nil {
 		p.preemption(w.Preemption)
 	}
@@ -53,10 +54,6 @@ func (p *page) workload(w shown) {
 		p.rollout(w.Rollout)
 	}
 	p.fixes(w.Fixes)
-	if w.Owner != nil && !w.Runs() && len(w.Fixes) == 0 {
-		p.row("fix", plain.of("see %s %s", w.Owner.Kind, w.Owner.Name))
-	}
-	p.notChecked(w.NotChecked)
 	for _, r := range w.Warnings {
 		p.row("warning", yellow.of("%s", r), fieldOf(r))
 	}
@@ -73,21 +70,39 @@ func (w shown) headline(name string) []span {
 	}
 	badge, verdict, detail := badges[w.Verdict], string(w.Verdict), span{faint, w.size()}
 	switch {
+	case w.Healthy && w.Verdict != simulate.Fits:
+		badge, verdict = badges[simulate.Fits], "runs, but a replacement pod would be "+verdict
+		if w.Verdict == simulate.Provisions {
+			verdict = "runs, and a replacement pod would need a new node"
+		}
 	case w.Rollout != nil && w.Rollout.Completes == reason.No:
 		badge, verdict = badges[simulate.Pending], "rollout stalls"
+	case w.Rollout != nil && w.Rollout.Updated < w.Rollout.Desired:
+		verdict = "rollout may stall"
+	case w.NotReady != nil:
+		badge, verdict = badges[simulate.Pending], "not ready"
 	case w.Verdict == simulate.Pending && w.Runs() && w.Preemption != nil:
-		verdict = "pending until it preempts"
+		badge, verdict = badges[simulate.Fits], "preempts other pods"
 	case fallsShort(w.Workload):
 		badge, verdict, detail = badges[simulate.Pending], "has no place beside the others", plain.of(": %s", cause(w.Unplaced))
 		if placed := w.Replicas - w.Unplaced.Replicas; placed > 0 {
 			verdict = fmt.Sprintf("only %d of %d replicas fit", placed, w.Replicas)
 		}
 	}
+	switch {
+	case w.Result == reason.Unknown:
+		badge, verdict = unknownBadge, verdict+", as far as was checked"
+	case w.Result == reason.No && badge.style != red:
+		badge = badges[simulate.Pending]
+	}
+	if w.Displaced {
+		verdict = "displaced: " + verdict
+	}
 	return []span{badge, plain.of(" %s ", w.Kind), bold.of("%s", name), badge.style.of("  %s", verdict), detail}
 }
 
 func (p *page) rollout(r *simulate.Rollout) {
-	ending := map[reason.Verdict]string{reason.Yes: "finishes", reason.No: "stops", reason.Unknown: "may finish"}[r.Completes]
+	ending := map[reason.Verdict]string{reason.Yes: "finishes", reason.No: "stops", reason.Unknown: "may end"}[r.Completes]
 	p.row("rollout", plain.of("%s with %d of %d updated, and %d running", ending, r.Updated, r.Desired, r.Running))
 	p.withFields("held by", r.Holds)
 }
@@ -98,14 +113,8 @@ func (p *page) withFields(label string, reasons []reason.Reason) {
 	}
 }
 
-func (p *page) notChecked(reasons []reason.Reason) {
-	for _, r := range reasons {
-		p.row("not checked", plain.of("%s", r.Subject), fieldOf(r))
-	}
-}
-
 // uncheckedIn says in few words, if any are needed, what was not checked.
-func uncheckedIn(reasons []reason.Reason, opening string) span {
+func uncheckedIn(reasons []reason.Reason) span {
 	var subjects []string
 	for _, r := range reasons {
 		if !slices.Contains(subjects, r.Subject) {
@@ -115,7 +124,7 @@ func uncheckedIn(reasons []reason.Reason, opening string) span {
 	if len(subjects) == 0 {
 		return span{}
 	}
-	return faint.of("%snot checked: %s", opening, some(subjects, namesShown, len(subjects)))
+	return faint.of("not checked: %s", some(subjects, namesShown, len(subjects)))
 }
 
 func fieldOf(r reason.Reason) span {
@@ -153,9 +162,14 @@ func (p *page) admission(a *simulate.Admission) {
 		}
 		p.row("requests", plain.of("%s", amounts(a.Requests)), faint.of(" (%s)", traits))
 	}
-	p.withFields("admission", a.Reasons)
-	if a.Refusal != "" {
-		p.row("message", plain.of("%s", a.Refusal))
+	p.refusal(a.Reasons, a.Refusal)
+}
+
+// refusal gives the causes, and then the server's message unless that is the cause.
+func (p *page) refusal(reasons []reason.Reason, message string) {
+	p.withFields("admission", reasons)
+	if message != "" && !slices.ContainsFunc(reasons, func(r reason.Reason) bool { return r.Code == reason.ServerRefused }) {
+		p.row("message", plain.of("%s", message))
 	}
 }
 

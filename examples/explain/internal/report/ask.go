@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,13 +10,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/examples/explain/internal/kubectl"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/fit/dra"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/simulate"
@@ -27,28 +32,33 @@ const thoroughUpTo = 1000
 // Question is all that an answer depends on.
 type Question struct {
 	manifest.Set
-	// Cluster is set if some of the objects came from a live cluster.
-	Cluster *kubectl.Cluster
+	Sample bool
+	// Cluster is set if some of the objects came from a live cluster. Unless ListOnly is set, it is asked for dry runs.
+	Cluster  *kubectl.Cluster
+	ListOnly bool
 
 	Release       *release.Release // nil to take it from the cluster or the nodes
 	Profiles      []fit.Profile
+	Trusted       []string
+	Plugins       []admission.Plugin // nil to take them from the nodes
 	Catalog       *instancetype.Catalog
 	SampleCatalog bool
 
-	// Drain and Lose hold selectors, or names with commas between.
-	Drain, Lose []string
-	Now         time.Time
+	// Drain, Lose and Upgrade hold selectors, or names with commas between.
+	Drain, Lose, Upgrade []string
+	Surge                int
+	// Only holds namespaces, and workloads as namespace/name.
+	Only []string
+	Now  time.Time
 }
 
 // Ask returns the answer.
 func Ask(ctx context.Context, q Question) (*Report, error) {
-	r := &Report{Warnings: append([]manifest.Warning{}, q.Warnings...), Descriptions: q.descriptions()}
-	if err := r.chooseRelease(q); err != nil {
-		return nil, err
-	}
-	world, err := simulate.New(simulate.Config{
-		Release: r.Input.Kubernetes, Complete: q.complete(), Profiles: q.Profiles, Extensions: []fit.Extension{dra.Extension()}, Catalog: q.Catalog,
-	}, q.Objects...)
+	r := &Report{Warnings: append([]manifest.Warning{}, q.Warnings...), Unasked: map[manifest.Warning]bool{}, Descriptions: q.descriptions()}
+	nodes := manifest.All[*corev1.Node](q.Set)
+	tooOld := r.chooseRelease(q, nodes)
+	r.addInput(q, nodes)
+	world, err := simulate.New(r.config(q), q.Objects...)
 	if err != nil {
 		return nil, err
 	}
@@ -56,34 +66,49 @@ func Ask(ctx context.Context, q Question) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.addReview(review)
-	r.addInput(q)
-	r.Drain, err = remove(ctx, review.After, (*simulate.World).Drain, q.Drain)
-	if err != nil {
-		return nil, fmt.Errorf("-drain: %w", err)
+	r.addReview(q, review)
+	if err := cmp.Or(r.pick(q.Only), r.addRemovals(ctx, q, review.After)); err != nil {
+		return nil, err
 	}
-	r.Lose, err = remove(ctx, review.After, (*simulate.World).Lose, q.Lose)
-	if err != nil {
-		return nil, fmt.Errorf("-lose: %w", err)
+	r.decide(q, review)
+	if tooOld != nil {
+		r.forgetVerdicts(*tooOld)
 	}
 	return r, nil
 }
 
-// complete takes a cluster-wide kind as given in full if any of it is. A Namespace that is only
-// written does not count: a chart brings its own, and knows nothing of the others.
-func (q Question) complete() []schema.GroupKind {
-	kinds := slices.Clone(q.ClusterWide)
-	if !slices.ContainsFunc(manifest.All[*corev1.Namespace](q.Set), func(n *corev1.Namespace) bool { return n.UID != "" }) {
-		kinds = slices.DeleteFunc(kinds, func(k schema.GroupKind) bool { return k == schema.GroupKind{Kind: "Namespace"} })
+func (r *Report) config(q Question) simulate.Config {
+	config := simulate.Config{
+		Release: r.Input.Kubernetes, Complete: q.complete(), Trusted: q.Trusted, Plugins: r.Input.AdmissionPlugins,
+		Profiles: q.Profiles, Extensions: []fit.Extension{dra.Extension()}, Catalog: q.Catalog,
 	}
 	if q.Cluster == nil {
-		return kinds
+		return config
 	}
-	kinds = slices.DeleteFunc(kinds, func(k schema.GroupKind) bool {
+	config.Unlisted = q.Cluster.Unlisted
+	if !q.ListOnly {
+		config.DryRun = func(ctx context.Context, verb simulate.Verb, o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+			r.Input.DryRuns++
+			return q.Cluster.DryRun(ctx, string(verb), o)
+		}
+	}
+	return config
+}
+
+// complete takes a cluster-wide kind as given in full if any of it is, and ServiceAccounts if a dump has any.
+func (q Question) complete() []schema.GroupKind {
+	complete := slices.Clone(q.ClusterWide)
+	if slices.ContainsFunc(manifest.All[*corev1.ServiceAccount](q.Set), func(a *corev1.ServiceAccount) bool { return object.Stored(a) }) {
+		complete = append(complete, kinds.ServiceAccount)
+	}
+	if q.Cluster == nil {
+		return complete
+	}
+	complete = slices.DeleteFunc(complete, func(k schema.GroupKind) bool {
 		_, unlisted := q.Cluster.Unlisted[k]
 		return unlisted
 	})
-	return append(kinds, q.Cluster.Complete...)
+	return append(complete, q.Cluster.Complete...)
 }
 
 func (q Question) descriptions() map[string]string {
@@ -94,38 +119,62 @@ func (q Question) descriptions() map[string]string {
 	return descriptions
 }
 
-func (r *Report) addReview(review simulate.Review) {
-	r.Bill, r.Consolidation, r.Drift, r.Input.Input = review.Bill, review.Consolidation, review.Drift, review.Input
-	r.Workloads = make([]Workload, len(review.Workloads))
-	for i, a := range review.Workloads {
-		r.Workloads[i] = Workload{a, withSteps(a.Fixes, a.Namespace)}
-	}
-	for _, w := range review.Warnings {
-		message := w.String()
-		if w.Field != "" {
-			message = w.Field + ": " + message
-		}
-		r.Warnings = append(r.Warnings, manifest.Warning{Where: strings.Replace(w.Object, "/", " ", 1), Message: message, Invalid: w.Code == reason.ObjectRefused})
-	}
-}
-
-func (r *Report) addInput(q Question) {
+func (r *Report) addInput(q Question, nodes []*corev1.Node) {
 	in := &r.Input
-	in.SampleCatalog = q.SampleCatalog
+	in.Sample, in.SampleCatalog, in.Trusted, in.AdmissionPlugins = q.Sample, q.SampleCatalog, q.Trusted, q.Plugins
+	for i := 0; i < len(nodes) && in.AdmissionPlugins == nil; i++ {
+		in.Provider, in.AdmissionPlugins = admission.PluginsOf(nodes[i])
+	}
 	if q.Catalog != nil {
 		in.InstanceTypes = q.Catalog.Len()
 	}
-	skipped := map[string]int{}
-	maps.Copy(skipped, in.Skipped)
-	for kind, count := range q.Skipped {
-		skipped[kind] += count
-	}
-	in.Skipped = skipped
 	if q.Cluster == nil {
 		return
 	}
+	in.Context = q.Cluster.Context
 	for kind := range q.Cluster.Unlisted {
 		in.NotListed = append(in.NotListed, kind.String())
 	}
 	slices.Sort(in.NotListed)
+}
+
+func (r *Report) addReview(q Question, review simulate.Review) {
+	r.Bill, r.Losses, r.Consolidation, r.Drift, r.Input.Input = review.Bill, review.Losses, review.Consolidation, review.Drift, review.Input
+	r.Refused = r.withSteps(review.Refused)
+	r.Workloads = make([]Workload, len(review.Workloads))
+	for i, a := range review.Workloads {
+		r.Workloads[i] = Workload{a, r.steps(a.Fixes, a.Ref), a.Applied || a.Displaced}
+	}
+	for _, w := range review.Warnings {
+		warning := manifest.Warning{Where: strings.Replace(w.Object, "/", " ", 1), Message: w.String(), Invalid: w.Code == reason.ObjectRefused}
+		if w.Field != "" {
+			warning.Message = w.Field + ": " + warning.Message
+		}
+		// The text shows a manifest's refusal with its fixes.
+		_, isWritten := q.Places[w.Object]
+		r.Warnings, r.Unasked[warning] = append(r.Warnings, warning), !isWritten || warning.Invalid
+	}
+	r.Input.Skipped = map[string]int{}
+	maps.Copy(r.Input.Skipped, q.Skipped)
+	for kind, count := range review.Input.Skipped {
+		r.Input.Skipped[kind] += count
+	}
+}
+
+// pick adds to the question the workloads that are named.
+func (r *Report) pick(only []string) error {
+	for _, choice := range only {
+		namespace, name, _ := strings.Cut(choice, "/")
+		found := false
+		for i := range r.Workloads {
+			w := &r.Workloads[i]
+			if w.Namespace == namespace && (name == "" || w.Name == name) {
+				w.Asked, found = true, true
+			}
+		}
+		if !found {
+			return fmt.Errorf("-only %s: no workload is there; give a namespace, or namespace/name", choice)
+		}
+	}
+	return nil
 }

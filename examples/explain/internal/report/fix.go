@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,13 +23,20 @@ type Fix struct {
 	Changes []string `json:"changes,omitempty"`
 }
 
-// withSteps takes the namespace of the workload that the fixes are for.
-func withSteps(fixes []simulate.Fix, namespace string) []Fix {
+func (r *Report) withSteps(stalls []simulate.Stall) (all []Stall) {
+	for _, stall := range stalls {
+		all = append(all, Stall{stall, r.steps(stall.Fixes, stall.Ref)})
+	}
+	return all
+}
+
+// steps takes the workload that the fixes are for.
+func (r *Report) steps(fixes []simulate.Fix, of simulate.Ref) []Fix {
 	var all []Fix
 	for _, f := range fixes {
 		fix := Fix{Fix: f, Commands: []string{}}
 		for _, e := range f.Edits {
-			command, ok := patchCommand(e)
+			command, ok := r.patchCommand(e)
 			// A node is in no manifest.
 			if ok && (f.Live || e.Kind == reason.KindNode) {
 				fix.Commands = append(fix.Commands, command)
@@ -36,8 +44,11 @@ func withSteps(fixes []simulate.Fix, namespace string) []Fix {
 				fix.Changes = append(fix.Changes, changesOf(e)...)
 			}
 		}
-		command, ok := commandFor("delete", reason.KindPod, namespace, f.Delete...)
-		if ok && len(fix.Changes) == 0 {
+		if command, ok := r.commandFor("delete", reason.KindPod, of.Namespace, f.Delete...); ok && len(fix.Changes) == 0 {
+			fix.Commands = append(fix.Commands, command)
+		}
+		// One with a note needs more care than a plain delete takes.
+		if command, ok := r.commandFor("delete", of.Kind, of.Namespace, of.Name); ok && f.Recreate && f.Note == "" {
 			fix.Commands = append(fix.Commands, command)
 		}
 		all = append(all, fix)
@@ -46,7 +57,7 @@ func withSteps(fixes []simulate.Fix, namespace string) []Fix {
 }
 
 // commandFor refuses a name that no object can have, since kubectl might read that as a flag, quoted or not.
-func commandFor(verb, kind, namespace string, names ...string) (command string, ok bool) {
+func (r *Report) commandFor(verb, kind, namespace string, names ...string) (command string, ok bool) {
 	isInvalid := func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 }
 	words := append([]string{strings.ToLower(kind)}, names...)
 	if len(names) == 0 || slices.ContainsFunc(words, isInvalid) || namespace != "" && isInvalid(namespace) {
@@ -55,15 +66,28 @@ func commandFor(verb, kind, namespace string, names ...string) (command string, 
 	if namespace != "" {
 		words = append(words, "-n", namespace)
 	}
+	// Without this, a command that is pasted later goes to whichever cluster is current then.
+	if context := r.Input.Context; context != "" {
+		words = append(words, "--context", quoted(context))
+	}
 	return "kubectl " + verb + " " + strings.Join(words, " "), true
 }
 
-func patchCommand(e reason.Edit) (command string, ok bool) {
+func (r *Report) patchCommand(e reason.Edit) (command string, ok bool) {
 	patch, err := json.Marshal(e.Patch)
-	command, ok = commandFor("patch", e.Kind, e.Namespace, e.Name)
+	command, ok = r.commandFor("patch", e.Kind, e.Namespace, e.Name)
 	// All that could end the quotes or move the cursor is inside JSON strings, where it can be escaped.
-	quoted := "'" + strings.ReplaceAll(cli.Escape(string(patch)), "'", `\u0027`) + "'"
-	return command + " --type=json -p " + quoted, ok && err == nil
+	return command + " --type=json -p '" + strings.ReplaceAll(cli.Escape(string(patch)), "'", `\u0027`) + "'", ok && err == nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w@:/.][\w@:/.-]*$`)
+
+// quoted returns a word as a POSIX shell must be given it.
+func quoted(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // changesOf words each step of a patch. A value is JSON, which is YAML too.

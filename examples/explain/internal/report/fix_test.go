@@ -21,7 +21,7 @@ func TestOnlyALiveFixIsACommand(t *testing.T) {
 		{Op: "replace", Path: "/spec/template/spec/containers/0/image", Value: []byte(`"db"`)},
 	}}
 	fix := simulate.Fix{Fix: reason.Fix{Edits: []reason.Edit{edit}}, Delete: []string{"db-0"}}
-	written := withSteps([]simulate.Fix{fix}, "team")[0]
+	written := new(Report).steps([]simulate.Fix{fix}, simulate.Ref{Namespace: "team"})[0]
 	assert.Empty(t, written.Commands)
 	assert.Equal(t, []string{
 		"in StatefulSet db, remove spec.template.spec.nodeSelector[example.com/disk]",
@@ -31,7 +31,7 @@ func TestOnlyALiveFixIsACommand(t *testing.T) {
 	}, written.Changes)
 
 	fix.Live = true
-	live := withSteps([]simulate.Fix{fix}, "team")[0]
+	live := new(Report).steps([]simulate.Fix{fix}, simulate.Ref{Namespace: "team"})[0]
 	assert.Empty(t, live.Changes)
 	require.Len(t, live.Commands, 2)
 	assert.Contains(t, live.Commands[0], "kubectl patch statefulset db -n team ")
@@ -46,7 +46,7 @@ func TestCommandsAreSafeToPaste(t *testing.T) {
 	value, err := json.Marshal(hostile)
 	require.NoError(t, err)
 	edit := reason.Edit{Kind: "Deployment", Namespace: "team", Name: "web", Patch: []reason.Operation{{Op: "add", Path: "/" + hostile, Value: value}}}
-	command, ok := patchCommand(edit)
+	command, ok := new(Report).patchCommand(edit)
 	require.True(t, ok)
 	printed, err := exec.Command("sh", "-c", `kubectl() { printf '%s\n' "$@"; }; `+command).CombinedOutput()
 	require.NoError(t, err)
@@ -59,7 +59,7 @@ func TestCommandsAreSafeToPaste(t *testing.T) {
 
 	for _, name := range []string{"--all", "a b", "$(x)", ""} {
 		edit.Name = name
-		_, ok := patchCommand(edit)
+		_, ok := new(Report).patchCommand(edit)
 		assert.False(t, ok, name)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/kubematch/kubematch/examples/internal/manifest"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )
 
@@ -21,34 +21,29 @@ const (
 	FromDefault Source = "default"
 )
 
-func (r *Report) chooseRelease(q Question) (err error) {
-	in := &r.Input
-	if q.Release != nil {
+// chooseRelease returns what to say of a cluster that is older than any release whose rules are known, or nil.
+func (r *Report) chooseRelease(q Question, nodes []*corev1.Node) (tooOld *reason.Reason) {
+	in, found := &r.Input, ""
+	switch node := newestNode(nodes); {
+	case q.Release != nil:
 		in.Kubernetes, in.KubernetesFrom = *q.Release, FromFlag
 		return nil
-	}
-	if q.Cluster != nil {
-		in.KubernetesFrom = FromCluster
-		in.Kubernetes, err = release.Parse(q.Cluster.Version, nil)
-		if err != nil {
-			return fmt.Errorf("the cluster: %w; -kubernetes answers as for another version", err)
-		}
-		return nil
-	}
-	node := newestNode(manifest.All[*corev1.Node](q.Set))
-	if node == nil {
+	case q.Cluster != nil:
+		in.KubernetesFrom, found = FromCluster, q.Cluster.Version
+	case node != nil:
+		in.KubernetesFrom, found = FromNodes, node.Status.NodeInfo.KubeletVersion
+	default:
 		in.Kubernetes, in.KubernetesFrom = release.Newest(), FromDefault
 		return nil
 	}
-	in.KubernetesFrom = FromNodes
-	in.Kubernetes, err = release.Parse(node.Status.NodeInfo.KubeletVersion, nil)
-	if err != nil {
-		// It is no error, since the control plane may well be newer than its nodes.
-		in.Kubernetes = release.Release{}
-		message := fmt.Sprintf("%v; the answer is for %s, unless -kubernetes names the version of the control plane", err, in.Kubernetes)
-		r.Warnings = append(r.Warnings, manifest.Warning{Where: "Node " + node.Name, Message: message})
+	known, err := release.Parse(found, nil)
+	if err == nil {
+		in.Kubernetes = known
+		return nil
 	}
-	return nil
+	in.Kubernetes = release.Oldest()
+	subject := fmt.Sprintf("the rules of Kubernetes %s, as the oldest that are known are those of %s; -kubernetes answers for another version", found, in.Kubernetes)
+	return &reason.Reason{Code: reason.NotChecked, Subject: subject}
 }
 
 // newestNode returns nil if no node has a version.

@@ -11,55 +11,71 @@ import (
 	"github.com/kubematch/kubematch/simulate"
 )
 
-// change is World.Drain or World.Lose.
-type change func(w *simulate.World, ctx context.Context, nodes ...string) (simulate.Outcome, error)
+// choice is the nodes that a flag names.
+type choice struct {
+	selectors []selector.Selector
+	names     []string
+	// all holds those that are named or selected, sorted.
+	all []string
+}
 
-// remove returns nil if no nodes were chosen.
-func remove(ctx context.Context, w *simulate.World, how change, choices []string) (*Removal, error) {
-	if len(choices) == 0 {
-		return nil, nil
-	}
-	var nodes []string
-	for _, choice := range choices {
-		chosen, err := choose(w, choice)
-		if err != nil {
-			return nil, err
+// addRemovals asks each question about nodes of the cluster as the manifests leave it.
+func (r *Report) addRemovals(ctx context.Context, q Question, w *simulate.World) error {
+	for _, question := range []struct {
+		flag   string
+		given  []string
+		answer **Removal
+		ask    func(choice) (simulate.Outcome, error)
+	}{
+		{"-drain", q.Drain, &r.Drain, func(c choice) (simulate.Outcome, error) { return w.Drain(ctx, c.all...) }},
+		{"-lose", q.Lose, &r.Lose, func(c choice) (simulate.Outcome, error) { return w.LoseBy(ctx, c.selectors, c.names...) }},
+		{"-upgrade", q.Upgrade, &r.Upgrade, func(c choice) (simulate.Outcome, error) { return w.Upgrade(ctx, q.Surge, c.all...) }},
+	} {
+		if len(question.given) == 0 {
+			continue
 		}
-		nodes = append(nodes, chosen...)
+		var o simulate.Outcome
+		c, err := choose(w, question.given)
+		if err == nil {
+			o, err = question.ask(c)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", question.flag, err)
+		}
+		*question.answer = &Removal{c.all, o, r.withSteps(o.Stalls), r.withSteps(o.Displaced)}
 	}
-	slices.Sort(nodes)
-	r := &Removal{Nodes: slices.Compact(nodes)}
-	var err error
-	r.Outcome, err = how(w, ctx, r.Nodes...)
-	for _, stall := range r.Outcome.Stalls {
-		r.Stalls = append(r.Stalls, Stall{stall, withSteps(stall.Fixes, stall.Namespace)})
-	}
-	return r, err
+	return nil
 }
 
 // choose reads a selector where the text has a character that no node's name has.
-func choose(w *simulate.World, choice string) ([]string, error) {
-	if strings.ContainsAny(choice, "=!<>(/") {
-		s, err := selector.Parse(choice)
+func choose(w *simulate.World, given []string) (c choice, err error) {
+	known := w.Nodes(selector.Everything())
+	for _, text := range given {
+		if !strings.ContainsAny(text, "=!<>(/") {
+			for name := range strings.SplitSeq(text, ",") {
+				c.names = append(c.names, strings.TrimSpace(name))
+			}
+			continue
+		}
+		s, err := selector.Parse(text)
 		if err != nil {
-			return nil, err
+			return c, err
 		}
 		nodes := w.Nodes(s)
 		if len(nodes) == 0 {
-			return nil, fmt.Errorf("no node matches %s", choice)
+			return c, fmt.Errorf("no node matches %s", text)
 		}
-		return nodes, nil
+		c.selectors, c.all = append(c.selectors, s), append(c.all, nodes...)
 	}
-	all, names := w.Nodes(selector.Everything()), strings.Split(choice, ",")
-	for i := range names {
-		names[i] = strings.TrimSpace(names[i])
-		if slices.Contains(all, names[i]) {
+	for _, name := range c.names {
+		if _, exists := slices.BinarySearch(known, name); exists {
 			continue
 		}
-		if meant, ok := spelling.Nearest(names[i], all); ok {
-			return nil, fmt.Errorf("there is no node %q; did you mean %s?", names[i], meant)
+		if meant, ok := spelling.Nearest(name, known); ok {
+			return c, fmt.Errorf("there is no node %q; did you mean %s?", name, meant)
 		}
-		return nil, fmt.Errorf("there is no node %q", names[i])
+		return c, fmt.Errorf("there is no node %q", name)
 	}
-	return names, nil
+	c.all = slices.Compact(slices.Sorted(slices.Values(append(c.all, c.names...))))
+	return c, nil
 }

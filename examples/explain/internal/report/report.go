@@ -2,8 +2,7 @@
 package report
 
 import (
-	"slices"
-
+	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/nodepool"
@@ -14,15 +13,29 @@ import (
 
 // Report is the whole answer. The text and the JSON are two views of it.
 type Report struct {
-	Workloads     []Workload              `json:"workloads"`
+	// Result is for the question that was asked, or else for the whole input. Why says why in a few words.
+	Result reason.Verdict `json:"result"`
+	Why    string         `json:"why"`
+	// NotChecked lists what Result depends on.
+	NotChecked []reason.Reason `json:"notChecked,omitempty"`
+
+	Workloads []Workload `json:"workloads"`
+	// Refused holds the manifests that are no workloads, and that the server does not take.
+	Refused       []Stall                 `json:"refused,omitempty"`
+	Losses        []reason.Reason         `json:"losses,omitempty"`
 	Bill          simulate.Bill           `json:"bill"`
 	Drain         *Removal                `json:"drain,omitempty"`
 	Lose          *Removal                `json:"lose,omitempty"`
+	Upgrade       *Removal                `json:"upgrade,omitempty"`
 	Consolidation *nodepool.Consolidation `json:"consolidation,omitempty"`
 	Drift         []fit.NodeReasons       `json:"drift,omitempty"`
 	Warnings      []manifest.Warning      `json:"warnings"`
 	Input         Input                   `json:"input"`
 
+	// HasQuestion says that Result is not for the whole input.
+	HasQuestion bool `json:"-"`
+	// Unasked holds the warnings that are about neither the files nor the manifests.
+	Unasked map[manifest.Warning]bool `json:"-"`
 	// Descriptions holds what each namespace says of itself.
 	Descriptions map[string]string `json:"-"`
 }
@@ -31,13 +44,16 @@ type Report struct {
 type Workload struct {
 	simulate.Assessment
 	Fixes []Fix `json:"fixes,omitempty"`
+	// Asked says that the question is about it.
+	Asked bool `json:"-"`
 }
 
-// Removal is the outcome of draining or losing some nodes.
+// Removal is the outcome of draining, losing or upgrading some nodes.
 type Removal struct {
 	Nodes []string `json:"nodes"`
 	simulate.Outcome
-	Stalls []Stall `json:"stalls,omitempty"`
+	Stalls    []Stall `json:"stalls,omitempty"`
+	Displaced []Stall `json:"displaced,omitempty"`
 }
 
 // Stall is one whose fixes say how to make them.
@@ -49,27 +65,20 @@ type Stall struct {
 // Input says what was read, and for which Kubernetes.
 type Input struct {
 	simulate.Input
+	Sample        bool `json:"sample,omitempty"`
 	InstanceTypes int  `json:"instanceTypes"`
 	SampleCatalog bool `json:"sampleCatalog"`
 
 	Kubernetes     release.Release `json:"kubernetes"`
 	KubernetesFrom Source          `json:"kubernetesFrom"`
-	// NotListed holds the kinds that the cluster did not let the user list.
+	// Provider is the managed service that the nodes show, if AdmissionPlugins were taken from that.
+	Provider         string             `json:"provider,omitempty"`
+	AdmissionPlugins []admission.Plugin `json:"admissionPlugins,omitempty"`
+	Trusted          []string           `json:"trusted,omitempty"`
+
+	// Context is the one of the kubeconfig that was read, and DryRuns counts those that its server was asked for.
+	Context string `json:"context,omitempty"`
+	DryRuns int    `json:"dryRuns,omitempty"`
+	// NotListed holds the kinds that could not be listed in all namespaces.
 	NotListed []string `json:"notListed,omitempty"`
-}
-
-// Passes is the verdict of -strict.
-func (r *Report) Passes() bool {
-	return !r.IsEmpty() && len(r.Bill.Unplaced) == 0 && r.Drain.passes() && r.Lose.passes() &&
-		!slices.ContainsFunc(r.Workloads, func(w Workload) bool { return !w.Runs() }) &&
-		!slices.ContainsFunc(r.Warnings, func(w manifest.Warning) bool { return w.Invalid })
-}
-
-// IsEmpty reports whether there was nothing to check.
-func (r *Report) IsEmpty() bool {
-	return len(r.Workloads)+r.Input.BoundPods+r.Input.EndedPods == 0 && r.Drain == nil && r.Lose == nil
-}
-
-func (r *Removal) passes() bool {
-	return r == nil || r.Completes != reason.No && len(r.Stalls)+len(r.Bill.Unplaced) == 0
 }

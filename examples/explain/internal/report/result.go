@@ -1,0 +1,187 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/kubematch/kubematch/examples/internal/cli"
+	"github.com/kubematch/kubematch/examples/internal/manifest"
+	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate"
+)
+
+// part is the answer to one part of the question.
+type part struct {
+	verdict reason.Verdict
+	// why is for a Yes or a No.
+	why        string
+	notChecked []reason.Reason
+}
+
+// decide sets the result: No if any part of the question gets No, and Yes if all get Yes.
+func (r *Report) decide(q Question, review simulate.Review) {
+	var parts []part
+	if i := slices.IndexFunc(q.Warnings, func(w manifest.Warning) bool { return w.Invalid }); i >= 0 {
+		parts = append(parts, part{verdict: reason.No, why: q.Warnings[i].Where + ": " + q.Warnings[i].Message})
+	}
+	var asked []part
+	if review.Input.Manifests > 0 || slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Applied }) {
+		asked = append(asked, part{review.Result, r.whyOfManifests(review.Result), review.NotChecked})
+	}
+	for i := range r.Workloads {
+		if w := &r.Workloads[i]; w.Asked && !w.Applied && !w.Displaced {
+			asked = append(asked, part{w.Result, whyOfWorkload(w), w.NotChecked})
+		}
+	}
+	for name, removal := range r.Removals() {
+		asked = append(asked, part{removal.Result, removal.why(name), slices.Concat(removal.NotChecked, removal.Bill.NotChecked)})
+	}
+	r.HasQuestion = asked != nil
+	if asked == nil {
+		asked = []part{{review.Result, r.whyOfAll(review.Result), review.NotChecked}}
+	}
+	r.combine(append(parts, asked...))
+}
+
+func (r *Report) combine(parts []part) {
+	whys := map[reason.Verdict][]string{}
+	for _, p := range parts {
+		whys[p.verdict] = append(whys[p.verdict], p.why)
+		if p.verdict == reason.Unknown {
+			r.NotChecked = distinct.Append(r.NotChecked, p.notChecked...)
+		}
+	}
+	switch {
+	case whys[reason.No] != nil:
+		r.Result, r.Why = reason.No, firstOf(whys[reason.No])
+	case whys[reason.Unknown] != nil:
+		r.unsettle(r.NotChecked...)
+	default:
+		r.Result, r.Why = reason.Yes, firstOf(whys[reason.Yes])
+	}
+}
+
+// unsettle makes the result Unknown.
+func (r *Report) unsettle(by ...reason.Reason) {
+	r.NotChecked = distinct.Append(slices.Clone(by), r.NotChecked...)
+	var subjects []string
+	for _, doubt := range r.NotChecked {
+		subjects = distinct.Append(subjects, doubt.Subject)
+	}
+	r.Result, r.Why = reason.Unknown, "not checked: "+firstOf(subjects)
+}
+
+// forgetVerdicts is for a cluster whose rules are not known, so that no verdict holds.
+func (r *Report) forgetVerdicts(why reason.Reason) {
+	r.unsettle(why)
+	for i := range r.Workloads {
+		w := &r.Workloads[i]
+		w.Result, w.NotChecked = reason.Unknown, append(w.NotChecked, why)
+		if w.Rollout != nil {
+			w.Rollout.Completes = reason.Unknown
+		}
+	}
+	for _, removal := range r.Removals() {
+		removal.Result, removal.Completes, removal.NotChecked = reason.Unknown, reason.Unknown, append(removal.NotChecked, why)
+	}
+}
+
+// firstOf joins a few clauses, and counts the rest.
+func firstOf(clauses []string) string {
+	const few = 2
+	if len(clauses) <= few {
+		return strings.Join(clauses, "; ")
+	}
+	return fmt.Sprintf("%s; and %d more", strings.Join(clauses[:few], "; "), len(clauses)-few)
+}
+
+// Removals yields the questions about nodes that were asked, by name.
+func (r *Report) Removals() iter.Seq2[string, *Removal] {
+	return func(yield func(string, *Removal) bool) {
+		names := []string{"drain", "loss", "upgrade"}
+		for i, removal := range []*Removal{r.Drain, r.Lose, r.Upgrade} {
+			if removal != nil && !yield(names[i], removal) {
+				return
+			}
+		}
+	}
+}
+
+func whyOfWorkload(w *Workload) string {
+	state := "does not run in full"
+	switch {
+	case w.Result == reason.Yes:
+		state = "runs"
+	case w.Displaced:
+		state = "is displaced, and does not recover"
+	case w.Verdict == simulate.Refused:
+		state = "is refused"
+	case w.NotReady != nil:
+		state = "has a pod that is not ready"
+	case w.Rollout != nil:
+		state = "stalls in its rollout"
+	case w.Unplaced != nil:
+		state = "has " + cli.Count(w.Unplaced.Replicas, "pod") + " without a place"
+	}
+	return w.Ref.String() + " " + state
+}
+
+// failing says why of each workload that passes a test and does not run. A pod is left to its owner.
+func (r *Report) failing(counts func(*Workload) bool) (whys []string) {
+	for i := range r.Workloads {
+		if w := &r.Workloads[i]; counts(w) && w.Result == reason.No && w.Owner == nil && w.SameAs == "" {
+			whys = append(whys, whyOfWorkload(w))
+		}
+	}
+	return whys
+}
+
+func (r *Report) whyOfManifests(verdict reason.Verdict) string {
+	if verdict == reason.Yes {
+		return "the server takes the manifests, and their workloads run"
+	}
+	var whys []string
+	for _, refused := range r.Refused {
+		whys = append(whys, refused.String()+" is refused")
+	}
+	whys = append(whys, r.failing(func(w *Workload) bool { return w.Applied || w.Displaced })...)
+	return cmp.Or(firstOf(append(whys, lostPods(r.Losses)...)), "some workload does not run, whichever way chance goes")
+}
+
+func (r *Report) whyOfAll(verdict reason.Verdict) string {
+	if verdict == reason.Yes {
+		return "every workload runs"
+	}
+	return cmp.Or(firstOf(r.failing(func(*Workload) bool { return true })), "there is no workload to check")
+}
+
+func lostPods(losses []reason.Reason) (whys []string) {
+	for _, loss := range losses {
+		if loss.Code == reason.PodNotRecreated {
+			whys = append(whys, loss.String())
+		}
+	}
+	return whys
+}
+
+func (r *Removal) why(name string) string {
+	if r.Result == reason.Yes {
+		return "no workload is worse off after the " + name
+	}
+	whys := lostPods(r.Losses)
+	for _, stall := range r.Stalls {
+		if name == "loss" {
+			whys = append(whys, stall.String()+" does not recover")
+		} else {
+			whys = append(whys, "the "+name+" stalls on "+stall.String())
+		}
+	}
+	for _, stall := range r.Displaced {
+		whys = append(whys, stall.String()+" is worse off after the "+name)
+	}
+	return firstOf(whys)
+}
