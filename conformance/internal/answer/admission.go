@@ -3,6 +3,7 @@ package answer
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -50,8 +51,8 @@ func (a Admitted) describe(t require.TestingT, class corev1.PodQOSClass) string 
 	return string(class) + " " + spelt(t, a)
 }
 
-// Check requires each answer of the server to be that of the chain, and of the ranges alone, for some
-// order of the ranges. It reports whether they agree, since they need not where the server's
+// Check requires each answer of the server to be that of the ranges in some order, and the chain to agree
+// with them. It reports whether they agree, since they need not where the server's
 // arithmetic wraps around.
 func (a Admission) Check(t require.TestingT, r release.Release) (agrees bool) {
 	describe := func(pod *corev1.Pod, err error) string {
@@ -61,10 +62,9 @@ func (a Admission) Check(t require.TestingT, r release.Release) (agrees bool) {
 		return AdmittedOf(pod).describe(t, limits.QOS(pod))
 	}
 	ours := inEveryOrder(a.Ranges, func(ranges []corev1.LimitRange) string {
-		outcome := describe(chainOf(t, r, ranges).Pod(a.Pod))
-		require.Equal(t, outcome, describe(Compile(r, ranges).Admit(a.Pod)))
-		return outcome
+		return describe(Compile(r, ranges).Admit(a.Pod))
 	})
+	require.Equal(t, describe(Compile(r, byName(a.Ranges)).Admit(a.Pod)), describe(chainOf(t, r, a.Ranges).Pod(a.Pod)))
 	ours = append(ours, a.refusalsInTwoOrders(t, r)...)
 	for _, theirs := range a.outcomes(t) {
 		if !slices.Contains(ours, theirs) && a.Overflows() {
@@ -73,6 +73,11 @@ func (a Admission) Check(t require.TestingT, r release.Release) (agrees bool) {
 		requireAmong(t, ours, theirs)
 	}
 	return true
+}
+
+// byName is the order in which a chain takes ranges.
+func byName(ranges []corev1.LimitRange) []corev1.LimitRange {
+	return slices.SortedFunc(slices.Values(ranges), func(x, y corev1.LimitRange) int { return strings.Compare(x.Name, y.Name) })
 }
 
 // refusalsInTwoOrders allows for the server listing the ranges once for defaults, and again for bounds.
@@ -144,13 +149,13 @@ type Claim struct {
 	OtherMessages []string `json:"otherMessages,omitempty"`
 }
 
-// Check requires each answer of the server to be that of the chain for some order of the ranges.
+// Check requires each answer of the server to be that of the ranges in some order, and the chain to agree with them.
 func (c Claim) Check(t require.TestingT, r release.Release) {
 	ours := inEveryOrder(c.Ranges, func(ranges []corev1.LimitRange) string {
-		_, err := chainOf(t, r, ranges).Claim(c.Claim)
-		require.Equal(t, ReplyOf(t, err), ReplyOf(t, limits.AdmitClaim(c.Claim, ranges)))
-		return ReplyOf(t, err).String()
+		return ReplyOf(t, limits.AdmitClaim(c.Claim, ranges)).String()
 	})
+	_, err := chainOf(t, r, c.Ranges).Claim(c.Claim)
+	require.Equal(t, ReplyOf(t, limits.AdmitClaim(c.Claim, byName(c.Ranges))), ReplyOf(t, err))
 	for _, message := range append([]string{c.Message}, c.OtherMessages...) {
 		requireAmong(t, ours, Reply{message, c.Causes}.String())
 	}
@@ -166,16 +171,16 @@ type Quota struct {
 }
 
 // Check requires each answer of the server to be that of the chain, for some order of the quotas.
-// For the oldest release it must also be that of limits.CheckQuota.
+// For the default release it must also be that of limits.CheckQuota.
 func (q Quota) Check(t require.TestingT, r release.Release) {
 	ours := inEveryOrder(q.Quotas, func(quotas []corev1.ResourceQuota) string {
 		// No controller ran, so the server ignored the quotas that the chain would read by their spec.
 		counted := slices.DeleteFunc(slices.Clone(quotas), func(q corev1.ResourceQuota) bool { return len(q.Status.Hard) == 0 })
 		outcome := ReplyOf(t, chainOf(t, r, counted).Object(q.Pod)).String()
-		if r == (release.Release{}) {
+		if isDefault(r) {
 			pod, err := limits.Admit(q.Pod, nil)
 			if err == nil {
-				err = limits.CheckQuota(pod, quotas)
+				err = limits.CheckQuota(pod, counted)
 			}
 			require.Equal(t, outcome, ReplyOf(t, err).String())
 		}

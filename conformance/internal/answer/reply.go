@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/release"
 )
 
 // Reply is the server's refusal. It is empty for an object that was accepted.
@@ -85,3 +87,6 @@ func requireAmong(t require.TestingT, ours []string, theirs string) {
 		require.Equal(t, theirs, ours[0], "the server's answer is the expected one")
 	}
 }
+
+// isDefault reports whether the functions that take no release answer for this one.
+func isDefault(r release.Release) bool { return r.String() == release.Release{}.String() }

@@ -23,7 +23,7 @@ type Range struct {
 // they agree, since they need not where the server's arithmetic wraps around.
 func (r Range) Check(t require.TestingT, served release.Release) (agrees bool) {
 	ours := ReplyOf(t, chainOf[corev1.LimitRange](t, served, nil).Object(r.Range))
-	if served == (release.Release{}) {
+	if isDefault(served) {
 		require.Equal(t, ours, ReplyOf(t, invalid("LimitRange", r.Range.Name, limits.ValidateRange(r.Range))))
 	}
 	for _, item := range r.Range.Spec.Limits {
@@ -56,10 +56,10 @@ type Validation struct {
 	Reply
 }
 
-// Check compares the chain with the server, and for the oldest release fit.Validate too.
+// Check compares the chain with the server, and for the default release fit.Validate too.
 func (v Validation) Check(t require.TestingT, r release.Release) {
 	require.Equal(t, v.String(), ReplyOf(t, chainOf[corev1.LimitRange](t, r, nil).Object(v.Pod)).String())
-	if r == (release.Release{}) {
+	if isDefault(r) {
 		require.Equal(t, v.String(), ReplyOf(t, invalid("Pod", v.Pod.Name, fit.Validate(v.Pod))).String())
 	}
 }
