@@ -1,17 +1,19 @@
 package newer
 
 import (
-	"errors"
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubematch/kubematch/internal/api/object"
 )
 
 // PodLevelStatus is what the kubelet reports of a pod as a whole, from Kubernetes 1.35.
 type PodLevelStatus struct {
 	// Resources are the requests and limits that are actuated.
-	Resources          *corev1.ResourceRequirements
-	AllocatedResources corev1.ResourceList
+	Resources          *corev1.ResourceRequirements `json:"resources"`
+	AllocatedResources corev1.ResourceList          `json:"allocatedResources"`
 }
 
 // The fields' places in the linked PodStatus, if it has them. Every pod of a cluster is asked, and
@@ -22,14 +24,17 @@ var (
 )
 
 // PodLevelStatusOf reads a pod, typed or Unstructured. The result may share memory with it.
-func PodLevelStatusOf(object any) (s PodLevelStatus, err error) {
-	pod, typed := object.(*corev1.Pod)
+func PodLevelStatusOf(given runtime.Object) (s PodLevelStatus, err error) {
+	pod, typed := given.(*corev1.Pod)
 	switch {
 	case !typed:
-		var other error
-		s.Resources, err = Field[*corev1.ResourceRequirements](object, "status", "resources")
-		s.AllocatedResources, other = Field[corev1.ResourceList](object, "status", "allocatedResources")
-		return s, errors.Join(err, other)
+		part, err := object.As[struct {
+			Status PodLevelStatus `json:"status"`
+		}](given)
+		if err != nil {
+			return s, err
+		}
+		return part.Status, nil
 	case pod != nil && hasPodResources && hasPodAllocated:
 		status := reflect.ValueOf(&pod.Status).Elem()
 		s.Resources, _ = status.FieldByIndex(podResources.Index).Interface().(*corev1.ResourceRequirements)

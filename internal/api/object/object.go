@@ -2,7 +2,6 @@
 package object
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Identify returns an object's kind and metadata. It is an error if the object is nil, or lacks either.
@@ -50,29 +48,6 @@ func kindOf(o runtime.Object, t reflect.Type) schema.GroupKind {
 		folder += ".apiserver"
 	}
 	return schema.GroupKind{Group: folder + ".k8s.io", Kind: t.Name()}
-}
-
-// As returns the object itself if it is a *T, and else converts it, dropping the fields that T lacks.
-// An error names the field.
-func As[T any](o runtime.Object) (*T, error) {
-	if typed, ok := any(o).(*T); ok {
-		return typed, nil
-	}
-	typed := new(T)
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
-	if err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed) == nil {
-		return typed, nil
-	}
-	// The converter's errors name no field, and those of JSON do.
-	text, err := json.Marshal(o)
-	if err != nil {
-		return nil, err
-	}
-	typed = new(T)
-	if err := utiljson.Unmarshal(text, typed); err != nil {
-		return nil, err
-	}
-	return typed, nil
 }
 
 // VersionOf returns the API version of an object that [Identify] takes, without its group.

@@ -30,11 +30,6 @@ func TestIdentify(t *testing.T) {
 	}
 }
 
-func TestAsNamesTheFieldAtFault(t *testing.T) {
-	_, err := As[corev1.Pod](&unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"nodeName": 1}}})
-	assert.ErrorContains(t, err, "spec.nodeName")
-}
-
 func TestStoredGoesByWhatOnlyTheServerWrites(t *testing.T) {
 	withPhase := func(kind string) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{"kind": kind, "status": map[string]any{"phase": "Pending"}}}
