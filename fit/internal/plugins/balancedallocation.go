@@ -19,8 +19,8 @@ var (
 	_ framework.Scorer       = (*balancedAllocation)(nil)
 )
 
-// balancedAllocation favours the nodes whose resources would be used to the same degree. From 1.36 it
-// favours those whose balance the pod improves most.
+// balancedAllocation favours the nodes whose resources would be used to the same degree. From 1.33 it
+// skips a pod that requests none of them, and from 1.36 it favours the nodes whose balance the pod improves most.
 type balancedAllocation struct{ idle }
 
 type balancedArgs struct {
@@ -51,7 +51,7 @@ func (*balancedAllocation) Score(c *framework.Cycle, nodes []*framework.NodeInfo
 		weights = args.Resources
 	}
 	scored := scoredResources(c, weights, &c.Demand, false)
-	if !slices.ContainsFunc(scored, func(r scoredResource) bool { return r.want > 0 }) {
+	if c.Release.AtLeast(33) && !slices.ContainsFunc(scored, func(r scoredResource) bool { return r.want > 0 }) {
 		return nil
 	}
 	var with, without []float64

@@ -11,6 +11,7 @@ import (
 	"github.com/kubematch/kubematch/internal/pod/hostport"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 var (
@@ -26,22 +27,29 @@ var statusPortTaken = &framework.Status{Code: reason.HostPortTaken, Text: "node(
 
 // nodePorts keeps two pods from taking one port of a node.
 type nodePorts struct {
-	inUse postings.Groups[hostport.Number]
+	inUse   postings.Groups[hostport.Number]
+	release release.Release
+}
+
+func newNodePorts(config *framework.Config) framework.Plugin {
+	return &nodePorts{release: config.GivenRelease}
 }
 
 func portsOf(p *framework.PodInfo) []hostport.Port { return framework.PodData[[]hostport.Port](p) }
 
-func (p *nodePorts) Fork() framework.Plugin { return &nodePorts{p.inUse.Fork()} }
+func (p *nodePorts) Fork() framework.Plugin { return &nodePorts{p.inUse.Fork(), p.release} }
 
-func (*nodePorts) AppendKey(key []byte, pod *corev1.Pod) []byte {
+// AppendKey has all the ports, as Karpenter counts those of sidecars in every release.
+func (p *nodePorts) AppendKey(key []byte, pod *corev1.Pod) []byte {
+	key = binary.AppendUvarint(key, uint64(len(hostport.Scheduled(&pod.Spec, p.release))))
 	for _, port := range hostport.Of(&pod.Spec) {
 		key = framework.AppendText(binary.AppendVarint(key, int64(port.Port)), string(port.Protocol), port.IP)
 	}
 	return key
 }
 
-func (*nodePorts) ReadPod(pod *corev1.Pod) any {
-	if ports := hostport.Of(&pod.Spec); ports != nil {
+func (p *nodePorts) ReadPod(pod *corev1.Pod) any {
+	if ports := hostport.Scheduled(&pod.Spec, p.release); ports != nil {
 		return ports
 	}
 	return nil
@@ -77,7 +85,7 @@ type nodePortsFilter struct {
 }
 
 func (p *nodePorts) PreFilter(c *framework.Cycle) framework.Filter {
-	ports := hostport.Of(&c.Pod.Spec)
+	ports := hostport.Scheduled(&c.Pod.Spec, p.release)
 	if ports == nil {
 		return nil
 	}

@@ -22,7 +22,7 @@ func Registry(r release.Release) []framework.Registration {
 		{Name: "NodeUnschedulable", New: newPlugin[nodeUnschedulable], InProvision: true},
 		{Name: "TaintToleration", New: newPlugin[taintToleration], Weight: 3, Kubelet: true, InProvision: true},
 		{Name: "NodeAffinity", New: newPlugin[nodeAffinity], Weight: 2, Kubelet: true, InProvision: true},
-		{Name: "NodePorts", New: newPlugin[nodePorts], Kubelet: true, NeedsPreFilter: true, InProvision: true},
+		{Name: "NodePorts", New: newNodePorts, Kubelet: true, NeedsPreFilter: true, InProvision: true},
 		{Name: "NodeResourcesFit", New: newPlugin[nodeResourcesFit], Weight: 1, Kubelet: true, NeedsPreFilter: true, InProvision: true},
 		{Name: "VolumeRestrictions", New: volumes.NewVolumeRestrictions, NeedsPreFilter: true, InProvision: true},
 		{Name: "NodeVolumeLimits", New: volumes.NewNodeVolumeLimits, InProvision: true},

@@ -31,6 +31,8 @@ type taintToleration struct {
 	byTaint postings.Groups[taintKey]
 	byKey   postings.Groups[string]
 	tainted postings.Set
+	// several is the nodes with more than one of them.
+	several postings.Set
 }
 
 type taintKey struct {
@@ -39,7 +41,7 @@ type taintKey struct {
 }
 
 func (p *taintToleration) Fork() framework.Plugin {
-	return &taintToleration{byTaint: p.byTaint.Fork(), byKey: p.byKey.Fork(), tainted: p.tainted.Fork()}
+	return &taintToleration{byTaint: p.byTaint.Fork(), byKey: p.byKey.Fork(), tainted: p.tainted.Fork(), several: p.several.Fork()}
 }
 
 func (*taintToleration) AppendKey(key []byte, pod *corev1.Pod) []byte {
@@ -55,13 +57,16 @@ func isStatic(pod *corev1.Pod) bool {
 }
 
 func (p *taintToleration) IndexNode(n *framework.NodeInfo, present bool) {
+	blocking := 0
 	for _, t := range n.Taints {
 		if t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute {
 			p.byTaint.Put(taintKey{t.Key, t.Value, t.Effect}, n.Slot, present)
 			p.byKey.Put(t.Key, n.Slot, present)
-			p.tainted.Put(n.Slot, present)
+			blocking++
 		}
 	}
+	p.tainted.Put(n.Slot, present && blocking > 0)
+	p.several.Put(n.Slot, present && blocking > 1)
 }
 
 func (p *taintToleration) PreFilter(c *framework.Cycle) framework.Filter {
@@ -77,12 +82,42 @@ func (p *taintToleration) PreFilter(c *framework.Cycle) framework.Filter {
 }
 
 func (p *taintToleration) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
-	if c.Kubelet {
+	switch {
+	case c.Kubelet:
 		c.FilterEach(nodes)
-		return
+	case c.Release.AtLeast(34):
+		p.keepTolerated(c, nodes)
+		c.Tally(statusTainted)
+	default:
+		p.filterByTaint(c, nodes)
 	}
-	p.keepTolerated(c, nodes)
-	c.Tally(statusTainted)
+}
+
+// filterByTaint counts each node under the first of its own taints that the pod does not tolerate.
+func (p *taintToleration) filterByTaint(c *framework.Cycle, nodes postings.Bits) {
+	several := c.CloneBits(nodes)
+	p.several.KeepIn(several)
+	c.FilterEach(several)
+	for t, slots := range p.byTaint.All() {
+		if !t.toleratedIn(c) {
+			slots.RemoveFrom(nodes)
+			c.Tally(taintStatus(c, t.key, t.value))
+		}
+	}
+}
+
+func (t taintKey) toleratedIn(c *framework.Cycle) bool {
+	return taint.Tolerates(c.Pod.Spec.Tolerations, corev1.Taint{Key: t.key, Value: t.value, Effect: t.effect}, c.Taints)
+}
+
+// taintStatus names the taint, as the scheduler did before 1.34.
+func taintStatus(c *framework.Cycle, key, value string) *framework.Status {
+	if c.Release.AtLeast(34) {
+		return statusTainted
+	}
+	named := *statusTainted
+	named.Text = "node(s) had untolerated taint {" + key + ": " + value + "}"
+	return &named
 }
 
 // fewTaints is the number of distinct taints up to which asking about each is the quicker way.
@@ -95,7 +130,7 @@ func (p *taintToleration) keepTolerated(c *framework.Cycle, nodes postings.Bits)
 		return
 	}
 	for t, slots := range p.byTaint.All() {
-		if !taint.Tolerates(c.Pod.Spec.Tolerations, corev1.Taint{Key: t.key, Value: t.value, Effect: t.effect}, c.Taints) {
+		if !t.toleratedIn(c) {
 			slots.RemoveFrom(nodes)
 		}
 	}
@@ -128,7 +163,7 @@ func (*taintToleration) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	for i := range n.Taints {
 		_, blocks := taint.Untolerated(c.Pod.Spec.Tolerations, n.Taints[i:i+1], c.Taints)
 		if blocks && (!c.Kubelet || n.Taints[i].Effect == corev1.TaintEffectNoExecute) {
-			c.Fail(framework.Failure{Status: statusTainted, Index: i})
+			c.Fail(framework.Failure{Status: taintStatus(c, n.Taints[i].Key, n.Taints[i].Value), Index: i})
 		}
 	}
 }
