@@ -13,7 +13,7 @@ import (
 // that is repeated adds to [NodeRules.Score] each time.
 func (r NodeRules) Equal(other NodeRules) bool {
 	return r.NodeSelector().Equal(other.NodeSelector()) &&
-		slices.Equal(termKeys(r.required), termKeys(other.required)) && slices.Equal(termKeys(r.preferred), termKeys(other.preferred))
+		slices.Equal(termKeys(r.required()), termKeys(other.required())) && slices.Equal(termKeys(r.preferred()), termKeys(other.preferred()))
 }
 
 // termKeys returns a set of texts, of which equal terms share one.
@@ -56,9 +56,9 @@ func (r NodeRules) Overlaps(other NodeRules) bool {
 }
 
 // alternatives returns the required terms, or one that allows every node.
-func (r *NodeRules) alternatives() []NodeTerm {
-	if r.required == nil {
+func (r NodeRules) alternatives() []NodeTerm {
+	if r.required() == nil {
 		return []NodeTerm{{usable: true}}
 	}
-	return r.required
+	return r.required()
 }

@@ -34,7 +34,7 @@ func (r NodeRules) lint() []reason.Reason {
 		c.Field = nodeSelectorField(c.Subject)
 		warnings = append(warnings, c)
 	}
-	for _, t := range slices.Concat(r.required, r.preferred) {
+	for _, t := range slices.Concat(r.required(), r.preferred()) {
 		if !t.usable {
 			warnings = append(warnings, t.defects()...)
 			continue

@@ -17,8 +17,30 @@ import (
 // has no rules, and matches every node.
 type NodeRules struct {
 	nodeSelector []constraint.Clause
-	required     []NodeTerm
-	preferred    []NodeTerm
+	affinity     *nodeAffinity // a pointer keeps NodeRules small enough to stay in registers; nil without terms
+}
+
+type nodeAffinity struct{ required, preferred []NodeTerm }
+
+func newNodeRules(nodeSelector []constraint.Clause, required, preferred []NodeTerm) NodeRules {
+	if required == nil && preferred == nil {
+		return NodeRules{nodeSelector: nodeSelector}
+	}
+	return NodeRules{nodeSelector, &nodeAffinity{required, preferred}}
+}
+
+func (r NodeRules) required() []NodeTerm {
+	if r.affinity == nil {
+		return nil
+	}
+	return r.affinity.required
+}
+
+func (r NodeRules) preferred() []NodeTerm {
+	if r.affinity == nil {
+		return nil
+	}
+	return r.affinity.preferred
 }
 
 // CompileNode compiles the nodeSelector and the node affinity of a spec. A nil spec has no rules.
@@ -27,20 +49,20 @@ func CompileNode(spec *corev1.PodSpec) NodeRules {
 	if spec == nil || len(spec.NodeSelector) == 0 && spec.Affinity == nil {
 		return NodeRules{}
 	}
-	r := NodeRules{nodeSelector: constraint.OfLabels(spec.NodeSelector).Clauses(), required: compileRequired(nodeterm.Required(spec), nil)}
+	var preferred []NodeTerm
 	for i, p := range nodeterm.Preferred(spec) {
 		if p.Weight != 0 && !nodeterm.Empty(&p.Preference) {
-			r.preferred = append(r.preferred, NodeTerm{index: i, weight: p.Weight}.compile(&p.Preference))
+			preferred = append(preferred, NodeTerm{index: i, weight: p.Weight}.compile(&p.Preference))
 		}
 	}
-	return r
+	return newNodeRules(constraint.OfLabels(spec.NodeSelector).Clauses(), compileRequired(nodeterm.Required(spec), nil), preferred)
 }
 
 // CompileNodeSelector compiles a NodeSelector that is no part of a pod, such as that of a volume or
 // a ResourceSlice. A nil one allows every node, and one without terms none. Reasons and errors name
 // their fields under path, which may be nil.
 func CompileNodeSelector(s *corev1.NodeSelector, path *field.Path) NodeRules {
-	return NodeRules{required: compileRequired(s, path.Child("nodeSelectorTerms"))}
+	return newNodeRules(nil, compileRequired(s, path.Child("nodeSelectorTerms")), nil)
 }
 
 func compileRequired(s *corev1.NodeSelector, list *field.Path) []NodeTerm {
@@ -60,23 +82,24 @@ func compileRequired(s *corev1.NodeSelector, list *field.Path) []NodeTerm {
 // Matches reports whether the node meets the nodeSelector and one of the required terms. It does
 // not allocate. A nil node matches nothing.
 func (r NodeRules) Matches(node *corev1.Node) bool {
-	return node != nil && r.matches(node.Name, node.Labels)
+	return node != nil && (r.nodeSelector == nil && r.affinity == nil || r.matches(node.Name, node.Labels))
 }
 
 // MatchesLabels is [NodeRules.Matches] for bare labels, such as those of a flavor or a node
 // template. They have no name, so matchFields is not tested.
 func (r NodeRules) MatchesLabels(labels map[string]string) bool { return r.matches("", labels) }
 
-func (r *NodeRules) matches(name string, labels map[string]string) bool {
+func (r NodeRules) matches(name string, labels map[string]string) bool {
 	if r.nodeSelector != nil && !constraint.Hold(r.nodeSelector, labels) {
 		return false
 	}
-	for i := range r.required {
-		if r.required[i].matches(name, labels) {
+	required := r.required()
+	for i := range required {
+		if required[i].matches(name, labels) {
 			return true
 		}
 	}
-	return r.required == nil
+	return required == nil
 }
 
 // MayMatch reports whether a node of which only some labels are known can still match. Its name and
@@ -91,9 +114,10 @@ func (r NodeRules) MayMatch(known map[string]string) bool {
 // Score returns the sum of the weights of the preferred terms that the node matches.
 func (r NodeRules) Score(node *corev1.Node) int64 {
 	var score int64
-	for i := range r.preferred {
-		if node != nil && r.preferred[i].matches(node.Name, node.Labels) {
-			score += int64(r.preferred[i].weight)
+	preferred := r.preferred()
+	for i := range preferred {
+		if node != nil && preferred[i].matches(node.Name, node.Labels) {
+			score += int64(preferred[i].weight)
 		}
 	}
 	return score
@@ -104,7 +128,7 @@ func (r NodeRules) Score(node *corev1.Node) int64 {
 // scoring fail. The error holds a *field.Error for each fault.
 func (r NodeRules) Err() error {
 	var faults field.ErrorList
-	for _, t := range slices.Concat(r.required, r.preferred) {
+	for _, t := range slices.Concat(r.required(), r.preferred()) {
 		faults = append(faults, t.faults...)
 	}
 	return constraint.Invalid(faults)
@@ -120,8 +144,8 @@ func (r NodeRules) Explain(node *corev1.Node) []reason.Reason {
 	for i := range reasons {
 		reasons[i].Field = nodeSelectorField(reasons[i].Subject)
 	}
-	if !slices.ContainsFunc(r.required, func(t NodeTerm) bool { return t.Matches(node) }) {
-		for _, t := range r.required {
+	if !slices.ContainsFunc(r.required(), func(t NodeTerm) bool { return t.Matches(node) }) {
+		for _, t := range r.required() {
 			reasons = append(reasons, t.Explain(node)...)
 		}
 	}
@@ -142,8 +166,8 @@ func (r NodeRules) NodeSelector() selector.Selector {
 
 // Required returns the required terms, of which one must match. It returns none if the pod has no
 // required node affinity.
-func (r NodeRules) Required() []NodeTerm { return slices.Clone(r.required) }
+func (r NodeRules) Required() []NodeTerm { return slices.Clone(r.required()) }
 
 // Preferred returns the preferred terms in the order written, without those that the scheduler
 // skips: empty ones, and those of weight 0.
-func (r NodeRules) Preferred() []NodeTerm { return slices.Clone(r.preferred) }
+func (r NodeRules) Preferred() []NodeTerm { return slices.Clone(r.preferred()) }

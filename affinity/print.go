@@ -10,16 +10,16 @@ import (
 
 // String prints the rules for people, as in "disk=ssd and (zone=a or zone=b); prefers gpu (10)".
 func (r NodeRules) String() string {
-	text := strings.Join(texts("", r.required), " or ")
+	text := strings.Join(texts("", r.required()), " or ")
 	switch always := constraint.Join(r.nodeSelector); {
-	case r.required == nil:
+	case r.required() == nil:
 		text = cmp.Or(always, "any node")
-	case always != "" && len(r.required) > 1:
+	case always != "" && len(r.required()) > 1:
 		text = always + " and (" + text + ")"
 	case always != "":
 		text = always + " and " + text
 	}
-	return strings.Join(append([]string{text}, texts("prefers ", r.preferred)...), "; ")
+	return strings.Join(append([]string{text}, texts("prefers ", r.preferred())...), "; ")
 }
 
 // String prints the term for people, with its weight if it has one.

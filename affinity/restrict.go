@@ -16,17 +16,17 @@ func (r NodeRules) Restrict(keep func(key string) bool) NodeRules {
 		return r
 	}
 	kept, dropped := constraint.Of(r.NodeSelector()).Split(keep)
-	restricted := NodeRules{nodeSelector: kept.Clauses()}
-	for _, t := range r.required {
-		restricted.required = append(restricted.required, t.restrict(keep, dropped))
+	var required, preferred []NodeTerm
+	for _, t := range r.required() {
+		required = append(required, t.restrict(keep, dropped))
 	}
 	if !dropped.Satisfiable() {
-		restricted.required = []NodeTerm{{contradictions: at("spec.nodeSelector", dropped.Contradictions())}}
+		required = []NodeTerm{{contradictions: at("spec.nodeSelector", dropped.Contradictions())}}
 	}
-	for _, t := range r.preferred {
-		restricted.preferred = append(restricted.preferred, t.restrict(keep, dropped))
+	for _, t := range r.preferred() {
+		preferred = append(preferred, t.restrict(keep, dropped))
 	}
-	return restricted
+	return newNodeRules(kept.Clauses(), required, preferred)
 }
 
 // restrict needs what was dropped from the nodeSelector, as one value must suit that and the term.

@@ -107,19 +107,18 @@ func blocks(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) 
 
 func firstMatch(tolerations []corev1.Toleration, t *corev1.Taint, options []Option) int {
 	for i := range tolerations {
-		toleration := &tolerations[i]
-		if !covers(toleration, t.Key, t.Effect) {
-			continue
-		}
-		switch toleration.Operator {
+		switch toleration := &tolerations[i]; toleration.Operator {
 		case corev1.TolerationOpExists:
-			return i
+			if covers(toleration, t.Key, t.Effect) {
+				return i
+			}
 		case "", corev1.TolerationOpEqual:
-			if toleration.Value == t.Value {
+			// Of the three texts, the values are the likeliest to differ.
+			if toleration.Value == t.Value && covers(toleration, t.Key, t.Effect) {
 				return i
 			}
 		default:
-			if Numeric.among(options) && inRange(toleration, t.Value) {
+			if Numeric.among(options) && covers(toleration, t.Key, t.Effect) && inRange(toleration, t.Value) {
 				return i
 			}
 		}
