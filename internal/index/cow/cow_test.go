@@ -83,6 +83,41 @@ func TestForksAgreeWithCopies(t *testing.T) {
 	})
 }
 
+// The elements are so large that a few hundred fill several chunks.
+func TestForksOfALongVectorAgreeWithCopies(t *testing.T) {
+	type large [32]int
+	proptest.ForAll(t, 20, (*rand.Rand).Int63, func(t require.TestingT, seed int64) {
+		r := rand.New(rand.NewSource(seed))
+		vectors, models := []Vector[large]{{}}, [][]int{nil}
+		for range 8 {
+			parent, size := r.Intn(len(vectors)), proptest.Pick(r, 0, 256, 257, 264, 265, r.Intn(1000))
+			v, model := vectors[parent].Fork(), slices.Clone(models[parent])
+			for len(model) != size {
+				if len(model) < size {
+					model = append(model, r.Int())
+					v.Append(large{model[len(model)-1]})
+				}
+				i := r.Intn(len(model))
+				model[i]++
+				v.Edit(i)[0]++
+				if len(model) > size {
+					v.SwapDelete(i)
+					model[i] = model[len(model)-1]
+					model = model[:len(model)-1]
+				}
+			}
+			vectors, models = append(vectors, v), append(models, model)
+		}
+		for i, model := range models {
+			var values []int
+			for _, element := range vectors[i].All() {
+				values = append(values, element[0])
+			}
+			require.True(t, slices.Equal(model, values), "vector %d", i)
+		}
+	})
+}
+
 func TestMemoryIsGivenBack(t *testing.T) {
 	var m Map[int, int]
 	for i := range 100_000 {
@@ -92,6 +127,6 @@ func TestMemoryIsGivenBack(t *testing.T) {
 		m.Delete(i)
 	}
 	assert.LessOrEqual(t, m.index.Len(), 8*m.Len())
-	assert.LessOrEqual(t, cap(m.entries.pages), 16)
+	assert.LessOrEqual(t, cap(m.entries.chunks), 16)
 	assert.Equal(t, 99_999, m.Get(99_999))
 }

@@ -75,23 +75,6 @@ func (m *Map[K, V]) find(key K) (i int, hash uint32, found bool) {
 // KeyAt returns the key at a position.
 func (m *Map[K, V]) KeyAt(i int) K { return m.entries.Ref(i).key }
 
-// AppendKeys appends the keys at the positions that are set in a bitset, in their order.
-func (m *Map[K, V]) AppendKeys(dst []K, positions []uint64) []K {
-	var page []entry[K, V]
-	start := 0
-	for i, word := range positions {
-		for ; word != 0; word &= word - 1 {
-			at := i<<6 + bits.TrailingZeros64(word) - start
-			if uint(at) >= uint(len(page)) {
-				start += at
-				page, at = m.entries.from(start), 0
-			}
-			dst = append(dst, page[at].key)
-		}
-	}
-	return dst
-}
-
 // RefAt returns the value at a position, for reading.
 func (m *Map[K, V]) RefAt(i int) *V { return &m.entries.Ref(i).value }
 

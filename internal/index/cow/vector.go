@@ -21,12 +21,27 @@ import (
 // pageBytes bounds what one write copies.
 const pageBytes = 2048
 
+// chunkPages is the number of pages in a chunk. With one list of all pages, the first write to a fork of a
+// long vector would copy far more of that list than of its elements.
+const chunkPages = 32
+
 // Vector is a list with access by position.
 type Vector[T any] struct {
-	pages    [][]T  // all full
-	owned    []bool // by page; nil while even the list of pages is shared
-	tail     []T    // the last page, apart so that a short vector is one slice
-	ownsTail bool
+	chunks []chunkRef[T]
+	paged  int // the number of elements in the chunks, whose pages are all full
+	tail   []T // the last page, apart so that a short vector is one slice
+
+	ownsChunks, ownsTail bool
+}
+
+type chunkRef[T any] struct {
+	*chunk[T]
+	ownsChunk bool // means nothing while the list of chunks is shared
+}
+
+type chunk[T any] struct {
+	pages [chunkPages][]T
+	owned [chunkPages]bool
 }
 
 // pageShift returns the logarithm of a page's length, which is at least 8. The compiler reduces it to a constant.
@@ -35,44 +50,37 @@ func pageShift[T any]() int {
 }
 
 // Fork returns a copy that shares v's storage.
-func (v *Vector[T]) Fork() Vector[T] { return Vector[T]{pages: v.pages, tail: v.tail} }
+func (v *Vector[T]) Fork() Vector[T] {
+	return Vector[T]{chunks: v.chunks, paged: v.paged, tail: v.tail}
+}
 
 // Len returns the number of elements.
-func (v *Vector[T]) Len() int { return len(v.pages)<<pageShift[T]() + len(v.tail) }
+func (v *Vector[T]) Len() int { return v.paged + len(v.tail) }
 
 // At returns an element.
 func (v *Vector[T]) At(i int) T { return *v.Ref(i) }
 
 // Ref returns an element for reading.
 func (v *Vector[T]) Ref(i int) *T {
-	shift := pageShift[T]()
-	if page := i >> shift; uint(page) < uint(len(v.pages)) {
-		return &v.pages[page][i&(1<<shift-1)]
+	if i >= v.paged {
+		return &v.tail[i-v.paged]
 	}
-	return &v.tail[i-len(v.pages)<<shift]
-}
-
-// from returns the rest of the page that has position i.
-func (v *Vector[T]) from(i int) []T {
 	shift := pageShift[T]()
-	if page := i >> shift; page < len(v.pages) {
-		return v.pages[page][i&(1<<shift-1):]
-	}
-	return v.tail[i-len(v.pages)<<shift:]
+	page := uint(i) >> shift
+	return &v.chunks[page/chunkPages].pages[page%chunkPages][i&(1<<shift-1)]
 }
 
 // Edit returns an element for writing.
 func (v *Vector[T]) Edit(i int) *T {
-	page := i >> pageShift[T]()
-	if page >= len(v.pages) {
+	if i >= v.paged {
 		v.ownTail()
-		return v.Ref(i)
+		return &v.tail[i-v.paged]
 	}
-	v.ownPages()
-	if !v.owned[page] {
-		v.pages[page], v.owned[page] = forkPage(v.pages[page]), true
+	c, page := v.ownChunk(i)
+	if !c.owned[page] {
+		c.pages[page], c.owned[page] = forkPage(c.pages[page]), true
 	}
-	return v.Ref(i)
+	return &c.pages[page][i&(1<<pageShift[T]()-1)]
 }
 
 // All yields the positions and the elements, for reading.
@@ -89,8 +97,9 @@ func (v *Vector[T]) All() iter.Seq2[int, *T] {
 // Append adds an element at the end.
 func (v *Vector[T]) Append(element T) {
 	if size := 1 << pageShift[T](); len(v.tail) == size {
-		v.ownPages()
-		v.pages, v.owned = append(v.pages, v.tail), append(v.owned, v.ownsTail)
+		c, page := v.ownChunk(v.paged)
+		c.pages[page], c.owned[page] = v.tail, v.ownsTail
+		v.paged += size
 		v.tail, v.ownsTail = make([]T, 0, size), true
 	}
 	v.ownTail()
@@ -106,21 +115,36 @@ func (v *Vector[T]) SwapDelete(i int) {
 	if len(v.tail) > 0 {
 		return
 	}
-	if len(v.pages) == 0 {
+	if v.paged == 0 {
 		*v = Vector[T]{}
 		return
 	}
-	v.ownPages()
-	end := len(v.pages) - 1
-	v.tail, v.ownsTail = v.pages[end], v.owned[end]
-	v.pages[end] = nil
-	v.pages, v.owned = Shrink(v.pages[:end]), Shrink(v.owned[:end])
+	v.paged -= 1 << pageShift[T]()
+	c, page := v.ownChunk(v.paged)
+	v.tail, v.ownsTail, c.pages[page] = c.pages[page], c.owned[page], nil
+	if page == 0 {
+		end := len(v.chunks) - 1
+		v.chunks = Shrink(slices.Delete(v.chunks, end, end+1))
+	}
 }
 
-func (v *Vector[T]) ownPages() {
-	if v.owned == nil {
-		v.pages, v.owned = slices.Clone(v.pages), make([]bool, len(v.pages))
+// ownChunk returns, for writing, the chunk that has a position or is to have it, and the page in that.
+func (v *Vector[T]) ownChunk(i int) (c *chunk[T], page uint) {
+	if !v.ownsChunks {
+		v.chunks, v.ownsChunks = slices.Clone(v.chunks), true
+		for at := range v.chunks {
+			v.chunks[at].ownsChunk = false
+		}
 	}
+	page = uint(i) >> pageShift[T]()
+	at := int(page / chunkPages)
+	switch {
+	case at == len(v.chunks):
+		v.chunks = append(v.chunks, chunkRef[T]{new(chunk[T]), true})
+	case !v.chunks[at].ownsChunk:
+		v.chunks[at] = chunkRef[T]{&chunk[T]{pages: v.chunks[at].pages}, true}
+	}
+	return v.chunks[at].chunk, page % chunkPages
 }
 
 func (v *Vector[T]) ownTail() {
