@@ -47,8 +47,6 @@ func (c *Catalog) Filter(s selector.Selector, requests corev1.ResourceList) Cand
 
 func (c Candidates) selection() machines.Selection { return machines.SelectionOf(c) }
 
-func (c Candidates) name(t int) string { return c.selection().Index().Machine(t).Name }
-
 // Len returns the number of types.
 func (c Candidates) Len() int { return c.selection().Types().Count() }
 
@@ -68,18 +66,21 @@ func (c Candidates) Contains(name string) bool {
 // Cheapest returns the type and offering with the lowest price. An unknown price ranks last, and
 // ties go to the first name, zone and capacity type. ok is false when there is no candidate.
 func (c Candidates) Cheapest() (name string, offering Offering, ok bool) {
-	offer := c.selection().Cheapest()
+	s := c.selection()
+	offer := s.Cheapest()
 	if offer == nil {
 		return "", Offering{}, false
 	}
-	return c.name(offer.Type), Offering(*offer.Offering), true
+	return s.Index().Machine(offer.Type).Name, Offering(*offer.Offering), true
 }
 
 // ByPrice yields the name of each type with its cheapest offering, in the order of [Candidates.Cheapest].
 func (c Candidates) ByPrice() iter.Seq2[string, Offering] {
 	return func(yield func(string, Offering) bool) {
-		for offer := range c.selection().ByPrice() {
-			if !yield(c.name(offer.Type), Offering(*offer.Offering)) {
+		s := c.selection()
+		index := s.Index()
+		for offer := range s.ByPrice() {
+			if !yield(index.Machine(offer.Type).Name, Offering(*offer.Offering)) {
 				return
 			}
 		}

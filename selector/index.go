@@ -12,7 +12,7 @@ import (
 // stays empty. To feed it from an informer, use [FollowIndex].
 type Index[K comparable] struct {
 	mu       sync.RWMutex
-	table    postings.Table
+	objects  postings.Objects[K, struct{}]
 	keys     cow.Map[K, struct{}] // a key's position is its slot
 	searches *sync.Pool           // a pointer, as the runtime's list of pools would keep the whole Index alive
 }
@@ -31,7 +31,7 @@ func (x *Index[K]) Set(key K, namespace string, labels map[string]string) {
 	if x.searches == nil {
 		x.searches = &sync.Pool{New: func() any { return new(postings.Search) }}
 	}
-	x.table.Put(x.keys.Add(key), namespace, labels)
+	x.objects.Put(x.keys.Add(key), key, namespace, labels)
 }
 
 // Delete removes an object, if it is there.
@@ -45,7 +45,7 @@ func (x *Index[K]) Delete(key K) {
 	if !known {
 		return
 	}
-	x.table.Remove(slot)
+	x.objects.Remove(slot)
 	x.keys.DeleteAt(slot)
 }
 
@@ -61,7 +61,7 @@ func (x *Index[K]) Len() int {
 
 // Count returns the number of objects in the namespace that s matches. The namespace "" means all.
 func (x *Index[K]) Count(namespace string, s Selector) (n int) {
-	x.find(namespace, s, func(found *postings.Search) { n = found.Count() })
+	x.find(namespace, s, func(found *postings.Search) { n = x.objects.Count(found) })
 	return n
 }
 
@@ -69,7 +69,7 @@ func (x *Index[K]) Count(namespace string, s Selector) (n int) {
 // means all. The order depends only on the updates made so far. With room in dst it does not
 // allocate.
 func (x *Index[K]) AppendMatches(dst []K, namespace string, s Selector) []K {
-	x.find(namespace, s, func(found *postings.Search) { dst = postings.AppendFound(dst, found, &x.keys) })
+	x.find(namespace, s, func(found *postings.Search) { dst = x.objects.AppendKeys(dst, found) })
 	return dst
 }
 
@@ -83,7 +83,7 @@ func (x *Index[K]) find(namespace string, s Selector, use func(*postings.Search)
 		return
 	}
 	search := x.searches.Get().(*postings.Search)
-	x.table.Find(search, namespace, s.form())
+	x.objects.Find(search, namespace, s.form())
 	use(search)
 	x.searches.Put(search)
 }

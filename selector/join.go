@@ -25,14 +25,13 @@ type Join[S, O comparable] struct {
 	lastID     uint64
 	router     router[S]
 	namespaces namespaces[S]
-	// An object's position in objects is its slot in labels. Its matches are sorted by id.
-	objects cow.Map[O, []*member[S]]
-	labels  postings.Table
+	keys       cow.Map[O, struct{}]              // a key's position is its slot in objects
+	objects    postings.Objects[O, []*member[S]] // each class has its matches, sorted by id
 
 	// Working memory of the writer.
-	search searches
-	slots  []int
-	found  []*member[S]
+	search  searches
+	classes []int
+	found   []*member[S]
 }
 
 // Pair is a match.
@@ -83,8 +82,8 @@ func (j *Join[S, O]) SetSelector(key S, namespaces, objects Selector) (changes C
 	m.objects = objects
 	j.namespaces.enter(m, namespaces)
 	j.router.add(m)
-	j.slots = j.appendSlots(j.slots[:0], &j.search, m)
-	j.link(m, j.slots, &changes)
+	j.classes = j.appendClasses(j.classes[:0], &j.search, m)
+	j.link(m, j.classes, &changes)
 	return changes
 }
 
@@ -104,10 +103,11 @@ func (j *Join[S, O]) DeleteSelector(key S) (changes Changes[S, O]) {
 
 // withdraw takes a member out of the indexes, and ends the matches that its successor lacks.
 func (j *Join[S, O]) withdraw(m *member[S], namespaces, objects Selector, changes *Changes[S, O]) {
-	j.slots = slices.DeleteFunc(j.appendSlots(j.slots[:0], &j.search, m), func(slot int) bool {
-		return j.labels.Row(slot).Matches(objects.form()) && j.inScope(slot, namespaces)
+	j.classes = slices.DeleteFunc(j.appendClasses(j.classes[:0], &j.search, m), func(class int) bool {
+		row := j.objects.ClassRow(class)
+		return row.Matches(objects.form()) && j.inScope(row.Namespace(), namespaces)
 	})
-	j.unlink(m, j.slots, changes)
+	j.unlink(m, j.classes, changes)
 	j.router.remove(m)
 	j.namespaces.leave(m)
 }
@@ -119,13 +119,16 @@ func (j *Join[S, O]) SetObject(key O, namespace string, labels map[string]string
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	slot, known := j.objects.Index(key)
-	if !known {
-		slot = j.objects.Len()
-		j.objects.Set(key, nil)
+	slot := j.keys.Add(key)
+	var before []*member[S]
+	if slot < j.objects.Len() {
+		before = j.matchesOf(slot)
 	}
-	j.labels.Put(slot, namespace, labels)
-	j.rematch(slot, j.namespaces.byName.Ref(namespace), labels, &changes)
+	class, isNew := j.objects.Put(slot, key, namespace, labels)
+	if isNew {
+		j.match(class, j.namespaces.byName.Ref(namespace), labels)
+	}
+	changes.record(key, before, j.objects.Class(class).Value)
 	return changes
 }
 
@@ -136,10 +139,10 @@ func (j *Join[S, O]) DeleteObject(key O) (changes Changes[S, O]) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if slot, known := j.objects.Index(key); known {
-		j.rematch(slot, nil, nil, &changes)
-		j.labels.Remove(slot)
-		j.objects.Delete(key)
+	if slot, known := j.keys.Index(key); known {
+		changes.record(key, j.matchesOf(slot), nil)
+		j.objects.Remove(slot)
+		j.keys.DeleteAt(slot)
 	}
 	return changes
 }
@@ -166,16 +169,16 @@ func (j *Join[S, O]) SetNamespace(name string, labels map[string]string) (change
 		return changes
 	}
 	// Start from the side that has fewer.
-	j.labels.Find(&j.search.objects, name, Everything().form())
+	j.objects.Find(&j.search.objects, name, Everything().form())
 	if affected > j.search.objects.Count() {
 		j.rematchAll(name, &changes)
 		return changes
 	}
 	for m := range membersOf(left) {
-		j.unlink(m, j.slotsIn(name, m.objects), &changes)
+		j.unlink(m, j.classesIn(name, m.objects), &changes)
 	}
 	for m := range membersOf(entered) {
-		j.link(m, j.slotsIn(name, m.objects), &changes)
+		j.link(m, j.classesIn(name, m.objects), &changes)
 	}
 	return changes
 }
@@ -202,8 +205,8 @@ func (j *Join[S, O]) AppendObjects(dst []O, selector S) []O {
 	j.mu.RLock()
 	defer j.mu.RUnlock()
 	if m := j.members.Get(selector); m != nil {
-		for _, slot := range j.appendSlots(nil, new(searches), m) {
-			dst = append(dst, j.objects.KeyAt(slot))
+		for _, class := range j.appendClasses(nil, new(searches), m) {
+			dst = j.objects.Class(class).AppendKeys(dst)
 		}
 	}
 	return dst
@@ -216,8 +219,10 @@ func (j *Join[S, O]) AppendSelectors(dst []S, object O) []S {
 	}
 	j.mu.RLock()
 	defer j.mu.RUnlock()
-	for _, m := range j.objects.Get(object) {
-		dst = append(dst, m.key)
+	if slot, known := j.keys.Index(object); known {
+		for _, m := range j.matchesOf(slot) {
+			dst = append(dst, m.key)
+		}
 	}
 	return dst
 }

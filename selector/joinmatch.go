@@ -10,99 +10,123 @@ import (
 // searches is the working memory for finding the objects of a member.
 type searches struct{ namespaces, objects postings.Search }
 
-// appendSlots finds the objects of a member. It searches all namespaces at once, unless that finds
-// many more objects than the member has namespaces.
-func (j *Join[S, O]) appendSlots(slots []int, search *searches, m *member[S]) []int {
-	const objectsPerSearch = 8 // about as many as can be tested in the time of one more search
+// appendClasses finds the classes of a member's objects. It searches all namespaces at once, unless that
+// finds many more classes than the member has namespaces.
+func (j *Join[S, O]) appendClasses(classes []int, search *searches, m *member[S]) []int {
+	const classesPerSearch = 8 // about as many as can be tested in the time of one more search
 	j.namespaces.labels.Find(&search.namespaces, "", m.scope.selector.form())
 	inScope := search.namespaces.Count()
 	if inScope == 0 {
-		return slots
+		return classes
 	}
-	j.labels.Find(&search.objects, "", m.objects.form())
-	if search.objects.Count() <= objectsPerSearch*inScope || inScope == j.namespaces.byName.Len() {
-		for slot := range search.objects.All {
-			if position, set := j.namespaces.byName.Index(j.labels.Row(slot).Namespace()); set && search.namespaces.Has(position) {
-				slots = append(slots, slot)
+	j.objects.Find(&search.objects, "", m.objects.form())
+	if search.objects.Count() <= classesPerSearch*inScope || inScope == j.namespaces.byName.Len() {
+		for class := range search.objects.All {
+			if position, set := j.namespaces.byName.Index(j.objects.ClassRow(class).Namespace()); set && search.namespaces.Has(position) {
+				classes = append(classes, class)
 			}
 		}
-		return slots
+		return classes
 	}
 	for position := range search.namespaces.All {
-		slots = j.appendSlotsIn(slots, &search.objects, j.namespaces.byName.KeyAt(position), m.objects)
+		classes = j.appendClassesIn(classes, &search.objects, j.namespaces.byName.KeyAt(position), m.objects)
 	}
-	return slots
+	return classes
 }
 
-func (j *Join[S, O]) appendSlotsIn(slots []int, search *postings.Search, namespace string, objects Selector) []int {
-	j.labels.Find(search, namespace, objects.form())
-	for slot := range search.All {
+func (j *Join[S, O]) appendClassesIn(classes []int, search *postings.Search, namespace string, objects Selector) []int {
+	j.objects.Find(search, namespace, objects.form())
+	for class := range search.All {
 		// To a table, the namespace "" means all.
-		if namespace != "" || j.labels.Row(slot).Namespace() == "" {
-			slots = append(slots, slot)
+		if namespace != "" || j.objects.ClassRow(class).Namespace() == "" {
+			classes = append(classes, class)
 		}
 	}
-	return slots
+	return classes
 }
 
-// slotsIn is appendSlotsIn for the writer. The result is good until its next search.
-func (j *Join[S, O]) slotsIn(namespace string, objects Selector) []int {
-	j.slots = j.appendSlotsIn(j.slots[:0], &j.search.objects, namespace, objects)
-	return j.slots
+// classesIn is appendClassesIn for the writer. The result is good until its next search.
+func (j *Join[S, O]) classesIn(namespace string, objects Selector) []int {
+	j.classes = j.appendClassesIn(j.classes[:0], &j.search.objects, namespace, objects)
+	return j.classes
 }
 
-func (j *Join[S, O]) inScope(slot int, namespaces Selector) bool {
-	n := j.namespaces.byName.Ref(j.labels.Row(slot).Namespace())
+func (j *Join[S, O]) inScope(namespace string, namespaces Selector) bool {
+	n := j.namespaces.byName.Ref(namespace)
 	return n != nil && namespaces.Matches(n.labels)
 }
 
-// link records that a member matches the objects, where that is new.
-func (j *Join[S, O]) link(m *member[S], slots []int, changes *Changes[S, O]) {
-	for i, slot := range slots {
-		matches := j.objects.EditAt(slot)
-		if at, linked := slices.BinarySearchFunc(*matches, m, byID); !linked {
-			*matches = slices.Insert(*matches, at, m)
-			changes.Added = append(slices.Grow(changes.Added, len(slots)-i), Pair[S, O]{m.key, j.objects.KeyAt(slot)})
+func (j *Join[S, O]) matchesOf(slot int) []*member[S] {
+	return j.objects.Class(j.objects.ClassOf(slot)).Value
+}
+
+// link records that a member matches the classes, where that is new. It overwrites the list.
+func (j *Join[S, O]) link(m *member[S], classes []int, changes *Changes[S, O]) {
+	linked := classes[:0]
+	for _, class := range classes {
+		matches := j.objects.Class(class).Value
+		if at, known := slices.BinarySearchFunc(matches, m, byID); !known {
+			j.objects.SetValue(class, slices.Insert(matches, at, m))
+			linked = append(linked, class)
 		}
 	}
+	changes.Added = j.appendPairs(changes.Added, m, linked)
 }
 
 // unlink ends matches that were recorded.
-func (j *Join[S, O]) unlink(m *member[S], slots []int, changes *Changes[S, O]) {
-	changes.Removed = slices.Grow(changes.Removed, len(slots))
-	for _, slot := range slots {
-		matches := j.objects.EditAt(slot)
-		at, _ := slices.BinarySearchFunc(*matches, m, byID)
-		*matches = slices.Delete(*matches, at, at+1)
-		changes.Removed = append(changes.Removed, Pair[S, O]{m.key, j.objects.KeyAt(slot)})
+func (j *Join[S, O]) unlink(m *member[S], classes []int, changes *Changes[S, O]) {
+	for _, class := range classes {
+		matches := j.objects.Class(class).Value
+		at, _ := slices.BinarySearchFunc(matches, m, byID)
+		j.objects.SetValue(class, slices.Delete(matches, at, at+1))
 	}
+	changes.Removed = j.appendPairs(changes.Removed, m, classes)
+}
+
+func (j *Join[S, O]) appendPairs(pairs []Pair[S, O], m *member[S], classes []int) []Pair[S, O] {
+	count := 0
+	for _, class := range classes {
+		count += j.objects.Class(class).Members.Len()
+	}
+	pairs = slices.Grow(pairs, count)
+	for _, class := range classes {
+		for _, object := range j.objects.Class(class).Members.All() {
+			pairs = append(pairs, Pair[S, O]{m.key, object.Key})
+		}
+	}
+	return pairs
 }
 
 // rematchAll finds the selectors of each object in a namespace anew.
 func (j *Join[S, O]) rematchAll(name string, changes *Changes[S, O]) {
 	n, labels := j.namespaces.byName.Ref(name), map[string]string{}
-	for _, slot := range j.slotsIn(name, Everything()) {
+	for _, class := range j.classesIn(name, Everything()) {
 		clear(labels)
-		j.labels.Row(slot).CopyTo(labels)
-		j.rematch(slot, n, labels, changes)
+		j.objects.ClassRow(class).CopyTo(labels)
+		before := j.objects.Class(class).Value
+		j.match(class, n, labels)
+		after := j.objects.Class(class)
+		for _, object := range after.Members.All() {
+			changes.record(object.Key, before, after.Value)
+		}
 	}
 }
 
-// rematch finds the selectors of one object anew. In a nil namespace it has none.
-func (j *Join[S, O]) rematch(slot int, n *namespace, labels map[string]string, changes *Changes[S, O]) {
-	before, after := *j.objects.RefAt(slot), j.router.appendMatches(j.found[:0], n, labels)
-	if !slices.Equal(before, after) {
-		key := j.objects.KeyAt(slot)
-		for m := range missing(before, after) {
-			changes.Removed = append(changes.Removed, Pair[S, O]{m.key, key})
-		}
-		for m := range missing(after, before) {
-			changes.Added = append(changes.Added, Pair[S, O]{m.key, key})
-		}
-		*j.objects.EditAt(slot) = slices.Replace(before, 0, len(before), after...)
+// match gives a class a new list of its selectors. In a nil namespace it has none.
+func (j *Join[S, O]) match(class int, n *namespace, labels map[string]string) {
+	j.found = j.router.appendMatches(j.found[:0], n, labels)
+	j.objects.SetValue(class, append([]*member[S](nil), j.found...))
+	clear(j.found)
+}
+
+// record adds the difference between an object's matches before and after.
+func (c *Changes[S, O]) record(object O, before, after []*member[S]) {
+	for m := range missing(before, after) {
+		c.Removed = append(c.Removed, Pair[S, O]{m.key, object})
 	}
-	clear(after)
-	j.found = after
+	for m := range missing(after, before) {
+		c.Added = append(c.Added, Pair[S, O]{m.key, object})
+	}
 }
 
 // missing yields the members of one sorted list that are not in another.

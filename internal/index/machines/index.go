@@ -38,7 +38,7 @@ type Column struct {
 
 // New indexes the machines, which it keeps and which are sorted by name. They have no offerings yet.
 func New(machines []Machine) *Index {
-	x := &Index{machines: machines, labels: &postings.Table{Ladders: true}, provider: providerOf(machines)}
+	x := &Index{machines: machines, labels: &postings.Table{Ladders: true}}
 	columns := map[corev1.ResourceName]*Column{}
 	column := func(name corev1.ResourceName) *Column {
 		if columns[name] == nil {
@@ -61,6 +61,7 @@ func New(machines []Machine) *Index {
 			c.ladder.Move(t, 0, c.Allocatable[t])
 		}
 	}
+	x.provider = providerOf(x.labels)
 	// Short names first: cpu, pods and memory are the ones that queries look for.
 	x.columns = slices.SortedFunc(maps.Values(columns), func(a, b *Column) int { return len(a.Name) - len(b.Name) })
 	return x

@@ -55,18 +55,21 @@ type offers struct {
 	offeringLabels []offeringLabel
 	onSale         postings.Bits // the types that are available in some market
 	byPrice        []Offer
-	ranks          [][]int32 // each type's places in byPrice, ascending
+	ranks          [][]ranked // each type's offers, cheapest first
 }
+
+// ranked is a place in byPrice. It repeats the offer's market, so that a search need not load the offer.
+type ranked struct{ rank, market int32 }
 
 // WithOfferings returns an index of the same types that has, and keeps, these offerings for each.
 func (x *Index) WithOfferings(offerings [][]Offering) *Index {
-	o := offers{offerings: offerings, onSale: postings.NewBits(x.Len()), ranks: make([][]int32, x.Len())}
+	o := offers{offerings: offerings, onSale: postings.NewBits(x.Len()), ranks: make([][]ranked, x.Len())}
 	total := 0
 	for _, list := range offerings {
 		total += len(list)
 	}
 	o.byPrice = make([]Offer, 0, total)
-	marketOf, ranks, m := map[Offering]int{}, make([]int32, total), 0
+	marketOf, ranks, m := map[Offering]int{}, make([]ranked, total), 0
 	for t, list := range offerings {
 		o.ranks[t], ranks = ranks[:0:len(list)], ranks[len(list):]
 		for i := range list {
@@ -81,7 +84,7 @@ func (x *Index) WithOfferings(offerings [][]Offering) *Index {
 	}
 	slices.SortFunc(o.byPrice, func(a, b Offer) int { return CompareOffers(&a, &b) })
 	for rank, offer := range o.byPrice {
-		o.ranks[offer.Type] = append(o.ranks[offer.Type], int32(rank))
+		o.ranks[offer.Type] = append(o.ranks[offer.Type], ranked{int32(rank), int32(offer.Market)})
 	}
 	view := *x
 	view.offers = o

@@ -62,17 +62,15 @@ func ProviderOf(key string) Provider {
 	return NoProvider
 }
 
-// providerOf returns the one provider whose labels the machines have, if there is just one.
-func providerOf(machines []Machine) Provider {
+// providerOf returns the one provider whose labels the types have, if there is just one.
+func providerOf(labels *postings.Table) Provider {
 	found := NoProvider
-	for _, m := range machines {
-		for key := range m.Labels {
-			switch p := ProviderOf(key); {
-			case found == NoProvider:
-				found = p
-			case p != NoProvider && p != found:
-				return NoProvider
-			}
+	for key := range labels.Keys {
+		switch p := ProviderOf(key); {
+		case found == NoProvider:
+			found = p
+		case p != NoProvider && p != found:
+			return NoProvider
 		}
 	}
 	return found

@@ -118,10 +118,10 @@ func (s Selection) keepInSomeMarket(typesOf func(*market) postings.Bits) {
 }
 
 // rank returns the place in Offers of a type's cheapest offer in the selected markets, or -1.
-func (s Selection) rank(t int) int {
-	for _, rank := range s.index.ranks[t] {
-		if s.markets.Has(s.index.byPrice[rank].Market) {
-			return int(rank)
+func (s *Selection) rank(t int) int {
+	for _, offer := range s.index.ranks[t] {
+		if s.markets.Has(int(offer.market)) {
+			return int(offer.rank)
 		}
 	}
 	return -1
@@ -131,7 +131,7 @@ func (s Selection) rank(t int) int {
 func (s Selection) Cheapest() *Offer {
 	best := -1
 	for t := range s.types.All() {
-		if ranks := s.index.ranks[t]; len(ranks) == 0 || best >= 0 && int(ranks[0]) > best {
+		if ranks := s.index.ranks[t]; len(ranks) == 0 || best >= 0 && int(ranks[0].rank) > best {
 			continue
 		}
 		if rank := s.rank(t); rank >= 0 && (best < 0 || rank < best) {

@@ -65,6 +65,11 @@ func (r Row) Lookup(name string) (text string, present bool) {
 	return "", false
 }
 
+// Equal reports whether the row has that namespace and just those labels.
+func (r Row) Equal(namespace string, labels map[string]string) bool {
+	return len(r) == 1+len(labels) && r.agreeing(namespace, labels) == len(r)
+}
+
 // agreeing returns how many elements, from the start, are that namespace and among those labels.
 func (r Row) agreeing(namespace string, labels map[string]string) int {
 	if len(r) == 0 || r.Namespace() != namespace {

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 )
 
@@ -56,6 +55,14 @@ func (t *Table) find(s *Search, namespace string, all constraint.Conjunction) {
 		if !s.add(t.Key(clauses[i].Key), &clauses[i].Constraint) {
 			return
 		}
+		if s.hasOneCandidate() {
+			// Its row answers the other clauses sooner than their keys and values can be looked up.
+			s.slots = s.tests[len(s.tests)-1].values[0].Holders.AppendTo(s.slots)
+			if row := t.Row(int(s.slots[0])); !row.Matches(all) || namespace != "" && row.Namespace() != namespace {
+				s.slots = s.slots[:0]
+			}
+			return
+		}
 	}
 	if namespace != "" {
 		s.namespace[0] = namespace
@@ -104,6 +111,15 @@ func (s *Search) add(k *Key, c *constraint.Constraint) bool {
 	added := &s.tests[len(s.tests)-1]
 	added.Constraint, added.key, added.values, added.listed = c, k, s.values[start:], listed
 	return listed > 0 || c.Complement || c.Absent
+}
+
+// hasOneCandidate reports whether the last test lets just one slot pass.
+func (s *Search) hasOneCandidate() bool {
+	if len(s.tests) == 0 {
+		return false
+	}
+	last := &s.tests[len(s.tests)-1]
+	return last.listed == 1 && !last.Complement && !last.Absent
 }
 
 // forget drops the references to the table and the query, which a pooled Search would keep alive.
@@ -217,15 +233,4 @@ func (s *Search) All(yield func(slot int) bool) {
 			return
 		}
 	}
-}
-
-// AppendFound appends the key at the position of each slot found, in ascending order.
-func AppendFound[K comparable, V any](dst []K, s *Search, bySlot *cow.Map[K, V]) []K {
-	if len(dst) == cap(dst) {
-		dst = slices.Grow(dst, s.Count())
-	}
-	for _, slot := range s.slots {
-		dst = append(dst, bySlot.KeyAt(int(slot)))
-	}
-	return bySlot.AppendKeys(dst, s.bits)
 }

@@ -55,6 +55,15 @@ func (t *Table) Row(slot int) Row { return t.rows.At(slot) }
 // Key returns the key of that name, or nil if no slot has it.
 func (t *Table) Key(name string) *Key { return t.keys.Ref(name) }
 
+// Keys yields the name of each key that some slot has.
+func (t *Table) Keys(yield func(name string) bool) {
+	for i := range t.keys.Len() {
+		if !yield(t.keys.KeyAt(i)) {
+			return
+		}
+	}
+}
+
 // Value returns the key's value of that text, or nil if no slot has it. A nil key has no values.
 func (k *Key) Value(text string) *Value {
 	if k == nil {
