@@ -8,11 +8,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
@@ -127,10 +129,10 @@ func newNodeOf(placement nodepool.Placement) *NewNode {
 func (n *OnNodes) addReasons(s *store.Store, pod *corev1.Pod, requests corev1.ResourceList) {
 	explanation := s.Cluster.Explain(pod)
 	n.Reasons = explanation.Summary()
-	fewest := math.MaxInt
+	fewest, withDevices := math.MaxInt, nodesWithDevices(s, pod)
 	var nearest []fit.NodeReasons
 	for _, node := range explanation.Nodes {
-		switch d := distance(s.Nodes.Get(node.Node), node.Reasons); {
+		switch d := distance(s.Nodes.Get(node.Node), withDevices[node.Node], node.Reasons); {
 		case d < fewest:
 			fewest, nearest = d, append(nearest[:0], node)
 		case d == fewest:
@@ -147,15 +149,34 @@ func (n *OnNodes) addReasons(s *store.Store, pod *corev1.Pod, requests corev1.Re
 	n.Nearest = slices.Clone(nearest[:min(len(nearest), nearestNodes)])
 }
 
+// nodesWithDevices returns those that have a ResourceSlice of their own, if the pod claims any device.
+func nodesWithDevices(s *store.Store, pod *corev1.Pod) map[string]bool {
+	if len(pod.Spec.ResourceClaims) == 0 {
+		return nil
+	}
+	nodes := map[string]bool{}
+	for o := range s.Objects.OfKind(kinds.ResourceSlice) {
+		slice, err := object.As[resourcev1.ResourceSlice](o)
+		if err == nil && slice.Spec.NodeName != nil {
+			nodes[*slice.Spec.NodeName] = true
+		}
+	}
+	return nodes
+}
+
 // distance is how far a node is from taking a pod. One that the pod does not select, or that has none of a
 // resource such as GPUs, was not meant for it.
-func distance(node *corev1.Node, reasons []reason.Reason) int {
+func distance(node *corev1.Node, hasDevices bool, reasons []reason.Reason) int {
 	const notMeant = 10
 	d := len(reasons)
 	for _, r := range reasons {
 		switch r.Code {
 		case reason.LabelMismatch, reason.LabelMissing, reason.NodeNameMismatch:
 			d += notMeant
+		case reason.NoDeviceMatches:
+			if !hasDevices {
+				d += notMeant
+			}
 		case reason.InsufficientResource:
 			if node != nil && !resources.Has(node.Status.Allocatable, corev1.ResourceName(r.Subject)) {
 				d += notMeant

@@ -44,7 +44,8 @@ func (a *adviser) address(f *Fix) {
 			continue
 		}
 		f.Live = f.Live && e.IsLive()
-		if e.Manifest != nil && a.Rejection == nil {
+		// A node is patched where it runs, and there a patch of its manifest could replace its whole spec.
+		if e.Manifest != nil && a.Rejection == nil && key.GroupKind != kinds.Node {
 			f.Edits[i].Patch = onManifest(e.Manifest, f.Edits[i].Patch)
 		}
 		if owner := ownerOf(e); owner != "" && key.GroupKind != kinds.Node {

@@ -124,6 +124,8 @@ func (a *adviser) apply(s *store.Store, f *Fix) (err error) {
 		switch e := &f.Edits[i]; {
 		case e.Kind == reason.KindPersistentVolumeClaim && a.claimTemplate(e.Name) >= 0:
 			err = a.editClaimTemplate(s, e, f)
+		case e.Kind == reason.KindNode && slices.Contains(a.Gone, e.Name):
+			err = errNoFix // To uncordon it would undo the drain.
 		case e.Kind != reason.KindPod:
 			err = a.editObject(s, *e)
 		case a.stuck != nil && a.stuck.Pin != "" && touches(*e, "/spec/affinity/nodeAffinity"):

@@ -197,9 +197,17 @@ func (a *adviser) run(s *store.Store) (worst attempt) {
 
 // offer keeps a fix that got further than none. A drain must get to its end.
 func (a *adviser) offer(f Fix, t attempt) {
-	if t.manager != nil && (t.done || len(a.Blocked) == 0 && t.beats(a.score(a.End))) && !a.putsDataOnSpot(f, t.manager) {
+	if t.manager != nil && (t.done || len(a.Blocked) == 0 && a.getsFurther(t)) && !a.putsDataOnSpot(f, t.manager) {
 		a.keep(f, t.score)
 	}
+}
+
+// getsFurther compares an attempt with no fix. Where no node was given, to be admitted is as far as a pod can get.
+func (a *adviser) getsFurther(t attempt) bool {
+	if a.End.Nodes.Len()+a.End.Pools.Len() == 0 && a.workload != nil && a.workload.Refused() != nil {
+		return t.manager.Workloads.Get(a.ID).Refused() == nil
+	}
+	return t.beats(a.score(a.End))
 }
 
 func (a *adviser) keep(f Fix, x score) {
