@@ -25,6 +25,10 @@ func (c *Cluster) DryRun(ctx context.Context, verb string, o *unstructured.Unstr
 	if err != nil {
 		return nil, err
 	}
+	// To wait as long for each object of a chart could take an hour.
+	if c.timedOut.Load() {
+		return nil, errors.New("an earlier dry run timed out")
+	}
 	ctx, cancel := context.WithTimeout(ctx, dryRunLimit)
 	defer cancel()
 	stored := &unstructured.Unstructured{}
@@ -34,7 +38,11 @@ func (c *Cluster) DryRun(ctx context.Context, verb string, o *unstructured.Unstr
 	case err == nil:
 		return stored, nil
 	case !errors.As(err, &f):
+		c.timedOut.CompareAndSwap(false, errors.Is(err, context.DeadlineExceeded))
 		return nil, err
+	// Helm and server-side apply keep no copy of the manifest in an annotation, so they may succeed.
+	case verb == "apply" && f.hasLongAnnotations():
+		return nil, errors.New("the object is too large for kubectl apply without --server-side")
 	case f.lacksKind() && slices.Contains(c.down, version):
 		return nil, fmt.Errorf("the API %s is down", version)
 	}

@@ -60,6 +60,10 @@ func (f *failure) isFromServer() bool {
 
 func (f *failure) lacksKind() bool { return unknownKind.MatchString(f.stderr) }
 
+func (f *failure) hasLongAnnotations() bool {
+	return strings.Contains(f.stderr, "metadata.annotations: Too long")
+}
+
 // forbidden returns the kinds that the user may not list, and whether nothing else failed. f may be nil.
 func (f *failure) forbidden(asked []schema.GroupKind) (refused []schema.GroupKind, nothingElse bool) {
 	if f == nil {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,11 +34,11 @@ type Cluster struct {
 	Complete []schema.GroupKind
 	// Unlisted holds the other kinds, each with the namespaces in which it was read in full.
 	Unlisted map[schema.GroupKind][]string
-	// Forbidden holds the unlisted kinds that the user may not list. For the rest, the server failed.
-	Forbidden []schema.GroupKind
 
 	served sets.Set[string] // resources, such as deployments.apps
 	down   []schema.GroupVersion
+	// timedOut says that a dry run has had no answer in time.
+	timedOut atomic.Bool
 }
 
 // connect asks what does not depend on the kinds.

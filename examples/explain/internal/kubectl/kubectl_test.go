@@ -37,6 +37,7 @@ api-versions*) echo v1 apps/v1 ;;
 *--context=slow) while :; do :; done ;;
 *--context=lost) say "Unable to connect to the server: EOF" ;;
 *--context=unmapped) say 'error: resource mapping not found for name: "a" namespace: "" from "STDIN": no matches for kind "A" in version "b"' ;;
+*--context=large) say 'The A "a" is invalid: metadata.annotations: Too long: may not be more than 262144 bytes' ;;
 *--dry-run=server*) read -r object; echo "$object" ;;
 get*) printf '%s' "$2 $3"
   case "$2" in *nodes*) say 'Error from server (Forbidden): nodes is forbidden: User "u" cannot list' ;; esac
@@ -80,7 +81,6 @@ func TestReadTellsHowMuchOfEachKindItGot(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"current", "mine", "v1.36.2-eks-1a2b3c"}, []string{c.Context, c.Namespace, c.Version})
 	assert.Equal(t, []schema.GroupKind{kinds.Pod, kinds.Deployment, kinds.DaemonSet, kinds.NodeClaim, kinds.Rollout, kinds.JobSet}, c.Complete)
-	assert.Equal(t, []schema.GroupKind{kinds.Node, kinds.LimitRange, kinds.ResourceQuota}, c.Forbidden)
 	assert.Equal(t, map[schema.GroupKind][]string{
 		kinds.Node: nil, kinds.LimitRange: nil, kinds.ResourceQuota: {"mine"}, kinds.NodePool: nil, kinds.RayCluster: nil,
 	}, c.Unlisted)
@@ -156,6 +156,16 @@ func TestNoAnswerIsNoRefusal(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	_, err = (&Cluster{Context: "slow"}).DryRun(ctx, "create", objectOf("v1"))
+	c = &Cluster{Context: "slow"}
+	_, err = c.DryRun(ctx, "create", objectOf("v1"))
 	require.ErrorIs(t, err, context.DeadlineExceeded)
+	_, err = c.DryRun(t.Context(), "create", objectOf("v1"))
+	require.EqualError(t, err, "an earlier dry run timed out")
+
+	c = &Cluster{Context: "large"}
+	_, err = c.DryRun(t.Context(), "apply", objectOf("v1"))
+	require.ErrorContains(t, err, "without --server-side")
+	assert.False(t, isRefusal(err))
+	_, err = c.DryRun(t.Context(), "create", objectOf("v1"))
+	assert.True(t, isRefusal(err))
 }

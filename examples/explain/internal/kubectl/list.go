@@ -35,12 +35,11 @@ func Read(ctx context.Context, kubeContext, namespace string, wanted []schema.Gr
 			c.Unlisted[kind] = nil
 		}
 	}
-	forbidden, failed, err := c.list(ctx, read, "--all-namespaces", builtIn, addOns)
+	unlisted, err := c.list(ctx, read, "--all-namespaces", builtIn, addOns)
 	if err != nil {
 		return nil, err
 	}
-	c.Forbidden = forbidden
-	if err := c.listInNamespace(ctx, read, slices.Concat(forbidden, failed)); err != nil {
+	if err := c.listInNamespace(ctx, read, unlisted); err != nil {
 		return nil, err
 	}
 	c.Complete = slices.DeleteFunc(slices.Clone(wanted), func(kind schema.GroupKind) bool {
@@ -58,18 +57,18 @@ func (c *Cluster) listInNamespace(ctx context.Context, read Reader, unlisted []s
 			namespaced = append(namespaced, kind)
 		}
 	}
-	forbidden, failed, err := c.list(ctx, read, "--namespace="+c.Namespace, namespaced)
+	failed, err := c.list(ctx, read, "--namespace="+c.Namespace, namespaced)
 	for _, kind := range namespaced {
-		if !slices.Contains(forbidden, kind) && !slices.Contains(failed, kind) {
+		if !slices.Contains(failed, kind) {
 			c.Unlisted[kind] = []string{c.Namespace}
 		}
 	}
 	return err
 }
 
-// list reads each batch of kinds in one call. The server's failures, other than for want of a right,
-// need not name their kind, so a batch that meets one is asked again in halves.
-func (c *Cluster) list(ctx context.Context, read Reader, scope string, batches ...[]schema.GroupKind) (forbidden, failed []schema.GroupKind, _ error) {
+// list reads each batch of kinds in one call, and returns the kinds that it could not read. Only a lack of
+// rights is sure to name its kind, so a batch that fails in another way is asked again in halves.
+func (c *Cluster) list(ctx context.Context, read Reader, scope string, batches ...[]schema.GroupKind) (failed []schema.GroupKind, _ error) {
 	for len(batches) > 0 {
 		batch := batches[0]
 		batches = batches[1:]
@@ -83,13 +82,13 @@ func (c *Cluster) list(ctx context.Context, read Reader, scope string, batches .
 		stdout, err := c.run(ctx, nil, "get", strings.Join(resources, ","), scope, "--output=json")
 		var f *failure
 		if err != nil && (!errors.As(err, &f) || !f.isFromServer()) {
-			return nil, nil, err
+			return nil, err
 		}
 		switch refused, nothingElse := f.forbidden(batch); {
 		case nothingElse:
-			forbidden = append(forbidden, refused...)
+			failed = append(failed, refused...)
 			if err := read("kubectl get "+scope, bytes.NewReader(stdout)); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 		case len(batch) == 1:
 			failed = append(failed, batch[0])
@@ -97,7 +96,7 @@ func (c *Cluster) list(ctx context.Context, read Reader, scope string, batches .
 			batches = append(batches, batch[:len(batch)/2], batch[len(batch)/2:])
 		}
 	}
-	return forbidden, failed, nil
+	return failed, nil
 }
 
 func resourceOf(kind schema.GroupKind) string { return kinds.Resource(kind).String() }
