@@ -25,10 +25,11 @@ fix that. It changes nothing.
   explain -cluster deploy/           what applying these manifests to it would do
   explain -cluster -drain NODE       whether that node can be drained
   explain -cluster -upgrade pool=a   whether those nodes can be replaced, one after another
+  explain -cluster -only shop/web    why that workload does or does not run
   explain dump.yaml deploy/          the same from files, with no cluster
 
-It exits 0 once it has answered, and 2 on unreadable input. With -strict it exits 1 if the answer
-is no, and 3 if it is unknown.
+The last line says Pass, Fail or Unknown. It exits 0 once it has answered, and 2 on unreadable
+input. With -strict it exits 1 on Fail, and 3 on Unknown.
 
 Flags:
 `
@@ -74,9 +75,9 @@ func parseOptions(flags *flag.FlagSet, args []string) (options, error) {
 	flags.Func("lose", "say what happens if these `nodes` vanish: names with commas between, or a label selector", appendTo(&o.lose))
 	flags.Func("upgrade", "say whether these `nodes` can be replaced one after another: names with commas between, or a label selector", appendTo(&o.upgrade))
 	flags.IntVar(&o.surge, "surge", 1, "how many spare `nodes` -upgrade has")
-	flags.Func("only", "ask whether the workloads of this `namespace`, or the one at namespace/name, run", appendTo(&o.only))
-	flags.Func("trust", "take the webhook, the webhook configuration or the policy of this `name` to change and refuse nothing", appendTo(&o.trusted))
-	flags.Func("admission-plugins", "the admission `plugins` that the server runs beside its default ones, with commas between, or none\n(default: those of the provider that the nodes show)", func(text string) error {
+	flags.Func("only", "ask only whether the workloads of this `namespace`, or the one at namespace/name, would run", appendTo(&o.only))
+	flags.Func("trust", "assume that the webhook, webhook configuration or policy of this `name` changes nothing and refuses nothing", appendTo(&o.trusted))
+	flags.Func("admission-plugins", "the admission `plugins` that the server runs in addition to its default ones, with commas between, or none\n(default: those of the provider that the nodes show)", func(text string) error {
 		o.plugins = []admission.Plugin{}
 		for name := range strings.SplitSeq(text, ",") {
 			if name = strings.TrimSpace(name); name != "none" {
@@ -89,8 +90,8 @@ func parseOptions(flags *flag.FlagSet, args []string) (options, error) {
 		return o.now.UnmarshalText([]byte(text))
 	})
 	flags.StringVar(&o.output, "o", "text", "the output `format`: text or json")
-	flags.BoolVar(&o.strict, "strict", false, "exit 1 if the answer is no, and 3 if it is unknown")
-	flags.BoolVar(&o.all, "all", false, "beside the answer to a question, show the other workloads, consolidation and drift")
+	flags.BoolVar(&o.strict, "strict", false, "exit 1 on Fail, and 3 on Unknown")
+	flags.BoolVar(&o.all, "all", false, "also show the workloads that were not asked about, consolidation and drift")
 	flags.BoolVar(&o.version, "version", false, "print the version, and exit")
 
 	var err error
@@ -106,6 +107,11 @@ func appendTo(list *[]string) func(string) error {
 		*list = append(*list, text)
 		return nil
 	}
+}
+
+// hasQuestion reports whether a flag asks about nodes or workloads.
+func (o options) hasQuestion() bool {
+	return len(o.drain)+len(o.lose)+len(o.upgrade)+len(o.only) > 0
 }
 
 func (o options) validate() error {

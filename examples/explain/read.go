@@ -28,7 +28,7 @@ var (
 )
 
 // pipePatience is how long a pipe that was not named may stay silent. Some job runners never close theirs.
-const pipePatience = 5 * time.Second
+var pipePatience = 5 * time.Second
 
 // chooseInput settles what to read if no file is named: a pipe that has content, and else the sample, but
 // never that for a question.
@@ -50,8 +50,12 @@ func (o *options) chooseInput(stdin io.Reader, stderr io.Writer) (io.Reader, err
 			}
 		case <-time.After(pipePatience):
 			const silent = "standard input is a pipe that has sent nothing yet: add - to wait for it"
-			if !o.cluster {
+			switch {
+			case !o.cluster:
 				return nil, errors.New(silent + ", or -sample for the sample")
+			// A gate would otherwise pass on the cluster alone, while the manifests are still being rendered.
+			case o.strict && !o.hasQuestion():
+				return nil, errors.New(silent + ", or </dev/null to check the cluster as it is")
 			}
 			cli.Say(stderr, "explain", silent)
 		}
@@ -59,7 +63,7 @@ func (o *options) chooseInput(stdin io.Reader, stderr io.Writer) (io.Reader, err
 	if o.cluster {
 		return stdin, nil
 	}
-	if o.strict || len(o.drain)+len(o.lose)+len(o.upgrade)+len(o.only) > 0 {
+	if o.strict || o.hasQuestion() {
 		return nil, errors.New("there is no input: name files, or give - for standard input, -cluster or -sample")
 	}
 	o.sample = true
@@ -71,6 +75,8 @@ func (o options) read(ctx context.Context, stdin io.Reader, p *progress) (q repo
 	q = report.Question{
 		Release: o.release, Trusted: o.trusted, Plugins: o.plugins, ListOnly: o.listOnly, Sample: o.sample,
 		Drain: o.drain, Lose: o.lose, Upgrade: o.upgrade, Surge: o.surge, Only: o.only, Now: o.now,
+		ManifestsAreBackground: o.only != nil || o.sample && o.paths == nil && o.hasQuestion(),
+		Progress:               func(dryRuns int) { p.say("asked the server for %s", cli.Count(dryRuns, "dry run")) },
 	}
 	q.SampleCatalog = o.catalog == "sample" || o.catalog == "" && o.sample
 	if q.SampleCatalog {

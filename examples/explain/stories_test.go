@@ -89,7 +89,7 @@ func TestStoryAffinity(t *testing.T) {
 	best := func(manifests string) string {
 		nodes := ask(t, manifests).about(t, "frontend").Nodes
 		assert.Equal(t, 2, nodes.Fit)
-		assert.Equal(t, 12, nodes.Room)
+		assert.Equal(t, 26, nodes.Room)
 		return nodes.Best[0].Node
 	}
 	assert.Equal(t, "node-b", best(sampleText(t)))
@@ -145,7 +145,10 @@ func TestStoryVolumes(t *testing.T) {
 }
 
 func TestStoryDevices(t *testing.T) {
-	assert.Contains(t, ask(t, sampleText(t)).about(t, "train").Nodes.Message, "cannot allocate all claims")
+	nodes := ask(t, sampleText(t)).about(t, "train").Nodes
+	assert.Contains(t, nodes.Message, "cannot allocate all claims")
+	require.Len(t, nodes.Nearest, 1)
+	assert.Equal(t, "node-gpu", nodes.Nearest[0].Node)
 	assert.Equal(t, fits, ask(t, strings.Replace(sampleText(t), `quantity("40Gi")`, `quantity("8Gi")`, 1)).about(t, "train").Verdict)
 }
 

@@ -81,7 +81,7 @@ func TestWhatWasNotCheckedIsListedOnce(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for want, manifests := range map[string]string{
-		`unknown field "spec.nodeselector"`:               pod("p", podSpec("1", "nodeselector: {a: b}")),
+		`did you mean nodeSelector?`:                      pod("p", podSpec("1", "nodeselector: {a: b}")),
 		"did you mean":                                    pod("p", podSpec("1", "nodeSelector: {karpenter.sh/capacity-type: on_demand}")),
 		"its own template does not meet":                  strings.Replace(workload("Deployment", "d", 1, podSpec("1")), "{app: d}", "{app: e}", 1),
 		"Node gone: is not in the input":                  pod("p", podSpec("1", "nodeName: gone")),

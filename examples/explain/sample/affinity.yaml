@@ -31,4 +31,4 @@ spec:
         - name: app
           image: example.com/frontend
           resources:
-            requests: {cpu: 250m, memory: 256Mi}
+            requests: {cpu: 100m, memory: 256Mi}

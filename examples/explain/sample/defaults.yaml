@@ -18,6 +18,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: bare, namespace: defaults}
 spec:
+  nodeSelector: {kubernetes.io/hostname: node-a}
   containers:
     - name: app
       image: example.com/bare
@@ -26,6 +27,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: limit-only, namespace: defaults}
 spec:
+  nodeSelector: {kubernetes.io/hostname: node-a}
   containers:
     - name: app
       image: example.com/limit-only
@@ -36,6 +38,7 @@ apiVersion: v1
 kind: Pod
 metadata: {name: request-only, namespace: defaults}
 spec:
+  nodeSelector: {kubernetes.io/hostname: node-a}
   containers:
     - name: app
       image: example.com/request-only

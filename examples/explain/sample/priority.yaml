@@ -3,7 +3,7 @@ kind: Namespace
 metadata:
   name: priority
   annotations:
-    kubernetes.io/description: An urgent pod would evict the one that no budget protects, and a quota caps the replicas.
+    kubernetes.io/description: An urgent pod would evict the one that no PodDisruptionBudget protects, and a quota caps the replicas.
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

@@ -3,7 +3,7 @@ kind: Namespace
 metadata:
   name: upgrade
   annotations:
-    kubernetes.io/description: A budget keeps the only replica up, so its node cannot be drained. Try -sample -drain node-b.
+    kubernetes.io/description: A PodDisruptionBudget keeps the only replica up, so its node cannot be drained. Try -sample -drain node-b.
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

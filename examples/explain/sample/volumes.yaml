@@ -3,13 +3,32 @@ kind: Namespace
 metadata:
   name: volumes
   annotations:
-    kubernetes.io/description: One disk is in a zone without nodes, and one claim names no class where there is no default.
+    kubernetes.io/description: One disk is in a zone without nodes, and one PersistentVolumeClaim names no StorageClass where there is no default.
 ---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata: {name: gp3}
 provisioner: ebs.csi.aws.com
 volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: ebs.csi.aws.com}
+spec: {attachRequired: true}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: node-a}
+spec:
+  drivers:
+    - {name: ebs.csi.aws.com, nodeID: i-a, topologyKeys: [topology.kubernetes.io/zone]}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: node-b}
+spec:
+  drivers:
+    - {name: ebs.csi.aws.com, nodeID: i-b, topologyKeys: [topology.kubernetes.io/zone]}
 ---
 apiVersion: v1
 kind: PersistentVolume

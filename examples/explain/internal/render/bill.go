@@ -47,27 +47,24 @@ func purchase(b *simulate.Bill) string {
 	return "nothing to buy"
 }
 
-// placements counts where pods go. Of those left out it gives the cause, unless that is explained.
+// placements counts where pods go. It names those that are left out, unless they were explained.
 func (p *page) placements(label string, b *simulate.Bill, explained map[simulate.Ref]bool) {
 	leftOut := 0
 	for _, s := range b.Unplaced {
 		leftOut += s.Replicas
 	}
 	p.row(label, plain.of("%d on existing nodes, %d on new ones, %d left out", b.OnExistingNodes, b.OnNewNodes, leftOut))
-	for _, s := range b.Unplaced[:min(len(b.Unplaced), rowsShown)] {
-		why := ": " + cause(&s)
-		if explained[s.Ref] {
-			why = ", as above"
-		}
-		p.row("left out", yellow.of("%d", s.Replicas), plain.of(" of %s%s", s.Ref, why))
+	rest := slices.DeleteFunc(slices.Clone(b.Unplaced), func(s simulate.Shortfall) bool { return explained[s.Ref] })
+	for _, s := range rest[:min(len(rest), rowsShown)] {
+		p.row("left out", yellow.of("%d", s.Replicas), plain.of(" of %s: %s", s.Ref, cause(&s)))
 	}
-	p.more(len(b.Unplaced)-rowsShown, "workload")
+	p.more(len(rest)-rowsShown, "workload")
 }
 
 // cause is a pool's limit, or else the first sentence of why.
 func cause(s *simulate.Shortfall) string {
 	if len(s.Reasons) == 1 && s.Reasons[0].Code == reason.NoPools {
-		return "the nodes have no more room for it, and there is no pool"
+		return "the nodes have no more room for it, and there is no NodePool"
 	}
 	if i := slices.IndexFunc(s.Reasons, func(r reason.Reason) bool { return r.Code == reason.OverPoolLimit }); i >= 0 {
 		return s.Reasons[i].String()

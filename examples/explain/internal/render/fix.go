@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubematch/kubematch/examples/explain/internal/report"
 	"github.com/kubematch/kubematch/examples/internal/cli"
@@ -16,7 +17,10 @@ func (p *page) fixes(fixes []report.Fix) {
 			label = "or"
 		}
 		p.label = ""
-		p.row(label, plain.of("%s", f.Summary), span{faint, outcome(f.Outcome)})
+		// A summary that is itself the change would stand twice.
+		if len(f.Changes) != 1 || !strings.HasSuffix(f.Changes[0], f.Summary) {
+			p.row(label, plain.of("%s", f.Summary), span{faint, outcome(f.Outcome)})
+		}
 		for _, step := range slices.Concat(f.Changes, f.Commands) {
 			p.row(label, cyan.of("%s", step))
 		}

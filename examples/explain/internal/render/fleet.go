@@ -71,7 +71,7 @@ func (p *page) nodeGroups(label string, nodes []fit.NodeReasons, kindOf func(rea
 		names := members[kindOf(r)]
 		spans := []span{bold.of("%s: ", names[0]), plain.of("%s", r)}
 		if others := names[1:]; len(others) > 0 {
-			spans = append(spans, faint.of("  (likewise %s)", some(others, namesShown/2, len(others))))
+			spans = append(spans, faint.of("  (also %s)", some(others, namesShown/2, len(others))))
 		}
 		p.row(label, spans...)
 	}

@@ -15,14 +15,18 @@ const catalogCommand = "github.com/kubematch/kubematch/examples/catalog@late
 
 var sources = map[report.Source]string{
 	report.FromFlag:    "as -kubernetes says",
-	report.FromCluster: "going by the cluster",
-	report.FromNodes:   "going by the newest node",
-	report.FromDefault: "the newest known; -kubernetes chooses another",
+	report.FromCluster: "the version of the cluster",
+	report.FromNodes:   "the version of the newest node",
+	report.FromDefault: "the newest that is known; -kubernetes chooses another",
+	report.FromOldest:  "the oldest that is known; to accept its answer, name it with -kubernetes",
 }
 
 // input says what the answer rests on.
 func (p *page) input(in report.Input) {
-	read := []string{cli.Count(in.Nodes, "node"), cli.Count(in.BoundPods, "running pod"), cli.Count(in.Pools, "pool")}
+	read := []string{cli.Count(in.Nodes, "node"), cli.Count(in.BoundPods, "running pod")}
+	if in.Pools > 0 {
+		read = append(read, cli.Count(in.Pools, "NodePool"))
+	}
 	if in.SampleCatalog {
 		read = append(read, cli.Count(in.InstanceTypes, "instance type")+" (a sample; see -catalog)")
 	} else if in.InstanceTypes > 0 {
@@ -37,23 +41,26 @@ func (p *page) input(in report.Input) {
 	p.line(faint.of("Read %s and %s%s.", strings.Join(read[:len(read)-1], ", "), read[len(read)-1], from))
 	p.line(faint.of("The answer is for Kubernetes %s, %s.", in.Kubernetes, sources[in.KubernetesFrom]))
 	if !in.Kubernetes.Known() {
-		p.line(plain.of("Its rules are not known yet. -kubernetes %s gives the answer of the newest version that is.", release.Newest()))
+		p.line(plain.of("The rules of that version are not known yet. For the answer of %s, add -kubernetes %[1]s.", release.Newest()))
 	}
 	if in.Provider != "" {
-		p.line(faint.of("The nodes show %s, so admission is taken to run %v; -admission-plugins names others.", in.Provider, in.AdmissionPlugins))
+		p.line(faint.of("The nodes are those of %s, so its admission plugins %v are assumed; -admission-plugins names others.", in.Provider, in.AdmissionPlugins))
 	}
 	if in.Trusted != nil {
-		p.line(faint.of("Taken to change and refuse nothing: %s.", strings.Join(in.Trusted, ", ")))
+		p.line(faint.of("Assumed to change nothing and refuse nothing: %s.", strings.Join(in.Trusted, ", ")))
 	}
 	if in.DryRuns > 0 {
-		p.line(faint.of("The server was asked for %s, which change nothing; -list-only asks for none.", cli.Count(in.DryRuns, "dry run")))
+		p.line(faint.of("The server was asked for %s, and nothing was written; -list-only turns dry runs off.", cli.Count(in.DryRuns, "dry run")))
 	}
 	p.skipped(in)
 	if len(in.NotListed) > 0 {
 		p.line(yellow.of("These kinds could not be listed in all namespaces: %s.", strings.Join(in.NotListed, ", ")))
 	}
+}
+
+func (p *page) withoutCatalog(in report.Input) {
 	if in.Pools > 0 && in.InstanceTypes == 0 {
-		p.line(plain.of("Without a catalog, only the pools' own rules are checked, and no machine or price is named. To make one for -catalog:"))
+		p.line(plain.of("Without a catalog, only the NodePools' own rules are checked, and no machine or price is named. To make one for -catalog:"))
 		p.line(cyan.of("  go run %s aws -region REGION > catalog.json", catalogCommand), faint.of("  # or az in place of aws"))
 	}
 }
@@ -64,6 +71,6 @@ func (p *page) skipped(in report.Input) {
 		skipped = append(skipped, fmt.Sprintf("%d %s", in.Skipped[kind], kind))
 	}
 	if len(skipped) > 0 {
-		p.line(faint.of("These have no bearing on where pods run: %s.", strings.Join(skipped, ", ")))
+		p.line(faint.of("Not simulated: %s.", strings.Join(skipped, ", ")))
 	}
 }

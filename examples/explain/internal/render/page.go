@@ -40,6 +40,8 @@ type page struct {
 	colour  bool
 	label   string // of the last row
 	started bool
+	// askedServer says that a refusal's message may be a real server's.
+	askedServer bool
 }
 
 func (p *page) line(spans ...span) {

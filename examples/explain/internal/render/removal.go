@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubematch/kubematch/examples/explain/internal/report"
+	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate"
 )
@@ -41,10 +42,10 @@ func (p *page) removal(name string, r *report.Removal) {
 	}
 	p.line()
 	p.placements("moved pods", &r.Bill, explained)
-	p.lossRows(r.Losses)
+	p.lossRows(r.OtherLosses())
 	switch {
 	case r.LeastSurge != nil:
-		p.row("surge", plain.of("the least that finishes is %d", *r.LeastSurge))
+		p.row("surge", plain.of("it needs %s to finish (-surge %d)", cli.Count(*r.LeastSurge, "spare node"), *r.LeastSurge))
 	case name == "upgrade":
 		p.row("surge", plain.of("no number of spare nodes would finish it"))
 	}
@@ -56,7 +57,7 @@ func (p *page) removal(name string, r *report.Removal) {
 
 func (p *page) losses(losses []reason.Reason) {
 	if len(losses) > 0 {
-		p.heading("Preemption", "")
+		p.heading("Preempted pods", "")
 		p.line()
 		p.lossRows(losses)
 	}
@@ -71,22 +72,23 @@ func (p *page) lossRows(losses []reason.Reason) {
 
 func (p *page) stall(s report.Stall, state string, status simulate.Status) {
 	headline := []span{badges[simulate.Pending], plain.of(" %s ", s.Kind), bold.of("%s/%s", s.Namespace, s.Name), yellow.of("  %s", state)}
-	if status.Desired > 0 {
+	if status.Desired > 0 && s.Kind != reason.KindPod {
 		headline = append(headline, faint.of("  %d of %d running", status.Running, status.Desired))
 	}
 	p.line()
 	p.line(headline...)
-	if s.Pod != "" {
+	if s.Pod != "" && s.Kind != reason.KindPod {
 		p.row("stuck pod", plain.of("%s", s.Pod))
 	}
-	if s.Message != "" {
-		p.sentences("message", s.Message)
-	} else {
+	switch {
+	// The reasons then say why the other pods under the PodDisruptionBudget are not ready.
+	case slices.ContainsFunc(s.Holds, func(r reason.Reason) bool { return r.Code == reason.EvictionBlocked }):
+		p.withFields("not ready", s.Reasons)
+	case s.Message != "":
+		p.sentences("cause", s.Message)
+	default:
 		p.withFields("cause", s.Reasons)
 	}
 	p.withFields("held by", s.Holds)
-	if slices.ContainsFunc(s.Holds, func(r reason.Reason) bool { return r.Code == reason.EvictionBlocked }) {
-		p.withFields("other pods", s.Reasons)
-	}
 	p.fixes(s.Fixes)
 }

@@ -38,7 +38,7 @@ var (
 // Text prints the report for a person: what was asked first, and the result last. Beside a question, the rest
 // is shown only if all is set.
 func Text(w io.Writer, r *report.Report, all, colour bool) error {
-	p := &page{out: bufio.NewWriter(w), colour: colour}
+	p := &page{out: bufio.NewWriter(w), colour: colour, askedServer: r.Input.DryRuns > 0}
 	all = all || !r.HasQuestion
 	for name, removal := range r.Removals() {
 		p.removal(name, removal)
@@ -46,11 +46,13 @@ func Text(w io.Writer, r *report.Report, all, colour bool) error {
 	p.refused(r.Refused)
 	asked, others := split(r.Workloads)
 	p.workloads(asked, r.Descriptions)
-	p.losses(r.Losses)
 	if all {
 		p.workloads(others, r.Descriptions)
 	}
-	if all || len(r.Bill.Machines) > 0 && len(asked) > 0 {
+	if all || r.AboutManifests {
+		p.losses(r.Losses)
+	}
+	if all || r.AboutManifests && len(r.Bill.Machines) > 0 {
 		p.bill(r)
 	}
 	if all {
@@ -61,6 +63,9 @@ func Text(w io.Writer, r *report.Report, all, colour bool) error {
 	p.notChecked(r, all)
 	p.line()
 	p.input(r.Input)
+	if all || r.Result == reason.Unknown {
+		p.withoutCatalog(r.Input)
+	}
 	if !all {
 		p.notShown(others)
 	}
@@ -94,7 +99,7 @@ func split(workloads []report.Workload) (asked, others []shown) {
 			s.siblings = siblings[[2]string{s.Namespace, s.Name}]
 		}
 		switch {
-		case s.SameAs != "" || s.Owner != nil:
+		case s.ShownAs() != "":
 		case s.Asked:
 			asked = append(asked, s)
 		default:
@@ -108,7 +113,7 @@ func split(workloads []report.Workload) (asked, others []shown) {
 // that have warnings, and the rest get a line each.
 func (p *page) workloads(workloads []shown, descriptions map[string]string) {
 	if len(workloads) <= inFullUpTo {
-		p.inFull(troubledNamespacesFirst(workloads), descriptions)
+		p.inFull(byNamespace(workloads), descriptions)
 		return
 	}
 	var troubled, warned, running []shown
@@ -128,12 +133,18 @@ func (p *page) workloads(workloads []shown, descriptions map[string]string) {
 	}
 }
 
-func troubledNamespacesFirst(workloads []shown) []shown {
+// byNamespace puts first the namespaces that the manifests change, and among those the ones with a failure.
+func byNamespace(workloads []shown) []shown {
 	rank := map[string]int{}
 	for _, w := range workloads {
-		if w.Result == reason.No {
-			rank[w.Namespace] = -1
+		own := 0
+		if w.Applied {
+			own -= 2
 		}
+		if w.Result == reason.No {
+			own--
+		}
+		rank[w.Namespace] = min(rank[w.Namespace], own)
 	}
 	return slices.SortedStableFunc(slices.Values(workloads), func(a, b shown) int { return rank[a.Namespace] - rank[b.Namespace] })
 }
@@ -173,7 +184,7 @@ func (p *page) refused(stalls []report.Stall) {
 	for _, s := range stalls {
 		p.line()
 		p.line(badges[simulate.Refused], plain.of(" %s ", s.Kind), bold.of("%s", strings.TrimPrefix(s.Namespace+"/"+s.Name, "/")), red.of("  refused"))
-		p.refusal(s.Reasons, s.Message)
+		p.refusal(s.Reasons, s.Message, p.askedServer)
 		p.fixes(s.Fixes)
 	}
 }
@@ -233,6 +244,17 @@ func (p *page) notChecked(r *report.Report, all bool) {
 		p.line(spans...)
 	}
 	p.more(len(subjects)-warningsShown, "thing")
+	if r.Input.Nodes+r.Input.Pools == 0 && r.Input.Context == "" {
+		p.line(plain.of("  To check where the pods would run, add -cluster, or a dump of the cluster with its nodes and pods."))
+	}
+	if slices.ContainsFunc(subjects, func(subject string) bool { return isWebhookOrPolicy(fields[subject]) }) {
+		p.line(plain.of("  -cluster checks webhooks and policies with a dry run, unless the manifests create or change the namespace or its policies."))
+		p.line(plain.of("  -trust NAME assumes that one of them changes nothing and refuses nothing."))
+	}
+}
+
+func isWebhookOrPolicy(doubt reason.Reason) bool {
+	return strings.HasPrefix(doubt.Object, "Mutating") || strings.HasPrefix(doubt.Object, "Validating")
 }
 
 func (p *page) notShown(others []shown) {
@@ -241,7 +263,7 @@ func (p *page) notShown(others []shown) {
 	}
 	text := fmt.Sprintf("-all shows %s", cli.Count(len(others), "other workload"))
 	if troubled := len(slices.DeleteFunc(slices.Clone(others), func(w shown) bool { return w.Runs() })); troubled > 0 {
-		text += fmt.Sprintf(", with %d that had trouble before", troubled)
+		text += fmt.Sprintf(" (%d failing)", troubled)
 	}
 	p.line(faint.of("%s.", text))
 }

@@ -25,8 +25,10 @@ func (p *page) workload(w shown) {
 	p.line(w.headline(w.Name)...)
 	if w.Admission != nil {
 		p.admission(w.Admission)
+		p.refusal(w.Admission.Reasons, w.Admission.Refusal, p.askedServer || w.recorded == w.Admission.Refusal)
 	}
-	if w.Nodes != nil && w.Nodes.Total > 0 {
+	// The nodes of a displaced workload are those that it had before.
+	if w.Nodes != nil && w.Nodes.Total > 0 && (!w.Displaced || w.Nodes.Fit == 0) {
 		p.nodes(w)
 	}
 	if w.recorded != "" && (w.Admission == nil || w.recorded != w.Admission.Refusal) {
@@ -39,7 +41,7 @@ func (p *page) workload(w shown) {
 	if w.NewNode != nil {
 		p.newNode(w)
 	}
-	if w.NoNewNode != nil {
+	if w.NoNewNode != nil && !w.lacksNodes() {
 		p.noNewNode(w)
 	}
 	if fallsShort(w.Workload) {
@@ -64,12 +66,21 @@ func fallsShort(w *report.Workload) bool {
 	return w.Unplaced != nil && (w.Verdict == simulate.Fits || w.Verdict == simulate.Provisions)
 }
 
+// lacksNodes reports whether the input has no node and no NodePool for it.
+func (w shown) lacksNodes() bool {
+	return w.Nodes != nil && w.Nodes.Total == 0 && slices.ContainsFunc(w.NoNewNode.Reasons(), func(r reason.Reason) bool { return r.Code == reason.NoPools })
+}
+
 func (w shown) headline(name string) []span {
 	if w.Group != "" {
 		name += " (" + w.Group + ")"
 	}
 	badge, verdict, detail := badges[w.Verdict], string(w.Verdict), span{faint, w.size()}
 	switch {
+	case w.lacksNodes():
+		verdict = "admitted, but the input has no nodes"
+	case w.Kind == "DaemonSet" && w.Replicas == 0 && w.Nodes != nil && w.Nodes.Fit == 0 && w.Verdict == simulate.Fits:
+		verdict, detail = "has no node to run on", span{}
 	case w.Healthy && w.Verdict != simulate.Fits:
 		badge, verdict = badges[simulate.Fits], "runs, but a replacement pod would be "+verdict
 		if w.Verdict == simulate.Provisions {
@@ -84,19 +95,21 @@ func (w shown) headline(name string) []span {
 	case w.Verdict == simulate.Pending && w.Runs() && w.Preemption != nil:
 		badge, verdict = badges[simulate.Fits], "preempts other pods"
 	case fallsShort(w.Workload):
-		badge, verdict, detail = badges[simulate.Pending], "has no place beside the others", plain.of(": %s", cause(w.Unplaced))
+		badge, verdict, detail = badges[simulate.Pending], "does not fit with the other workloads", plain.of(": %s", cause(w.Unplaced))
 		if placed := w.Replicas - w.Unplaced.Replicas; placed > 0 {
 			verdict = fmt.Sprintf("only %d of %d replicas fit", placed, w.Replicas)
 		}
 	}
 	switch {
+	case w.Result == reason.Unknown && w.lacksNodes():
+		badge = unknownBadge
 	case w.Result == reason.Unknown:
 		badge, verdict = unknownBadge, verdict+", as far as was checked"
 	case w.Result == reason.No && badge.style != red:
 		badge = badges[simulate.Pending]
 	}
 	if w.Displaced {
-		verdict = "displaced: " + verdict
+		verdict = "displaced; " + verdict
 	}
 	return []span{badge, plain.of(" %s ", w.Kind), bold.of("%s", name), badge.style.of("  %s", verdict), detail}
 }
@@ -138,7 +151,7 @@ func (w shown) size() (text string) {
 	switch {
 	case w.siblings > 0:
 		return "  with " + cli.Count(w.siblings, "more pod") + " like it"
-	case w.Kind == "Pod":
+	case w.Kind == "Pod", w.Kind == "Job" && w.Replicas == 0:
 		return ""
 	case w.Kind == "DaemonSet":
 		text = "  one pod on each node"
@@ -162,13 +175,13 @@ func (p *page) admission(a *simulate.Admission) {
 		}
 		p.row("requests", plain.of("%s", amounts(a.Requests)), faint.of(" (%s)", traits))
 	}
-	p.refusal(a.Reasons, a.Refusal)
 }
 
-// refusal gives the causes, and then the server's message unless that is the cause.
-func (p *page) refusal(reasons []reason.Reason, message string) {
+// refusal gives the causes. The message only repeats them, unless a real server wrote it.
+func (p *page) refusal(reasons []reason.Reason, message string, fromServer bool) {
 	p.withFields("admission", reasons)
-	if message != "" && !slices.ContainsFunc(reasons, func(r reason.Reason) bool { return r.Code == reason.ServerRefused }) {
+	isQuoted := slices.ContainsFunc(reasons, func(r reason.Reason) bool { return r.Code == reason.ServerRefused })
+	if message != "" && !isQuoted && (fromServer || len(reasons) == 0) {
 		p.row("message", plain.of("%s", message))
 	}
 }
@@ -196,9 +209,7 @@ func (p *page) nodes(w shown) {
 	n := w.Nodes
 	if n.Fit == 0 {
 		p.row("nodes", plain.of("%s", n.Message))
-		for _, node := range n.Nearest {
-			p.reasons("nearest", node.Node, node.Reasons)
-		}
+		p.nearest(n.Nearest)
 		return
 	}
 	text := fmt.Sprintf("%d of %d fit", n.Fit, n.Total)
@@ -215,6 +226,18 @@ func (p *page) nodes(w shown) {
 	p.row("nodes", span{plain, text})
 	if len(n.Best) > 1 && w.Kind != "DaemonSet" {
 		p.row("best", bold.of("%s", n.Best[0].Node), span{plain, lead(n.Best[0], n.Best[1])})
+	}
+}
+
+// nearest names together the nodes that have the same reasons.
+func (p *page) nearest(nodes []fit.NodeReasons) {
+	var names []string
+	for i, node := range nodes {
+		names = append(names, node.Node)
+		if i+1 == len(nodes) || !slices.Equal(node.Reasons, nodes[i+1].Reasons) {
+			p.reasons("nearest", strings.Join(names, ", "), node.Reasons)
+			names = nil
+		}
 	}
 }
 
@@ -257,7 +280,7 @@ func lead(best, next fit.NodeScore) string {
 func (p *page) preemption(found *simulate.Preemption) {
 	text := ", by evicting " + strings.Join(found.Victims, ", ")
 	if found.BudgetViolations > 0 {
-		text += fmt.Sprintf("; %d of them against a disruption budget", found.BudgetViolations)
+		text += fmt.Sprintf("; %d of them against a PodDisruptionBudget", found.BudgetViolations)
 	}
 	p.row("preemption", plain.of("makes room on "), bold.of("%s", found.Node), span{plain, text})
 }
@@ -277,7 +300,7 @@ func (p *page) newNode(w shown) {
 		return
 	}
 	p.row("new node", bold.of("%s", n.InstanceType), plain.of(" at %s, %s, from pool %s", cli.Price(n.Offering.Price, n.Offering.PriceUnknown), where(n.Offering), n.Pool))
-	p.row("new node", faint.of("%s would serve: %s", cli.Count(n.TypeCount, "type"), some(n.Types, namesShown, n.TypeCount)))
+	p.row("new node", faint.of("%s would do: %s", cli.Count(n.TypeCount, "type"), some(n.Types, namesShown, n.TypeCount)))
 }
 
 func where(o instancetype.Offering) string {
@@ -298,6 +321,9 @@ func (p *page) noNewNode(w shown) {
 	for _, pool := range pools {
 		p.reasons("new node", "pool "+pool.Pool, pool.Reasons)
 		p.funnel(pool.Funnel)
+		if len(pool.NotChecked) > 0 {
+			p.row("new node", uncheckedIn(pool.NotChecked))
+		}
 	}
 }
 

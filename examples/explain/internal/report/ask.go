@@ -49,7 +49,12 @@ type Question struct {
 	Surge                int
 	// Only holds namespaces, and workloads as namespace/name.
 	Only []string
-	Now  time.Time
+	// ManifestsAreBackground says that they are applied, but are no part of the question.
+	ManifestsAreBackground bool
+	Now                    time.Time
+
+	// Progress is called after each dry run, with their number so far.
+	Progress func(dryRuns int)
 }
 
 // Ask returns the answer.
@@ -89,6 +94,7 @@ func (r *Report) config(q Question) simulate.Config {
 	if !q.ListOnly {
 		config.DryRun = func(ctx context.Context, verb simulate.Verb, o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 			r.Input.DryRuns++
+			defer q.Progress(r.Input.DryRuns)
 			return q.Cluster.DryRun(ctx, string(verb), o)
 		}
 	}
@@ -141,9 +147,11 @@ func (r *Report) addInput(q Question, nodes []*corev1.Node) {
 func (r *Report) addReview(q Question, review simulate.Review) {
 	r.Bill, r.Losses, r.Consolidation, r.Drift, r.Input.Input = review.Bill, review.Losses, review.Consolidation, review.Drift, review.Input
 	r.Refused = r.withSteps(review.Refused)
+	hasManifests := review.Input.Manifests > 0 || slices.ContainsFunc(review.Workloads, func(a simulate.Assessment) bool { return a.Applied })
+	r.AboutManifests = hasManifests && !q.ManifestsAreBackground
 	r.Workloads = make([]Workload, len(review.Workloads))
 	for i, a := range review.Workloads {
-		r.Workloads[i] = Workload{a, r.steps(a.Fixes, a.Ref), a.Applied || a.Displaced}
+		r.Workloads[i] = Workload{a, r.steps(a.Fixes, a.Ref), r.AboutManifests && (a.Applied || a.Displaced)}
 	}
 	for _, w := range review.Warnings {
 		warning := manifest.Warning{Where: strings.Replace(w.Object, "/", " ", 1), Message: w.String(), Invalid: w.Code == reason.ObjectRefused}
@@ -152,7 +160,7 @@ func (r *Report) addReview(q Question, review simulate.Review) {
 		}
 		// The text shows a manifest's refusal with its fixes.
 		_, isWritten := q.Places[w.Object]
-		r.Warnings, r.Unasked[warning] = append(r.Warnings, warning), !isWritten || warning.Invalid
+		r.Warnings, r.Unasked[warning] = append(r.Warnings, warning), !isWritten || !r.AboutManifests || warning.Invalid
 	}
 	r.Input.Skipped = map[string]int{}
 	maps.Copy(r.Input.Skipped, q.Skipped)
@@ -161,19 +169,25 @@ func (r *Report) addReview(q Question, review simulate.Review) {
 	}
 }
 
-// pick adds to the question the workloads that are named.
+// pick makes the named workloads the question. A pod that waits stands for its workload.
 func (r *Report) pick(only []string) error {
 	for _, choice := range only {
 		namespace, name, _ := strings.Cut(choice, "/")
+		for i := range r.Workloads {
+			if w := &r.Workloads[i]; w.Namespace == namespace && w.Name == name {
+				name = cmp.Or(w.ShownAs(), name)
+				break
+			}
+		}
 		found := false
 		for i := range r.Workloads {
 			w := &r.Workloads[i]
-			if w.Namespace == namespace && (name == "" || w.Name == name) {
+			if w.Namespace == namespace && (name == "" || w.Name == name) && w.ShownAs() == "" {
 				w.Asked, found = true, true
 			}
 		}
 		if !found {
-			return fmt.Errorf("-only %s: no workload is there; give a namespace, or namespace/name", choice)
+			return fmt.Errorf("-only %s: there is no such workload; give a namespace, or namespace/name", choice)
 		}
 	}
 	return nil

@@ -19,6 +19,8 @@ const (
 	FromCluster Source = "cluster"
 	FromNodes   Source = "nodes"
 	FromDefault Source = "default"
+	// FromOldest takes the place of a version that is older than any whose rules are known.
+	FromOldest Source = "oldest"
 )
 
 // chooseRelease returns what to say of a cluster that is older than any release whose rules are known, or nil.
@@ -41,8 +43,8 @@ func (r *Report) chooseRelease(q Question, nodes []*corev1.Node) (tooOld *reason
 		in.Kubernetes = known
 		return nil
 	}
-	in.Kubernetes = release.Oldest()
-	subject := fmt.Sprintf("the rules of Kubernetes %s, as the oldest that are known are those of %s; -kubernetes answers for another version", found, in.Kubernetes)
+	in.Kubernetes, in.KubernetesFrom = release.Oldest(), FromOldest
+	subject := fmt.Sprintf("the rules of Kubernetes %s, which is older than %s", found, in.Kubernetes)
 	return &reason.Reason{Code: reason.NotChecked, Subject: subject}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubematch/kubematch/internal/label/spelling"
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/simulate"
 )
@@ -42,6 +43,8 @@ func (r *Report) addRemovals(ctx context.Context, q Question, w *simulate.World)
 		if err != nil {
 			return fmt.Errorf("%s: %w", question.flag, err)
 		}
+		// The loss of a pod without a controller is among the losses.
+		o.Displaced = slices.DeleteFunc(o.Displaced, func(s simulate.Stall) bool { return s.Kind == reason.KindPod && s.Pod == "" && s.Message == "" })
 		*question.answer = &Removal{c.all, o, r.withSteps(o.Stalls), r.withSteps(o.Displaced)}
 	}
 	return nil

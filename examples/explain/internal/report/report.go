@@ -34,6 +34,8 @@ type Report struct {
 
 	// HasQuestion says that Result is not for the whole input.
 	HasQuestion bool `json:"-"`
+	// AboutManifests says that they are part of the question.
+	AboutManifests bool `json:"-"`
 	// Unasked holds the warnings that are about neither the files nor the manifests.
 	Unasked map[manifest.Warning]bool `json:"-"`
 	// Descriptions holds what each namespace says of itself.
@@ -46,6 +48,14 @@ type Workload struct {
 	Fixes []Fix `json:"fixes,omitempty"`
 	// Asked says that the question is about it.
 	Asked bool `json:"-"`
+}
+
+// ShownAs names the owner or the similar pod that has the details of this pod, if there is one.
+func (w *Workload) ShownAs() string {
+	if w.Owner != nil {
+		return w.Owner.Name
+	}
+	return w.SameAs
 }
 
 // Removal is the outcome of draining, losing or upgrading some nodes.

@@ -29,12 +29,13 @@ func (r *Report) decide(q Question, review simulate.Review) {
 		parts = append(parts, part{verdict: reason.No, why: q.Warnings[i].Where + ": " + q.Warnings[i].Message})
 	}
 	var asked []part
-	if review.Input.Manifests > 0 || slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Applied }) {
+	if r.AboutManifests {
 		asked = append(asked, part{review.Result, r.whyOfManifests(review.Result), review.NotChecked})
 	}
 	for i := range r.Workloads {
-		if w := &r.Workloads[i]; w.Asked && !w.Applied && !w.Displaced {
+		if w := &r.Workloads[i]; w.Asked && !r.AboutManifests {
 			asked = append(asked, part{w.Result, whyOfWorkload(w), w.NotChecked})
+			asked = append(asked, r.refusedIn(w.Namespace)...)
 		}
 	}
 	for name, removal := range r.Removals() {
@@ -45,6 +46,17 @@ func (r *Report) decide(q Question, review simulate.Review) {
 		asked = []part{{review.Result, r.whyOfAll(review.Result), review.NotChecked}}
 	}
 	r.combine(append(parts, asked...))
+}
+
+// refusedIn leaves open whether a workload runs without the manifests of its namespace that are refused.
+func (r *Report) refusedIn(namespace string) (parts []part) {
+	for _, refused := range r.Refused {
+		if refused.Namespace == namespace {
+			doubt := reason.Reason{Code: reason.NotChecked, Subject: "whether a workload needs " + refused.String() + ", which is refused"}
+			parts = append(parts, part{verdict: reason.Unknown, notChecked: []reason.Reason{doubt}})
+		}
+	}
+	return parts
 }
 
 func (r *Report) combine(parts []part) {
@@ -112,7 +124,7 @@ func (r *Report) Removals() iter.Seq2[string, *Removal] {
 }
 
 func whyOfWorkload(w *Workload) string {
-	state := "does not run in full"
+	state := "does not run all its replicas"
 	switch {
 	case w.Result == reason.Yes:
 		state = "runs"
@@ -125,7 +137,7 @@ func whyOfWorkload(w *Workload) string {
 	case w.Rollout != nil:
 		state = "stalls in its rollout"
 	case w.Unplaced != nil:
-		state = "has " + cli.Count(w.Unplaced.Replicas, "pod") + " without a place"
+		state = "has " + cli.Count(w.Unplaced.Replicas, "pod") + " that cannot start"
 	}
 	return w.Ref.String() + " " + state
 }
@@ -133,7 +145,7 @@ func whyOfWorkload(w *Workload) string {
 // failing says why of each workload that passes a test and does not run. A pod is left to its owner.
 func (r *Report) failing(counts func(*Workload) bool) (whys []string) {
 	for i := range r.Workloads {
-		if w := &r.Workloads[i]; counts(w) && w.Result == reason.No && w.Owner == nil && w.SameAs == "" {
+		if w := &r.Workloads[i]; counts(w) && w.Result == reason.No && w.ShownAs() == "" {
 			whys = append(whys, whyOfWorkload(w))
 		}
 	}
@@ -141,15 +153,18 @@ func (r *Report) failing(counts func(*Workload) bool) (whys []string) {
 }
 
 func (r *Report) whyOfManifests(verdict reason.Verdict) string {
-	if verdict == reason.Yes {
-		return "the server takes the manifests, and their workloads run"
+	switch {
+	case verdict == reason.Yes && len(r.Losses) > 0:
+		return "the manifests would be accepted, and their workloads would run by preempting other pods"
+	case verdict == reason.Yes:
+		return "the manifests would be accepted, and their workloads would run"
 	}
 	var whys []string
 	for _, refused := range r.Refused {
 		whys = append(whys, refused.String()+" is refused")
 	}
 	whys = append(whys, r.failing(func(w *Workload) bool { return w.Applied || w.Displaced })...)
-	return cmp.Or(firstOf(append(whys, lostPods(r.Losses)...)), "some workload does not run, whichever way chance goes")
+	return cmp.Or(firstOf(append(whys, lostPods(r.Losses)...)), "in every order of events that was tried, some workload does not run")
 }
 
 func (r *Report) whyOfAll(verdict reason.Verdict) string {
@@ -169,10 +184,13 @@ func lostPods(losses []reason.Reason) (whys []string) {
 }
 
 func (r *Removal) why(name string) string {
-	if r.Result == reason.Yes {
+	switch losesData := slices.ContainsFunc(r.Losses, func(loss reason.Reason) bool { return loss.Code != reason.Preempted }); {
+	case r.Result == reason.Yes && losesData:
+		return "every workload recovers from the " + name + ", but data that is kept on the nodes is lost"
+	case r.Result == reason.Yes:
 		return "no workload is worse off after the " + name
 	}
-	whys := lostPods(r.Losses)
+	var whys []string
 	for _, stall := range r.Stalls {
 		if name == "loss" {
 			whys = append(whys, stall.String()+" does not recover")
@@ -183,5 +201,16 @@ func (r *Removal) why(name string) string {
 	for _, stall := range r.Displaced {
 		whys = append(whys, stall.String()+" is worse off after the "+name)
 	}
-	return firstOf(whys)
+	return firstOf(append(whys, lostPods(r.OtherLosses())...))
+}
+
+// OtherLosses leaves out those that are the cause of a stall.
+func (r *Removal) OtherLosses() []reason.Reason {
+	causes := map[reason.Reason]bool{}
+	for _, stall := range r.Stalls {
+		for _, hold := range stall.Holds {
+			causes[hold] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.Losses), func(loss reason.Reason) bool { return causes[loss] })
 }
