@@ -119,7 +119,11 @@ func (r *run) statuses() []Status {
 			statuses = append(statuses, Status{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name})
 		}
 		s := &statuses[len(statuses)-1]
-		s.Desired, s.Running, s.Updated, last = s.Desired+w.Desired, s.Running+w.Running, s.Updated+w.Updated, id
+		s.Desired += w.Desired
+		s.Running += w.Running + w.Attaching
+		s.Ready += w.Ready
+		s.Updated += w.Updated
+		last = id
 	}
 	return statuses
 }

@@ -60,8 +60,11 @@ type Status struct {
 	Name      string `json:"name"`
 	// Desired is its replicas, within the bounds of its autoscaler. That of a DaemonSet is its nodes.
 	Desired int `json:"desired"`
+	// Running counts the pods that have started on a node, or that only wait there for a disk to attach.
 	Running int `json:"running"`
-	// Updated counts the running pods of the current template.
+	// Ready counts those that serve.
+	Ready int `json:"ready"`
+	// Updated counts the started pods of the current template.
 	Updated int `json:"updated"`
 }
 

@@ -38,7 +38,7 @@ func (m *Manager) bindClaim(id workload.ID, claim *corev1.PersistentVolumeClaim)
 			pv = m.Claims.Volume(claim.Spec.VolumeName)
 		}
 	case !volume.WaitsForConsumer(class):
-		pv, _ = volume.Match(claim, m.Claims.Available(volume.ClassName(claim)), nil)
+		pv = m.Claims.Match(claim)
 		if pv == nil && volume.Provisions(class) {
 			pv = provisioned(claim, class)
 			m.doubt(id, []reason.Reason{{

@@ -119,7 +119,11 @@ type Victim struct {
 
 // preempt makes room for a pod, and returns the node.
 func (m *Manager) preempt(p *store.Pod) (node string) {
-	found, ok := Preempt(m.Store, p)
+	if !m.Pods.MayPreempt(p) {
+		return ""
+	}
+	m.Budgets.Publish()
+	found, ok := m.Cluster.Preempt(p.Object())
 	if !ok || m.Nodes.IsUnreachable(found.Node) {
 		return ""
 	}

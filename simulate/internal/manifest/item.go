@@ -6,10 +6,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -95,7 +99,7 @@ func (it Item) Copy() (object.Object, error) {
 		}
 		own = &unstructured.Unstructured{Object: content}
 	} else {
-		own, _ = it.Given.DeepCopyObject().(object.Object) // It is of the same type.
+		own, _ = lighter(it.Given).DeepCopyObject().(object.Object) // It is of the same type.
 	}
 	own.GetObjectKind().SetGroupVersionKind(it.WithVersion(cmp.Or(object.VersionOf(it.Given), kinds.Preferred(it.GroupKind).Version)))
 	own.SetNamespace(it.Namespace)
@@ -134,4 +138,27 @@ func contentOf(o object.Object) (content map[string]any, err error) {
 	}
 	err = utiljson.Unmarshal(text, &content)
 	return content, err
+}
+
+// lighter returns a view of a typed object without the large parts that no answer reads.
+func lighter(given object.Object) object.Object {
+	value := reflect.ValueOf(given).Elem()
+	copied := reflect.New(value.Type())
+	copied.Elem().Set(value)
+	view, _ := copied.Interface().(object.Object) // It is of the same type.
+	if !isHelms(view) {
+		view.SetManagedFields(nil)
+	}
+	// A Deployment keeps ten of these.
+	if rs, ok := view.(*appsv1.ReplicaSet); ok && isHistory(rs) {
+		rs.Spec.Template.Spec = corev1.PodSpec{}
+	}
+	return view
+}
+
+// isHistory reports whether a ReplicaSet is only kept for a rollback.
+func isHistory(rs *appsv1.ReplicaSet) bool {
+	owner := metav1.GetControllerOfNoCopy(rs)
+	return owner != nil && owner.Kind == kinds.Deployment.Kind && rs.Spec.Replicas != nil && *rs.Spec.Replicas == 0 &&
+		rs.Status.Replicas == 0 && rs.Status.ObservedGeneration > 0
 }

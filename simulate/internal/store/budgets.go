@@ -26,6 +26,8 @@ type Budgets struct {
 	index cow.Map[string, *selector.ReverseIndex[string]] // by namespace; each is immutable
 	// stale holds the namespaces whose budgets are being applied.
 	stale []string
+	// unpublished holds the budgets whose status has changed since the scheduler was told. Nil stands for all.
+	unpublished map[types.NamespacedName]bool
 }
 
 func (bs *Budgets) fork() Budgets { return Budgets{all: bs.all.Fork(), index: bs.index.Fork()} }
@@ -67,6 +69,9 @@ func (b *budget) count(p *Pod, sign int) {
 func (bs *Budgets) count(p *Pod, sign int) {
 	for _, name := range bs.of(p) {
 		bs.all.Edit(name).count(p, sign)
+		if bs.unpublished != nil {
+			bs.unpublished[name] = true
+		}
 	}
 }
 
@@ -95,7 +100,7 @@ func (bs *Budgets) recount() {
 		indexes[namespace] = selector.NewReverseIndex[string]()
 		bs.index.Set(namespace, indexes[namespace])
 	}
-	bs.stale = nil
+	bs.stale, bs.unpublished = nil, nil
 	for i := range bs.all.Len() {
 		if name := bs.all.KeyAt(i); indexes[name.Namespace] != nil {
 			b := bs.all.EditAt(i)
@@ -184,6 +189,21 @@ func (bs *Budgets) All() []policyv1.PodDisruptionBudget {
 		budgets = append(budgets, bs.current(name))
 	}
 	return budgets
+}
+
+// Publish tells the scheduler the status that each budget has now, at the cost of those that have changed.
+func (bs *Budgets) Publish() {
+	if bs.unpublished == nil {
+		bs.unpublished = map[types.NamespacedName]bool{}
+		for name := range bs.all.All() {
+			bs.unpublished[name] = true
+		}
+	}
+	for name := range bs.unpublished {
+		pdb := bs.current(name)
+		_ = bs.store.Cluster.Set(&pdb) // It is typed, and has a name.
+	}
+	bs.unpublished = map[types.NamespacedName]bool{}
 }
 
 func (bs *Budgets) current(name types.NamespacedName) policyv1.PodDisruptionBudget {

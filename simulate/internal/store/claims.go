@@ -1,9 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"iter"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -24,8 +22,7 @@ import (
 type Claims struct {
 	store *Store
 
-	// available holds the volumes that no claim has, by class.
-	available cow.Map[string, cow.Map[string, *corev1.PersistentVolume]]
+	available availableVolumes
 	// attachments holds the names of the VolumeAttachments.
 	attachments cow.Map[attachment, string]
 	// users holds the pods on nodes that use each claim.
@@ -33,7 +30,7 @@ type Claims struct {
 }
 
 func (c *Claims) fork() Claims {
-	return Claims{nil, c.available.Fork(), c.attachments.Fork(), c.users.Fork()}
+	return Claims{nil, c.available.fork(), c.attachments.Fork(), c.users.Fork()}
 }
 
 func claimKey(namespace, name string) object.Key {
@@ -154,23 +151,14 @@ func (c *Claims) setVolume(o object.Object) (*corev1.PersistentVolume, error) {
 	if err := c.store.schedulerSet(pv); err != nil {
 		return nil, err
 	}
-	available := c.available.Edit(volume.ClassOf(pv))
-	if pv.Status.Phase == corev1.VolumeAvailable {
-		available.Set(pv.Name, pv)
-	} else {
-		available.Delete(pv.Name)
-	}
+	c.available.replace(c.Volume(pv.Name), pv)
 	return pv, nil
 }
 
-// Available returns the volumes of a class that no claim has, sorted by name.
-func (c *Claims) Available(class string) (volumes []*corev1.PersistentVolume) {
-	available := c.available.Get(class)
-	for _, pv := range available.All() {
-		volumes = append(volumes, pv)
-	}
-	slices.SortFunc(volumes, func(a, b *corev1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
-	return volumes
+// Match returns the available volume that the PV controller would give a claim, or nil.
+func (c *Claims) Match(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	pv, _ := volume.Match(claim, c.available.candidates(claim), nil)
+	return pv
 }
 
 // WhyNotNamed says why a claim cannot have the volume that it names, if that exists.

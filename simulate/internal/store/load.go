@@ -38,7 +38,8 @@ type Loaded struct {
 // loader fills a store.
 type loader struct {
 	Loaded
-	owners owners
+	owners  owners
+	reducer reducer
 	// learned holds the objects that a dump lacks, and that its pods attest.
 	learned []runtime.Object
 	known   map[object.Key]bool

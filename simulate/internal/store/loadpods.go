@@ -266,7 +266,7 @@ func (l *loader) adopt(p *Pod) {
 	}
 	p.reduced = p.Node != "" && !l.known[p.Key()]
 	if p.reduced {
-		p.Admitted = reduce(given, l.owners.newest[id])
+		p.Admitted = l.reducer.reduce(given, l.owners.newest[id])
 	} else {
 		p.Admitted = whole(given)
 	}

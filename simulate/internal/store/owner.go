@@ -67,7 +67,9 @@ func (o *owners) fold(spec *workload.Spec) bool {
 	id := revisionID{ID: workload.ID{Key: owner, Part: o.table.PartOf(owner.GroupKind, spec.Template.Labels)}}
 	if label := workload.HashLabel(owner.GroupKind); label != "" {
 		id.revision = cmp.Or(spec.Template.Labels[label], spec.Name)
-		o.templates[id] = spec.Template
+		if len(spec.Template.Spec.Containers) > 0 { // That of an idle ReplicaSet was not kept.
+			o.templates[id] = spec.Template
+		}
 	}
 	if spec.ReplicaFailure() != "" {
 		o.failing[id.ID] = append(o.failing[id.ID], spec)

@@ -83,6 +83,8 @@ type Rejection struct {
 // Tally counts the pods of a workload.
 type Tally struct {
 	Bound, Running, Ready, Failing int
+	// Attaching counts those of the failing that wait for a volume which another node has.
+	Attaching int
 	// Outdated counts the pods of older templates. Placed, Updated and Available count those of the
 	// current one that are bound, running, and ready.
 	Outdated, Placed, Updated, Available int
@@ -206,6 +208,7 @@ func (w *Workload) tally(p *Pod, sign int) {
 	add(&w.Running, p.Running)
 	add(&w.Ready, p.Ready)
 	add(&w.Failing, p.Fault != nil)
+	add(&w.Attaching, p.Fault != nil && p.Fault.Code == reason.MultiAttach)
 	add(&w.Outdated, !current)
 	add(&w.Placed, current && p.Node != "")
 	add(&w.Updated, current && p.Running)

@@ -196,7 +196,7 @@ func (ws *Workloads) scale(id workload.ID) {
 		desired = min(max(desired, bounds.least), bounds.most)
 	}
 	ws.replicas += min(desired, MaxReplicas+1) - min(w.Desired, MaxReplicas+1)
-	w.Desired = desired
+	w.Desired, ws.store.Budgets.unpublished = desired, nil
 }
 
 func (ws *Workloads) scaleDaemonSet(w *Workload, spec *corev1.PodSpec) {

@@ -3,6 +3,7 @@ package workload
 import (
 	"encoding/json"
 	"hash/fnv"
+	"reflect"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,7 +44,8 @@ func (s *Spec) NewRevision() string {
 func SameTemplate(a, b *corev1.PodTemplateSpec, hashLabel string) bool {
 	x, y := *a, *b
 	x.Labels, y.Labels = with(x.Labels, hashLabel, ""), with(y.Labels, hashLabel, "")
-	return defaults.SameTemplate(&x, &y)
+	// Most are equal bit for bit, which is quicker to see.
+	return reflect.DeepEqual(&x, &y) || defaults.SameTemplate(&x, &y)
 }
 
 // SameImages reports whether the pod has each container of the template, with its image.
