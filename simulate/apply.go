@@ -121,7 +121,6 @@ func (r *run) statuses() []Status {
 		s := &statuses[len(statuses)-1]
 		s.Desired += w.Desired
 		s.Running += w.Running + w.Attaching
-		s.Ready += w.Ready
 		s.Updated += w.Updated
 		last = id
 	}

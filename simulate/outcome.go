@@ -62,8 +62,6 @@ type Status struct {
 	Desired int `json:"desired"`
 	// Running counts the pods that have started on a node, or that only wait there for a disk to attach.
 	Running int `json:"running"`
-	// Ready counts those that serve.
-	Ready int `json:"ready"`
 	// Updated counts the started pods of the current template.
 	Updated int `json:"updated"`
 }

@@ -11,11 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/reason"
@@ -27,6 +29,17 @@ import (
 type givenPod struct {
 	*corev1.Pod
 	given object.Object
+}
+
+// forScheduler returns the form that need not be converted again, unless that lacks something.
+func (p givenPod) forScheduler() runtime.Object {
+	if _, typed := p.given.(*corev1.Pod); typed {
+		return p.given
+	}
+	if status, err := newer.PodLevelStatusOf(p.given); err != nil || status.Resources != nil || status.AllocatedResources != nil {
+		return p.given
+	}
+	return p.Pod
 }
 
 // addPods adds the dumped pods, oldest first, and then those that were written as if they ran.
@@ -182,7 +195,7 @@ func (l *loader) addPod(pod givenPod) (*Pod, error) {
 		l.addEnded(p)
 		return p, nil
 	}
-	if err := s.Cluster.Set(pod.given); err != nil {
+	if err := s.Cluster.Set(pod.forScheduler()); err != nil {
 		return nil, err
 	}
 	l.readStatus(p)
