@@ -54,7 +54,6 @@ func newSimulation(c *consolidator, snapshot *Snapshot) *simulation {
 		s.cluster.SetPod(pod)
 		s.taken[cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName)] = true
 	}
-	framework.Open(s.cluster).Write(nil, (*framework.State).KeepCounts)
 	return s
 }
 

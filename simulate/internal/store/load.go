@@ -290,7 +290,7 @@ func (l *loader) keepEvidence(w *Workload) {
 			r.Sample.ManagedFields = nil
 			continue
 		}
-		r.Sample = l.owners.newest[revisionID{w.ID, r.Name}]
+		r.Sample = l.owners.newest[revisionID{w.ID, r.Name}].Pod
 		if w.Injection == nil || r.Name == w.Current {
 			w.Injection = &workload.Injection{Template: &template.Spec, Sample: r.Sample}
 		}

@@ -278,11 +278,13 @@ func (l *loader) adopt(p *Pod) {
 		id = l.owners.of(controller, given.Labels)
 	}
 	p.reduced = p.Node != "" && !l.known[p.Key()]
+	var own reduced
 	if p.reduced {
-		p.Admitted = l.reducer.reduce(given, l.owners.newest[id])
+		own = l.reducer.reduce(given, l.owners.newest[id])
 	} else {
-		p.Admitted = whole(given)
+		own.Pod = whole(given)
 	}
+	p.Admitted = own.Pod
 	if controller.GroupKind == kinds.DaemonSet {
 		p.Pin = workload.TargetNode(given)
 	}
@@ -297,6 +299,7 @@ func (l *loader) adopt(p *Pod) {
 		w.Spec = &workload.Spec{ID: id.ID, Strategy: workload.Strategy{Type: workload.OnDelete}}
 	}
 	if !p.Terminating {
+		l.owners.newest[id] = own
 		l.noteSample(w, p, given, controller)
 	}
 }
@@ -318,7 +321,7 @@ func (l *loader) noteSample(w *Workload, p *Pod, given *corev1.Pod, controller o
 		l.owners.positions[id], w.Revisions = i, append(w.Revisions, Revision{Name: id.revision, Template: l.owners.templates[id]})
 	}
 	r := &w.Revisions[i]
-	r.Sample, r.HasReadyPod, l.owners.newest[id] = given, r.HasReadyPod || p.Ready, p.Admitted
+	r.Sample, r.HasReadyPod = given, r.HasReadyPod || p.Ready
 	if p.Fault != nil && p.Fault.Code == reason.ContainerFails {
 		r.Failure = workload.FailureOf(given)
 	}

@@ -32,7 +32,7 @@ type owners struct {
 	failing map[workload.ID][]*workload.Spec
 	// For each revision of which a pod has been seen: its place in its workload's, and the last such pod.
 	positions map[revisionID]int
-	newest    map[revisionID]*corev1.Pod
+	newest    map[revisionID]reduced
 }
 
 type revisionID struct {
@@ -43,7 +43,7 @@ type revisionID struct {
 func newOwners(table workload.Table) owners {
 	return owners{
 		table: table, given: map[object.Key]bool{}, above: map[object.Key]revisionID{}, templates: map[revisionID]*corev1.PodTemplateSpec{},
-		below: map[workload.ID]int{}, failing: map[workload.ID][]*workload.Spec{}, positions: map[revisionID]int{}, newest: map[revisionID]*corev1.Pod{},
+		below: map[workload.ID]int{}, failing: map[workload.ID][]*workload.Spec{}, positions: map[revisionID]int{}, newest: map[revisionID]reduced{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,69 +12,94 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
-// reducer makes copies of bound pods without what bears on no answer, such as their environment and their
-// probes. Its fields are room for a view of the given pod, which is copied only where it differs from a sibling.
-type reducer struct {
-	spec, siblingSpec corev1.PodSpec
-	volumes           []corev1.Volume
-	containers        []corev1.Container
+// reduced is a copy of a bound pod without what bears on no answer, such as its environment and its probes.
+type reduced struct {
+	*corev1.Pod
+	// common is the encoded part of its spec that the pods of one template have in common. Comparing that is
+	// several times as quick as reflect.DeepEqual, and misses no field.
+	common []byte
 }
 
-// reduce returns such a copy. The parts that equal those of sibling, an earlier result, are shared with it.
-// That may be nil.
-func (r *reducer) reduce(pod, sibling *corev1.Pod) *corev1.Pod {
-	if sibling == nil {
-		sibling = &corev1.Pod{}
+// reducer makes such copies. Its fields are room for a view of the given pod.
+type reducer struct {
+	spec    corev1.PodSpec
+	volumes []corev1.Volume
+	encoded []byte
+}
+
+// reduce shares with sibling, an earlier result or the zero value, the parts that are equal.
+func (r *reducer) reduce(pod *corev1.Pod, sibling reduced) reduced {
+	if sibling.Pod == nil {
+		sibling.Pod = &corev1.Pod{}
 	}
-	own := &corev1.Pod{TypeMeta: pod.TypeMeta}
+	own := reduced{&corev1.Pod{TypeMeta: pod.TypeMeta}, sibling.common}
 	own.Namespace, own.Name, own.UID = pod.Namespace, pod.Name, pod.UID
 	own.CreationTimestamp, own.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp.DeepCopy()
 	own.Labels, own.Annotations = sharedMap(pod.Labels, sibling.Labels), sharedMap(pod.Annotations, sibling.Annotations)
 	own.OwnerReferences = sharedList(pod.OwnerReferences, sibling.OwnerReferences)
-	r.reduceSpec(&own.Spec, &pod.Spec, &sibling.Spec)
 	reduceStatus(&own.Status, pod)
+
+	given, spec := &pod.Spec, &own.Spec
+	if common := r.encodeCommon(given); bytes.Equal(common, sibling.common) {
+		*spec = sibling.Spec
+	} else {
+		r.spec.DeepCopyInto(spec)
+		own.common = bytes.Clone(common)
+	}
+	spec.InitContainers, spec.Containers = withResources(spec.InitContainers, given.InitContainers), withResources(spec.Containers, given.Containers)
+	spec.NodeName, spec.NodeSelector = given.NodeName, sharedMap(given.NodeSelector, sibling.Spec.NodeSelector)
+	spec.Affinity, spec.Volumes = shared(given.Affinity, sibling.Spec.Affinity), sharedList(r.volumes, sibling.Spec.Volumes)
 	return own
 }
 
-func (r *reducer) reduceSpec(own, given, sibling *corev1.PodSpec) {
-	r.spec, r.siblingSpec = *given, *sibling
-	// The pods of one template may differ in the fields that are set apart here.
-	for _, spec := range [...]*corev1.PodSpec{&r.spec, &r.siblingSpec} {
-		spec.NodeName, spec.Hostname, spec.NodeSelector, spec.Affinity, spec.Volumes = "", "", nil, nil, nil
-		spec.Containers, spec.InitContainers, spec.EphemeralContainers = nil, nil, nil
-	}
-	*own = *shared(&r.spec, &r.siblingSpec)
-	own.NodeName, own.NodeSelector, own.Affinity = given.NodeName, sharedMap(given.NodeSelector, sibling.NodeSelector), shared(given.Affinity, sibling.Affinity)
-
+// encodeCommon fills the view, and returns its encoding. It leaves out the fields that differ from pod to pod, and
+// the maps, which are slow to encode.
+func (r *reducer) encodeCommon(given *corev1.PodSpec) []byte {
 	r.volumes = r.volumes[:0]
 	for i := range given.Volumes {
 		if v := &given.Volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil {
 			r.volumes = append(r.volumes, *v)
 		}
 	}
-	own.Volumes = sharedList(r.volumes, sibling.Volumes)
-	own.InitContainers = r.reduceContainers(given.InitContainers, sibling.InitContainers)
-	own.Containers = r.reduceContainers(given.Containers, sibling.Containers)
+	first, main := r.reduceContainers(r.spec.InitContainers, given.InitContainers), r.reduceContainers(r.spec.Containers, given.Containers)
+	r.spec = *given
+	r.spec.InitContainers, r.spec.Containers, r.spec.EphemeralContainers = first, main, nil
+	r.spec.NodeName, r.spec.Hostname, r.spec.NodeSelector, r.spec.Affinity, r.spec.Volumes = "", "", nil, nil, nil
+	size := r.spec.Size()
+	r.encoded = slices.Grow(r.encoded[:0], size)[:size]
+	_, _ = r.spec.MarshalToSizedBuffer(r.encoded) // No field of a spec fails to encode.
+	return r.encoded
 }
 
-// reduceContainers keeps only the mounts of hostPath volumes.
-func (r *reducer) reduceContainers(given, sibling []corev1.Container) []corev1.Container {
-	r.containers = append(r.containers[:0], given...)
-	for i := range r.containers {
-		c := &r.containers[i]
-		c.Command, c.Args, c.Env, c.EnvFrom, c.VolumeMounts = nil, nil, nil, nil, nil
+// reduceContainers overwrites view. It keeps only the mounts of hostPath volumes.
+func (r *reducer) reduceContainers(view, given []corev1.Container) []corev1.Container {
+	view = append(view[:0], given...)
+	for i := range view {
+		c := &view[i]
+		c.Command, c.Args, c.Env, c.EnvFrom, c.VolumeMounts, c.Resources.Requests, c.Resources.Limits = nil, nil, nil, nil, nil, nil, nil
 		c.LivenessProbe, c.ReadinessProbe, c.StartupProbe, c.Lifecycle = nil, nil, nil, nil
 		for _, mount := range given[i].VolumeMounts {
 			if r.isHostPath(mount.Name) {
 				c.VolumeMounts = append(c.VolumeMounts, mount)
 			}
 		}
-		// DeepEqual is slow on two maps, but not on one map twice.
-		if i < len(sibling) && sameResources(&c.Resources, &sibling[i].Resources) {
-			c.Resources.Requests, c.Resources.Limits = sibling[i].Resources.Requests, sibling[i].Resources.Limits
-		}
 	}
-	return sharedList(r.containers, sibling)
+	return view
+}
+
+// withResources returns the containers with the amounts of the given ones, and changes neither.
+func withResources(containers, given []corev1.Container) []corev1.Container {
+	own := containers
+	for i := range given {
+		if sameResources(&given[i].Resources, &containers[i].Resources) {
+			continue
+		}
+		if &own[0] == &containers[0] {
+			own = slices.Clone(containers)
+		}
+		own[i].Resources = *given[i].Resources.DeepCopy()
+	}
+	return own
 }
 
 func (r *reducer) isHostPath(volume string) bool {
