@@ -1,16 +1,16 @@
 # `make test` needs only Go. The other targets say what else they need.
 
 PEERS := bench/peers bench/peers/karpenter bench/peers/kubernetes
-MODULES := . conformance examples/controller $(PEERS)
+MODULES := . conformance examples/controller tools $(PEERS)
 # The latest release.
 BASE ?= f26f84e
 COUNT ?= 3
 FUZZTIME ?= 1m
-NEWEST := k8s.io/api@v0.37.2 k8s.io/apimachinery@v0.37.2 github.com/google/cel-go@v0.29.2
+NEWEST := k8s.io/api@v0.38.0 k8s.io/apimachinery@v0.38.0 github.com/google/cel-go@v0.29.2
 
-# Karpenter needs a newer Go than the library. The go command fetches it.
-ENV_bench/peers/karpenter := GOTOOLCHAIN=go1.27.3 CGO_ENABLED=0
-# `make newest` sets this too, so that the two share one build of the Kubernetes modules.
+# Karpenter and the newest Kubernetes modules need a newer Go than the library. The go command fetches it.
+NEWER_GO := GOTOOLCHAIN=go1.27.3 CGO_ENABLED=0
+ENV_bench/peers/karpenter := $(NEWER_GO)
 ENV_bench/peers/kubernetes := CGO_ENABLED=0
 # $(call each,MODULES,COMMAND) runs the command in each module, up to the first failure.
 each = $(foreach module,$(1),(cd $(module) && $(ENV_$(module)) $(2)) &&) true
@@ -52,7 +52,7 @@ scheduler:
 # The library with the newest Kubernetes modules, and their cel-go. go.mod keeps asking for the oldest.
 newest:
 	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && cp go.mod go.sum "$$folder" && \
-	export CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
+	export $(NEWER_GO) GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
 	go get $(NEWEST) && go test ./...
 
 # kubematch beside its peers, on one thread. Only the explain command takes two.
