@@ -1,6 +1,7 @@
 package kubematch_test
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,15 +32,30 @@ func readAll(t *testing.T, extension string) map[string]string {
 
 func oneLine(code string) string { return strings.Join(strings.Fields(code), " ") }
 
-func TestEveryGoSampleInTheManualIsCompiled(t *testing.T) {
-	var compiled strings.Builder
-	for _, source := range readAll(t, ".go") {
-		compiled.WriteString(oneLine(source))
+// samples returns what the manual may show: each example of this package as a whole program, and its body alone.
+func samples(t *testing.T) (all []string) {
+	t.Helper()
+	example := regexp.MustCompile(`(?ms)^func Example\w*\(\) \{(.*?)^\}`)
+	for path, source := range readAll(t, ".go") {
+		if !strings.HasPrefix(path, "example_") {
+			continue
+		}
+		program := strings.Replace(example.ReplaceAllString(source, "func main() {$1}"), "package kubematch_test", "package main", 1)
+		all = append(all, oneLine(program))
+		for _, body := range example.FindAllStringSubmatch(source, -1) {
+			all = append(all, oneLine(body[1]))
+		}
+		assert.NotRegexp(t, `(?m)^(func|var|const|type) `, example.ReplaceAllString(source, ""), "%s has a helper, which a reader would lack", path)
 	}
+	return all
+}
+
+func TestEveryGoSampleInTheManualIsAWholeExample(t *testing.T) {
+	tested := samples(t)
 	for page, text := range readAll(t, ".md") {
 		for _, sample := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(text, -1) {
-			if !strings.Contains(compiled.String(), oneLine(sample[1])) {
-				t.Errorf("%s has a sample that is in no Go file:\n%s", page, sample[1])
+			if !slices.Contains(tested, oneLine(sample[1])) {
+				t.Errorf("%s has a sample that is no example of this package:\n%s", page, sample[1])
 			}
 		}
 	}
@@ -53,7 +69,9 @@ func TestEveryNameInTheManualIsDeclared(t *testing.T) {
 		}
 	}
 	name := regexp.MustCompile("`" + `(` + strings.Join(slices.Concat(rows...), "|") + `)\.([A-Z]\w+)(?:\.([A-Z]\w+))?`)
-	for page, text := range readAll(t, ".md") {
+	pages := readAll(t, ".md")
+	delete(pages, "CHANGELOG.md") // It also names what is gone.
+	for page, text := range pages {
 		for _, m := range name.FindAllStringSubmatch(text, -1) {
 			for _, part := range m[2:] {
 				declared := regexp.MustCompile(`(?m)^(func (\(.*?\) )?|type |const |\t)` + part + `\b`)
@@ -75,10 +93,10 @@ func anchors(page string) (names []string) {
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	pages := readAll(t, ".md")
 	for page, text := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^:)#]+)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
-			target := filepath.Join(filepath.Dir(page), link[1])
+		for _, link := range regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
 			_, err := os.Stat(target)
-			require.NoError(t, err, page)
+			assert.NoError(t, err, page)
 			if link[2] != "" {
 				assert.Contains(t, anchors(pages[filepath.ToSlash(target)]), link[2], "%s links to %s", page, link[0])
 			}
