@@ -1,17 +1,19 @@
-// Package admission says whether the API server would take an object, and if not, why.
+// Package admission says whether the API server would accept an object, and if not, why.
 //
-// [Chain.Check] gives the verdict for a new object of any kind, and [Chain.CheckUpdate] for a change to
-// a stored one. [Chain.Pod] and [Chain.Claim] also return the object with what the server adds to it.
+// A [Chain] stands for one server, with the objects that configure its admission. It is immutable and safe
+// to share. No call changes its arguments or keeps a reference into them.
 //
-// A pod goes through the server's default plugins in the server's order: NamespaceLifecycle,
-// LimitRanger, ServiceAccount, Priority, the default tolerations, RuntimeClass, validation, Pod Security
-// and ResourceQuota. Workloads, Services, claims, PodDisruptionBudgets and autoscalers are validated in
-// full. The classes, quotas and volumes around them have their main fields checked. An object of any
-// other built-in kind is checked for its metadata and for unknown fields, and is counted against quotas.
+// [Chain.Check] gives the verdict for a new object of any kind, and [Chain.CheckUpdate] for a change to an
+// existing one. [Chain.Pod] and [Chain.Claim] return the object with the defaults that the server adds.
 //
-// The chain calls no webhook and evaluates no admission policy. If one could get the object, the verdict
-// is Unknown and names it, unless [Config.Trusted] does. The same goes for a rare field that no rule here
-// has looked at. [Match] tells which requests a webhook or a policy gets.
+// A pod goes through the server's default plugins: NamespaceLifecycle, LimitRanger, ServiceAccount, Priority,
+// DefaultTolerationSeconds, RuntimeClass, validation, Pod Security and ResourceQuota. Workloads, Services,
+// PersistentVolumeClaims, PodDisruptionBudgets and HorizontalPodAutoscalers are validated too. For the classes,
+// quotas and volumes around them, the main fields are. An object of any other built-in kind is checked for its
+// metadata and for unknown fields, and is counted against quotas.
 //
-// A [Chain] is immutable and safe to share. No call changes its arguments or keeps a reference into them.
+// The chain does not call webhooks or evaluate admission policies. If one of them could get the object, the
+// verdict is Unknown and names it, unless it is listed in [Config.Trusted]. The verdict is also Unknown for an
+// object that sets a rarely used field which is not checked. [Match] tells which requests a webhook or a
+// policy gets.
 package admission

@@ -11,10 +11,10 @@
 // That cost is 1, plus 1 + cost/2^27 + priority/2^25 for each pod to move, kept between 0 and 10. A pod's
 // cost is its annotation karpenter.sh/disruption-cost, or else its deletion cost.
 //
-// The tightest of a pool's budgets that hold at the time applies. The default is one of 10%, and an empty
+// Of the NodePool budgets that are active at the time, the strictest applies. The default is one of 10%, and an empty
 // list sets no bound. A percentage is of the initialized nodes, rounded up. Nodes that are not ready,
-// leaving, or not yet initialized after a reboot use it up. Schedules are in UTC, and one that never comes, such as February 30,
-// always holds. A budget that cannot be read stops consolidation in its pool.
+// leaving, or not yet initialized after a reboot count against it. Schedules are in UTC. A budget whose
+// schedule never comes, such as February 30, is always active. A budget that cannot be read stops consolidation in its pool.
 //
 // A PodDisruptionBudget keeps a node only while it allows no disruption at all, since evictions wait for
 // it. It is not asked about a mirror pod, a pod that tolerates karpenter.sh/disrupted, or, under
@@ -26,9 +26,9 @@
 // No pod moves to a node that is not ready, not initialized, rebooting, leaving, or within its pool's
 // consolidateAfter. A node without conditions counts as ready.
 //
-// A replacement comes from the heaviest pool that can hold all the left-over pods on one node, within
-// its limits and reservations. Its type must cost less than the nodes that go even in its dearest allowed
-// zone. It is spot if such a type is on sale as spot, unless reserved capacity is on offer too.
+// A replacement comes from the pool of highest weight that can hold all the remaining pods on one node,
+// within its limits and reservations. Its type must cost less than the nodes that go, even in the most expensive
+// zone that is allowed. It is spot if such a type is on sale as spot, unless reserved capacity is on offer too.
 //
 // # The search
 //
@@ -38,7 +38,7 @@
 //     of evicting all of a node's pods, times the share of its lifetime that is left, comes first.
 //  2. Pods that are pending, or on a node that is leaving, reserve room on the existing nodes.
 //  3. Empty nodes go.
-//  4. Each other candidate is drained on paper (simulation.go): its pods, the largest first, go to the
+//  4. Each other candidate is drained in the copy (simulation.go): its pods, the largest first, go to the
 //     first node that the scheduler's filters accept. Nodes that stay anyway come first, then the
 //     candidates from the worst to the best. If every pod finds a place, the node goes.
 //  5. For the rest, the pods that are left over must fit on one new node that is sure to cost less
