@@ -24,7 +24,7 @@ const (
 	version2 version = "2"
 )
 
-// Read reads a catalog file of at most 64 MiB, in the format that docs/catalog-format.md describes.
+// Read reads a catalog file of at most 64 MiB, in the format that docs/catalogs.md describes.
 // The text is UTF-8, with or without a byte order mark. It refuses an unknown version, a misspelt
 // field, and a field of a later version than the file's. Other unknown fields are ignored.
 func Read(r io.Reader) (*Catalog, error) {

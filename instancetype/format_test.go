@@ -81,7 +81,7 @@ func TestCatalogSurvivesJSON(t *testing.T) {
 }
 
 func TestTheManualsCatalogOpens(t *testing.T) {
-	sample := regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(fileText(t, "../docs/catalog-format.md"))
+	sample := regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(fileText(t, "../docs/catalogs.md"))
 	require.NotNil(t, sample)
 	assert.Equal(t, 1, read(t, sample[1]).Len())
 }

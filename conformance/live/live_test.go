@@ -1,5 +1,5 @@
 // Package live compares the library with a running etcd, kube-apiserver and kube-scheduler, on
-// freshly drawn input. See docs/conformance.md.
+// freshly drawn input. See docs/contributing.md.
 package live
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
-// The traits of a type. docs/catalog-format.md describes them.
+// The traits of a type. docs/catalogs.md describes them.
 const (
 	interfacesTrait    = "interfaces"
 	addressesTrait     = "addressesPerInterface"
