@@ -3,7 +3,7 @@
 PEERS := bench/peers bench/peers/karpenter bench/peers/kubernetes
 MODULES := . conformance examples/controller tools $(PEERS)
 # The latest release.
-BASE ?= f26f84e
+BASE ?= 615513f
 COUNT ?= 3
 FUZZTIME ?= 1m
 NEWEST := k8s.io/api@v0.38.0 k8s.io/apimachinery@v0.38.0 github.com/google/cel-go@v0.29.2
@@ -68,11 +68,6 @@ fuzz:
 		done; \
 	done
 
-# Compares the exported API with that of the commit BASE, and fails on an incompatible change.
+# Compares the exported API with that of the commit BASE. Only the breaks that CHANGELOG.md names pass.
 apidiff:
-	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && module=$$(go list -m) && \
-	go -C tools build -o "$$folder/apidiff" golang.org/x/exp/cmd/apidiff && \
-	git archive --prefix=base/ -o "$$folder/base.tar" "$(BASE)" && tar -xf "$$folder/base.tar" -C "$$folder" && \
-	(cd "$$folder/base" && ../apidiff -m -w ../base.api $$module) && \
-	"$$folder/apidiff" -m "$$folder/base.api" $$module >"$$folder/changes" && cat "$$folder/changes" && \
-	! grep -q '^Incompatible' "$$folder/changes"
+	tools/apidiff.sh "$(BASE)"
