@@ -56,6 +56,8 @@ func TestExitCodes(t *testing.T) {
 		{"-sample -upgrade node-a -surge -1", "", 2, "must not be negative"},
 		{"-sample -only taints/absent", "", 2, "-only taints/absent: there is no such workload"},
 		{"-only shop", "", 2, "there is no input"},
+		{"-list-only -sample", "", 2, "-list-only needs -cluster"},
+		{"-cluster -sample", "", 2, "cannot both be given"},
 		{"-context prod", "", 2, "-context needs -cluster"},
 		{"-", workload("Deployment", "web", 1, "{}"), 0, "Required value  [spec.template.spec.containers]"},
 		{"-n team -", stuck, 0, "Namespace team"},

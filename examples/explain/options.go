@@ -59,7 +59,7 @@ type options struct {
 
 func parseOptions(flags *flag.FlagSet, args []string) (options, error) {
 	o := options{now: time.Now()}
-	flags.BoolVar(&o.cluster, "cluster", false, "read a live cluster with kubectl get, before any files")
+	flags.BoolVar(&o.cluster, "cluster", false, "read the live cluster that kubectl reaches, and ask it for dry runs; nothing is written")
 	flags.StringVar(&o.kubeContext, "context", "", "the `name` of the kubeconfig context for -cluster (default: the current one)")
 	flags.BoolVar(&o.listOnly, "list-only", false, "with -cluster, only list objects, and do not ask the server for dry runs")
 	flags.BoolVar(&o.sample, "sample", false, "read the built-in sample")
@@ -67,17 +67,17 @@ func parseOptions(flags *flag.FlagSet, args []string) (options, error) {
 	flags.StringVar(&o.namespace, "n", "", "short for -`namespace`")
 	flags.StringVar(&o.catalog, "catalog", "", "the `file` of instance types and prices, or \"sample\" for a few EC2 types (default: none)")
 	flags.StringVar(&o.schedulerConfig, "scheduler-config", "", "a `file` with a KubeSchedulerConfiguration (default: the default scheduler)")
-	flags.Func("kubernetes", "the `version` to answer for, with any gates, as in 1.36,DRADeviceTaints=false\n(default: that of the cluster, else of the newest node, else "+release.Newest().String()+")", func(text string) error {
+	flags.Func("kubernetes", "the `version` to answer for, with any feature gates, as in 1.36,DRADeviceTaints=false\n(default: that of the cluster, else of the newest node, else "+release.Newest().String()+")", func(text string) error {
 		o.release = &release.Release{}
 		return o.release.UnmarshalText([]byte(text))
 	})
-	flags.Func("drain", "say whether these `nodes` can be drained: names with commas between, or a label selector", appendTo(&o.drain))
-	flags.Func("lose", "say what happens if these `nodes` vanish: names with commas between, or a label selector", appendTo(&o.lose))
-	flags.Func("upgrade", "say whether these `nodes` can be replaced one after another: names with commas between, or a label selector", appendTo(&o.upgrade))
+	flags.Func("drain", "say whether these `nodes` can be drained: comma-separated names, or a label selector", appendTo(&o.drain))
+	flags.Func("lose", "say what happens if these `nodes` vanish: comma-separated names, or a label selector", appendTo(&o.lose))
+	flags.Func("upgrade", "say whether these `nodes` can be replaced one after another: comma-separated names, or a label selector", appendTo(&o.upgrade))
 	flags.IntVar(&o.surge, "surge", 1, "how many spare `nodes` -upgrade has")
 	flags.Func("only", "ask only whether the workloads of this `namespace`, or the one at namespace/name, would run", appendTo(&o.only))
 	flags.Func("trust", "assume that the webhook, webhook configuration or policy of this `name` changes nothing and refuses nothing", appendTo(&o.trusted))
-	flags.Func("admission-plugins", "the admission `plugins` that the server runs in addition to its default ones, with commas between, or none\n(default: those of the provider that the nodes show)", func(text string) error {
+	flags.Func("admission-plugins", "the optional admission `plugins` that the API server runs, separated by commas, or none\n(default: those of the provider that the nodes belong to)", func(text string) error {
 		o.plugins = []admission.Plugin{}
 		for name := range strings.SplitSeq(text, ",") {
 			if name = strings.TrimSpace(name); name != "none" {
@@ -114,18 +114,22 @@ func (o options) hasQuestion() bool {
 	return len(o.drain)+len(o.lose)+len(o.upgrade)+len(o.only) > 0
 }
 
-func (o options) validate() error {
-	fromStdin := 0
+// readersOfStdin counts the files that are given as "-".
+func (o options) readersOfStdin() (count int) {
 	for _, path := range append([]string{o.catalog, o.schedulerConfig}, o.paths...) {
 		if path == "-" {
-			fromStdin++
+			count++
 		}
 	}
+	return count
+}
+
+func (o options) validate() error {
 	faults := validation.IsDNS1123Label(object.Namespace(o.namespace))
 	switch {
 	case o.output != "text" && o.output != "json":
 		return fmt.Errorf("-o must be text or json, but is %q", o.output)
-	case fromStdin > 1:
+	case o.readersOfStdin() > 1:
 		return errors.New("standard input can be read only once: give the others as files")
 	case o.kubeContext != "" && !o.cluster:
 		return errors.New("-context needs -cluster")

@@ -29,8 +29,8 @@ func TestTrust(t *testing.T) {
 	manifests := join(node("a", "1"), pod("p", podSpec("1")), stored(manifestOf("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "rules",
 		"webhooks: [{name: one.example.com, "+onPods+"}, {name: two.example.com, "+onPods+"}]")))
 	for args, want := range map[string]string{
-		"":                       "Unknown: not checked: the admission webhook one.example.com; the admission webhook two.example.com.",
-		"-trust one.example.com": "Unknown: not checked: the admission webhook two.example.com.",
+		"":                       "Unknown: it depends on the admission webhook one.example.com; the admission webhook two.example.com.",
+		"-trust one.example.com": "Unknown: it depends on the admission webhook two.example.com.",
 		"-trust one.example.com -trust two.example.com": "Pass: the manifests would be accepted, and their workloads would run.",
 		"-trust rules": "Pass: the manifests would be accepted, and their workloads would run.",
 	} {
@@ -68,7 +68,7 @@ func TestOnlyNarrowsTheQuestion(t *testing.T) {
 		"shop":          "Fail: Pod shop/large has 1 pod that cannot start.",
 		"default":       "Fail: Deployment default/web has 2 pods that cannot start.",
 		"default/web-3": "Fail: Deployment default/web has 2 pods that cannot start.",
-		"docs":          "Unknown: not checked: whether a workload needs ConfigMap docs/pages, which is refused.",
+		"docs":          "Unknown: it depends on whether a workload needs ConfigMap docs/pages, which is refused.",
 	} {
 		stdout, stderr, _ := command(manifests, "-only", only, "-")
 		assert.Equal(t, want, lastLine(stdout), stderr)
@@ -91,10 +91,11 @@ func TestAQuestionToTheSampleTellsOneStory(t *testing.T) {
 
 func TestACauseIsSaidOnce(t *testing.T) {
 	for cause, c := range map[string]struct{ manifests, args string }{
-		"has no controller":  {join(node("a", "1"), node("b", "0"), pod("p", podSpec("1"))), "-drain a"},
-		"Required value":     {pod("p", "{containers: [{name: app}]}"), ""},
-		"not enough cpu":     {join(node("a", "1"), node("b", "1"), pod("p", podSpec("2"))), ""},
-		`Policy to "Always"`: {join(node("a", "1"), pod("p", "{containers: [{name: app, image: app, imagePullPolicy: always}]}")), ""},
+		"names no storage class": {"", "-sample -only volumes/search"},
+		"has no controller":      {join(node("a", "1"), node("b", "0"), pod("p", podSpec("1"))), "-drain a"},
+		"Required value":         {pod("p", "{containers: [{name: app}]}"), ""},
+		"not enough cpu":         {join(node("a", "1"), node("b", "1"), pod("p", podSpec("2"))), ""},
+		`Policy to "Always"`:     {join(node("a", "1"), pod("p", "{containers: [{name: app, image: app, imagePullPolicy: always}]}")), ""},
 	} {
 		stdout, _, _ := command(c.manifests, strings.Fields(c.args+" -")...)
 		assert.Equal(t, 1, strings.Count(stdout, cause), stdout)
@@ -129,6 +130,7 @@ func TestPipedInputNeedsNoDash(t *testing.T) {
 		says       string
 	}{
 		{"", join(node("a", "1"), pod("mine", podSpec("1"))), false, "Pod mine  fits"},
+		{"sample/cluster.yaml", pod("mine", podSpec("1")), false, "standard input is not read; add -"},
 		{"", "", false, "from the built-in sample"},
 		{"-strict", "", false, "there is no input"},
 		{"", "", true, "add - to wait for it, or -sample"},

@@ -30,13 +30,18 @@ var (
 // pipePatience is how long a pipe that was not named may stay silent. Some job runners never close theirs.
 var pipePatience = 5 * time.Second
 
-// chooseInput settles what to read if no file is named: a pipe that has content, and else the sample, but
-// never that for a question.
+// chooseInput decides what to read if no file is named: a pipe that has content, or else the sample.
+// A question is answered from the sample only if -sample is given.
 func (o *options) chooseInput(stdin io.Reader, stderr io.Writer) (io.Reader, error) {
+	isPiped := cli.HasInput(stdin) && o.readersOfStdin() == 0
 	if len(o.paths) > 0 || o.sample {
+		// The pipe may be a calling script's own, so it is not even looked into.
+		if isPiped {
+			cli.Say(stderr, "explain", "standard input is not read; add - to read it too")
+		}
 		return stdin, nil
 	}
-	if cli.HasInput(stdin) && o.catalog != "-" && o.schedulerConfig != "-" {
+	if isPiped {
 		buffered, peeked := bufio.NewReader(stdin), make(chan error, 1)
 		go func() {
 			_, err := buffered.Peek(1)

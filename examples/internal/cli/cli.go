@@ -66,10 +66,11 @@ func IsTerminal(w io.Writer) bool {
 }
 
 // HasInput reports whether r is a pipe, or a file with content. It reads nothing, so it never waits.
+// A socket counts as a pipe, because ksh and Node.js make their pipes that way.
 func HasInput(r io.Reader) bool {
 	f, _ := r.(*os.File)
 	info, err := f.Stat()
-	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
+	return err == nil && (info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
 
 // Price writes an hourly price to the hundredth of a cent. A catalog names no currency.

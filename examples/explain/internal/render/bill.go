@@ -42,21 +42,21 @@ func purchase(b *simulate.Bill) string {
 	case bought > 0:
 		return "buy " + cli.Count(bought, "machine") + " for " + total(b.Price, b.PriceUnknown)
 	case b.OnNewNodes > 0:
-		return "a catalog would say what to buy"
+		return "new nodes are needed; -catalog would say which"
 	}
 	return "nothing to buy"
 }
 
-// placements counts where pods go. It names those that are left out, unless they were explained.
+// placements counts where pods go. It names those that are not placed, unless they were explained.
 func (p *page) placements(label string, b *simulate.Bill, explained map[simulate.Ref]bool) {
 	leftOut := 0
 	for _, s := range b.Unplaced {
 		leftOut += s.Replicas
 	}
-	p.row(label, plain.of("%d on existing nodes, %d on new ones, %d left out", b.OnExistingNodes, b.OnNewNodes, leftOut))
+	p.row(label, plain.of("%d on existing nodes, %d on new ones, %d not placed", b.OnExistingNodes, b.OnNewNodes, leftOut))
 	rest := slices.DeleteFunc(slices.Clone(b.Unplaced), func(s simulate.Shortfall) bool { return explained[s.Ref] })
 	for _, s := range rest[:min(len(rest), rowsShown)] {
-		p.row("left out", yellow.of("%d", s.Replicas), plain.of(" of %s: %s", s.Ref, cause(&s)))
+		p.row("not placed", yellow.of("%d", s.Replicas), plain.of(" of %s: %s", s.Ref, cause(&s)))
 	}
 	p.more(len(rest)-rowsShown, "workload")
 }

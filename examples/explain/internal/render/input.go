@@ -21,7 +21,7 @@ var sources = map[report.Source]string{
 	report.FromOldest:  "the oldest that is known; to accept its answer, name it with -kubernetes",
 }
 
-// input says what the answer rests on.
+// input says what was read, and what was assumed.
 func (p *page) input(in report.Input) {
 	read := []string{cli.Count(in.Nodes, "node"), cli.Count(in.BoundPods, "running pod")}
 	if in.Pools > 0 {
@@ -41,10 +41,10 @@ func (p *page) input(in report.Input) {
 	p.line(faint.of("Read %s and %s%s.", strings.Join(read[:len(read)-1], ", "), read[len(read)-1], from))
 	p.line(faint.of("The answer is for Kubernetes %s, %s.", in.Kubernetes, sources[in.KubernetesFrom]))
 	if !in.Kubernetes.Known() {
-		p.line(plain.of("The rules of that version are not known yet. For the answer of %s, add -kubernetes %[1]s.", release.Newest()))
+		p.line(plain.of("The rules of that version are not known yet. To use those of %s, add -kubernetes %[1]s.", release.Newest()))
 	}
 	if in.Provider != "" {
-		p.line(faint.of("The nodes are those of %s, so its admission plugins %v are assumed; -admission-plugins names others.", in.Provider, in.AdmissionPlugins))
+		p.line(faint.of("The nodes belong to %s, so the answer assumes its admission plugins %v; -admission-plugins overrides that.", in.Provider, in.AdmissionPlugins))
 	}
 	if in.Trusted != nil {
 		p.line(faint.of("Assumed to change nothing and refuse nothing: %s.", strings.Join(in.Trusted, ", ")))

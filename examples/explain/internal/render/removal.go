@@ -47,7 +47,7 @@ func (p *page) removal(name string, r *report.Removal) {
 	case r.LeastSurge != nil:
 		p.row("surge", plain.of("it needs %s to finish (-surge %d)", cli.Count(*r.LeastSurge, "spare node"), *r.LeastSurge))
 	case name == "upgrade":
-		p.row("surge", plain.of("no number of spare nodes would finish it"))
+		p.row("surge", plain.of("more spare nodes would not help"))
 	}
 	if r.Bill.OnNewNodes > 0 {
 		p.row("machines", span{plain, purchase(&r.Bill)})
@@ -89,6 +89,6 @@ func (p *page) stall(s report.Stall, state string, status simulate.Status) {
 	default:
 		p.withFields("cause", s.Reasons)
 	}
-	p.withFields("held by", s.Holds)
+	p.withFields("blocked by", s.Holds)
 	p.fixes(s.Fixes)
 }

@@ -70,7 +70,11 @@ func Text(w io.Writer, r *report.Report, all, colour bool) error {
 		p.notShown(others)
 	}
 	p.line()
-	p.line(results[r.Result], plain.of(": %s.", r.Why))
+	end := "."
+	if strings.HasSuffix(r.Why, "?") {
+		end = ""
+	}
+	p.line(results[r.Result], plain.of(": %s%s", r.Why, end))
 	return p.out.Flush()
 }
 
@@ -248,8 +252,8 @@ func (p *page) notChecked(r *report.Report, all bool) {
 		p.line(plain.of("  To check where the pods would run, add -cluster, or a dump of the cluster with its nodes and pods."))
 	}
 	if slices.ContainsFunc(subjects, func(subject string) bool { return isWebhookOrPolicy(fields[subject]) }) {
-		p.line(plain.of("  -cluster checks webhooks and policies with a dry run, unless the manifests create or change the namespace or its policies."))
-		p.line(plain.of("  -trust NAME assumes that one of them changes nothing and refuses nothing."))
+		p.line(plain.of("  A dry run would settle this. It needs -cluster, the right to make the change, and manifests that do not create or change the namespace or its policies."))
+		p.line(plain.of("  -trust NAME assumes that a webhook or policy changes nothing and refuses nothing."))
 	}
 }
 

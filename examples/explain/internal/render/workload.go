@@ -46,11 +46,11 @@ func (p *page) workload(w shown) {
 	}
 	if fallsShort(w.Workload) {
 		if _, rest, more := strings.Cut(w.Unplaced.Message, ". "); more {
-			p.sentences("left out", strings.TrimPrefix(rest, "Also, "))
+			p.sentences("not placed", strings.TrimPrefix(rest, "Also, "))
 		}
 	}
 	if w.Unplaced != nil && len(w.Unplaced.Nodes) > 0 {
-		p.row("left out", plain.of("on %s", some(w.Unplaced.Nodes, namesShown, len(w.Unplaced.Nodes))))
+		p.row("not placed", plain.of("on %s", some(w.Unplaced.Nodes, namesShown, len(w.Unplaced.Nodes))))
 	}
 	if w.Rollout != nil {
 		p.rollout(w.Rollout)
@@ -76,16 +76,18 @@ func (w shown) headline(name string) []span {
 		name += " (" + w.Group + ")"
 	}
 	badge, verdict, detail := badges[w.Verdict], string(w.Verdict), span{faint, w.size()}
+	if w.Verdict == simulate.Provisions {
+		verdict = "needs a new node"
+	}
 	switch {
 	case w.lacksNodes():
 		verdict = "admitted, but the input has no nodes"
 	case w.Kind == "DaemonSet" && w.Replicas == 0 && w.Nodes != nil && w.Nodes.Fit == 0 && w.Verdict == simulate.Fits:
 		verdict, detail = "has no node to run on", span{}
+	case w.Healthy && w.Verdict == simulate.Provisions:
+		badge, verdict = badges[simulate.Fits], "runs, and a replacement pod would need a new node"
 	case w.Healthy && w.Verdict != simulate.Fits:
 		badge, verdict = badges[simulate.Fits], "runs, but a replacement pod would be "+verdict
-		if w.Verdict == simulate.Provisions {
-			verdict = "runs, and a replacement pod would need a new node"
-		}
 	case w.Rollout != nil && w.Rollout.Completes == reason.No:
 		badge, verdict = badges[simulate.Pending], "rollout stalls"
 	case w.Rollout != nil && w.Rollout.Updated < w.Rollout.Desired:
@@ -117,7 +119,7 @@ func (w shown) headline(name string) []span {
 func (p *page) rollout(r *simulate.Rollout) {
 	ending := map[reason.Verdict]string{reason.Yes: "finishes", reason.No: "stops", reason.Unknown: "may end"}[r.Completes]
 	p.row("rollout", plain.of("%s with %d of %d updated, and %d running", ending, r.Updated, r.Desired, r.Running))
-	p.withFields("held by", r.Holds)
+	p.withFields("blocked by", r.Holds)
 }
 
 func (p *page) withFields(label string, reasons []reason.Reason) {
@@ -300,7 +302,7 @@ func (p *page) newNode(w shown) {
 		return
 	}
 	p.row("new node", bold.of("%s", n.InstanceType), plain.of(" at %s, %s, from pool %s", cli.Price(n.Offering.Price, n.Offering.PriceUnknown), where(n.Offering), n.Pool))
-	p.row("new node", faint.of("%s would do: %s", cli.Count(n.TypeCount, "type"), some(n.Types, namesShown, n.TypeCount)))
+	p.row("new node", faint.of("%s would do: %s", cli.Count(n.TypeCount, "instance type"), some(n.Types, namesShown, n.TypeCount)))
 }
 
 func where(o instancetype.Offering) string {
@@ -316,7 +318,7 @@ func (p *page) noNewNode(w shown) {
 	}
 	pools := w.NoNewNode.Pools()
 	if len(pools) == 0 {
-		p.withFields("new node", w.NoNewNode.Reasons())
+		p.withFields("new node", slices.DeleteFunc(slices.Clone(w.NoNewNode.Reasons()), w.isShownForANode))
 	}
 	for _, pool := range pools {
 		p.reasons("new node", "pool "+pool.Pool, pool.Reasons)
@@ -325,6 +327,11 @@ func (p *page) noNewNode(w shown) {
 			p.row("new node", uncheckedIn(pool.NotChecked))
 		}
 	}
+}
+
+// isShownForANode reports whether the row of the nearest nodes has given this cause already.
+func (w shown) isShownForANode(r reason.Reason) bool {
+	return w.Nodes != nil && w.Nodes.Fit == 0 && slices.ContainsFunc(w.Nodes.Nearest, func(n fit.NodeReasons) bool { return slices.Contains(n.Reasons, r) })
 }
 
 func (p *page) funnel(funnel nodepool.Funnel) {

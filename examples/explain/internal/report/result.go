@@ -84,7 +84,7 @@ func (r *Report) unsettle(by ...reason.Reason) {
 	for _, doubt := range r.NotChecked {
 		subjects = distinct.Append(subjects, doubt.Subject)
 	}
-	r.Result, r.Why = reason.Unknown, "not checked: "+firstOf(subjects)
+	r.Result, r.Why = reason.Unknown, "it depends on "+firstOf(subjects)
 }
 
 // forgetVerdicts is for a cluster whose rules are not known, so that no verdict holds.
