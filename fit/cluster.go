@@ -13,7 +13,7 @@ import (
 // Cluster is an index of nodes, the pods on them, and the other objects that the scheduler watches. It
 // is safe for concurrent use, keeps no reference into the objects that it is given, and its results do
 // not change when it does. Updates may come in any order and be repeated; the last one for a name counts.
-// Questions that visit every node work on a snapshot, and hold up no writer.
+// Questions that visit every node, or search for volumes or devices, hold up no writer.
 //
 // The zero value is empty and ready to use. A nil Cluster stays empty.
 type Cluster struct{ handle }
@@ -28,6 +28,15 @@ func (c *Cluster) read(use func(*framework.State)) {
 		use(emptyState())
 	}
 }
+
+// borrow is for questions that may be long, which isLong decides. Writers then do not wait.
+func (c *Cluster) borrow(isLong func(*framework.State) bool, use func(*framework.State)) {
+	if c == nil || !framework.Open(c).Borrow(isLong, use) {
+		use(emptyState())
+	}
+}
+
+func always(*framework.State) bool { return true }
 
 func (c *Cluster) snapshot() *framework.State {
 	if c != nil {

@@ -82,7 +82,7 @@ func (c *Cluster) ExplainNode(pod *corev1.Pod, node string) (reasons []reason.Re
 	if pod == nil {
 		return []reason.Reason{{Code: reason.MatchesNothing}}
 	}
-	c.read(func(s *framework.State) {
+	c.borrow(func(s *framework.State) bool { return s.Reserves(pod) }, func(s *framework.State) {
 		cycle := s.Schedule(pod)
 		defer cycle.Done()
 		if n := cycle.NodeNamed(node); n != nil {

@@ -59,12 +59,17 @@ func (s *NodeScore) part(plugin string) *int64 {
 //
 // It scores all feasible nodes, where the scheduler samples them in clusters of more than 100.
 func (c *Cluster) Rank(pod *corev1.Pod) (ranked []NodeScore, err error) {
-	var scores framework.Scores
 	r := c.ask(pod, func(cycle *framework.Cycle) {
-		ranked = slices.Grow(ranked, cycle.Count)[:cycle.Count]
-		scores, err = cycle.Score(func(plugin string, parts []int64) {
-			for i := 0; i < len(parts) && ranked[0].part(plugin) != nil; i++ {
-				*ranked[i].part(plugin) = parts[i]
+		ranked = slices.Grow(ranked, cycle.Count)
+		positions := make([]int, cycle.Total)
+		for slot := range cycle.Feasible.All() {
+			positions[slot], ranked = len(ranked), append(ranked, NodeScore{Node: cycle.Names.At(slot)})
+		}
+		err = cycle.Score(func(plugin string, weight int64, slot int, score int64) {
+			s := &ranked[positions[slot]]
+			s.Total += weight * score
+			if part := s.part(plugin); part != nil {
+				*part = score
 			}
 		})
 	})
@@ -72,8 +77,8 @@ func (c *Cluster) Rank(pod *corev1.Pod) (ranked []NodeScore, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, n := range scores.Nodes {
-		ranked[i].Node, ranked[i].Total, ranked[i].NotChecked = n.Name, scores.Totals[i], len(r.diagnosis.Unchecked) > 0
+	for i := range ranked {
+		ranked[i].NotChecked = len(r.diagnosis.Unchecked) > 0
 	}
 	slices.SortFunc(ranked, func(a, b NodeScore) int {
 		if a.Total != b.Total {
@@ -90,7 +95,7 @@ func (c *Cluster) Best(pod *corev1.Pod) (node string, r Result) {
 	if pod == nil {
 		return "", noPod()
 	}
-	c.read(func(s *framework.State) {
+	c.borrow(always, func(s *framework.State) {
 		cycle := s.Start(pod)
 		defer cycle.Done()
 		cycle.Run()

@@ -104,6 +104,8 @@ func TestRankAgreesWithTheModel(t *testing.T) {
 				require.Equal(t, 2*n.NodeAffinity+3*n.TaintToleration+2*n.InterPodAffinity+2*n.PodTopologySpread+n.NodeResourcesFit+n.BalancedAllocation, n.Total)
 			}
 			require.Equal(t, s.scores(pod), got)
+			best, _ := c.Best(pod)
+			require.Equal(t, append(scores, fit.NodeScore{})[0].Node, best)
 			require.True(t, slices.IsSortedFunc(scores, func(a, b fit.NodeScore) int {
 				return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Node, b.Node))
 			}))

@@ -16,7 +16,7 @@ import (
 
 var (
 	_ framework.Configurable = (*balancedAllocation)(nil)
-	_ framework.Scorer       = (*balancedAllocation)(nil)
+	_ framework.NodeScorer   = (*balancedAllocation)(nil)
 )
 
 // balancedAllocation favours the nodes whose resources would be used to the same degree. From 1.33 it
@@ -45,7 +45,7 @@ func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) 
 	})
 }
 
-func (*balancedAllocation) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (*balancedAllocation) PreScore(c *framework.Cycle) func(*framework.NodeInfo) int64 {
 	var weights resourceWeights
 	if args := framework.Args[*balancedArgs](c.Profile); args != nil {
 		weights = args.Resources
@@ -54,23 +54,21 @@ func (*balancedAllocation) Score(c *framework.Cycle, nodes []*framework.NodeInfo
 	if c.Release.AtLeast(33) && !slices.ContainsFunc(scored, func(r scoredResource) bool { return r.want > 0 }) {
 		return nil
 	}
-	var with, without []float64
 	relative := c.Release.AtLeast(36)
-	for i, n := range nodes {
-		with, without = with[:0], without[:0]
+	return func(n *framework.NodeInfo) int64 {
+		with, without := make([]float64, 0, 4), make([]float64, 0, 4)
 		for j := range scored {
 			if allocatable, used := scored[j].on(c, n); allocatable > 0 {
 				with = append(with, share(amount.Add(used, scored[j].want), allocatable))
 				without = append(without, share(used, allocatable))
 			}
 		}
-		scores[i] = balance(with)
 		if relative {
 			const half = framework.MaxScore / 2
-			scores[i] = half + (half+scores[i]-balance(without))/2
+			return half + (half+balance(with)-balance(without))/2
 		}
+		return balance(with)
 	}
-	return nil
 }
 
 func share(used, allocatable int64) float64 {

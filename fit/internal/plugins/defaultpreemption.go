@@ -56,7 +56,8 @@ func (p *DefaultPreemption) Preempt(c *framework.Cycle, budgets []policyv1.PodDi
 	}
 	var best *Candidate
 	for slot := range c.Feasible.All() {
-		if s.selectVictims(c.Node(slot)) && (best == nil || s.found.compare(best) < 0) {
+		n := c.Node(slot)
+		if s.resolvable(n) && s.mayBeat(n, best) && s.selectVictims(n) && (best == nil || s.found.compare(best) < 0) {
 			best = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}
 		}
 	}
@@ -74,6 +75,16 @@ type victimSearch struct {
 	found   Candidate
 }
 
+// mayBeat reports whether a node would be the better candidate with the least harmful victims that it could
+// have: its least important pod alone. Most nodes of a large cluster are so ruled out without a trial.
+func (s *victimSearch) mayBeat(n *framework.NodeInfo, best *Candidate) bool {
+	if best == nil || len(n.Pods) == 0 {
+		return best == nil
+	}
+	s.found = Candidate{Node: n.Name, Victims: append(s.found.Victims[:0], slices.MaxFunc(n.Pods, byImportance))}
+	return s.found.compare(best) < 0
+}
+
 // resolvable reports whether the first filter that fails is one that preemption tries to help with.
 func (s *victimSearch) resolvable(n *framework.NodeInfo) bool {
 	return !slices.ContainsFunc(framework.Reported(s.c.FirstFailures(n, s.filters)), func(f framework.Failure) bool { return !f.Resolvable })
@@ -89,9 +100,6 @@ func (s *victimSearch) fits(n *framework.NodeInfo) bool {
 
 // selectVictims removes all pods of lower priority, then puts back as many as it can, one by one.
 func (s *victimSearch) selectVictims(n *framework.NodeInfo) (helps bool) {
-	if !s.resolvable(n) {
-		return false
-	}
 	c, trial := s.c, s.c.Try(n)
 	s.lower, s.found = s.lower[:0], Candidate{Node: n.Name, Victims: s.found.Victims[:0]}
 	for _, p := range slices.Backward(n.Pods) {

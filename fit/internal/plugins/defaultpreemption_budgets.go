@@ -74,8 +74,8 @@ type budgetLedger struct {
 	untilOver bool
 
 	used    map[*budget]int32
+	byGroup map[framework.GroupID][]*budget
 	labels  map[string]string
-	matches []*budget
 	others  []*framework.PodInfo
 }
 
@@ -83,7 +83,7 @@ type budgetLedger struct {
 func (x *budgetIndex) ledger(c *framework.Cycle, given []policyv1.PodDisruptionBudget) *budgetLedger {
 	l := &budgetLedger{
 		budgetIndex: x.fork(), empty: len(given)+x.byName.Len() == 0, untilOver: c.Release.AtLeast(37),
-		used: map[*budget]int32{}, labels: map[string]string{},
+		used: map[*budget]int32{}, byGroup: map[framework.GroupID][]*budget{}, labels: map[string]string{},
 	}
 	for i := range given {
 		l.Delete(schema.GroupKind{}, given[i].Namespace, given[i].Name)
@@ -112,17 +112,24 @@ func (l *budgetLedger) protectFirst(pods []*framework.PodInfo) (protected int) {
 	return protected
 }
 
-func (l *budgetLedger) charge(p *framework.PodInfo) (over bool) {
-	if p.Labels.Empty() {
-		return false
+// budgetsOf returns a pod's budgets in the order in which they are charged.
+func (l *budgetLedger) budgetsOf(p *framework.PodInfo) []*budget {
+	budgets, known := l.byGroup[p.Group]
+	if known || p.Labels.Empty() {
+		return budgets
 	}
 	clear(l.labels)
 	p.Labels.CopyTo(l.labels)
-	l.matches = l.byPods.AppendMatches(l.matches[:0], p.Namespace(), l.labels)
-	slices.SortFunc(l.matches, func(a, b *budget) int {
+	budgets = l.byPods.AppendMatches(nil, p.Namespace(), l.labels)
+	slices.SortFunc(budgets, func(a, b *budget) int {
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.name, b.name))
 	})
-	for _, b := range l.matches {
+	l.byGroup[p.Group] = budgets
+	return budgets
+}
+
+func (l *budgetLedger) charge(p *framework.PodInfo) (over bool) {
+	for _, b := range l.budgetsOf(p) {
 		if _, counted := b.disrupted[p.Name.Name]; counted {
 			continue
 		}

@@ -1,12 +1,14 @@
 package plugins
 
 import (
+	"iter"
+	"math"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/resources"
@@ -16,7 +18,7 @@ import (
 var (
 	_ framework.NodeReader  = (*imageLocality)(nil)
 	_ framework.NodeIndexer = (*imageLocality)(nil)
-	_ framework.Scorer      = (*imageLocality)(nil)
+	_ framework.SetScorer   = (*imageLocality)(nil)
 )
 
 // Less than the first is not worth a score, and the second, for each image, earns the highest.
@@ -63,15 +65,35 @@ func imageVolumes(spec *corev1.PodSpec) (images []string) {
 	return images
 }
 
-func (*imageLocality) ReadNode(node *corev1.Node, _ runtime.Object) (any, error) {
-	var images []nodeImage
-	for _, image := range node.Status.Images {
-		for _, name := range image.Names {
-			images = append(images, nodeImage{name, max(image.SizeBytes, 0)})
+func imagesOf(node *corev1.Node) iter.Seq[nodeImage] {
+	return func(yield func(nodeImage) bool) {
+		for _, image := range node.Status.Images {
+			for _, name := range image.Names {
+				if !yield(nodeImage{name, max(image.SizeBytes, 0)}) {
+					return
+				}
+			}
 		}
 	}
-	if images == nil {
+}
+
+func (p *imageLocality) ReadNode(node *corev1.Node, _ runtime.Object, stored *framework.NodeInfo) (any, error) {
+	images := framework.NodeData[[]nodeImage](stored)
+	count, same := 0, true
+	for image := range imagesOf(node) {
+		count, same = count+1, same && count < len(images) && images[count] == image
+	}
+	if count == 0 {
 		return nil, nil
+	}
+	if same && count == len(images) {
+		return images, nil
+	}
+	images = slices.AppendSeq(make([]nodeImage, 0, count), imagesOf(node))
+	for i := range images {
+		if at, known := p.images.Index(images[i].name); known {
+			images[i].name = p.images.KeyAt(at) // so that all nodes share one copy
+		}
 	}
 	return images, nil
 }
@@ -87,11 +109,11 @@ func (p *imageLocality) IndexNode(n *framework.NodeInfo, present bool) {
 	}
 }
 
-func (p *imageLocality) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (p *imageLocality) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
 	if p.images.Len() == 0 {
 		return nil
 	}
-	var images []string
+	images := make([]string, 0, 8)
 	for container := range resources.Containers(&c.Pod.Spec) {
 		images = append(images, container.Image)
 	}
@@ -102,6 +124,7 @@ func (p *imageLocality) Score(c *framework.Cycle, nodes []*framework.NodeInfo, s
 	if c.Release.AtLeast(37) {
 		counted = len(images)
 	}
+	most, pulled := largestImage*int64(max(counted, 1)), c.NewBits()
 	for _, name := range images {
 		if strings.LastIndex(name, ":") <= strings.LastIndex(name, "/") {
 			name += ":latest"
@@ -111,17 +134,13 @@ func (p *imageLocality) Score(c *framework.Cycle, nodes []*framework.NodeInfo, s
 			for reported := range state.sizes.All() {
 				size = max(size, reported)
 			}
-			worth := int64(min(float64(size)*(float64(state.nodes.Len())/float64(c.Names.Len())), 1<<62))
-			for i, n := range nodes {
-				if state.nodes.Has(n.Slot) {
-					scores[i] = amount.Add(scores[i], worth)
-				}
-			}
+			clear(pulled)
+			state.nodes.AddTo(pulled)
+			scores.Add(pulled, math.Floor(min(float64(size)*(float64(state.nodes.Len())/float64(c.Names.Len())), float64(most))))
 		}
 	}
-	most := largestImage * int64(max(counted, 1))
-	for i, size := range scores {
-		scores[i] = framework.MaxScore * (min(max(size, smallestImages), most) - smallestImages) / (most - smallestImages)
-	}
+	scores.Normalize(func(size, _, _ int64) int64 {
+		return framework.MaxScore * (min(max(size, smallestImages), most) - smallestImages) / (most - smallestImages)
+	})
 	return nil
 }

@@ -22,7 +22,8 @@ import (
 var (
 	_ framework.Configurable = (*interPodAffinity)(nil)
 	_ framework.PodIndexer   = (*interPodAffinity)(nil)
-	_ framework.Scorer       = (*interPodAffinity)(nil)
+	_ framework.NodeIndexer  = (*interPodAffinity)(nil)
+	_ framework.SetScorer    = (*interPodAffinity)(nil)
 	_ framework.Auditor      = (*interPodAffinity)(nil)
 	_ framework.SetFilter    = (*interPodFilter)(nil)
 	_ framework.PodTracker   = (*interPodFilter)(nil)
@@ -96,25 +97,26 @@ func readsNamespaceLabels(term affinity.PodTerm) bool {
 	return slices.ContainsFunc(constraint.Of(byLabels).Clauses(), func(c constraint.Clause) bool { return c.Key != corev1.LabelMetadataName })
 }
 
-func selects(c *framework.Cycle, term affinity.PodTerm, p *framework.PodInfo) bool {
-	return p.Labels.Matches(constraint.Of(term.Selector())) && inScope(c, term, p.Namespace())
+func selects(c *framework.Cycle, term affinity.PodTerm, labels postings.Row) bool {
+	return labels.Matches(constraint.Of(term.Selector())) && inScope(c, term, labels.Namespace())
 }
 
-// selected yields the bound pods that a term selects. Loops over it must not nest.
-func selected(c *framework.Cycle, term affinity.PodTerm) iter.Seq[*framework.PodInfo] {
+// selected yields the groups of bound pods that a term selects. Loops over it must not nest.
+func selected(c *framework.Cycle, term affinity.PodTerm) iter.Seq[*framework.LabelGroup] {
 	pods := constraint.Of(term.Selector())
 	if namespace := onlyNamespace(term); namespace != "" {
 		return c.Matching(namespace, pods)
 	}
-	return func(yield func(*framework.PodInfo) bool) {
+	return func(yield func(*framework.LabelGroup) bool) {
 		scope := map[string]bool{}
-		for p := range c.Matching("", pods) {
-			in, known := scope[p.Namespace()]
+		for g := range c.Matching("", pods) {
+			namespace := g.Labels.Namespace()
+			in, known := scope[namespace]
 			if !known {
-				in = inScope(c, term, p.Namespace())
-				scope[p.Namespace()] = in
+				in = inScope(c, term, namespace)
+				scope[namespace] = in
 			}
-			if in && !yield(p) {
+			if in && !yield(g) {
 				return
 			}
 		}
@@ -151,17 +153,23 @@ func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
 	rejectInvalidRules(c)
 	f := framework.NewCycleState[interPodFilter](c)
 	f.interPodAffinity, f.repelling = p, repelling
-	f.affinityCounts, f.antiAffinityCounts = newTermCounts(c, c.PodRules().Affinity()), newTermCounts(c, c.PodRules().AntiAffinity())
+	for _, term := range c.PodRules().Affinity() {
+		f.affinityCounts = append(f.affinityCounts, termCounts{domainCounts: domainCounts{Counts: c.NewCounts(term.TopologyKey())}, term: term})
+	}
 	if len(f.affinityCounts) > 0 {
 		f.attractsItself = !slices.ContainsFunc(f.affinityCounts, func(t termCounts) bool { return !t.selectsItself(c) })
 		f.countAttractors(c)
 	}
-	for i := range f.antiAffinityCounts {
-		f.antiAffinityCounts[i].count(c)
+	for _, term := range c.PodRules().AntiAffinity() {
+		f.antiAffinityCounts = append(f.antiAffinityCounts, termCounts{domainCounts: domainCounts{Counts: countSelected(c, term)}, term: term})
+	}
+	for _, t := range repelling {
+		p.addHolders(c, t, f.existingCounts(c, t).Counts)
 	}
 	active := len(f.affinityCounts) + len(f.antiAffinityCounts)
-	for _, t := range repelling {
-		active += f.countHolders(c, t)
+	for _, counts := range f.existingAntiAffinityCounts {
+		counts.Sum(nil)
+		active += counts.Pods()
 	}
 	if active == 0 {
 		return nil
@@ -170,41 +178,25 @@ func (p *interPodAffinity) PreFilter(c *framework.Cycle) framework.Filter {
 }
 
 func (f *interPodFilter) countAttractors(c *framework.Cycle) {
-	if c.KeepsCounts() && f.takeKeptAttractors(c) {
-		return
-	}
-	for other := range selected(c, f.affinityCounts[0].term) {
-		if selectedByAll(c, f.affinityCounts[1:], other) {
-			f.attract(c, c.SlotOf(other))
+	for g := range selected(c, f.affinityCounts[0].term) {
+		if selectedByAll(c, f.affinityCounts[1:], g.Labels) {
+			for i := range f.affinityCounts {
+				f.affinityCounts[i].AddGroup(g)
+			}
 		}
 	}
-}
-
-func (t *termCounts) count(c *framework.Cycle) {
-	if c.KeepsCounts() && t.takeKept(c) {
-		return
-	}
-	for other := range selected(c, t.term) {
-		t.add(c, c.SlotOf(other), 1)
+	for i := range f.affinityCounts {
+		f.affinityCounts[i].Sum(nil)
+		f.attracted += f.affinityCounts[i].Pods()
 	}
 }
 
-// countHolders counts the pods that have a repelling term, and returns 0 if none is in a domain.
-func (f *interPodFilter) countHolders(c *framework.Cycle, t *existingTerm) (found int) {
-	if kept := f.keptHolders(c, t); kept != nil {
-		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, *kept)
-		return len(kept.counts)
+func countSelected(c *framework.Cycle, term affinity.PodTerm) *framework.Counts {
+	counts := c.NewCounts(term.TopologyKey())
+	for g := range selected(c, term) {
+		counts.AddGroup(g)
 	}
-	counts := f.existingCounts(c, t)
-	f.eachHost(c, t, func(slot, pods int) { found += counts.add(c, slot, pods) })
-	return found
-}
-
-func newTermCounts(c *framework.Cycle, terms []affinity.PodTerm) []termCounts {
-	counts := make([]termCounts, len(terms))
-	for i, term := range terms {
-		counts[i] = termCounts{domainCounts: newHostCounts(c, term.TopologyKey()), term: term}
-	}
+	counts.Sum(nil)
 	return counts
 }
 
@@ -215,66 +207,68 @@ func (t *termCounts) selectsItself(c *framework.Cycle) bool {
 	return t.self
 }
 
-func selectedByAll(c *framework.Cycle, terms []termCounts, p *framework.PodInfo) bool {
-	return !slices.ContainsFunc(terms, func(t termCounts) bool { return !selects(c, t.term, p) })
-}
-
-func (f *interPodFilter) attract(c *framework.Cycle, slot int) {
-	for i := range f.affinityCounts {
-		f.attracted += f.affinityCounts[i].add(c, slot, 1)
-	}
+func selectedByAll(c *framework.Cycle, terms []termCounts, labels postings.Row) bool {
+	return !slices.ContainsFunc(terms, func(t termCounts) bool { return !selects(c, t.term, labels) })
 }
 
 func (f *interPodFilter) existingCounts(c *framework.Cycle, t *existingTerm) *domainCounts {
 	key := c.NodeLabels.Key(t.TopologyKey())
-	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.key == key && d.kept == nil })
+	at := slices.IndexFunc(f.existingAntiAffinityCounts, func(d domainCounts) bool { return d.Key == key })
 	if at < 0 {
 		at = len(f.existingAntiAffinityCounts)
-		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, newHostCounts(c, t.TopologyKey()))
+		f.existingAntiAffinityCounts = append(f.existingAntiAffinityCounts, domainCounts{Counts: c.NewCounts(t.TopologyKey())})
 	}
 	return &f.existingAntiAffinityCounts[at]
 }
 
 func (f *interPodFilter) isFirstOfGroup() bool { return f.attracted == 0 && f.attractsItself }
 
-func (f *interPodFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+// doubtRefusal notes it if the labels of a namespace that was not set could let the pod in.
+func (f *interPodFilter) doubtRefusal(c *framework.Cycle) {
 	if guess := framework.StateOf[guessedScope](c); guess != nil && (guess.in || len(f.affinityCounts) > 0) {
 		c.DoubtRefusal(unknownNamespaces)
 	}
+}
+
+func (f *interPodFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
+	f.doubtRefusal(c)
 	elsewhere := c.NewBits()
 	for i := range f.affinityCounts {
 		if f.isFirstOfGroup() {
-			f.affinityCounts[i].keepKeyed(nodes)
+			f.affinityCounts[i].KeepKeyed(nodes)
 			continue
 		}
 		copy(elsewhere, nodes)
-		f.affinityCounts[i].removeOccupied(elsewhere)
+		f.affinityCounts[i].RemoveOccupied(elsewhere)
 		nodes.AndNot(elsewhere)
 	}
 	c.Tally(statusAffinity)
 	for i := range f.antiAffinityCounts {
-		f.antiAffinityCounts[i].removeOccupied(nodes)
+		f.antiAffinityCounts[i].RemoveOccupied(nodes)
 	}
 	c.Tally(statusAntiAffinity)
 	for i := range f.existingAntiAffinityCounts {
-		f.existingAntiAffinityCounts[i].removeOccupied(nodes)
+		f.existingAntiAffinityCounts[i].RemoveOccupied(nodes)
 	}
 	c.Tally(statusRepelled)
 }
 
 func (f *interPodFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
+	if len(c.Unchecked) > 0 {
+		f.doubtRefusal(c)
+	}
 	for i := range f.affinityCounts {
-		if domain, count := f.affinityCounts[i].at(n); domain == nil || count <= 0 && !f.isFirstOfGroup() {
+		if t := &f.affinityCounts[i]; !t.Keyed(n.Slot) || t.at(n) <= 0 && !f.isFirstOfGroup() {
 			c.Fail(framework.Failure{Status: statusAffinity, Index: i})
 		}
 	}
 	for i := range f.antiAffinityCounts {
-		if _, count := f.antiAffinityCounts[i].at(n); count > 0 {
+		if f.antiAffinityCounts[i].at(n) > 0 {
 			c.Fail(framework.Failure{Status: statusAntiAffinity, Index: i, Resolvable: true})
 		}
 	}
 	for i := range f.existingAntiAffinityCounts {
-		if _, count := f.existingAntiAffinityCounts[i].at(n); count > 0 {
+		if f.existingAntiAffinityCounts[i].at(n) > 0 {
 			c.Fail(framework.Failure{Status: statusRepelled, Resolvable: true})
 			return
 		}
@@ -282,16 +276,16 @@ func (f *interPodFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 }
 
 func (f *interPodFilter) AddPod(c *framework.Cycle, p *framework.PodInfo, n *framework.NodeInfo, sign int) {
-	if selectedByAll(c, f.affinityCounts, p) {
+	if selectedByAll(c, f.affinityCounts, p.Labels) {
 		for i := range f.affinityCounts {
-			if t := &f.affinityCounts[i]; n.Labels.Get(t.key) != nil {
+			if t := &f.affinityCounts[i]; t.Keyed(n.Slot) {
 				t.onPaper += sign
 				f.attracted += sign
 			}
 		}
 	}
 	for i := range f.antiAffinityCounts {
-		if t := &f.antiAffinityCounts[i]; selects(c, t.term, p) {
+		if t := &f.antiAffinityCounts[i]; selects(c, t.term, p.Labels) {
 			t.onPaper += sign
 		}
 	}
@@ -304,12 +298,15 @@ func (f *interPodFilter) AddPod(c *framework.Cycle, p *framework.PodInfo, n *fra
 
 // AddCopy lifts no failure: a copy goes only where its affinity holds already.
 func (f *interPodFilter) AddCopy(c *framework.Cycle, n *framework.NodeInfo) []int {
-	if f.attractsItself {
-		f.attract(c, n.Slot)
+	for i := range f.affinityCounts {
+		if t := &f.affinityCounts[i]; f.attractsItself && t.Keyed(n.Slot) {
+			t.Raise(n.Slot, 1)
+			f.attracted++
+		}
 	}
 	for i := range f.antiAffinityCounts {
 		if t := &f.antiAffinityCounts[i]; t.selectsItself(c) {
-			t.add(c, n.Slot, 1)
+			t.Raise(n.Slot, 1)
 		}
 	}
 	return nil
@@ -350,14 +347,17 @@ func (f *interPodFilter) repeller(c *framework.Cycle, t *existingTerm, n *framew
 	}
 	if f.firstRepellers[t] == nil {
 		first := map[*postings.Label]*framework.PodInfo{}
-		f.eachHost(c, t, func(slot, _ int) {
-			domain := c.Domain(slot, key)
+		hosts := c.NewBits()
+		f.sets.Ref(t.set).hosts.AddTo(hosts)
+		for slot := range hosts.All() {
+			domain := c.Node(slot).Labels.Get(key)
 			for _, p := range c.Node(slot).Pods {
 				if domain != nil && termsOf(p) == t.set && (first[domain] == nil || p.Compare(first[domain]) < 0) {
 					first[domain] = p
 				}
 			}
-		})
+		}
+		c.FreeBits(hosts)
 		f.firstRepellers[t] = first
 	}
 	return f.firstRepellers[t][n.Labels.Get(key)]
@@ -399,11 +399,7 @@ func (*interPodAffinity) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fra
 		}
 	}
 	for _, term := range c.PodRules().Preferred() {
-		counts := newDomainCounts(c, term.TopologyKey())
-		for p := range selected(c, term) {
-			counts.add(c, c.SlotOf(p), 1)
-		}
-		switch _, company := counts.at(n); {
+		switch company := countSelected(c, term).At(n.Slot); {
 		case term.Weight() > 0 && company == 0:
 			a.Unmet[term.Field()] = termReason(c, n, reason.PodAffinityUnmet, term)
 		case term.Weight() < 0 && company > 0:
@@ -412,48 +408,45 @@ func (*interPodAffinity) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fra
 	}
 }
 
-func (p *interPodAffinity) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (p *interPodAffinity) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
 	args, preferred := framework.Args[*interPodArgs](c.Profile), c.PodRules().Preferred()
 	if args != nil && args.IgnorePreferredTermsOfExistingPods && len(preferred) == 0 {
 		return nil
 	}
-	weights := map[*postings.Label]int64{}
-	var keys []*postings.Key
-	weigh := func(key *postings.Key, slot int, weight int64) {
-		if domain := c.Domain(slot, key); domain != nil && weight != 0 {
-			weights[domain] += weight
-			if !slices.Contains(keys, key) {
-				keys = append(keys, key)
-			}
+	weigh := func(counts *framework.Counts, weight int64) {
+		for _, level := range counts.Levels {
+			scores.Add(level.Nodes, float64(weight*int64(level.Pods)))
 		}
 	}
 	for _, term := range preferred {
-		key := c.NodeLabels.Key(term.TopologyKey())
-		for other := range selected(c, term) {
-			weigh(key, c.SlotOf(other), term.Weight())
-		}
+		weigh(countSelected(c, term), term.Weight())
 	}
+	// Any number of workloads may select the pod, but they use few keys and weights.
+	type kind struct {
+		key    string
+		weight int64
+	}
+	holders := map[kind]*framework.Counts{}
 	for _, t := range p.selecting(c) {
-		key, weight := c.NodeLabels.Key(t.TopologyKey()), t.Weight()
+		k := kind{t.TopologyKey(), t.Weight()}
 		if t.attracts {
-			weight = args.hardWeight()
+			k.weight = args.hardWeight()
 		}
-		if weight != 0 && t.InScope(c.Namespace, c.NamespaceLabels(c.Namespace)) {
-			p.eachHost(c, t, func(slot, pods int) { weigh(key, slot, weight*int64(pods)) })
+		if k.weight == 0 || !t.InScope(c.Namespace, c.NamespaceLabels(c.Namespace)) {
+			continue
 		}
-	}
-	if keys == nil {
-		return nil
-	}
-	for i, n := range nodes {
-		for _, key := range keys {
-			scores[i] += weights[n.Labels.Get(key)]
+		if holders[k] == nil {
+			holders[k] = c.NewCounts(k.key)
 		}
+		p.addHolders(c, t, holders[k])
 	}
-	lowest, highest := slices.Min(scores), slices.Max(scores)
-	for i := range scores {
+	for k, counts := range holders {
+		counts.Sum(nil)
+		weigh(counts, k.weight)
+	}
+	scores.Normalize(func(value, lowest, highest int64) int64 {
 		// In floating point and truncated, as the scheduler has it: 29 of 100 scores 28.
-		scores[i] = int64(framework.MaxScore * (float64(scores[i]-lowest) / float64(max(highest-lowest, 1))))
-	}
+		return int64(framework.MaxScore * (float64(value-lowest) / float64(max(highest-lowest, 1))))
+	})
 	return nil
 }

@@ -1,6 +1,8 @@
 package plugins
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -28,10 +30,8 @@ func termsOf(p *framework.PodInfo) termSetKey { return termSetKey{p.Namespace(),
 type termSet struct {
 	holders int
 	entries []*postings.Entry[*existingTerm]
-	hosts   cow.Map[string, host] // of the bound holders
+	hosts   framework.Hosts // of the bound holders
 }
-
-type host struct{ pods, likelySlot int32 }
 
 func (s *termSet) Fork() termSet { return termSet{s.holders, s.entries, s.hosts.Fork()} }
 
@@ -45,11 +45,19 @@ type existingTerm struct {
 
 func (x *termIndex) fork() termIndex { return termIndex{x.sets.Fork(), x.byPods.Fork()} }
 
+func (x *termIndex) IndexNode(n *framework.NodeInfo, present bool) {
+	for _, p := range n.Pods {
+		if p.Terms != (framework.SpecPart{}) {
+			x.sets.Edit(termsOf(p)).hosts.Put(n.Slot, present)
+		}
+	}
+}
+
 func (x *termIndex) IndexPod(p *framework.PodInfo, n *framework.NodeInfo, present bool) {
 	if p.Terms == (framework.SpecPart{}) {
 		return
 	}
-	key, sign := termsOf(p), int32(-1)
+	key, sign := termsOf(p), -1
 	if present {
 		sign = 1
 	}
@@ -57,13 +65,9 @@ func (x *termIndex) IndexPod(p *framework.PodInfo, n *framework.NodeInfo, presen
 	if set.holders == 0 {
 		set.entries = x.file(key)
 	}
-	set.holders += int(sign)
+	set.holders += sign
 	if !p.Nominated {
-		h := set.hosts.Edit(n.Name)
-		h.pods, h.likelySlot = h.pods+sign, int32(n.Slot)
-		if h.pods == 0 {
-			set.hosts.Delete(n.Name)
-		}
+		set.hosts.Put(n.Slot, present)
 	}
 	if set.holders == 0 {
 		for _, entry := range set.entries {
@@ -101,14 +105,14 @@ func (x *termIndex) selecting(c *framework.Cycle) []*existingTerm {
 	if x.sets.Len() == 0 {
 		return nil
 	}
-	return x.byPods.AppendMatches(nil, c.Namespace, c.Pod.Labels)
+	return slices.DeleteFunc(x.byPods.AppendMatches(nil, c.Namespace, c.Pod.Labels), func(t *existingTerm) bool {
+		return t.isOwn(c) && x.sets.Ref(t.set).holders == 1
+	})
 }
 
-// eachHost visits the slots of the nodes with bound pods that have the term, and their number there.
-func (x *termIndex) eachHost(c *framework.Cycle, t *existingTerm, visit func(slot, pods int)) {
-	for name, h := range x.sets.Ref(t.set).hosts.All() {
-		if slot := c.Names.SlotNear(name, int(h.likelySlot)); slot != framework.NoSlot {
-			visit(slot, int(h.pods))
-		}
-	}
+func (t *existingTerm) isOwn(c *framework.Cycle) bool { return c.Own != nil && termsOf(c.Own) == t.set }
+
+// addHolders adds the bound pods that have a term.
+func (x *termIndex) addHolders(c *framework.Cycle, t *existingTerm, counts *framework.Counts) {
+	counts.AddHosts(&x.sets.Ref(t.set).hosts, t.isOwn(c))
 }

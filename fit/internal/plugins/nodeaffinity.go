@@ -20,7 +20,7 @@ import (
 
 var (
 	_ framework.Configurable = (*nodeAffinity)(nil)
-	_ framework.Scorer       = (*nodeAffinity)(nil)
+	_ framework.SetScorer    = (*nodeAffinity)(nil)
 	_ framework.Auditor      = (*nodeAffinity)(nil)
 	_ framework.SetFilter    = (*nodeAffinityFilter)(nil)
 	_ framework.Fixer        = (*nodeAffinityFilter)(nil)
@@ -179,7 +179,7 @@ func labelledNode(n *framework.NodeInfo) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels.Labels()}}
 }
 
-func (*nodeAffinity) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (*nodeAffinity) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
 	terms := nodeterm.Preferred(&c.Pod.Spec)
 	var errs []error
 	if len(terms) > 0 {
@@ -194,13 +194,9 @@ func (*nodeAffinity) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scor
 	for t := range terms {
 		copy(matching, c.Feasible)
 		c.KeepTerm(matching, &terms[t].Preference)
-		for i, n := range nodes {
-			if matching.Has(n.Slot) {
-				scores[i] += int64(terms[t].Weight)
-			}
-		}
+		scores.Add(matching, float64(terms[t].Weight))
 	}
-	framework.NormalizeScores(scores)
+	scores.Normalize(framework.ShareOfHighest)
 	return errors.Join(errs...)
 }
 

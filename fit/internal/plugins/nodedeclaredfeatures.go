@@ -52,7 +52,7 @@ func (*nodeDeclaredFeatures) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return key
 }
 
-func (*nodeDeclaredFeatures) ReadNode(_ *corev1.Node, given runtime.Object) (any, error) {
+func (*nodeDeclaredFeatures) ReadNode(_ *corev1.Node, given runtime.Object, _ *framework.NodeInfo) (any, error) {
 	features, err := newer.DeclaredFeaturesOf(given)
 	if features == nil {
 		return nil, err
@@ -91,6 +91,10 @@ func (f *featuresFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 		f.declaring.Get(feature.name).KeepIn(nodes)
 	}
 	c.Tally(statusFeatureMissing)
+	f.doubtRefusal(c)
+}
+
+func (f *featuresFilter) doubtRefusal(c *framework.Cycle) {
 	if !c.Release.Enabled(release.NodeDeclaredFeatures) {
 		c.DoubtRefusal(reason.Reason{Code: reason.NotChecked, Field: f.needed[0].field, Subject: "whether a node must declare " + f.needed[0].name + ", which depends on the release"})
 	}
@@ -100,6 +104,7 @@ func (f *featuresFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	for i, feature := range f.needed {
 		if !slices.Contains(framework.NodeData[newer.DeclaredFeatures](n), feature.name) {
 			c.Fail(framework.Failure{Status: statusFeatureMissing, Index: i})
+			f.doubtRefusal(c)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (*nodeName) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return framework.AppendMessage(framework.AppendText(key, pod.Spec.NodeName), pod.Spec.OS)
 }
 
-func (*nodeName) ReadNode(node *corev1.Node, _ runtime.Object) (any, error) {
+func (*nodeName) ReadNode(node *corev1.Node, _ runtime.Object, _ *framework.NodeInfo) (any, error) {
 	if f := node.Status.Features; f != nil && f.SupplementalGroupsPolicy != nil && *f.SupplementalGroupsPolicy {
 		return strictGroups(true), nil
 	}

@@ -24,7 +24,7 @@ var (
 	_ framework.Configurable = (*nodeResourcesFit)(nil)
 	_ framework.NodeIndexer  = (*nodeResourcesFit)(nil)
 	_ framework.PodIndexer   = (*nodeResourcesFit)(nil)
-	_ framework.Scorer       = (*nodeResourcesFit)(nil)
+	_ framework.NodeScorer   = (*nodeResourcesFit)(nil)
 	_ framework.SetFilter    = (*resourcesFilter)(nil)
 	_ framework.Limiter      = (*resourcesFilter)(nil)
 	_ framework.Fixer        = (*resourcesFilter)(nil)

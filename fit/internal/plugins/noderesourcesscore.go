@@ -40,6 +40,8 @@ type scoringStrategy struct {
 	} `json:"requestedToCapacityRatio"`
 }
 
+var defaultStrategy = scoringStrategy{Type: leastAllocated}
+
 type resourceWeights []struct {
 	Name   corev1.ResourceName `json:"name"`
 	Weight int64               `json:"weight"`
@@ -143,15 +145,15 @@ func scoredRequests(pod *corev1.Pod, d *demand.Demand) demand.Demand {
 	return demand.Pending(plain, release.Release{})
 }
 
-func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
-	strategy := &scoringStrategy{Type: leastAllocated}
+func (*nodeResourcesFit) PreScore(c *framework.Cycle) func(*framework.NodeInfo) int64 {
+	strategy := &defaultStrategy
 	if args := framework.Args[*fitArgs](c.Profile); args != nil && args.ScoringStrategy != nil {
 		strategy = args.ScoringStrategy
 	}
 	d := scoredRequests(c.Pod, &c.Demand)
 	scored := scoredResources(c, strategy.Resources, &d, true)
 	least, ratio := strategy.Type == leastAllocated, strategy.Type == requestedToCapacityRatio
-	for i, n := range nodes {
+	return func(n *framework.NodeInfo) int64 {
 		var total, weights int64
 		for j := range scored {
 			r := &scored[j]
@@ -172,10 +174,8 @@ func (*nodeResourcesFit) Score(c *framework.Cycle, nodes []*framework.NodeInfo, 
 			}
 		}
 		if ratio {
-			scores[i] = int64(math.Round(float64(total) / float64(max(weights, 1))))
-		} else {
-			scores[i] = total / max(weights, 1)
+			return int64(math.Round(float64(total) / float64(max(weights, 1))))
 		}
+		return total / max(weights, 1)
 	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package plugins
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -20,7 +19,7 @@ import (
 var (
 	_ framework.Configurable  = (*podTopologySpread)(nil)
 	_ framework.ObjectIndexer = (*podTopologySpread)(nil)
-	_ framework.Scorer        = (*podTopologySpread)(nil)
+	_ framework.SetScorer     = (*podTopologySpread)(nil)
 	_ framework.Auditor       = (*podTopologySpread)(nil)
 	_ framework.SetFilter     = (*spreadFilter)(nil)
 	_ framework.PodTracker    = (*spreadFilter)(nil)
@@ -52,7 +51,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 	}
 	for _, rule := range constraints {
 		if rule.Required == required {
-			spreads = append(spreads, &spread{Spread: rule, domainCounts: newDomainCounts(c, rule.TopologyKey), empty: c.NewCounts()})
+			spreads = append(spreads, &spread{Spread: rule, domainCounts: domainCounts{Counts: c.NewCounts(rule.TopologyKey)}})
 		}
 	}
 	if spreads == nil {
@@ -60,7 +59,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 	}
 	keyed := c.AllNodes()
 	for i := 0; allKeys && i < len(spreads); i++ {
-		spreads[i].keepKeyed(keyed)
+		spreads[i].KeepKeyed(keyed)
 	}
 	for _, s := range spreads {
 		s.eligible = c.CloneBits(keyed)
@@ -78,8 +77,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 }
 
 type spreadFilter struct {
-	spreads   []*spread
-	listedAll bool
+	spreads []*spread
 }
 
 func (p *podTopologySpread) PreFilter(c *framework.Cycle) framework.Filter {
@@ -92,7 +90,6 @@ func (p *podTopologySpread) PreFilter(c *framework.Cycle) framework.Filter {
 	}
 	for _, s := range spreads {
 		s.count(c)
-		s.listEmptyDomains(c, false)
 	}
 	f := framework.NewCycleState[spreadFilter](c)
 	f.spreads = spreads
@@ -101,7 +98,7 @@ func (p *podTopologySpread) PreFilter(c *framework.Cycle) framework.Filter {
 
 func (f *spreadFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 	for _, s := range f.spreads {
-		s.keepKeyed(nodes)
+		s.KeepKeyed(nodes)
 		c.Tally(statusKeyMissing)
 		s.removeSkewed(nodes)
 		c.Tally(statusSkewed)
@@ -110,11 +107,11 @@ func (f *spreadFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 
 func (f *spreadFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	for i, s := range f.spreads {
-		switch domain, count := s.at(n); {
-		case domain == nil:
+		switch {
+		case !s.Keyed(n.Slot):
 			c.Fail(framework.Failure{Status: statusKeyMissing, Index: i})
-		case s.skew(domain, count) > s.MaxSkew:
-			c.Fail(framework.Failure{Status: statusSkewed, Index: i, Resolvable: true, Domain: domain})
+		case s.skewOn(n) > s.MaxSkew:
+			c.Fail(framework.Failure{Status: statusSkewed, Index: i, Resolvable: true, Domain: n.Labels.Get(s.Key)})
 		}
 	}
 }
@@ -131,28 +128,10 @@ func (f *spreadFilter) AddPod(c *framework.Cycle, p *framework.PodInfo, n *frame
 // AddCopy returns the constraints whose minimum rose.
 func (f *spreadFilter) AddCopy(c *framework.Cycle, n *framework.NodeInfo) (risen []int) {
 	for i, s := range f.spreads {
-		if s.self == 0 || !s.countsAny() || !s.eligible.Has(n.Slot) {
-			continue
-		}
-		if !f.listedAll {
-			s.listEmptyDomains(c, true)
-		}
-		domain, before := s.at(n)
-		lowest := s.lowest
-		delete(s.empty, domain)
-		s.counts[domain]++
-		if before == lowest {
-			s.atLowest--
-		}
-		// While two domains share the lowest count, the two lowest counts stay as they are.
-		if s.atLowest < 2 && before <= s.nextLowest {
-			s.findLowest()
-		}
-		if s.lowest > lowest {
+		if s.self == 1 && s.countsAny() && s.eligible.Has(n.Slot) && s.addCopy(c, n.Slot) {
 			risen = append(risen, i)
 		}
 	}
-	f.listedAll = true
 	return risen
 }
 
@@ -162,8 +141,8 @@ func (f *spreadFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, failur
 	if len(c.Pod.Spec.TopologySpreadConstraints) == 0 {
 		r.Field, r.Source = "spec.schedulerName", "a default of the scheduler's profile"
 	}
-	if domain, count := s.at(n); domain != nil {
-		r.Want, r.Found = strconv.Itoa(s.MaxSkew), strconv.Itoa(s.skew(domain, count))
+	if s.Keyed(n.Slot) {
+		r.Want, r.Found = strconv.Itoa(s.MaxSkew), strconv.Itoa(s.skewOn(n))
 	}
 	return []reason.Reason{r}
 }
@@ -171,14 +150,14 @@ func (f *spreadFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, failur
 // Fix changes one constraint at a time, as that changes which nodes the others count.
 func (f *spreadFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures []framework.Failure, d *framework.FixDraft) {
 	s := f.spreads[failures[0].Index]
-	switch domain, count := s.at(n); {
+	switch {
 	case len(c.Pod.Spec.TopologySpreadConstraints) == 0:
-	case domain == nil:
+	case !s.Keyed(n.Slot):
 		d.EditPod(podedit.SoftenSpread(&d.Pod.Spec, s.Index))
 	case countsClosedNodes(c, &c.Pod.Spec.TopologySpreadConstraints[s.Index]) && d.Choose():
 		d.EditPod(podedit.HonorTaints(&d.Pod.Spec, s.Index))
 	default:
-		d.EditPod(podedit.AllowSkew(&d.Pod.Spec, s.Index, int32(s.skew(domain, count))))
+		d.EditPod(podedit.AllowSkew(&d.Pod.Spec, s.Index, int32(s.skewOn(n))))
 	}
 }
 
@@ -196,78 +175,65 @@ func SpreadCounts(c *framework.Cycle, visit func(affinity.Spread, map[string]int
 	p := framework.PluginOf[*podTopologySpread](c)
 	for _, s := range slices.Concat(p.spreads(c, true, true), p.spreads(c, false, !usesSystemDefaults(c))) {
 		s.count(c)
-		s.listEmptyDomains(c, true)
-		counts := make(map[string]int, s.listed())
-		for domain := range s.empty {
-			counts[domain.Text] = 0
-		}
-		for domain, count := range s.counts {
-			counts[domain.Text] = count
+		s.KeepKeyed(s.eligible)
+		counts := map[string]int{}
+		for slot := range s.eligible.All() {
+			counts[c.Node(slot).Labels.Get(s.Key).Text] = s.At(slot)
 		}
 		visit(s.Spread, counts)
 	}
 }
 
-func (p *podTopologySpread) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (p *podTopologySpread) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
 	allKeys := !usesSystemDefaults(c)
 	spreads := p.spreads(c, false, allKeys)
 	if spreads == nil {
 		return nil
 	}
-	var scored []int // the positions of the nodes that are not ignored
-	for i, n := range nodes {
-		if !allKeys || !slices.ContainsFunc(spreads, func(s *spread) bool { return n.Labels.Get(s.key) == nil }) {
-			scored = append(scored, i)
-		}
+	scored := c.CloneBits(c.Feasible)
+	for i := 0; allKeys && i < len(spreads); i++ {
+		spreads[i].KeepKeyed(scored)
 	}
-	crowding := make([]float64, len(nodes))
+	scores.Keep(scored)
 	for _, s := range spreads {
-		countOn, domains := s.crowding(c, nodes, scored)
-		weight := math.Log(float64(domains + 2))
-		for _, i := range scored {
-			if domain := nodes[i].Labels.Get(s.key); domain != nil {
-				crowding[i] += float64(countOn(nodes[i].Slot, domain))*weight + float64(s.MaxSkew-1)
-			}
+		weight := math.Log(float64(s.countCompany(c, scored) + 2))
+		vacant := c.CloneBits(scored)
+		s.KeepKeyed(vacant)
+		s.RemoveOccupied(vacant)
+		scores.Add(vacant, float64(s.MaxSkew-1))
+		for _, level := range s.Levels {
+			scores.Add(level.Nodes, float64(level.Pods)*weight+float64(s.MaxSkew-1))
 		}
 	}
-	lowest, highest := int64(math.MaxInt64), int64(0)
-	for _, i := range scored {
-		scores[i] = int64(math.Round(crowding[i]))
-		lowest, highest = min(lowest, scores[i]), max(highest, scores[i])
-	}
-	for _, i := range scored {
-		if highest == 0 {
-			scores[i] = framework.MaxScore
-		} else {
-			scores[i] = framework.MaxScore * (highest + lowest - scores[i]) / highest
+	scores.Normalize(func(crowding, lowest, highest int64) int64 {
+		if highest <= 0 {
+			return framework.MaxScore
 		}
-	}
+		return framework.MaxScore * (highest + lowest - crowding) / highest
+	})
 	return nil
 }
 
-// crowding returns how to count a node's company, and the number of domains among the scored nodes.
-func (s *spread) crowding(c *framework.Cycle, nodes []*framework.NodeInfo, scored []int) (countOn func(int, *postings.Label) int, domains int) {
+// countCompany counts the pods as the score does, and returns the number of domains among the scored nodes.
+func (s *spread) countCompany(c *framework.Cycle, scored postings.Bits) (domains int) {
+	s.addPods(c)
 	if s.TopologyKey == corev1.LabelHostname {
-		// Each node is its own domain here, even if two share the label's value.
-		onNode := map[int]int{}
-		s.eachCounted(c, func(slot int) { onNode[slot]++ })
-		return func(slot int, _ *postings.Label) int { return onNode[slot] }, len(scored)
+		s.SumByNode(nil) // even if two nodes share the label's value
+		return scored.Count()
 	}
+	s.Sum(s.eligible)
 	// Under the system's defaults, a node without the key is in the domain of the empty value.
-	var blank *postings.Label
-	if value := s.key.Value(""); value != nil {
-		blank = value.Label
+	keyless := c.AllNodes()
+	if s.Key != nil {
+		s.Key.Holders.RemoveFrom(keyless)
 	}
-	s.eachCounted(c, func(slot int) {
-		if s.eligible.Has(slot) {
-			s.counts[cmp.Or(c.Domain(slot, s.key), blank)]++
-		}
-	})
-	distinct := map[*postings.Label]bool{}
-	for _, i := range scored {
-		distinct[cmp.Or(nodes[i].Labels.Get(s.key), blank)] = true
+	named := c.CloneBits(scored)
+	named.AndNot(keyless)
+	if blank := s.Key.Value(""); blank != nil {
+		s.Raise(int(blank.Holders.AppendTo(nil)[0]), s.Within(keyless))
+		blank.Holders.RemoveFrom(named)
 	}
-	return func(_ int, domain *postings.Label) int { return s.counts[domain] }, len(distinct)
+	return s.DomainsOf(named, math.MaxInt) + min(scored.Count()-named.Count(), 1)
 }
 
 // countsClosedNodes reports whether the constraint counts a node whose taints keep the pod off.

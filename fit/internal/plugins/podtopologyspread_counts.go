@@ -13,117 +13,95 @@ import (
 type spread struct {
 	affinity.Spread
 	domainCounts
-	// empty lists only as many domains without pods as it takes to know the minimum. So a constraint
-	// over hostnames costs no more than its pods.
-	empty    map[*postings.Label]int
 	eligible postings.Bits // the nodes whose pods count
 	self     int           // 1 if the selector matches the pod itself
 
-	lowest, nextLowest int // the two smallest counts, which may be equal
-	atLowest           int // the number of listed domains with the lowest count
+	// empty is the number of eligible domains without pods, but only as far as it takes to settle the others below.
+	empty              int
+	tooFew             bool // domains, for MinDomains
+	lowest, nextLowest int  // the two smallest counts, which may be equal
 }
 
 // countsAny is false for an empty selector, which the scheduler takes to count no pod.
 func (s *spread) countsAny() bool { return len(constraint.Of(s.Selector).Clauses()) > 0 }
 
-// eachCounted visits the slot of each pod that the constraint counts.
-func (s *spread) eachCounted(c *framework.Cycle, visit func(slot int)) {
+// addPods adds those that the constraint counts.
+func (s *spread) addPods(c *framework.Cycle) {
 	if !s.countsAny() {
 		return
 	}
-	for p := range c.Matching(c.Namespace, constraint.Of(s.Selector)) {
-		if slot := c.SlotOf(p); !p.Terminating && slot != framework.NoSlot {
-			visit(slot)
+	for g := range c.Matching(c.Namespace, constraint.Of(s.Selector)) {
+		if !g.Terminating {
+			s.AddGroup(g)
 		}
 	}
 }
 
 func (s *spread) count(c *framework.Cycle) {
-	if c.KeepsCounts() && s.takeKept(c) {
-		return
-	}
-	s.eachCounted(c, func(slot int) {
-		if s.eligible.Has(slot) {
-			s.add(c, slot, 1)
-		}
-	})
-}
-
-// listEmptyDomains adds eligible domains without pods: all, or else enough to settle MinDomains and
-// the two lowest counts.
-func (s *spread) listEmptyDomains(c *framework.Cycle, all bool) {
-	unlisted := c.CloneBits(s.eligible)
-	s.removeOccupied(unlisted)
-	for slot := range unlisted.All() {
-		if !all && len(s.empty) >= 2 && s.listed() >= s.MinDomains {
-			break
-		}
-		// Its domain may have been listed since the loop read this word.
-		if domain := c.Domain(slot, s.key); domain != nil && unlisted.Has(slot) {
-			s.empty[domain] = 0
-			s.nodesOf(domain).RemoveFrom(unlisted)
-		}
-	}
+	s.addPods(c)
+	s.Sum(s.eligible)
+	s.countEmpty(c)
 	s.findLowest()
 }
 
-func (s *spread) listed() int { return len(s.counts) + len(s.empty) }
+func (s *spread) countEmpty(c *framework.Cycle) {
+	vacant := c.CloneBits(s.eligible)
+	s.RemoveOccupied(vacant)
+	occupied := 0
+	for _, level := range s.Levels {
+		occupied += level.Domains
+	}
+	s.empty = s.DomainsOf(vacant, max(2, s.MinDomains-occupied))
+	s.tooFew = occupied+s.empty < s.MinDomains
+	c.FreeBits(vacant)
+}
 
 func (s *spread) findLowest() {
-	s.lowest, s.nextLowest, s.atLowest = math.MaxInt, math.MaxInt, 0
-	if len(s.empty) > 0 {
-		s.noteCount(0, len(s.empty))
-	}
-	if s.kept != nil {
-		for count, group := range s.kept.ByCount {
-			s.noteCount(count, group.Domains)
+	s.lowest, s.nextLowest = math.MaxInt, math.MaxInt
+	note := func(pods, domains int) {
+		for range min(domains, 2) {
+			s.lowest, s.nextLowest = min(s.lowest, pods), min(s.nextLowest, max(s.lowest, pods))
 		}
-		return
 	}
-	for _, count := range s.counts {
-		s.noteCount(count, 1)
+	note(0, s.empty)
+	for _, level := range s.Levels {
+		note(level.Pods, level.Domains)
 	}
 }
 
-func (s *spread) noteCount(count, domains int) {
-	switch {
-	case count < s.lowest:
-		s.lowest, s.nextLowest, s.atLowest = count, s.lowest, domains
-	case count == s.lowest:
-		s.atLowest += domains
-	default:
-		s.nextLowest = min(s.nextLowest, count)
+// addCopy counts the pod on an eligible node, and reports whether the lowest count rose.
+func (s *spread) addCopy(c *framework.Cycle, slot int) bool {
+	lowest := s.lowest
+	s.Raise(slot, 1)
+	if s.At(slot) == 1 {
+		s.empty--
+		if s.empty < 2 {
+			s.countEmpty(c)
+		}
 	}
-	if s.atLowest > 1 {
-		s.nextLowest = s.lowest
-	}
+	s.findLowest()
+	return s.lowest > lowest
 }
 
 // removeSkewed removes the nodes on which the pod would cause too great a skew.
 func (s *spread) removeSkewed(nodes postings.Bits) {
-	if s.kept != nil {
-		for count, group := range s.kept.ByCount {
-			if s.skew(nil, count) > s.MaxSkew {
-				nodes.AndNot(group.Nodes)
-			}
-		}
-		return
-	}
-	for domain, count := range s.counts {
-		if s.skew(domain, count) > s.MaxSkew {
-			s.nodesOf(domain).RemoveFrom(nodes)
+	for _, level := range s.Levels {
+		if s.skew(level.Pods, 0) > s.MaxSkew {
+			nodes.AndNot(level.Nodes)
 		}
 	}
 }
 
-// skew returns the skew that the pod causes in a domain, were that domain's count the one given.
-func (s *spread) skew(domain *postings.Label, count int) int {
-	if s.listed() < s.MinDomains {
-		return count + s.self
+func (s *spread) skewOn(n *framework.NodeInfo) int { return s.skew(s.At(n.Slot), s.onPaper) }
+
+// skew returns the skew that the pod causes in a domain that has some pods, and gets some more.
+func (s *spread) skew(has, gets int) int {
+	if s.tooFew {
+		return has + gets + s.self
 	}
 	elsewhere := s.lowest
-	if _, empty := s.empty[domain]; empty || s.lowest > 0 && s.counts[domain] == s.lowest {
+	if has == s.lowest {
 		elsewhere = s.nextLowest
 	}
-	return count + s.self - min(count, elsewhere)
+	return has + gets + s.self - min(has+gets, elsewhere)
 }

@@ -2,7 +2,6 @@ package plugins
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -102,8 +101,8 @@ func (x *defaultSelectors) defaultConstraints(c *framework.Cycle, required bool)
 
 // defaultSelectors has the selectors of Services and controllers, which say what a pod's peers are.
 type defaultSelectors struct {
-	services    cow.Map[types.NamespacedName, *postings.Entry[map[string]string]]
-	byPods      postings.Reverse[map[string]string]
+	services    cow.Map[types.NamespacedName, *postings.Entry[selector.Selector]]
+	byPods      postings.Reverse[selector.Selector]
 	controllers cow.Map[controllerKey, selector.Selector]
 }
 
@@ -136,8 +135,9 @@ func (x *defaultSelectors) Set(kind schema.GroupKind, given runtime.Object) erro
 
 func (x *defaultSelectors) setService(s *corev1.Service) {
 	x.Delete(kinds.Service, s.Namespace, s.Name)
-	if key, labels := framework.Key(s.Namespace, s.Name), maps.Clone(s.Spec.Selector); len(labels) > 0 {
-		x.services.Set(key, x.byPods.Add(labels, key.Namespace, constraint.Of(selector.FromMap(labels))))
+	if len(s.Spec.Selector) > 0 {
+		key, pods := framework.Key(s.Namespace, s.Name), selector.FromMap(s.Spec.Selector)
+		x.services.Set(key, x.byPods.Add(pods, key.Namespace, constraint.Of(pods)))
 	}
 }
 
@@ -180,11 +180,10 @@ func (x *defaultSelectors) appendController(key []byte, pod *corev1.Pod) []byte 
 // selectorFor returns what the pod's Services and its controller all select, and whether those are
 // all known.
 func (x *defaultSelectors) selectorFor(c *framework.Cycle) (peers selector.Selector, sure bool) {
-	labels := map[string]string{}
+	peers, sure = selector.Everything(), c.Complete(kinds.Service)
 	for _, selected := range x.byPods.AppendMatches(nil, c.Namespace, c.Pod.Labels) {
-		maps.Copy(labels, selected)
+		peers = peers.And(selected)
 	}
-	peers, sure = selector.FromMap(labels), c.Complete(kinds.Service)
 	key, controlled := x.controllerOf(c.Pod)
 	if !controlled {
 		return peers, sure

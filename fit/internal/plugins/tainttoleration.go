@@ -15,7 +15,7 @@ import (
 
 var (
 	_ framework.NodeIndexer = (*taintToleration)(nil)
-	_ framework.Scorer      = (*taintToleration)(nil)
+	_ framework.SetScorer   = (*taintToleration)(nil)
 	_ framework.Auditor     = (*taintToleration)(nil)
 	_ framework.SetFilter   = (*taintToleration)(nil)
 	_ framework.Fixer       = (*taintToleration)(nil)
@@ -31,8 +31,8 @@ type taintToleration struct {
 	byTaint postings.Groups[taintKey]
 	byKey   postings.Groups[string]
 	tainted postings.Set
-	// several is the nodes with more than one of them.
-	several postings.Set
+	// several is the nodes with more than one of them, and avoided those with a taint that only scores.
+	several, avoided postings.Set
 }
 
 type taintKey struct {
@@ -41,7 +41,7 @@ type taintKey struct {
 }
 
 func (p *taintToleration) Fork() framework.Plugin {
-	return &taintToleration{byTaint: p.byTaint.Fork(), byKey: p.byKey.Fork(), tainted: p.tainted.Fork(), several: p.several.Fork()}
+	return &taintToleration{byTaint: p.byTaint.Fork(), byKey: p.byKey.Fork(), tainted: p.tainted.Fork(), several: p.several.Fork(), avoided: p.avoided.Fork()}
 }
 
 func (*taintToleration) AppendKey(key []byte, pod *corev1.Pod) []byte {
@@ -67,6 +67,7 @@ func (p *taintToleration) IndexNode(n *framework.NodeInfo, present bool) {
 	}
 	p.tainted.Put(n.Slot, present && blocking > 0)
 	p.several.Put(n.Slot, present && blocking > 1)
+	p.avoided.Put(n.Slot, present && blocking < len(n.Taints))
 }
 
 func (p *taintToleration) PreFilter(c *framework.Cycle) framework.Filter {
@@ -172,14 +173,15 @@ func (*taintToleration) Reasons(_ *framework.Cycle, n *framework.NodeInfo, f fra
 	return taint.Explain(nil, n.Taints[f.Index:f.Index+1])
 }
 
-func (*taintToleration) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
-	for i, n := range nodes {
-		scores[i] = int64(taint.Penalty(c.Pod.Spec.Tolerations, n.Taints, c.Taints))
-	}
-	framework.NormalizeScores(scores)
-	for i := range scores {
-		scores[i] = framework.MaxScore - scores[i]
-	}
+func (p *taintToleration) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
+	avoided := c.CloneBits(c.Feasible)
+	p.avoided.KeepIn(avoided)
+	scores.SetEach(avoided, func(slot int) int64 {
+		return int64(taint.Penalty(c.Pod.Spec.Tolerations, c.Node(slot).Taints, c.Taints))
+	})
+	scores.Normalize(func(penalty, lowest, highest int64) int64 {
+		return framework.MaxScore - framework.ShareOfHighest(penalty, lowest, highest)
+	})
 	return nil
 }
 

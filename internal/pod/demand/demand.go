@@ -3,6 +3,7 @@
 package demand
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,11 @@ type Demand struct {
 type Scalar struct {
 	Name   corev1.ResourceName
 	Amount int64
+}
+
+// Equal reports whether all amounts are the same.
+func (d *Demand) Equal(other *Demand) bool {
+	return d.Standard == other.Standard && d.Scored == other.Scored && slices.Equal(d.Scalars, other.Scalars)
 }
 
 // Len returns the number of positions: the standard resources, then the scalars.

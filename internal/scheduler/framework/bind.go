@@ -15,14 +15,17 @@ import (
 // name is a new one.
 func (s *State) Bind(pod *corev1.Pod, node string) {
 	pod, taken := s.named(pod), reservations{}
-	if profile := s.ProfileFor(pod).reservers; s.concerns(profile, pod) {
+	if s.Reserves(pod) {
 		s.DeletePod(pod.Namespace, pod.Name)
-		c := s.StartWith(pod, profile)
+		c := s.StartWith(pod, s.ProfileFor(pod).reservers)
 		defer c.Done()
 		taken = c.reserve(s.NodeNamed(node))
 	}
 	s.place(pod, node, taken)
 }
+
+// Reserves reports whether a pod may need volumes or devices. The search for those can take long.
+func (s *View) Reserves(pod *corev1.Pod) bool { return s.concerns(s.ProfileFor(pod).reservers, pod) }
 
 // BindIfFits is [State.Bind] under some of the rules, if they all let the pod onto the node. It adds what
 // they leave unchecked to a diagnosis.

@@ -30,6 +30,12 @@ type attempt struct {
 	// Kubelet is true if the pod names its node, and so gets the kubelet's checks alone.
 	Kubelet bool
 	Profile *Profile
+	// Own is the cluster's record of the pod, if that must not count and yet is in the indexes: see
+	// [View.StartToRun]. Its node is filtered by itself, without it. A rule that counts it on others leaves it out.
+	Own *PodInfo
+
+	ownGroup *LabelGroup
+	ownSlot  int
 
 	rules     affinity.PodRules
 	compiled  bool
@@ -47,26 +53,24 @@ type memory struct {
 	// Filters are those that have something to say about the pod, in order.
 	Filters []Filter
 
-	owners   []int // each filter's plugin
-	trackers []PodTracker
-	failures []Failure
-	states   []interface{ reset() }
-	sets     []postings.Bits
-	setsUsed int
-	maps     []map[*postings.Label]int
-	mapsUsed int
-	spare    [3]postings.Bits
-	search   postings.Search
-	trials   [2]NodeInfo
+	owners         []int // each filter's plugin
+	trackers       []PodTracker
+	failures       []Failure
+	states         []interface{ reset() }
+	sets           []postings.Bits
+	setsUsed       int
+	freed          []postings.Bits
+	counts         []*Counts
+	countsUsed     int
+	slots          []int32
+	scores, totals Tiers
+	spare          [3]postings.Bits
+	search         postings.Search
+	trials         [2]NodeInfo
 }
 
 // Start begins a cycle, as the scheduler would run it or, if the pod names its node, the kubelet.
-func (s *View) Start(pod *corev1.Pod) *Cycle {
-	if pod.Spec.NodeName != "" {
-		return s.StartWith(pod, s.profiles.kubelet)
-	}
-	return s.Schedule(pod)
-}
+func (s *View) Start(pod *corev1.Pod) *Cycle { return s.StartWith(pod, s.ProfileOrKubelet(pod)) }
 
 // Schedule begins a cycle of the scheduler, whether or not the pod names its node.
 func (s *View) Schedule(pod *corev1.Pod) *Cycle { return s.StartWith(pod, s.ProfileFor(pod)) }
@@ -74,12 +78,32 @@ func (s *View) Schedule(pod *corev1.Pod) *Cycle { return s.StartWith(pod, s.Prof
 // StartWith begins a cycle, and runs each PreFilter of the profile. A pod that the cluster holds is
 // lifted off a fork first, so that it is no obstacle to itself under any rule.
 func (s *View) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
-	if own := s.held(pod); own != nil && own != s.lifted {
-		fork := s.Fork()
-		fork.Lift(own)
-		s = &fork.View
+	return s.without(s.held(pod)).start(pod, profile, nil)
+}
+
+// StartToRun is [View.StartWith] for a cycle of which only [Cycle.Run] is asked. That spares most pods the fork.
+func (s *View) StartToRun(pod *corev1.Pod, profile *Profile) *Cycle {
+	own := s.held(pod)
+	if own == nil || own.Nominated || own.data != nil || s.Reserves(pod) {
+		return s.without(own).start(pod, profile, nil)
 	}
+	return s.start(pod, profile, own)
+}
+
+func (s *View) without(p *PodInfo) *View {
+	if p == nil {
+		return s
+	}
+	fork := s.Fork()
+	fork.Lift(p)
+	return &fork.View
+}
+
+func (s *View) start(pod *corev1.Pod, profile *Profile, own *PodInfo) *Cycle {
 	c := s.cycles.Get().(*Cycle)
+	if own != nil {
+		c.Own, c.ownGroup, c.ownSlot = own, s.groups.Ref(own.Group), s.SlotOf(own)
+	}
 	c.View, c.Profile, c.Kubelet = s, profile, profile.kubelet
 	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), object.Namespace(pod.Namespace), priorityOf(pod)
 	c.Demand = demand.Pending(pod, s.Release)
@@ -96,11 +120,11 @@ func (s *View) StartWith(pod *corev1.Pod, profile *Profile) *Cycle {
 	return c
 }
 
-// held returns the cluster's own record of a pod, or nil. Two pods without a name are two pods, unless
-// they are on one node.
+// held returns the cluster's own record of a pod, or nil if it has none or that is lifted. Two pods without a name
+// are two pods, unless they are on one node.
 func (s *View) held(pod *corev1.Pod) *PodInfo {
 	own := s.pods.Get(Key(pod.Namespace, pod.Name))
-	if own != nil && pod.Name == "" && own.NodeName != pod.Spec.NodeName {
+	if own == s.lifted || own != nil && pod.Name == "" && own.NodeName != pod.Spec.NodeName {
 		return nil
 	}
 	return own
@@ -126,7 +150,10 @@ func (c *Cycle) Done() {
 	for _, s := range c.states {
 		s.reset()
 	}
-	c.releaseCounts()
+	for _, k := range c.counts[:c.countsUsed] {
+		k.Key = nil
+	}
+	c.countsUsed, c.freed, c.scores.list, c.totals.list = 0, c.freed[:0], c.scores.list[:0], c.totals.list[:0]
 	clear(c.Filters)
 	clear(c.failures[:cap(c.failures)])
 	c.Filters, c.owners, c.trackers, c.setsUsed = c.Filters[:0], c.owners[:0], nil, 0

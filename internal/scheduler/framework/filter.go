@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -32,18 +33,11 @@ func (c *Cycle) Narrow(status *Status, names ...string) {
 // that they fail.
 func (c *Cycle) Run() {
 	if c.narrow() {
-		// The plugins' indexes leave out nominated pods, so their nodes are tried one by one.
-		var nominating postings.Bits
-		if c.withNominees.Len() > 0 && !c.Kubelet {
-			nominating = c.CloneBits(c.Feasible)
-			c.withNominees.KeepIn(nominating)
-			c.Feasible.AndNot(nominating)
-			c.Count = c.Feasible.Count()
-		}
+		apart := c.setApart()
 		for i := 0; i < len(c.Filters) && c.Count > 0; i++ {
 			c.runFilter(i)
 		}
-		for slot := range nominating.All() {
+		for slot := range apart.All() {
 			c.admit(c.Node(slot))
 		}
 		for i := 0; c.Count == 0 && i < len(c.ifRefused); i++ {
@@ -53,9 +47,29 @@ func (c *Cycle) Run() {
 	c.clearIfRefused()
 }
 
+// setApart takes the nodes out of Feasible that must be tried one by one, as the plugins' indexes leave out
+// nominated pods, and have [Cycle.Own].
+func (c *Cycle) setApart() postings.Bits {
+	nominees, own := c.withNominees.Len() > 0 && !c.Kubelet, c.Own != nil && c.Feasible.Has(c.ownSlot)
+	if !nominees && !own {
+		return nil
+	}
+	apart := c.NewBits()
+	if nominees {
+		c.withNominees.AddTo(apart)
+	}
+	if own {
+		apart.Add(c.ownSlot)
+	}
+	apart.And(c.Feasible)
+	c.Feasible.AndNot(apart)
+	c.Count = c.Feasible.Count()
+	return apart
+}
+
 // DoubtRefusal notes something that the answer leaves out, and that could only let the pod onto more nodes.
 // It counts if no node is left.
-func (c *Cycle) DoubtRefusal(r reason.Reason) { c.ifRefused = append(c.ifRefused, r) }
+func (c *Cycle) DoubtRefusal(r reason.Reason) { c.ifRefused = distinct.Append(c.ifRefused, r) }
 
 // SortedUnchecked returns what was not checked. What was noted from node to node is sorted, as the order of the nodes
 // is an accident.
@@ -120,6 +134,10 @@ func (c *Cycle) FilterEach(nodes postings.Bits) {
 }
 
 func (c *Cycle) admit(n *NodeInfo) {
+	if c.Own != nil && n.Slot == c.ownSlot {
+		n = c.Try(n)
+		n.addPod(c.Own, -1)
+	}
 	if failures := c.FirstFailures(n, nil); len(failures) > 0 {
 		c.report(failures)
 		return

@@ -33,18 +33,19 @@ func AppendText(key []byte, texts ...string) []byte {
 // AppendLabels appends a map to a key.
 func AppendLabels(key []byte, labels map[string]string) []byte {
 	key = binary.AppendUvarint(key, uint64(len(labels)))
-	if len(labels) == 0 {
-		return key
-	}
-	names := make([]string, 0, 16) // on the stack
-	for name := range labels {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	for _, name := range appendSortedKeys(make([]string, 0, 16), labels) {
 		key = AppendText(key, name, labels[name])
 	}
 	return key
+}
+
+// appendSortedKeys fills an empty list, which can so be on the caller's stack.
+func appendSortedKeys(keys []string, labels map[string]string) []string {
+	for key := range labels {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // Message is any of the API's types.

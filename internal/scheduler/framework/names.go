@@ -18,7 +18,12 @@ type Names struct {
 	// been sorted for single results.
 	sortedSoFar atomic.Int64
 	order       atomic.Pointer[nameOrder]
+	// changed lists the slots for which an order that was taken over from earlier Names does not hold.
+	changed []int
 }
+
+// mostChanged is the number of changed slots beyond which all names are sorted anew.
+const mostChanged = 64
 
 type nameOrder struct {
 	names []string
@@ -53,9 +58,34 @@ func (n *Names) Share() *Names {
 
 func (n *Names) writable() *Names {
 	if n.shared.Load() {
-		return &Names{slots: n.slots.Fork()}
+		fork := &Names{slots: n.slots.Fork(), changed: slices.Clone(n.changed)}
+		fork.order.Store(n.order.Load())
+		return fork
 	}
 	return n
+}
+
+// add returns the slot of a new name. n must be writable.
+func (n *Names) add(name string) int {
+	n.noteChange(n.Len())
+	return n.slots.Add(name)
+}
+
+// delete moves the last name into a slot. n must be writable.
+func (n *Names) delete(slot int) {
+	n.slots.DeleteAt(slot)
+	n.noteChange(slot)
+}
+
+func (n *Names) noteChange(slot int) {
+	switch {
+	case n.order.Load() == nil || slices.Contains(n.changed, slot):
+	case len(n.changed) < mostChanged:
+		n.changed = append(n.changed, slot)
+	default:
+		n.changed = nil
+		n.order.Store(nil)
+	}
 }
 
 // Sorted returns the names of a set of count nodes. n must be shared.
@@ -75,13 +105,32 @@ func (n *Names) Sorted(nodes postings.Bits, count int) []string {
 	}
 	words := postings.Words(len(order.names))
 	ranks := slices.Grow(make(postings.Bits, 0, 128), words)[:words]
-	for slot := range nodes.All() {
+	ranked, others := append(make(postings.Bits, 0, 128), nodes...), make([]string, 0, mostChanged)
+	for _, slot := range n.changed {
+		if ranked.Has(slot) {
+			ranked.Remove(slot)
+			others = append(others, n.At(slot))
+		}
+	}
+	for slot := range ranked.All() {
 		ranks.Add(int(order.ranks[slot]))
 	}
 	for rank := range ranks.All() {
 		names = append(names, order.names[rank])
 	}
-	return names
+	return insertSorted(names, others)
+}
+
+// insertSorted adds a few names to a sorted list that has room for them. It moves each name once.
+func insertSorted(sorted, few []string) []string {
+	slices.Sort(few)
+	all := sorted[:len(sorted)+len(few)]
+	for i, name := range slices.Backward(few) {
+		at, _ := slices.BinarySearch(sorted, name)
+		copy(all[at+i+1:], sorted[at:])
+		all[at+i], sorted = name, sorted[:at]
+	}
+	return all
 }
 
 func (n *Names) sortAll() *nameOrder {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -165,7 +166,7 @@ func (n *NodeInfo) describe(node *corev1.Node) {
 	for i := range n.Standard {
 		n.Standard[i].Allocatable = amount.Of(demand.StandardName(i), allocatable[demand.StandardName(i)])
 	}
-	var scalars []Scalar
+	scalars := make([]Scalar, 0, len(n.Scalars))
 	for name, q := range allocatable {
 		if demand.IsScalar(name) {
 			scalars = append(scalars, Scalar{Resource{amount.Of(name, q), n.Scalar(name).Requested}, name, true})
@@ -178,6 +179,14 @@ func (n *NodeInfo) describe(node *corev1.Node) {
 	}
 	slices.SortFunc(scalars, func(a, b Scalar) int { return cmp.Compare(a.Name, b.Name) })
 	n.Scalars = scalars
+}
+
+// describes reports whether the object has the node's labels, and [NodeInfo.describe] would change nothing.
+func (n *NodeInfo) describes(node *corev1.Node) bool {
+	next := *n
+	next.describe(node)
+	return n.Standard == next.Standard && n.MaxPods == next.MaxPods && slices.Equal(n.Scalars, next.Scalars) &&
+		n.Unschedulable == next.Unschedulable && reflect.DeepEqual(n.Taints, next.Taints) && n.Labels.Equal("", node.Labels)
 }
 
 // Object returns a new object with the node's name, labels, taints, cordon and allocatable resources.

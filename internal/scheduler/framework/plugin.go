@@ -63,10 +63,20 @@ type (
 	Scorer interface {
 		Score(c *Cycle, nodes []*NodeInfo, scores []int64) error
 	}
+	// A SetScorer is a faster Scorer, which gives whole sets of nodes their scores.
+	SetScorer interface {
+		ScoreNodes(c *Cycle, scores *Tiers) error
+	}
+	// A NodeScorer is a faster Scorer, whose score for a node depends on no other. So it is asked only about the
+	// nodes that can still be the best. PreScore returns nil if all score 0.
+	NodeScorer interface {
+		PreScore(c *Cycle) func(*NodeInfo) int64
+	}
 	// A NodeReader keeps more of a node than [NodeInfo] does: see [NodeData]. given is the object as
-	// the caller set it, for package newer. The result must never change, and is nil for most nodes.
+	// the caller set it, for package newer, and stored is the node as it was, or empty. The result must never
+	// change, and is nil for most nodes.
 	NodeReader interface {
-		ReadNode(node *corev1.Node, given runtime.Object) (data any, err error)
+		ReadNode(node *corev1.Node, given runtime.Object, stored *NodeInfo) (data any, err error)
 	}
 	// A PodReader is the same for a pod: see [PodData].
 	PodReader interface {
@@ -79,7 +89,8 @@ type (
 		IndexNode(n *NodeInfo, present bool)
 	}
 	// A PodIndexer is told after a pod, bound or nominated, has come to a node or left it. The node
-	// may have [NoSlot]. A pod that changes leaves and comes again.
+	// may have [NoSlot]. A pod that changes leaves and comes again. For a pod of which no [PodReader] kept
+	// anything, see also [Cycle.Own].
 	PodIndexer interface {
 		Forker
 		IndexPod(p *PodInfo, n *NodeInfo, present bool)
@@ -110,8 +121,8 @@ type (
 		Reserve(c *Cycle, n *NodeInfo) any
 	}
 
-	// A Selective plugin can tell from a pod alone that PreFilter would do nothing. That spares Bind and
-	// the questions about new nodes a cycle.
+	// A Selective plugin can tell from a pod alone that PreFilter would do nothing, and that all nodes would
+	// score 0. That spares Bind and the questions about new nodes a cycle.
 	Selective interface {
 		Concerns(pod *corev1.Pod) bool
 	}

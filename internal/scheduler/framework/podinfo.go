@@ -3,8 +3,8 @@ package framework
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,12 +13,20 @@ import (
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
-	"github.com/kubematch/kubematch/internal/pod/podspec"
 )
 
 // PodInfo is a bound or nominated pod. It never changes once it is stored.
 type PodInfo struct {
-	Demand   demand.Demand
+	Demand demand.Demand
+	podFields
+	Labels postings.Row
+
+	slot int // its node's when it was stored, which spares a lookup until that moves
+	data []any
+}
+
+// podFields is the part of a PodInfo that == compares.
+type podFields struct {
 	Priority int32
 	// Nominated is true for a pod that is not bound yet.
 	Nominated   bool
@@ -27,30 +35,22 @@ type PodInfo struct {
 	Preempted bool
 	// Started is in nanoseconds, and the largest value if the pod has not started.
 	Started int64
+	Group   GroupID
 
 	NodeName string
-	slot     int                  // its node's when it was stored, which spares a lookup until that moves
 	Name     types.NamespacedName // as given, so the namespace may be empty
-	Labels   postings.Row
-
-	// The parts are apart because they vary apart: each pod of a DaemonSet has its own node affinity,
-	// and the same tolerations.
-	tolerations, placement SpecPart
-	// Terms has the pod affinity and anti-affinity, with their label keys merged.
-	Terms SpecPart
-
-	data []any
+	rules
 }
 
-func newPodInfo(pod *corev1.Pod, d demand.Demand) *PodInfo {
-	p := &PodInfo{
+// fieldsOf leaves out the group and the rules.
+func fieldsOf(pod *corev1.Pod) podFields {
+	p := podFields{
 		Name:        types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name},
 		NodeName:    cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName),
 		Nominated:   pod.Spec.NodeName == "",
 		Terminating: pod.DeletionTimestamp != nil,
 		Priority:    priorityOf(pod),
 		Started:     math.MaxInt64,
-		Demand:      d,
 	}
 	if pod.Status.StartTime != nil {
 		p.Started = pod.Status.StartTime.UnixNano()
@@ -58,8 +58,12 @@ func newPodInfo(pod *corev1.Pod, d demand.Demand) *PodInfo {
 	p.Preempted = p.Terminating && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == corev1.PodReasonPreemptionByScheduler
 	})
-	p.keepRules(&podspec.WithFinalSelectors(pod).Spec)
 	return p
+}
+
+func (p *PodInfo) equal(other *PodInfo) bool {
+	return p.podFields == other.podFields && p.Demand.Equal(&other.Demand) &&
+		(p.data == nil && other.data == nil || reflect.DeepEqual(p.data, other.data))
 }
 
 func priorityOf(pod *corev1.Pod) int32 {
@@ -67,25 +71,6 @@ func priorityOf(pod *corev1.Pod) int32 {
 		return 0
 	}
 	return *pod.Spec.Priority
-}
-
-func (p *PodInfo) keepRules(spec *corev1.PodSpec) {
-	var a corev1.Affinity
-	if spec.Affinity != nil {
-		a = *spec.Affinity
-	}
-	if len(spec.Tolerations) > 0 {
-		p.tolerations = encode(&corev1.PodSpec{Tolerations: spec.Tolerations})
-	}
-	if len(spec.NodeSelector)+len(spec.TopologySpreadConstraints) > 0 || a.NodeAffinity != nil {
-		p.placement = encode(&corev1.PodSpec{
-			NodeSelector: spec.NodeSelector, TopologySpreadConstraints: spec.TopologySpreadConstraints,
-			Affinity: &corev1.Affinity{NodeAffinity: a.NodeAffinity},
-		})
-	}
-	if a.PodAffinity != nil || a.PodAntiAffinity != nil {
-		p.Terms = encode(&corev1.PodSpec{Affinity: &corev1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}})
-	}
 }
 
 // Object returns a new pod with this one's name, labels, tolerations and placement rules.
@@ -120,24 +105,4 @@ func Reserved[T any](p *PodInfo) T { return firstOf[T](PodData[reservations](p))
 // Key identifies an object of a namespaced kind.
 func Key(namespace, name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}
-}
-
-// SpecPart is some fields of a pod's spec, in the API's protobuf encoding, which is both their
-// identity and their most compact form. Replicas share one copy. The zero value has no fields.
-type SpecPart struct{ encoded unique.Handle[string] }
-
-// The generated encoders have no failing case for these types, nor the decoders for their output.
-
-func encode(spec *corev1.PodSpec) SpecPart {
-	size := spec.Size()
-	encoded := slices.Grow(make([]byte, 0, 512), size)[:size]
-	_, _ = spec.MarshalToSizedBuffer(encoded)
-	return SpecPart{unique.Make(string(encoded))}
-}
-
-// AddTo sets the part's fields in a spec.
-func (p SpecPart) AddTo(spec *corev1.PodSpec) {
-	if p != (SpecPart{}) {
-		_ = spec.Unmarshal([]byte(p.encoded.Value()))
-	}
 }

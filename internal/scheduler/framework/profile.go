@@ -109,6 +109,14 @@ func (c *Config) ProfileFor(pod *corev1.Pod) *Profile {
 	return c.profiles.usual
 }
 
+// ProfileOrKubelet is [Config.ProfileFor], but returns the kubelet's checks for a pod that names its node.
+func (c *Config) ProfileOrKubelet(pod *corev1.Pod) *Profile {
+	if pod.Spec.NodeName != "" {
+		return c.profiles.kubelet
+	}
+	return c.ProfileFor(pod)
+}
+
 func (s *State) resolveProfiles() error {
 	all := profiles{byName: map[string]*Profile{}, kubelet: &Profile{kubelet: true, unchecked: unchecked.Release(s.Release, release.Scheduling)}, audit: &Profile{}}
 	for i, r := range s.Registry {
@@ -182,7 +190,8 @@ func (s *State) resolve(spec ProfileSpec) *Profile {
 		if i < 0 {
 			continue
 		}
-		if _, scores := s.plugins[i].(Scorer); scores {
+		switch s.plugins[i].(type) {
+		case Scorer, SetScorer, NodeScorer:
 			p.scorers = append(p.scorers, weighted{i, int64(cmp.Or(ref.Weight, 1))})
 		}
 	}

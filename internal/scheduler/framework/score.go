@@ -1,66 +1,128 @@
 package framework
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
-// Scores is how well each feasible node suits the pod.
-type Scores struct {
-	Nodes []*NodeInfo
-	// Totals is the weighted sum for each node.
-	Totals []int64
-}
-
-// Score runs the profile's scorers on the feasible nodes. If each is not nil, it gets every plugin's
-// unweighted scores, which it must not keep. As in the scheduler, nothing can fail for a single node.
-func (c *Cycle) Score(each func(plugin string, scores []int64)) (Scores, error) {
-	s := Scores{Nodes: make([]*NodeInfo, 0, c.Count), Totals: make([]int64, c.Count)}
-	for slot := range c.Feasible.All() {
-		s.Nodes = append(s.Nodes, c.Node(slot))
-	}
-	if c.Count == 0 {
-		return s, nil
-	}
-	scores := make([]int64, c.Count)
-	for _, w := range c.Profile.scorers {
-		clear(scores)
-		err := c.plugins[w.plugin].(Scorer).Score(c, s.Nodes, scores)
+// Score runs the profile's scorers on the feasible nodes. It gives each unweighted score but those of 0 to
+// take. As in the scheduler, nothing can fail for a single node.
+func (c *Cycle) Score(take func(plugin string, weight int64, slot int, score int64)) error {
+	for i := 0; i < len(c.Profile.scorers) && c.Count > 0; i++ {
+		w := c.Profile.scorers[i]
+		scores, err := c.scoresOf(c.plugins[w.plugin])
 		if err != nil && c.Count > 1 {
-			return Scores{}, err
+			return err
 		}
-		for i, score := range scores {
-			s.Totals[i] += w.weight * score
-		}
-		if each != nil {
-			each(c.Registry[w.plugin].Name, scores)
+		for _, t := range scores.list {
+			if t.value == 0 {
+				continue
+			}
+			for slot := range t.nodes.All() {
+				take(c.Registry[w.plugin].Name, w.weight, slot, int64(t.value))
+			}
 		}
 	}
-	return s, nil
+	return nil
 }
 
-// NormalizeScores scales raw values, in place, so that the highest is [MaxScore].
-func NormalizeScores(raw []int64) {
-	if highest := slices.Max(raw); highest > 0 {
-		for i := range raw {
-			raw[i] = MaxScore * raw[i] / highest
+// scoresOf runs a scorer of any kind. The result is valid until the next call.
+func (c *Cycle) scoresOf(plugin Plugin) (scores *Tiers, err error) {
+	scores = c.scores.reset(c)
+	if selective, ok := plugin.(Selective); ok && !selective.Concerns(c.Pod) {
+		return scores, nil
+	}
+	switch plugin := plugin.(type) {
+	case SetScorer:
+		err = plugin.ScoreNodes(c, scores)
+	case NodeScorer:
+		if score := plugin.PreScore(c); score != nil {
+			scores.SetEach(c.Feasible, func(slot int) int64 { return score(c.Node(slot)) })
+		}
+	case Scorer:
+		nodes, list, next := make([]*NodeInfo, 0, c.Count), make([]int64, c.Count), -1
+		for slot := range c.Feasible.All() {
+			nodes = append(nodes, c.Node(slot))
+		}
+		err = plugin.Score(c, nodes, list)
+		if slices.Max(list) > 0 {
+			scores.SetEach(c.Feasible, func(int) int64 { next++; return list[next] })
 		}
 	}
+	return scores, err
+}
+
+// ShareOfHighest scales a value so that the highest is [MaxScore]: see [Tiers.Normalize].
+func ShareOfHighest(value, _, highest int64) int64 {
+	if highest <= 0 {
+		return value
+	}
+	return MaxScore * value / highest
+}
+
+// NormalizeScores is [ShareOfHighest] for a list, in place.
+func NormalizeScores(raw []int64) {
+	highest := slices.Max(raw)
+	for i := range raw {
+		raw[i] = ShareOfHighest(raw[i], 0, highest)
+	}
+}
+
+type weightedScore struct {
+	of     func(*NodeInfo) int64
+	weight int64
 }
 
 // Best returns the feasible node with the highest score, ties by name, or "". If scoring fails, so does
 // the cycle.
 func (c *Cycle) Best() string {
-	s, err := c.Score(nil)
-	if err != nil {
-		c.Abort(err)
-		c.clearIfRefused()
-	}
-	if c.Count == 0 {
+	switch c.Count {
+	case 0:
 		return ""
+	case 1:
+		return c.Names.At(first(c.Feasible))
 	}
-	best := 0
-	for i, total := range s.Totals {
-		if total > s.Totals[best] || total == s.Totals[best] && s.Nodes[i].Name < s.Nodes[best].Name {
-			best = i
+	totals, byNode := c.totals.reset(c), make([]weightedScore, 0, 4)
+	for _, w := range c.Profile.scorers {
+		if plugin, ok := c.plugins[w.plugin].(NodeScorer); ok && w.weight > 0 {
+			if score := plugin.PreScore(c); score != nil {
+				byNode = append(byNode, weightedScore{score, w.weight})
+			}
+			continue
+		}
+		scores, err := c.scoresOf(c.plugins[w.plugin])
+		if err != nil {
+			c.Abort(err)
+			c.clearIfRefused()
+			return ""
+		}
+		for _, t := range scores.list {
+			totals.Add(t.nodes, t.value*float64(w.weight))
 		}
 	}
-	return s.Nodes[best].Name
+	return c.bestOf(totals, byNode).Name
+}
+
+// bestOf adds the scores of single nodes to the totals, but only while a node can still come first.
+func (c *Cycle) bestOf(totals *Tiers, byNode []weightedScore) (best *NodeInfo) {
+	top, most := int64(math.MinInt64), int64(0)
+	for _, score := range byNode {
+		most += score.weight * MaxScore
+	}
+	for _, t := range slices.Backward(totals.list) {
+		ceiling := int64(t.value) + most
+		if ceiling < top {
+			break
+		}
+		for slot := range t.nodes.All() {
+			n, reach := c.Node(slot), ceiling
+			for i := 0; i < len(byNode) && reach >= top; i++ {
+				reach -= byNode[i].weight * (MaxScore - byNode[i].of(n))
+			}
+			if reach > top || reach == top && n.Name < best.Name {
+				best, top = n, reach
+			}
+		}
+	}
+	return best
 }

@@ -1,7 +1,6 @@
 package framework
 
 import (
-	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +33,11 @@ func (c *Cycle) CloneBits(nodes postings.Bits) postings.Bits {
 }
 
 func (c *Cycle) nextBits() postings.Bits {
+	if last := len(c.freed) - 1; last >= 0 {
+		b := c.freed[last]
+		c.freed = c.freed[:last]
+		return b
+	}
 	if c.setsUsed == len(c.sets) {
 		c.sets = append(c.sets, nil)
 	}
@@ -43,32 +47,31 @@ func (c *Cycle) nextBits() postings.Bits {
 	return b
 }
 
+// FreeBits lets the cycle use a set again before it ends.
+func (c *Cycle) FreeBits(b postings.Bits) { c.freed = append(c.freed, b) }
+
+// isSmall reports whether visiting a set's nodes is quicker than a pass over the bits of all.
+func (c *Cycle) isSmall(set *postings.Set) bool { return set.Len() <= len(c.Feasible) }
+
+// slotsOf returns a list that is valid until the next call.
+func (c *Cycle) slotsOf(set *postings.Set) []int32 {
+	c.slots = set.AppendTo(c.slots[:0])
+	return c.slots
+}
+
+// first returns the lowest slot, or [NoSlot].
+func first(nodes postings.Bits) int {
+	for slot := range nodes.All() {
+		return slot
+	}
+	return NoSlot
+}
+
 // AllNodes is [Cycle.NewBits] with every node in it.
 func (c *Cycle) AllNodes() postings.Bits {
 	b := c.nextBits()
 	b.Fill(c.nodes.Len())
 	return b
-}
-
-// NewCounts returns an empty map of domains, which is valid until the cycle ends.
-func (c *Cycle) NewCounts() map[*postings.Label]int {
-	if c.mapsUsed == len(c.maps) {
-		c.maps = append(c.maps, map[*postings.Label]int{})
-	}
-	c.mapsUsed++
-	return c.maps[c.mapsUsed-1]
-}
-
-func (c *Cycle) releaseCounts() {
-	for i, counts := range c.maps[:c.mapsUsed] {
-		// A map never shrinks, and a large one is slow to clear and to walk.
-		if len(counts) > ManyPods {
-			c.maps[i] = map[*postings.Label]int{}
-		} else {
-			clear(counts)
-		}
-	}
-	c.mapsUsed = 0
 }
 
 // KeepNamed removes from b the nodes that have none of the names.
@@ -140,25 +143,4 @@ func (c *Cycle) KeepTerm(b postings.Bits, term *corev1.NodeSelectorTerm) {
 			c.KeepNamed(b, "")
 		}
 	}
-}
-
-// Matching yields the bound pods of a namespace, or of all for "", that a selector matches. Loops
-// over it must not nest.
-func (c *Cycle) Matching(namespace string, s constraint.Conjunction) iter.Seq[*PodInfo] {
-	return func(yield func(*PodInfo) bool) {
-		c.podLabels.Find(&c.search, namespace, s)
-		for at := range c.search.All {
-			if p := *c.pods.RefAt(at); !p.Nominated && p != c.lifted && !yield(p) {
-				return
-			}
-		}
-	}
-}
-
-// Domain returns the label of a topology key on the node in a slot, or nil. The slot may be [NoSlot].
-func (s *View) Domain(slot int, key *postings.Key) *postings.Label {
-	if slot == NoSlot {
-		return nil
-	}
-	return s.NodeLabels.Row(slot).Get(key)
 }

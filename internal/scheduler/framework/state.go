@@ -3,9 +3,10 @@ package framework
 import (
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"maps"
+	"reflect"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -15,8 +16,6 @@ import (
 
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/index/postings"
-	"github.com/kubematch/kubematch/internal/pod/demand"
-	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/taint"
 )
@@ -36,7 +35,8 @@ type Config struct {
 	podReaders, podIndexers, forkers []int
 
 	profiles profiles
-	cycles   *sync.Pool // a pointer, as the runtime's list of pools would keep the Config alive
+	seed     maphash.Seed // of each [GroupID]
+	cycles   *sync.Pool   // a pointer, as the runtime's list of pools would keep the Config alive
 }
 
 // Complete reports whether an object of the kind that was not set does not exist.
@@ -46,6 +46,9 @@ func (c *Config) Complete(kind schema.GroupKind) bool { return slices.Contains(c
 type State struct {
 	View
 	frozen atomic.Bool
+	// borrowers is the number of long queries that read it outside the lock.
+	borrowers atomic.Int32
+	encoder   specEncoder
 	// bound spares each Bind the allocation of a pod. It is empty between calls.
 	bound *corev1.Pod
 }
@@ -60,6 +63,7 @@ func NewState(config *Config) (*State, error) {
 			config.Registry[at] = extension
 		}
 	}
+	config.seed = maphash.MakeSeed()
 	config.cycles = &sync.Pool{New: func() any { return new(Cycle) }}
 	s := &State{View: View{Config: config, Release: config.GivenRelease, Names: &Names{}, NodeLabels: postings.Table{Ladders: true}}}
 	for i, r := range config.Registry {
@@ -80,9 +84,10 @@ func NewState(config *Config) (*State, error) {
 // SetNode adds or replaces a node. given is the object as the caller had it.
 func (s *State) SetNode(node *corev1.Node, given runtime.Object) error {
 	var kept []any
+	stored := cmp.Or(s.NodeNamed(node.Name), &noNode)
 	for _, plugin := range s.plugins {
 		if reader, ok := plugin.(NodeReader); ok {
-			data, err := reader.ReadNode(node, given)
+			data, err := reader.ReadNode(node, given, stored)
 			if err != nil {
 				return err
 			}
@@ -91,13 +96,19 @@ func (s *State) SetNode(node *corev1.Node, given runtime.Object) error {
 			}
 		}
 	}
-	s.putNode(node, kept, int32(newer.KubeletMinor(node)))
+	kubelet := int32(newer.KubeletMinor(node))
+	// Most events of an informer change nothing that the scheduler reads.
+	if stored == &noNode || !stored.describes(node) || !reflect.DeepEqual(stored.data, kept) || s.NoRelease() && stored.kubelet != kubelet {
+		s.putNode(node, kept, kubelet)
+	}
 	return nil
 }
 
+var noNode NodeInfo
+
 // SupposeNode is [State.SetNode] for an edited [NodeInfo.Object]. What that leaves out stays as it is.
 func (s *State) SupposeNode(node *corev1.Node) {
-	old := cmp.Or(s.NodeNamed(node.Name), &NodeInfo{})
+	old := cmp.Or(s.NodeNamed(node.Name), &noNode)
 	s.putNode(node, old.data, old.kubelet)
 }
 
@@ -107,7 +118,7 @@ func (s *State) putNode(node *corev1.Node, data []any, kubelet int32) {
 		s.indexNode(s.Node(slot), false)
 	} else {
 		s.Names = s.Names.writable()
-		slot = s.Names.slots.Add(node.Name)
+		slot = s.Names.add(node.Name)
 		waiting := s.absent.Get(node.Name)
 		s.nodes.Append(waiting.Fork())
 		s.absent.Delete(node.Name)
@@ -133,7 +144,7 @@ func (s *State) DeleteNode(name string) {
 		s.indexNode(s.Node(last), false)
 	}
 	s.Names = s.Names.writable()
-	s.Names.slots.DeleteAt(slot)
+	s.Names.delete(slot)
 	s.NodeLabels.Remove(slot)
 	s.nodes.SwapDelete(slot)
 	if slot != last {
@@ -149,140 +160,12 @@ func (s *State) DeleteNode(name string) {
 }
 
 func (s *State) indexNode(n *NodeInfo, present bool) {
-	if s.counts != nil {
-		s.counts.noteNode(n)
-	}
+	s.putHost(n, present)
 	s.withNominees.Put(n.Slot, present && len(n.Nominees) > 0)
 	for _, plugin := range s.plugins {
 		if indexer, ok := plugin.(NodeIndexer); ok {
 			indexer.IndexNode(n, present)
 		}
-	}
-}
-
-// readPod returns nil for a pod that takes up nothing.
-func (s *State) readPod(pod *corev1.Pod, level newer.PodLevelStatus) *PodInfo {
-	if pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" || podspec.Finished(pod) {
-		return nil
-	}
-	p := newPodInfo(pod, demand.Running(pod, s.releaseOf(level), level))
-	for _, i := range s.podReaders {
-		if data := s.plugins[i].(PodReader).ReadPod(pod); data != nil {
-			p.data = append(p.data, data)
-		}
-	}
-	return p
-}
-
-// SetPod adds or replaces a pod, or removes it if it takes up nothing.
-func (s *State) SetPod(pod *corev1.Pod, level newer.PodLevelStatus) {
-	if pod.GenerateName != "" {
-		pod = s.named(pod)
-	}
-	s.putPod(pod, level, nil)
-}
-
-// putPod lets a pod keep what it had reserved on its node, if taken is nil.
-func (s *State) putPod(pod *corev1.Pod, level newer.PodLevelStatus, taken reservations) {
-	p := s.readPod(pod, level)
-	if p == nil {
-		s.DeletePod(pod.Namespace, pod.Name)
-		return
-	}
-	at := s.pods.Add(Key(pod.Namespace, pod.Name))
-	old := *s.pods.RefAt(at)
-	s.podLabels.Put(at, p.Namespace(), pod.Labels)
-	*s.pods.EditAt(at) = p
-	p.Labels, p.slot = s.podLabels.Row(at), NoSlot
-	if old != nil {
-		p.slot = old.slot
-	}
-	if taken == nil && old != nil && old.NodeName == pod.Spec.NodeName {
-		taken = PodData[reservations](old)
-	}
-	if len(taken) > 0 {
-		p.data = append(p.data, taken)
-	}
-	p.slot = s.SlotOf(p)
-	if p.slot != NoSlot {
-		p.NodeName = s.Names.At(p.slot) // the very same string compares faster
-	}
-	s.replace(old, p)
-}
-
-// named returns a pod that has no name with one of its own, as the API server would. No real name has a #.
-func (s *State) named(pod *corev1.Pod) *corev1.Pod {
-	if pod.Name != "" {
-		return pod
-	}
-	s.generated++
-	named := *pod
-	named.Name = pod.GenerateName + "#" + strconv.Itoa(s.generated)
-	return &named
-}
-
-// DeletePod removes a pod, if it is there.
-func (s *State) DeletePod(namespace, name string) {
-	at, found := s.pods.Index(Key(namespace, name))
-	if !found {
-		return
-	}
-	old := *s.pods.RefAt(at)
-	s.podLabels.Remove(at)
-	s.pods.DeleteAt(at)
-	s.replace(old, nil)
-}
-
-// Lift takes one pod off its node, and puts back the one that was lifted before. p may be nil.
-func (s *State) Lift(p *PodInfo) {
-	back := s.lifted
-	s.lifted = nil
-	s.replace(p, back)
-	s.lifted = p
-}
-
-// replace takes one pod off its node and puts another on its own. Either may be nil. The plugins are
-// told afterwards, so that an update which leaves the load as it was moves nothing in their indexes.
-func (s *State) replace(old, p *PodInfo) {
-	if old == s.lifted {
-		old, s.lifted = nil, nil
-	}
-	if old != nil {
-		s.editHost(old).change(old, -1)
-	}
-	if p != nil {
-		s.editHost(p).change(p, 1)
-	}
-	if old != nil {
-		s.indexPod(old, false)
-	}
-	if p != nil {
-		s.indexPod(p, true)
-	}
-}
-
-func (s *State) editHost(p *PodInfo) *NodeInfo {
-	if slot := s.SlotOf(p); slot != NoSlot {
-		return s.nodes.Edit(slot).unshare()
-	}
-	n := s.absent.Edit(p.NodeName)
-	n.Name, n.Slot = p.NodeName, NoSlot
-	return n.unshare()
-}
-
-func (s *State) indexPod(p *PodInfo, present bool) {
-	if s.counts != nil && !p.Nominated {
-		s.counts.note(change{pod: p, bound: present})
-	}
-	n := s.editHost(p)
-	for _, i := range s.podIndexers {
-		s.plugins[i].(PodIndexer).IndexPod(p, n, present)
-	}
-	switch {
-	case n.Slot == NoSlot && len(n.Pods)+len(n.Nominees) == 0:
-		s.absent.Delete(n.Name)
-	case n.Slot != NoSlot && p.Nominated:
-		s.withNominees.Put(n.Slot, len(n.Nominees) > 0)
 	}
 }
 

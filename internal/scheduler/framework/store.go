@@ -18,6 +18,25 @@ func (s *Store) Read(use func(*State)) bool {
 	return s.state != nil
 }
 
+// Borrow is [Store.Read] for a query that may be long, which isLong decides. If it is, a writer that comes
+// meanwhile does not wait, but works on a fork. Unlike a snapshot, that costs later writers nothing.
+func (s *Store) Borrow(isLong func(*State) bool, use func(*State)) bool {
+	var borrowed *State
+	found := s.Read(func(state *State) {
+		if isLong(state) {
+			borrowed = state
+			state.borrowers.Add(1)
+		} else {
+			use(state)
+		}
+	})
+	if borrowed != nil {
+		defer borrowed.borrowers.Add(-1)
+		use(borrowed)
+	}
+	return found
+}
+
 // Snapshot returns the state as it is now, which never changes. The next writer works on a fork.
 func (s *Store) Snapshot() *State {
 	s.mu.RLock()
@@ -34,7 +53,7 @@ func (s *Store) Write(empty func() *State, update func(*State)) {
 	defer s.mu.Unlock()
 	if s.state == nil {
 		s.state = empty().Fork()
-	} else if s.state.frozen.Load() {
+	} else if s.state.frozen.Load() || s.state.borrowers.Load() > 0 {
 		s.state = s.state.Fork()
 	}
 	update(s.state)

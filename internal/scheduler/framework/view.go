@@ -26,16 +26,16 @@ type View struct {
 	absent       cow.Map[string, NodeInfo] // the hosts of pods whose node is not set
 	withNominees postings.Set
 
-	pods      cow.Map[types.NamespacedName, *PodInfo]
-	podLabels postings.Table // by the same positions
-	// lifted is a pod that is off its node. It is left in the two above, which cost far more to change.
+	pods        cow.Map[types.NamespacedName, *PodInfo]
+	groups      cow.Map[GroupID, LabelGroup]
+	groupLabels postings.Table // by the positions of groups
+	// lifted is a pod that is off its node. It is left in pods, which costs far more to change.
 	lifted *PodInfo
 	// generated counts the names that were made up for pods.
 	generated int
 
 	namespaces cow.Map[string, map[string]string]
 	plugins    []Plugin
-	counts     *countCache // nil unless they are kept
 }
 
 // Fork returns a copy to write to, in constant time. s must not be written while that is in use.
@@ -43,7 +43,7 @@ func (s *View) Fork() *State {
 	fork := &State{View: View{
 		Config: s.Config, Release: s.Release, kubelets: s.kubelets.Fork(), Names: s.Names.Share(), NodeLabels: s.NodeLabels.Fork(),
 		nodes: s.nodes.Fork(), absent: s.absent.Fork(), withNominees: s.withNominees.Fork(),
-		pods: s.pods.Fork(), podLabels: s.podLabels.Fork(), lifted: s.lifted, generated: s.generated,
+		pods: s.pods.Fork(), groups: s.groups.Fork(), groupLabels: s.groupLabels.Fork(), lifted: s.lifted, generated: s.generated,
 		namespaces: s.namespaces.Fork(), plugins: slices.Clone(s.plugins),
 	}}
 	for _, i := range s.forkers {
