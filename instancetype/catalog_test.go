@@ -2,7 +2,6 @@ package instancetype_test
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"math/rand"
 	"slices"
@@ -158,6 +157,12 @@ func TestAPlainOfferingDoesWhatItSays(t *testing.T) {
 }
 
 func TestWithOfferingsEqualsANewCatalog(t *testing.T) {
+	inOrder := func(c instancetype.Candidates) (offers []map[string]instancetype.Offering) {
+		for name, offering := range c.ByPrice() {
+			offers = append(offers, map[string]instancetype.Offering{name: offering})
+		}
+		return offers
+	}
 	draw := func(r *rand.Rand) [2][]instancetype.Type {
 		return [2][]instancetype.Type{pt.DrawTypes(r, 9), pt.DrawTypes(r, 5)}
 	}
@@ -171,7 +176,7 @@ func TestWithOfferingsEqualsANewCatalog(t *testing.T) {
 		require.NoError(t, err)
 		for _, zone := range []string{"z1", "z2", "new"} {
 			s := selector.FromMap(map[string]string{pt.Zone: zone})
-			assert.Equal(t, maps.Collect(pt.Catalog(t, want).Filter(s, nil).ByPrice()), maps.Collect(got.Filter(s, nil).ByPrice()))
+			assert.Equal(t, inOrder(pt.Catalog(t, want).Filter(s, nil)), inOrder(got.Filter(s, nil)))
 		}
 		assert.Equal(t, written(t, pt.Catalog(t, want)), written(t, got))
 	})

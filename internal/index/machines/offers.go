@@ -56,39 +56,71 @@ type offers struct {
 	onSale         postings.Bits // the types that are available in some market
 	byPrice        []Offer
 	ranks          [][]ranked // each type's offers, cheapest first
+	firstRanks     []int32    // the first of each, or noRank, so that most types are passed over at once
 }
 
 // ranked is a place in byPrice. It repeats the offer's market, so that a search need not load the offer.
 type ranked struct{ rank, market int32 }
 
 // WithOfferings returns an index of the same types that has, and keeps, these offerings for each.
+// A type that is given the very list it has keeps its order by price, which spares sorting.
 func (x *Index) WithOfferings(offerings [][]Offering) *Index {
 	o := offers{offerings: offerings, onSale: postings.NewBits(x.Len()), ranks: make([][]ranked, x.Len())}
 	total := 0
 	for _, list := range offerings {
 		total += len(list)
 	}
-	o.byPrice = make([]Offer, 0, total)
+	var changed []Offer
+	kept := postings.NewBits(x.Len())
 	marketOf, ranks, m := map[Offering]int{}, make([]ranked, total), 0
 	for t, list := range offerings {
 		o.ranks[t], ranks = ranks[:0:len(list)], ranks[len(list):]
+		if t < len(x.offerings) && len(list) > 0 && len(list) == len(x.offerings[t]) && &list[0] == &x.offerings[t][0] {
+			kept.Add(t)
+		}
 		for i := range list {
 			m = o.market(list[i].Terms(), m+1, marketOf)
 			o.markets[m].listed.Add(t)
-			if list[i].OnSale() {
-				o.markets[m].available.Add(t)
-				o.onSale.Add(t)
-				o.byPrice = append(o.byPrice, newOffer(&list[i], t, m))
+			if !list[i].OnSale() {
+				continue
+			}
+			o.markets[m].available.Add(t)
+			o.onSale.Add(t)
+			if !kept.Has(t) {
+				changed = append(changed, newOffer(&list[i], t, m))
 			}
 		}
 	}
-	slices.SortFunc(o.byPrice, func(a, b Offer) int { return CompareOffers(&a, &b) })
+	o.byPrice = x.mergeByPrice(kept, changed, marketOf)
+	o.firstRanks = slices.Repeat([]int32{noRank}, x.Len())
 	for rank, offer := range o.byPrice {
+		o.firstRanks[offer.Type] = min(o.firstRanks[offer.Type], int32(rank))
 		o.ranks[offer.Type] = append(o.ranks[offer.Type], ranked{int32(rank), int32(offer.Market)})
 	}
 	view := *x
 	view.offers = o
 	return view.For(x.provider)
+}
+
+// mergeByPrice returns, cheapest first, the offers of the kept types and the changed ones.
+func (o *offers) mergeByPrice(kept postings.Bits, changed []Offer, marketOf map[Offering]int) []Offer {
+	slices.SortFunc(changed, func(a, b Offer) int { return CompareOffers(&a, &b) })
+	renumbered := make([]int, len(o.markets))
+	for m := range o.markets {
+		renumbered[m] = marketOf[o.markets[m].Offering]
+	}
+	merged := make([]Offer, 0, len(o.byPrice))
+	for _, offer := range o.byPrice {
+		if !kept.Has(offer.Type) {
+			continue
+		}
+		for len(changed) > 0 && CompareOffers(&changed[0], &offer) < 0 {
+			merged, changed = append(merged, changed[0]), changed[1:]
+		}
+		offer.Market = renumbered[offer.Market]
+		merged = append(merged, offer)
+	}
+	return append(merged, changed...)
 }
 
 // market finds or adds the one with these terms. Most types list the same in the same order, hence the guess.

@@ -3,6 +3,7 @@ package machines
 import (
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/api/distinct"
@@ -117,28 +118,30 @@ func (s Selection) keepInSomeMarket(typesOf func(*market) postings.Bits) {
 	s.types.And(union)
 }
 
-// rank returns the place in Offers of a type's cheapest offer in the selected markets, or -1.
+const noRank = math.MaxInt32
+
+// rank returns the place in Offers of a type's cheapest offer in the selected markets, or noRank.
 func (s *Selection) rank(t int) int {
 	for _, offer := range s.index.ranks[t] {
 		if s.markets.Has(int(offer.market)) {
 			return int(offer.rank)
 		}
 	}
-	return -1
+	return noRank
 }
 
 // Cheapest returns the cheapest offer of a selected type in a selected market, or nil.
 func (s Selection) Cheapest() *Offer {
-	best := -1
+	if s.Empty() {
+		return nil
+	}
+	best, firstRanks := noRank, s.index.firstRanks
 	for t := range s.types.All() {
-		if ranks := s.index.ranks[t]; len(ranks) == 0 || best >= 0 && int(ranks[0].rank) > best {
-			continue
-		}
-		if rank := s.rank(t); rank >= 0 && (best < 0 || rank < best) {
-			best = rank
+		if int(firstRanks[t]) < best {
+			best = min(best, s.rank(t))
 		}
 	}
-	if best < 0 {
+	if best == noRank {
 		return nil
 	}
 	return &s.index.byPrice[best]
@@ -152,7 +155,7 @@ func (s Selection) ByPrice() iter.Seq[*Offer] {
 		}
 		ranks := postings.NewBits(len(s.index.byPrice))
 		for t := range s.types.All() {
-			if rank := s.rank(t); rank >= 0 {
+			if rank := s.rank(t); rank != noRank {
 				ranks.Add(rank)
 			}
 		}
