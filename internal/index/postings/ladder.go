@@ -10,21 +10,25 @@ import (
 // set, and an exact comparison for the slots of one bucket. The zero Ladder is empty.
 type Ladder struct {
 	buckets []int32 // ascending
-	rungs   []rung  // one for each bucket
-	shared  bool    // with the ladder that this one was forked from
+	rungs   []*rung // one for each bucket
+	owner   *byte   // marks the rungs that no fork shares; nil while even the lists are shared
 }
 
-// Fork returns a copy that shares the rungs until it is written.
-func (l *Ladder) Fork() Ladder { return Ladder{buckets: l.buckets, rungs: l.rungs, shared: true} }
+// Fork returns a copy that shares each rung until it is written.
+func (l *Ladder) Fork() Ladder { return Ladder{buckets: l.buckets, rungs: l.rungs} }
 
 func (l *Ladder) own() {
-	if !l.shared {
-		return
+	if l.owner == nil {
+		*l = Ladder{slices.Clone(l.buckets), slices.Clone(l.rungs), new(byte)}
 	}
-	*l = Ladder{buckets: slices.Clone(l.buckets), rungs: slices.Clone(l.rungs)}
-	for i := range l.rungs {
-		l.rungs[i].atLeast.shared = true
+}
+
+// edit returns a rung for writing. The ladder must own its lists.
+func (l *Ladder) edit(at int) *rung {
+	if r := l.rungs[at]; r.owner != l.owner {
+		l.rungs[at] = &rung{r.atLeast.Fork(), r.members, r.low, r.high, l.owner}
 	}
+	return l.rungs[at]
 }
 
 type rung struct {
@@ -33,6 +37,7 @@ type rung struct {
 	// low and high enclose the members' amounts. They only widen, and spare the exact comparison
 	// when, as on a fleet of like machines, all members lie on one side of the query.
 	low, high int64
+	owner     *byte
 }
 
 func bucketOf(amount int64) int32 {
@@ -68,12 +73,12 @@ func (l *Ladder) Move(slot int, from, to int64) {
 		oldTop, _ = slices.BinarySearch(l.buckets, bucketOf(from))
 	}
 	for i := min(oldTop, newTop) + 1; i <= max(oldTop, newTop); i++ {
-		l.rungs[i].atLeast.Put(slot, newTop > oldTop)
+		l.edit(i).atLeast.Put(slot, newTop > oldTop)
 	}
 	if oldTop < 0 {
 		return
 	}
-	l.rungs[oldTop].members--
+	l.edit(oldTop).members--
 	if l.rungs[oldTop].members == 0 {
 		l.buckets = slices.Delete(l.buckets, oldTop, oldTop+1)
 		l.rungs = slices.Delete(l.rungs, oldTop, oldTop+1)
@@ -84,14 +89,14 @@ func (l *Ladder) Move(slot int, from, to int64) {
 func (l *Ladder) join(amount int64) int {
 	at, found := slices.BinarySearch(l.buckets, bucketOf(amount))
 	if !found {
-		r := rung{low: amount, high: amount}
+		r := &rung{low: amount, high: amount, owner: l.owner}
 		if at < len(l.rungs) {
 			r.atLeast = l.rungs[at].atLeast.clone()
 		}
 		l.buckets = slices.Insert(l.buckets, at, bucketOf(amount))
 		l.rungs = slices.Insert(l.rungs, at, r)
 	}
-	r := &l.rungs[at]
+	r := l.edit(at)
 	r.members++
 	r.low, r.high = min(r.low, amount), max(r.high, amount)
 	return at

@@ -20,6 +20,8 @@ func TestLadderAgreesWithAScan(t *testing.T) {
 		amounts := make([]int64, proptest.Pick(r, 1, 10, 100, 1500))
 		n, amountOf := len(amounts), func(slot int) int64 { return amounts[slot] }
 		for _, share := range []float64{1, 0.5, 0.01, 0.9, 0} {
+			frozen, frozenAmounts := ladder, slices.Clone(amounts)
+			ladder = frozen.Fork()
 			for _, slot := range r.Perm(n) {
 				var to int64
 				if proptest.Chance(r, share) {
@@ -35,6 +37,9 @@ func TestLadderAgreesWithAScan(t *testing.T) {
 				b := slices.Clone(before)
 				ladder.Keep(b, want, amountOf)
 				requireSlots(t, b, n, func(slot int) bool { return before.Has(slot) && amounts[slot] >= want }, "at least %d", want)
+				b = slices.Clone(before)
+				frozen.Keep(b, want, func(slot int) int64 { return frozenAmounts[slot] })
+				requireSlots(t, b, n, func(slot int) bool { return before.Has(slot) && frozenAmounts[slot] >= want }, "before the fork, at least %d", want)
 			}
 		}
 	})
