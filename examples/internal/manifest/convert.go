@@ -187,6 +187,14 @@ func yamlFault(p piece, err error) error {
 	if strings.HasPrefix(cause, "invalid map key") {
 		cause = "a key must be text"
 	}
+	unknownAnchor := strings.HasPrefix(cause, "unknown anchor")
+	// These two messages of the parser quote a value, which may be a password.
+	if unknownAnchor {
+		cause = "a value opens with *, and no anchor has that name; if it is text, put it in quotes"
+	}
+	if strings.HasPrefix(cause, "cannot decode") {
+		cause = "a value does not suit its tag, such as !!int"
+	}
 	switch {
 	case strings.Contains(cause, "excessive aliasing"):
 		return errAliases
@@ -200,7 +208,7 @@ func yamlFault(p piece, err error) error {
 		cause += "; remove the lines that open with ``` or //"
 	case bytes.Contains(p.text, []byte("\u00a0")):
 		cause += "; the text has non-breaking spaces, as if copied from a web page"
-	case len(p.itemLines) > 0 && strings.HasPrefix(cause, "unknown anchor"):
+	case len(p.itemLines) > 0 && unknownAnchor:
 		cause += fmt.Sprintf("; the items of a list over %d MiB cannot share anchors", batchSize>>20)
 	}
 	return lineError{p.line + max(line, 1) - 1, errors.New("invalid YAML: " + cause)}
