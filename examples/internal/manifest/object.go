@@ -19,6 +19,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/server/fields"
 	"github.com/kubematch/kubematch/nodepool"
@@ -26,6 +27,7 @@ import (
 )
 
 var (
+	podKind   = corev1.SchemeGroupVersion.WithKind("Pod")
 	secret    = corev1.SchemeGroupVersion.WithKind("Secret")
 	configMap = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 
@@ -56,8 +58,8 @@ func (d *decoder) readObject(e *entry, text []byte, t metav1.TypeMeta) error {
 	if err := d.spend(shape.entries * entrySize); err != nil {
 		return err
 	}
-	o := typed
-	if typed == nil || kind == secret || kind == configMap || json.Unmarshal(text, typed, d.typed.strict) != nil || !object.Stored(typed) {
+	o := d.decodeStored(text, kind, typed)
+	if o == nil {
 		u, err := d.decodeWhole(text, kind)
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.Kind, err)
@@ -70,6 +72,24 @@ func (d *decoder) readObject(e *entry, text []byte, t metav1.TypeMeta) error {
 	o.GetObjectKind().SetGroupVersionKind(kind)
 	e.objects = append(e.objects, o)
 	return nil
+}
+
+// decodeStored returns nil unless the object is stored, holds no data, and has a Go type with all its fields.
+func (d *decoder) decodeStored(text []byte, kind schema.GroupVersionKind, typed object.Object) object.Object {
+	decode := func(into any) error { return json.Unmarshal(text, into, d.typed.strict) }
+	var err error
+	switch {
+	case typed == nil || kind == secret || kind == configMap:
+		return nil
+	case kind == podKind:
+		typed, err = newer.DecodePod(decode)
+	default:
+		err = decode(typed)
+	}
+	if err != nil || !object.Stored(typed) {
+		return nil
+	}
+	return typed
 }
 
 // decodeWhole keeps what a Go type would lose: nulls, and fields that it lacks.

@@ -24,7 +24,7 @@ type Set struct {
 	// files, except that two of one name keep theirs. They share parts, and must not be changed.
 	//
 	// One that is only written is an Unstructured, with all that its file says. One that is stored has
-	// its Go type if that holds all its fields. A stored Secret or ConfigMap has only metadata.
+	// its Go type if that holds all its fields, or is a *newer.Pod. A stored Secret or ConfigMap has only metadata.
 	Objects []runtime.Object
 	// Places holds the file and line of each written object, by the text of its [object.Key].
 	Places map[string]string

@@ -6,6 +6,7 @@ import (
 	"math/rand"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,6 +21,8 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
 )
 
@@ -67,4 +70,31 @@ func TestPodsShareWhatTheyHaveInCommon(t *testing.T) {
 	}
 	pods := All[*corev1.Pod](mustRead(t, pod("a")+pod("b")))
 	assert.Same(t, &pods[0].Spec.Containers[0].Env[0], &pods[1].Spec.Containers[0].Env[0])
+}
+
+func TestAPodKeepsItsPodLevelStatus(t *testing.T) {
+	text := jsonHead + `"metadata":{"name":"a","namespace":"b"},"spec":{"containers":[{"name":"c","resources":{}}]},
+		"status":{"phase":"Running","resources":{"requests":{"cpu":"2"}},"allocatedResources":{"cpu":"3"}}}`
+	set := mustRead(t, text)
+	assert.Empty(t, set.Warnings)
+	for _, o := range []runtime.Object{set.Objects[0], set.Objects[0].DeepCopyObject()} {
+		assert.NotImplements(t, (*runtime.Unstructured)(nil), o)
+		level, err := newer.PodLevelStatusOf(o)
+		require.NoError(t, err)
+		assert.Equal(t, "2 3", level.Resources.Requests.Cpu().String()+" "+level.AllocatedResources.Cpu().String())
+		content, err := object.Content(o)
+		require.NoError(t, err)
+		again, err := json.Marshal(content)
+		require.NoError(t, err)
+		assert.JSONEq(t, text, string(again))
+	}
+	assert.Equal(t, corev1.PodRunning, All[*corev1.Pod](set)[0].Status.Phase)
+}
+
+func TestAFaultOfYAMLQuotesNoValue(t *testing.T) {
+	for value, want := range map[string]string{"*hunter2": "no anchor has that name", "!!int hunter2": "does not suit its tag", "{[hunter2]: a}": "a key must be text"} {
+		err := new(Loader).Read("f", strings.NewReader("kind: Secret\nstringData:\n  password: "+value))
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
 }

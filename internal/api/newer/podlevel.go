@@ -25,20 +25,22 @@ var (
 
 // PodLevelStatusOf reads a pod, typed or Unstructured. The result may share memory with it.
 func PodLevelStatusOf(given runtime.Object) (s PodLevelStatus, err error) {
-	pod, typed := given.(*corev1.Pod)
-	switch {
-	case !typed:
-		part, err := object.As[struct {
-			Status PodLevelStatus `json:"status"`
-		}](given)
-		if err != nil {
-			return s, err
+	switch pod := given.(type) {
+	case *Pod:
+		return pod.Level, nil
+	case *corev1.Pod:
+		if pod != nil && hasPodResources && hasPodAllocated {
+			status := reflect.ValueOf(&pod.Status).Elem()
+			s.Resources, _ = status.FieldByIndex(podResources.Index).Interface().(*corev1.ResourceRequirements)
+			s.AllocatedResources, _ = status.FieldByIndex(podAllocated.Index).Interface().(corev1.ResourceList)
 		}
-		return part.Status, nil
-	case pod != nil && hasPodResources && hasPodAllocated:
-		status := reflect.ValueOf(&pod.Status).Elem()
-		s.Resources, _ = status.FieldByIndex(podResources.Index).Interface().(*corev1.ResourceRequirements)
-		s.AllocatedResources, _ = status.FieldByIndex(podAllocated.Index).Interface().(corev1.ResourceList)
+		return s, nil
 	}
-	return s, nil
+	part, err := object.As[struct {
+		Status PodLevelStatus `json:"status"`
+	}](given)
+	if err != nil {
+		return s, err
+	}
+	return part.Status, nil
 }

@@ -20,7 +20,10 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 )
 
-// As returns the object itself if it is a *T, and else converts it as [Convert] does.
+// Extended is an object of a linked API type, together with fields that this type lacks.
+type Extended interface{ Linked() Object }
+
+// As returns the object itself, or its linked part, if that is a *T, and else converts it as [Convert] does.
 func As[T any](o runtime.Object) (*T, error) { return as[T](o, converterFor(reflect.TypeFor[T]())) }
 
 // AsWithout returns an [As] that neither converts nor checks some fields, for a caller that never reads
@@ -33,6 +36,11 @@ func AsWithout[T any](paths ...string) func(runtime.Object) (*T, error) {
 func as[T any](o runtime.Object, convert converter) (*T, error) {
 	if typed, ok := any(o).(*T); ok {
 		return typed, nil
+	}
+	if extended, ok := o.(Extended); ok {
+		if typed, ok := any(extended.Linked()).(*T); ok {
+			return typed, nil
+		}
 	}
 	content, err := Content(o)
 	if err != nil {

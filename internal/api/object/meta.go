@@ -41,6 +41,8 @@ func Stored(o metav1.Object) bool {
 		return true
 	}
 	switch o := o.(type) {
+	case Extended:
+		return Stored(o.Linked())
 	case *corev1.Pod:
 		return o.Status.Phase != ""
 	case *corev1.PersistentVolumeClaim:
