@@ -3,7 +3,6 @@ package selector
 import (
 	"sync"
 
-	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
@@ -13,8 +12,7 @@ import (
 type Index[K comparable] struct {
 	mu       sync.RWMutex
 	objects  postings.Objects[K, struct{}]
-	keys     cow.Map[K, struct{}] // a key's position is its slot
-	searches *sync.Pool           // a pointer, as the runtime's list of pools would keep the whole Index alive
+	searches *sync.Pool // a pointer, as the runtime's list of pools would keep the whole Index alive
 }
 
 // NewIndex returns an empty Index.
@@ -31,7 +29,7 @@ func (x *Index[K]) Set(key K, namespace string, labels map[string]string) {
 	if x.searches == nil {
 		x.searches = &sync.Pool{New: func() any { return new(postings.Search) }}
 	}
-	x.objects.Put(x.keys.Add(key), key, namespace, labels)
+	x.objects.Put(key, namespace, labels)
 }
 
 // Delete removes an object, if it is there.
@@ -41,12 +39,7 @@ func (x *Index[K]) Delete(key K) {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	slot, known := x.keys.Index(key)
-	if !known {
-		return
-	}
-	x.objects.Remove(slot)
-	x.keys.DeleteAt(slot)
+	x.objects.Remove(key)
 }
 
 // Len returns the number of objects.
@@ -56,7 +49,7 @@ func (x *Index[K]) Len() int {
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return x.keys.Len()
+	return x.objects.Len()
 }
 
 // Count returns the number of objects in the namespace that s matches. The namespace "" means all.
@@ -79,7 +72,7 @@ func (x *Index[K]) find(namespace string, s Selector, use func(*postings.Search)
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if x.keys.Len() == 0 {
+	if x.objects.Len() == 0 {
 		return
 	}
 	search := x.searches.Get().(*postings.Search)

@@ -25,7 +25,6 @@ type Join[S, O comparable] struct {
 	lastID     uint64
 	router     router[S]
 	namespaces namespaces[S]
-	keys       cow.Map[O, struct{}]              // a key's position is its slot in objects
 	objects    postings.Objects[O, []*member[S]] // each class has its matches, sorted by id
 
 	// Working memory of the writer.
@@ -104,7 +103,7 @@ func (j *Join[S, O]) DeleteSelector(key S) (changes Changes[S, O]) {
 // withdraw takes a member out of the indexes, and ends the matches that its successor lacks.
 func (j *Join[S, O]) withdraw(m *member[S], namespaces, objects Selector, changes *Changes[S, O]) {
 	j.classes = slices.DeleteFunc(j.appendClasses(j.classes[:0], &j.search, m), func(class int) bool {
-		row := j.objects.ClassRow(class)
+		row := j.objects.Class(class).Row
 		return row.Matches(objects.form()) && j.inScope(row.Namespace(), namespaces)
 	})
 	j.unlink(m, j.classes, changes)
@@ -119,16 +118,11 @@ func (j *Join[S, O]) SetObject(key O, namespace string, labels map[string]string
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	slot := j.keys.Add(key)
-	var before []*member[S]
-	if slot < j.objects.Len() {
-		before = j.matchesOf(slot)
-	}
-	class, isNew := j.objects.Put(slot, key, namespace, labels)
+	before, class, isNew := j.objects.Put(key, namespace, labels)
 	if isNew {
-		j.match(class, j.namespaces.byName.Ref(namespace), labels)
+		class.Value = j.match(j.namespaces.byName.Ref(namespace), labels)
 	}
-	changes.record(key, before, j.objects.Class(class).Value)
+	changes.record(key, before, class.Value)
 	return changes
 }
 
@@ -139,11 +133,7 @@ func (j *Join[S, O]) DeleteObject(key O) (changes Changes[S, O]) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if slot, known := j.keys.Index(key); known {
-		changes.record(key, j.matchesOf(slot), nil)
-		j.objects.Remove(slot)
-		j.keys.DeleteAt(slot)
-	}
+	changes.record(key, j.objects.Remove(key), nil)
 	return changes
 }
 
@@ -206,7 +196,7 @@ func (j *Join[S, O]) AppendObjects(dst []O, selector S) []O {
 	defer j.mu.RUnlock()
 	if m := j.members.Get(selector); m != nil {
 		for _, class := range j.appendClasses(nil, new(searches), m) {
-			dst = j.objects.Class(class).AppendKeys(dst)
+			dst = append(dst, j.objects.Class(class).Keys...)
 		}
 	}
 	return dst
@@ -219,10 +209,8 @@ func (j *Join[S, O]) AppendSelectors(dst []S, object O) []S {
 	}
 	j.mu.RLock()
 	defer j.mu.RUnlock()
-	if slot, known := j.keys.Index(object); known {
-		for _, m := range j.matchesOf(slot) {
-			dst = append(dst, m.key)
-		}
+	for _, m := range j.objects.ValueOf(object) {
+		dst = append(dst, m.key)
 	}
 	return dst
 }

@@ -1,7 +1,6 @@
 package selector
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/index/postings"
@@ -22,7 +21,7 @@ func (j *Join[S, O]) appendClasses(classes []int, search *searches, m *member[S]
 	j.objects.Find(&search.objects, "", m.objects.form())
 	if search.objects.Count() <= classesPerSearch*inScope || inScope == j.namespaces.byName.Len() {
 		for class := range search.objects.All {
-			if position, set := j.namespaces.byName.Index(j.objects.ClassRow(class).Namespace()); set && search.namespaces.Has(position) {
+			if position, set := j.namespaces.byName.Index(j.objects.Class(class).Row.Namespace()); set && search.namespaces.Has(position) {
 				classes = append(classes, class)
 			}
 		}
@@ -38,7 +37,7 @@ func (j *Join[S, O]) appendClassesIn(classes []int, search *postings.Search, nam
 	j.objects.Find(search, namespace, objects.form())
 	for class := range search.All {
 		// To a table, the namespace "" means all.
-		if namespace != "" || j.objects.ClassRow(class).Namespace() == "" {
+		if namespace != "" || j.objects.Class(class).Row.Namespace() == "" {
 			classes = append(classes, class)
 		}
 	}
@@ -56,18 +55,13 @@ func (j *Join[S, O]) inScope(namespace string, namespaces Selector) bool {
 	return n != nil && namespaces.Matches(n.labels)
 }
 
-func (j *Join[S, O]) matchesOf(slot int) []*member[S] {
-	return j.objects.Class(j.objects.ClassOf(slot)).Value
-}
-
 // link records that a member matches the classes, where that is new. It overwrites the list.
 func (j *Join[S, O]) link(m *member[S], classes []int, changes *Changes[S, O]) {
 	linked := classes[:0]
-	for _, class := range classes {
-		matches := j.objects.Class(class).Value
-		if at, known := slices.BinarySearchFunc(matches, m, byID); !known {
-			j.objects.SetValue(class, slices.Insert(matches, at, m))
-			linked = append(linked, class)
+	for _, slot := range classes {
+		class := j.objects.Class(slot)
+		if at, known := slices.BinarySearchFunc(class.Value, m, byID); !known {
+			class.Value, linked = slices.Insert(class.Value, at, m), append(linked, slot)
 		}
 	}
 	changes.Added = j.appendPairs(changes.Added, m, linked)
@@ -75,10 +69,10 @@ func (j *Join[S, O]) link(m *member[S], classes []int, changes *Changes[S, O]) {
 
 // unlink ends matches that were recorded.
 func (j *Join[S, O]) unlink(m *member[S], classes []int, changes *Changes[S, O]) {
-	for _, class := range classes {
-		matches := j.objects.Class(class).Value
-		at, _ := slices.BinarySearchFunc(matches, m, byID)
-		j.objects.SetValue(class, slices.Delete(matches, at, at+1))
+	for _, slot := range classes {
+		class := j.objects.Class(slot)
+		at, _ := slices.BinarySearchFunc(class.Value, m, byID)
+		class.Value = slices.Delete(class.Value, at, at+1)
 	}
 	changes.Removed = j.appendPairs(changes.Removed, m, classes)
 }
@@ -86,12 +80,12 @@ func (j *Join[S, O]) unlink(m *member[S], classes []int, changes *Changes[S, O])
 func (j *Join[S, O]) appendPairs(pairs []Pair[S, O], m *member[S], classes []int) []Pair[S, O] {
 	count := 0
 	for _, class := range classes {
-		count += j.objects.Class(class).Members.Len()
+		count += len(j.objects.Class(class).Keys)
 	}
 	pairs = slices.Grow(pairs, count)
 	for _, class := range classes {
-		for _, object := range j.objects.Class(class).Members.All() {
-			pairs = append(pairs, Pair[S, O]{m.key, object.Key})
+		for _, object := range j.objects.Class(class).Keys {
+			pairs = append(pairs, Pair[S, O]{m.key, object})
 		}
 	}
 	return pairs
@@ -100,46 +94,40 @@ func (j *Join[S, O]) appendPairs(pairs []Pair[S, O], m *member[S], classes []int
 // rematchAll finds the selectors of each object in a namespace anew.
 func (j *Join[S, O]) rematchAll(name string, changes *Changes[S, O]) {
 	n, labels := j.namespaces.byName.Ref(name), map[string]string{}
-	for _, class := range j.classesIn(name, Everything()) {
+	for _, slot := range j.classesIn(name, Everything()) {
+		class := j.objects.Class(slot)
 		clear(labels)
-		j.objects.ClassRow(class).CopyTo(labels)
-		before := j.objects.Class(class).Value
-		j.match(class, n, labels)
-		after := j.objects.Class(class)
-		for _, object := range after.Members.All() {
-			changes.record(object.Key, before, after.Value)
+		class.Row.CopyTo(labels)
+		after := j.match(n, labels)
+		for _, object := range class.Keys {
+			changes.record(object, class.Value, after)
 		}
+		class.Value = after
 	}
 }
 
-// match gives a class a new list of its selectors. In a nil namespace it has none.
-func (j *Join[S, O]) match(class int, n *namespace, labels map[string]string) {
+// match returns a new list of an object's selectors. In a nil namespace it has none.
+func (j *Join[S, O]) match(n *namespace, labels map[string]string) []*member[S] {
 	j.found = j.router.appendMatches(j.found[:0], n, labels)
-	j.objects.SetValue(class, append([]*member[S](nil), j.found...))
-	clear(j.found)
+	defer clear(j.found)
+	return append([]*member[S](nil), j.found...)
 }
 
 // record adds the difference between an object's matches before and after.
 func (c *Changes[S, O]) record(object O, before, after []*member[S]) {
-	for m := range missing(before, after) {
-		c.Removed = append(c.Removed, Pair[S, O]{m.key, object})
-	}
-	for m := range missing(after, before) {
-		c.Added = append(c.Added, Pair[S, O]{m.key, object})
-	}
+	c.Removed = appendMissing(c.Removed, object, before, after)
+	c.Added = appendMissing(c.Added, object, after, before)
 }
 
-// missing yields the members of one sorted list that are not in another.
-func missing[S comparable](members, from []*member[S]) iter.Seq[*member[S]] {
-	return func(yield func(*member[S]) bool) {
-		rest := from
-		for _, m := range members {
-			for len(rest) > 0 && rest[0].id < m.id {
-				rest = rest[1:]
-			}
-			if (len(rest) == 0 || rest[0] != m) && !yield(m) {
-				return
-			}
+// appendMissing pairs the object with the members of one sorted list that are not in another.
+func appendMissing[S, O comparable](pairs []Pair[S, O], object O, members, from []*member[S]) []Pair[S, O] {
+	for _, m := range members {
+		for len(from) > 0 && from[0].id < m.id {
+			from = from[1:]
+		}
+		if len(from) == 0 || from[0] != m {
+			pairs = append(pairs, Pair[S, O]{m.key, object})
 		}
 	}
+	return pairs
 }

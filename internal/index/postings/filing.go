@@ -96,12 +96,12 @@ func (s *scope[K]) file(e *Entry[K]) {
 	s.under.Set(e, under)
 	switch {
 	case under < 0:
-		s.keyless.Set(e, candidate{clauses, -1})
+		s.keyless.Set(e, candidate[K]{e.key, clauses, -1})
 	case clauses[under].Complement:
-		s.byKey.Edit(clauses[under].Key).anyValue.Set(e, candidate{clauses, -1})
+		s.byKey.Edit(clauses[under].Key).anyValue.Set(e, candidate[K]{e.key, clauses, -1})
 	default:
 		for _, value := range clauses[under].Values {
-			s.byKey.Edit(clauses[under].Key).byValue.Edit(value).Set(e, candidate{clauses, under})
+			s.byKey.Edit(clauses[under].Key).byValue.Edit(value).Set(e, candidate[K]{e.key, clauses, under})
 		}
 	}
 }

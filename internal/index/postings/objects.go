@@ -2,6 +2,7 @@ package postings
 
 import (
 	"hash/maphash"
+	"maps"
 	"math/bits"
 	"slices"
 
@@ -11,104 +12,78 @@ import (
 
 // Objects is a [Table] for objects of which many have the same labels, as the replicas of a workload do.
 // It indexes each distinct namespace and set of labels once, as a class. So a replica that comes or goes
-// changes one list, not two sets for each label. For the caller, each object holds a K and each class a V.
-// The zero value is empty.
-type Objects[K, V any] struct {
-	classes cow.Map[uint64, Class[K, V]] // by the hash of the labels; a position is a slot in labels
+// changes one list, not two sets for each label. K identifies an object, and each class holds a V for the
+// caller. The zero value is empty. It cannot be forked.
+type Objects[K comparable, V any] struct {
+	classes cow.Map[uint64, *Class[K, V]] // by the hash of the labels; a position is a slot in labels
 	labels  Table
-	places  cow.Vector[place] // by slot
 	seed    maphash.Seed
+	places  map[K]place[K, V]
+	peak    int // the most that places has held
 }
 
-// Class is the objects that have one namespace and set of labels.
+// Class is the objects that have one namespace and set of labels. The caller may change only Value.
 type Class[K, V any] struct {
-	Value   V
-	Members cow.Vector[Member[K]]
+	Value V
+	Keys  []K
+	Row   Row
+	hash  uint64
 }
 
-// Member is an object in its class. It has its key, so that listing a class reads memory in order.
-type Member[K any] struct {
-	Key  K
-	Slot int
-}
-
-// place is the hash of an object's class, and its position among the members.
-type place struct {
-	hash     uint64
+// place is an object's class, and its position among the keys.
+type place[K, V any] struct {
+	class    *Class[K, V]
 	position int
 }
 
-// Fork returns a copy that shares c's storage.
-func (c *Class[K, V]) Fork() Class[K, V] { return Class[K, V]{c.Value, c.Members.Fork()} }
+// Len returns the number of objects.
+func (o *Objects[K, V]) Len() int { return len(o.places) }
 
-// Fork returns a copy that shares o's storage.
-func (o *Objects[K, V]) Fork() Objects[K, V] {
-	return Objects[K, V]{o.classes.Fork(), o.labels.Fork(), o.places.Fork(), o.seed}
+// ValueOf returns the value of an object's class, or the zero V if there is no such object.
+func (o *Objects[K, V]) ValueOf(key K) (value V) {
+	if p, known := o.places[key]; known {
+		return p.class.Value
+	}
+	return value
 }
 
-// Len returns the number of slots.
-func (o *Objects[K, V]) Len() int { return o.places.Len() }
+// Class returns the class in a slot that [Objects.Find] gave.
+func (o *Objects[K, V]) Class(slot int) *Class[K, V] { return *o.classes.RefAt(slot) }
 
-// ClassOf returns the number of a slot's class, which holds until the next Put or Remove.
-func (o *Objects[K, V]) ClassOf(slot int) int {
-	class, _ := o.classes.Index(o.places.Ref(slot).hash)
-	return class
-}
-
-// Class returns a class for reading.
-func (o *Objects[K, V]) Class(class int) *Class[K, V] { return o.classes.RefAt(class) }
-
-// SetValue replaces the caller's value of a class.
-func (o *Objects[K, V]) SetValue(class int, value V) { o.classes.EditAt(class).Value = value }
-
-// ClassRow returns the labels of a class.
-func (o *Objects[K, V]) ClassRow(class int) Row { return o.labels.Row(class) }
-
-// Row returns the labels of a slot.
-func (o *Objects[K, V]) Row(slot int) Row { return o.labels.Row(o.ClassOf(slot)) }
-
-// Put sets the labels of a slot, and returns its class. A new class has the zero V. The slot Len adds an object;
-// any other must keep its key.
-func (o *Objects[K, V]) Put(slot int, key K, namespace string, labels map[string]string) (class int, isNew bool) {
-	vacant := -1
-	if slot == o.Len() {
-		o.places.Append(place{})
-	} else {
-		class = o.ClassOf(slot)
-		if o.labels.Row(class).Equal(namespace, labels) {
-			return class, false
-		}
-		if o.leave(class, slot) {
-			vacant = class
+// Put adds an object or replaces its labels. It returns what [Objects.ValueOf] did before, and the object's
+// class. A new class has the zero V.
+func (o *Objects[K, V]) Put(key K, namespace string, labels map[string]string) (before V, class *Class[K, V], isNew bool) {
+	old, known := o.places[key]
+	if known {
+		if before = old.class.Value; old.class.Row.Equal(namespace, labels) {
+			return before, old.class, false
 		}
 	}
-	hash, class, known := o.lookup(namespace, labels)
-	switch {
-	case known && vacant >= 0:
-		o.drop(vacant)
-		class, _ = o.classes.Index(hash)
-	case vacant >= 0:
-		// The new class takes the place of the old, so that only the labels that differ are indexed again.
-		o.classes.Add(hash)
-		o.classes.DeleteAt(vacant)
-		class = vacant
-	case !known:
-		class = o.classes.Add(hash)
+	vacated := known && o.leave(old)
+	hash, class := o.lookup(namespace, labels)
+	if isNew = class == nil; isNew {
+		slot := o.classes.Add(hash)
+		if vacated {
+			// The new class takes the slot of the old, so that only the labels that differ are indexed again.
+			slot, _ = o.classes.Index(old.class.hash)
+			o.classes.DeleteAt(slot)
+		}
+		o.labels.Put(slot, namespace, labels)
+		class = &Class[K, V]{Row: o.labels.Row(slot), hash: hash}
+		*o.classes.EditAt(slot) = class
+	} else if vacated {
+		o.drop(old.class)
 	}
-	if !known {
-		o.labels.Put(class, namespace, labels)
-	}
-	members := &o.classes.EditAt(class).Members
-	*o.places.Edit(slot) = place{hash, members.Len()}
-	members.Append(Member[K]{key, slot})
-	return class, !known
+	o.places[key], class.Keys = place[K, V]{class, len(class.Keys)}, append(class.Keys, key)
+	o.peak = max(o.peak, o.Len())
+	return before, class, isNew
 }
 
 // lookup finds the class with these labels, or else a free hash for it. After a collision the same labels
 // may come to have two classes, which changes no answer.
-func (o *Objects[K, V]) lookup(namespace string, labels map[string]string) (hash uint64, class int, known bool) {
-	if o.seed == (maphash.Seed{}) {
-		o.seed = maphash.MakeSeed()
+func (o *Objects[K, V]) lookup(namespace string, labels map[string]string) (hash uint64, class *Class[K, V]) {
+	if o.places == nil {
+		o.places, o.seed = map[K]place[K, V]{}, maphash.MakeSeed()
 	}
 	hash = maphash.String(o.seed, namespace)
 	for key, value := range labels {
@@ -116,40 +91,46 @@ func (o *Objects[K, V]) lookup(namespace string, labels map[string]string) (hash
 		hash += high ^ low // a sum, as the labels come in any order
 	}
 	for ; ; hash++ {
-		class, known = o.classes.Index(hash)
-		if !known || o.labels.Row(class).Equal(namespace, labels) {
-			return hash, class, known
+		if class = o.classes.Get(hash); class == nil || class.Row.Equal(namespace, labels) {
+			return hash, class
 		}
 	}
 }
 
-// Remove deletes an object by moving the last one into its slot, as [Table.Remove] does.
-func (o *Objects[K, V]) Remove(slot int) {
-	class, last := o.ClassOf(slot), o.Len()-1
-	if o.leave(class, slot) {
-		o.drop(class)
+// Remove deletes an object, if it is there, and returns what [Objects.ValueOf] did before.
+func (o *Objects[K, V]) Remove(key K) (before V) {
+	old, known := o.places[key]
+	if !known {
+		return before
 	}
-	if slot != last {
-		o.classes.EditAt(o.ClassOf(last)).Members.Edit(o.places.Ref(last).position).Slot = slot
+	if o.leave(old) {
+		o.drop(old.class)
 	}
-	o.places.SwapDelete(slot)
+	delete(o.places, key)
+	// A map gives no memory back, not even to its clone.
+	if o.Len() < o.peak/4 {
+		o.places, o.peak = maps.Collect(maps.All(o.places)), o.Len()
+	}
+	return old.class.Value
 }
 
-func (o *Objects[K, V]) leave(class, slot int) (wasLast bool) {
-	members, position := &o.classes.EditAt(class).Members, o.places.Ref(slot).position
-	members.SwapDelete(position)
-	if position < members.Len() {
-		o.places.Edit(members.Ref(position).Slot).position = position
+// leave takes a key out of its class by moving the last one into its position.
+func (o *Objects[K, V]) leave(p place[K, V]) (wasOnly bool) {
+	keys, last := p.class.Keys, len(p.class.Keys)-1
+	if p.position != last {
+		keys[p.position], o.places[keys[last]] = keys[last], p
 	}
-	return members.Len() == 0
+	p.class.Keys = cow.Shrink(slices.Delete(keys, last, last+1))
+	return last == 0
 }
 
-func (o *Objects[K, V]) drop(class int) {
-	o.labels.Remove(class)
-	o.classes.DeleteAt(class)
+func (o *Objects[K, V]) drop(class *Class[K, V]) {
+	slot, _ := o.classes.Index(class.hash)
+	o.labels.Remove(slot)
+	o.classes.DeleteAt(slot)
 }
 
-// Find is [Table.Find], but leaves classes in s.
+// Find is [Table.Find], but leaves the slots of classes in s. They hold until the next Put or Remove.
 func (o *Objects[K, V]) Find(s *Search, namespace string, all constraint.Conjunction) {
 	o.labels.Find(s, namespace, all)
 }
@@ -159,8 +140,8 @@ func (o *Objects[K, V]) Count(found *Search) (n int) {
 	if o.classes.Len() == o.Len() {
 		return found.Count()
 	}
-	for class := range found.All {
-		n += o.Class(class).Members.Len()
+	for slot := range found.All {
+		n += len(o.Class(slot).Keys)
 	}
 	return n
 }
@@ -170,16 +151,8 @@ func (o *Objects[K, V]) AppendKeys(dst []K, found *Search) []K {
 	if len(dst) == cap(dst) {
 		dst = slices.Grow(dst, o.Count(found))
 	}
-	for class := range found.All {
-		dst = o.Class(class).AppendKeys(dst)
-	}
-	return dst
-}
-
-// AppendKeys appends the keys of the members.
-func (c *Class[K, V]) AppendKeys(dst []K) []K {
-	for i := range c.Members.Len() {
-		dst = append(dst, c.Members.Ref(i).Key)
+	for slot := range found.All {
+		dst = append(dst, o.Class(slot).Keys...)
 	}
 	return dst
 }

@@ -38,11 +38,12 @@ type keyBuckets[K any] struct {
 }
 
 type bucket[K any] struct {
-	cow.Map[*Entry[K], candidate]
+	cow.Map[*Entry[K], candidate[K]]
 }
 
-// candidate repeats what a failing selector needs of its entry, which then need not be loaded.
-type candidate struct {
+// candidate repeats what a search needs of its entry, which then need not be loaded.
+type candidate[K any] struct {
+	key     K
 	clauses []constraint.Clause
 	proven  int // the clause that holds for all labels that lead here, or -1
 }
@@ -150,7 +151,7 @@ func (b *bucket[K]) appendMatches(dst []K, labels map[string]string) []K {
 	for i := range b.Len() {
 		c := b.RefAt(i)
 		if constraint.Hold(c.clauses[:max(c.proven, 0)], labels) && constraint.Hold(c.clauses[c.proven+1:], labels) {
-			dst = append(dst, b.KeyAt(i).key)
+			dst = append(dst, c.key)
 		}
 	}
 	return dst
