@@ -24,8 +24,9 @@ import (
 type Config struct {
 	Release release.Release
 	// Complete lists the kinds of which [New] is given every object, so that a missing one does not
-	// exist. An object that names a missing namespace, account or class is then refused. Otherwise it is
-	// admitted without what the class would give it, and the verdict is Unknown.
+	// exist. An object that names a missing namespace, account or class is then refused. Otherwise a missing
+	// account or class makes the verdict Unknown, and a missing namespace is taken to exist, with no policy
+	// but the ranges and quotas that were given.
 	Complete []schema.GroupKind
 	// Trusted names the webhooks and policies that are taken to change and refuse nothing. The name of a
 	// webhook configuration stands for all its webhooks.
@@ -120,7 +121,7 @@ func (c *Chain) Without(policy runtime.Object) (*Chain, error) {
 	case kinds.ServiceAccount:
 		next.accounts.Delete(name)
 	case kinds.Service:
-		next.nodePorts.set(name, nil)
+		next.nodePorts.remove(name)
 	case kinds.PriorityClass:
 		next.priorityClasses.Delete(key.Name)
 	case kinds.RuntimeClass:
@@ -191,7 +192,7 @@ func (c *Chain) set(o runtime.Object) error {
 	case kinds.ServiceAccount:
 		c.accounts.Set(name, accountOf(meta))
 	case kinds.Service:
-		err = object.With(o, func(service *corev1.Service) { c.nodePorts.set(name, service.Spec.Ports) })
+		err = object.With(o, func(service *corev1.Service) { c.nodePorts.set(name, &service.Spec) })
 	case kinds.PriorityClass:
 		err = object.With(o, func(class *schedulingv1.PriorityClass) { c.priorityClasses.Set(name.Name, class.DeepCopy()) })
 	case kinds.RuntimeClass:

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
@@ -27,7 +28,7 @@ import (
 // Check says whether the server would create an object of any kind, typed or Unstructured.
 //
 // It answers for the object alone. The server takes a Deployment whose pods it will refuse, and package
-// simulate tells the rest.
+// simulate tells the rest. An object without a name is taken to get one, as one made from a template does.
 func (c *Chain) Check(submitted runtime.Object) Result { return c.orEmpty().check(submitted, nil) }
 
 // CheckUpdate is [Chain.Check] for an object that is to replace a stored one. It must be whole, as for
@@ -130,12 +131,9 @@ func (c *Chain) admitUpdate(s *submission) error {
 
 // validate makes the checks of the object's own kind, on copies that have the server's defaults.
 func (c *Chain) validate(s *submission) error {
-	o := withDefaults(s.object)
-	report := validate.Object(s.kind.GroupKind(), o, withDefaults(s.old), c.config.Release)
-	if service, ok := o.(*corev1.Service); ok {
-		report.Errors = append(report.Errors, c.nodePorts.conflicts(service)...)
-	}
-	s.Report.Add(report)
+	o, isTaken := withDefaults(s.object), c.nodePorts.takenFrom(types.NamespacedName{Namespace: s.namespace, Name: s.object.GetName()})
+	report := validate.Object(s.kind.GroupKind(), o, withDefaults(s.old), c.config.Release, isTaken)
+	s.Add(report)
 	return invalidFirst(s.kind.GroupKind(), o, report.Errors, nil)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/kubematch/kubematch/internal/server/fields"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/release"
 )
 
 // definition is what a CustomResourceDefinition says of its kind.
@@ -72,6 +73,11 @@ func (c *Chain) checkKind(s *submission) error {
 	d, defined := c.definitions.Lookup(s.kind.GroupKind())
 	hasSchema, served := d.schemas[s.kind.Version]
 	switch name := s.kind.GroupVersion().String() + " " + s.kind.Kind; {
+	case info.BuiltIn && s.kind.Version == "v1" && !c.config.Release.AtLeast(fields.Served(s.kind.Kind)):
+		if c.config.Release != (release.Release{}) {
+			return notServed(name, schema.GroupVersionKind{})
+		}
+		s.doubt("kind", "whether the cluster serves "+name+", as no release was given")
 	case s.typed:
 	case info.BuiltIn && !slices.Contains(info.Versions, s.kind.Version):
 		return notServed(name, kinds.Preferred(s.kind.GroupKind()))

@@ -28,7 +28,7 @@ func decode[T any](text string) *T {
 func objectsOf(lines string) []runtime.Object {
 	versions := map[string]string{
 		"PriorityClass": "scheduling.k8s.io/v1", "RuntimeClass": "node.k8s.io/v1", "StorageClass": "storage.k8s.io/v1",
-		"Deployment": "apps/v1", "ResourceClaim": "resource.k8s.io/v1",
+		"Deployment": "apps/v1", "ResourceClaim": "resource.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1",
 	}
 	var objects []runtime.Object
 	for line := range strings.Lines(strings.TrimSpace(lines)) {
@@ -38,7 +38,7 @@ func objectsOf(lines string) []runtime.Object {
 		if strings.HasPrefix(parts[0], "Mutating") || strings.HasPrefix(parts[0], "Validating") {
 			o.SetAPIVersion("admissionregistration.k8s.io/v1")
 		}
-		o.SetName(path.Base(parts[1]))
+		o.SetName(strings.Trim(path.Base(parts[1]), "."))
 		o.SetNamespace(strings.Trim(path.Dir(parts[1]), "."))
 		objects = append(objects, o)
 	}
@@ -70,6 +70,14 @@ func subjects(reasons []reason.Reason) []string {
 	var all []string
 	for _, r := range reasons {
 		all = append(all, r.Subject)
+	}
+	return all
+}
+
+func summaries(fixes []reason.Fix) []string {
+	var all []string
+	for _, fix := range fixes {
+		all = append(all, fix.String())
 	}
 	return all
 }

@@ -1,9 +1,10 @@
 package admission
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/index/cow"
 )
@@ -16,30 +17,34 @@ type nodePorts struct {
 
 func (n *nodePorts) fork() nodePorts { return nodePorts{n.byService.Fork(), n.holders.Fork()} }
 
-func (n *nodePorts) set(service types.NamespacedName, ports []corev1.ServicePort) {
+func (n *nodePorts) remove(service types.NamespacedName) {
 	for _, port := range n.byService.Get(service) {
-		n.holders.Delete(port)
-	}
-	n.byService.Delete(service)
-	var taken []int32
-	for _, port := range ports {
-		if port.NodePort != 0 {
-			taken = append(taken, port.NodePort)
-			n.holders.Set(port.NodePort, service)
+		if n.holders.Get(port) == service {
+			n.holders.Delete(port)
 		}
 	}
-	if taken != nil {
+	n.byService.Delete(service)
+}
+
+func (n *nodePorts) set(service types.NamespacedName, spec *corev1.ServiceSpec) {
+	n.remove(service)
+	taken := []int32{spec.HealthCheckNodePort}
+	for _, port := range spec.Ports {
+		taken = append(taken, port.NodePort)
+	}
+	taken = slices.DeleteFunc(taken, func(port int32) bool { return port == 0 })
+	for _, port := range taken {
+		n.holders.Set(port, service)
+	}
+	if len(taken) > 0 {
 		n.byService.Set(service, taken)
 	}
 }
 
-// conflicts does not name the other Service, which may be another tenant's.
-func (n *nodePorts) conflicts(service *corev1.Service) (errs field.ErrorList) {
-	own := types.NamespacedName{Namespace: namespaceOf(service), Name: service.Name}
-	for i, port := range service.Spec.Ports {
-		if holder, taken := n.holders.Lookup(port.NodePort); taken && holder != own {
-			errs = append(errs, field.Invalid(field.NewPath("spec", "ports").Index(i).Child("nodePort"), port.NodePort, "another Service has this port"))
-		}
+// takenFrom tells the ports that another Service than this one has.
+func (n *nodePorts) takenFrom(service types.NamespacedName) func(port int32) bool {
+	return func(port int32) bool {
+		holder, taken := n.holders.Lookup(port)
+		return taken && holder != service
 	}
-	return errs
 }

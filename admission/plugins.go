@@ -146,7 +146,9 @@ func (c *Chain) extendedResourceToleration(pod *corev1.Pod) error {
 	if !slices.Contains(c.config.Plugins, ExtendedResourceToleration) {
 		return nil
 	}
-	var lists []corev1.ResourceList
+	// A LimitRange has given each container its defaults by now.
+	given, _ := c.Ranges(pod.Namespace).Bounds(corev1.LimitTypeContainer) // They are of one namespace.
+	lists := []corev1.ResourceList{given.DefaultRequest}
 	for container := range resources.Containers(&pod.Spec) {
 		// A limit is a request by now.
 		lists = append(lists, container.Resources.Requests, container.Resources.Limits)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/pod/priority"
+	"github.com/kubematch/kubematch/internal/server/defaults"
 	"github.com/kubematch/kubematch/internal/server/validate"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
@@ -49,9 +50,9 @@ var podSteps = []func(*Chain, *corev1.Pod) error{
 }
 
 // podBeforeQuota takes LimitRanger's defaults with its checks. The server takes them before the steps
-// above, but none of those reads them. What validation finds is added to the report.
+// above, and those that read them ask the ranges. What validation finds is added to the report.
 func (c *Chain) podBeforeQuota(submitted *corev1.Pod, report *validate.Report) (*corev1.Pod, error) {
-	pod := &corev1.Pod{TypeMeta: submitted.TypeMeta, ObjectMeta: submitted.ObjectMeta, Spec: *validate.WithoutLaterLimits(&submitted.Spec, c.config.Release)}
+	pod := &corev1.Pod{TypeMeta: submitted.TypeMeta, ObjectMeta: submitted.ObjectMeta, Spec: *defaults.WithoutDisabled(&submitted.Spec, c.config.Release)}
 	pod.Namespace, pod.UID = namespaceOf(submitted), ""
 	pod.Spec.SchedulerName = cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
 	for _, step := range podSteps {

@@ -50,6 +50,9 @@ func (c *Chain) read(submitted, stored runtime.Object) (*submission, error) {
 		return nil, err
 	}
 	if stored != nil {
+		if other, _, _ := object.Identify(stored); other != kind {
+			return nil, fmt.Errorf("a %s cannot replace a stored %s", kind.Kind, other.Kind)
+		}
 		if s.old, _, err = s.decode(stored); err != nil {
 			return nil, fmt.Errorf("the stored object: %w", err)
 		}

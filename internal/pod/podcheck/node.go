@@ -4,6 +4,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/label/labelcheck"
+	"github.com/kubematch/kubematch/release"
 )
 
 const (
@@ -12,18 +15,32 @@ const (
 	unknownOperator = "not a valid selector operator"
 )
 
+// NodeSelector returns what is wrong with the required node affinity of a volume.
+func NodeSelector(s *corev1.NodeSelector, at *field.Path, r release.Release) field.ErrorList {
+	if s == nil {
+		return field.ErrorList{field.Required(at, "")}
+	}
+	c := &checker{release: r, words: labelcheck.For(r)}
+	c.nodeSelector(s, at)
+	return c.errs
+}
+
+func (c *checker) nodeSelector(s *corev1.NodeSelector, at *field.Path) {
+	terms := at.Child("nodeSelectorTerms")
+	if len(s.NodeSelectorTerms) == 0 {
+		c.add(field.Required(terms, "must have at least one node selector term"))
+	}
+	for i, term := range s.NodeSelectorTerms {
+		c.nodeTerm(term, true, terms.Index(i))
+	}
+}
+
 func (c *checker) nodeAffinity(rules *corev1.NodeAffinity, at *field.Path) {
 	if rules == nil {
 		return
 	}
 	if required := rules.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-		terms := at.Child(requiredField, "nodeSelectorTerms")
-		if len(required.NodeSelectorTerms) == 0 {
-			c.add(field.Required(terms, "must have at least one node selector term"))
-		}
-		for i, term := range required.NodeSelectorTerms {
-			c.nodeTerm(term, true, terms.Index(i))
-		}
+		c.nodeSelector(required, at.Child(requiredField))
 	}
 	for i, term := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
 		here := at.Child(preferredField).Index(i)

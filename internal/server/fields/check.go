@@ -79,7 +79,7 @@ func (c *checker) members(content map[string]any, t reflect.Type, at *fieldpath.
 			if linked {
 				c.walk(content[name], fieldType, here, false)
 			}
-		case info.class == checked && c.release.AtLeast(max(info.added, info.enabled)):
+		case info.class == checked && c.release.AtLeast(info.added):
 			if linked {
 				c.walk(content[name], fieldType, here, true)
 			}
@@ -111,8 +111,8 @@ type member struct{ of, name string }
 
 // info is what the tables say of a field.
 type info struct {
-	class          class
-	added, enabled int
+	class class
+	added int
 }
 
 var infos = sync.OnceValue(func() map[member]info {
@@ -124,17 +124,11 @@ var infos = sync.OnceValue(func() map[member]info {
 			}
 		}
 	}
-	note := func(versions map[int]string, set func(*info, int)) {
-		for minor, names := range versions {
-			for qualified := range strings.FieldsSeq(names) {
-				of, name, _ := strings.Cut(qualified, ".")
-				i := all[member{of, name}]
-				set(&i, minor)
-				all[member{of, name}] = i
-			}
+	for minor, names := range added {
+		for qualified := range strings.FieldsSeq(names) {
+			of, name, _ := strings.Cut(qualified, ".")
+			all[member{of, name}] = info{all[member{of, name}].class, minor}
 		}
 	}
-	note(added, func(i *info, minor int) { i.added = minor })
-	note(enabled, func(i *info, minor int) { i.enabled = minor })
 	return all
 })

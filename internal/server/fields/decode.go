@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -25,12 +26,20 @@ func Decode[T any](content map[string]any, into T) error {
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(content, into)
 }
 
-// Mismatch returns the first value of some JSON content that does not suit its field in the Go type of like.
+// Mismatch returns the first value of some JSON content that does not suit its field in the Go type of
+// like. The error never shows a value of a Secret.
 func Mismatch[T any](content map[string]any, like T) error {
-	return mismatch(content, reflect.TypeOf(like), nil)
+	t, describe := reflect.TypeOf(like), describer(Describe)
+	if t == reflect.TypeFor[*corev1.Secret]() || content["kind"] == "Secret" {
+		describe = sortOf
+	}
+	return mismatch(content, t, nil, describe)
 }
 
-func mismatch(value any, t reflect.Type, at *fieldpath.Path) error {
+// describer puts some JSON into words.
+type describer func(text []byte) string
+
+func mismatch(value any, t reflect.Type, at *fieldpath.Path, describe describer) error {
 	t = indirect(t)
 	members, isMap := value.(map[string]any)
 	items, isList := value.([]any)
@@ -38,7 +47,7 @@ func mismatch(value any, t reflect.Type, at *fieldpath.Path) error {
 	case value == nil:
 	case isMap && t.Kind() == reflect.Map:
 		for _, key := range slices.Sorted(maps.Keys(members)) {
-			if err := mismatch(members[key], t.Elem(), at.Key(key)); err != nil {
+			if err := mismatch(members[key], t.Elem(), at.Key(key), describe); err != nil {
 				return err
 			}
 		}
@@ -48,25 +57,25 @@ func mismatch(value any, t reflect.Type, at *fieldpath.Path) error {
 			if types[name] == nil {
 				continue
 			}
-			if err := mismatch(members[name], types[name], at.Child(name)); err != nil {
+			if err := mismatch(members[name], types[name], at.Child(name), describe); err != nil {
 				return err
 			}
 		}
 	case isList && t.Kind() == reflect.Slice:
 		for i, item := range items {
-			if err := mismatch(item, t.Elem(), at.Index(i)); err != nil {
+			if err := mismatch(item, t.Elem(), at.Index(i), describe); err != nil {
 				return err
 			}
 		}
 	default:
-		if err := leafMismatch(value, t); err != nil {
+		if err := leafMismatch(value, t, describe); err != nil {
 			return fmt.Errorf("%s: %w", at.String(), err)
 		}
 	}
 	return nil
 }
 
-func leafMismatch(value any, t reflect.Type) error {
+func leafMismatch(value any, t reflect.Type, describe describer) error {
 	if t.Kind() == reflect.Interface || t.Kind() == reflect.String && reflect.TypeOf(value).Kind() == reflect.String {
 		return nil
 	}
@@ -83,10 +92,9 @@ func leafMismatch(value any, t reflect.Type) error {
 	if !errors.As(err, &wrongType) {
 		return err
 	}
-	found := Describe(text)
+	found := describe(text)
 	switch want := wrongType.Type.Kind(); {
 	case t == reflect.TypeFor[[]byte]():
-		// The value may be a Secret's.
 		return errors.New("must be text in base64")
 	case want == reflect.String && text[0] != '{' && text[0] != '[':
 		return fmt.Errorf("must be text, but reads as %s; quote it", found)
@@ -103,19 +111,26 @@ func leafMismatch(value any, t reflect.Type) error {
 	}
 }
 
-// Describe says what sort of value some JSON is.
+// Describe says what sort of value some JSON is, and shows it if it is neither a list nor a mapping.
 func Describe(text []byte) string {
+	if strings.IndexByte("{[n", text[0]) >= 0 {
+		return sortOf(text)
+	}
+	return fmt.Sprintf("the %s %.40s", strings.TrimPrefix(sortOf(text), "a "), text)
+}
+
+func sortOf(text []byte) string {
 	switch text[0] {
 	case '{':
 		return "a mapping"
 	case '[':
 		return "a list"
 	case '"':
-		return fmt.Sprintf("the text %.40s", text)
+		return "text"
 	case 't', 'f':
-		return fmt.Sprintf("the boolean %.5s", text)
+		return "a boolean"
 	case 'n':
 		return "empty"
 	}
-	return fmt.Sprintf("the number %.40s", text)
+	return "a number"
 }

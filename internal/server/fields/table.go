@@ -57,11 +57,14 @@ var table = map[string]classes{
 	"TopologySpreadConstraint": {checked: "maxSkew topologyKey whenUnsatisfiable labelSelector minDomains nodeAffinityPolicy nodeTaintsPolicy matchLabelKeys"},
 
 	"Container": {
-		checked: `name image imagePullPolicy ports env envFrom resources resizePolicy restartPolicy volumeMounts volumeDevices
-			livenessProbe readinessProbe startupProbe lifecycle terminationMessagePolicy securityContext`,
+		checked: `name image imagePullPolicy ports env envFrom resources resizePolicy restartPolicy restartPolicyRules volumeMounts
+			volumeDevices livenessProbe readinessProbe startupProbe lifecycle terminationMessagePolicy securityContext`,
 		inert:     "command args workingDir terminationMessagePath stdin stdinOnce tty",
-		unchecked: "restartPolicyRules hostCgroupNamespace",
+		unchecked: "hostCgroupNamespace",
 	},
+	"ContainerRestartRule":            {checked: "action exitCodes"},
+	"ContainerRestartRuleOnExitCodes": {checked: "operator values"},
+
 	"ContainerPort":         {checked: "name hostPort containerPort protocol hostIP"},
 	"ContainerResizePolicy": {checked: "resourceName restartPolicy"},
 	"ResourceRequirements":  {checked: "limits requests claims"},
@@ -182,9 +185,8 @@ var table = map[string]classes{
 	"ServiceSpec": {
 		checked: `ports selector clusterIP clusterIPs type sessionAffinity sessionAffinityConfig loadBalancerSourceRanges externalName
 			externalTrafficPolicy healthCheckNodePort ipFamilies ipFamilyPolicy allocateLoadBalancerNodePorts loadBalancerClass
-			internalTrafficPolicy trafficDistribution`,
-		inert:     "loadBalancerIP publishNotReadyAddresses",
-		unchecked: "externalIPs",
+			internalTrafficPolicy trafficDistribution externalIPs`,
+		inert: "loadBalancerIP publishNotReadyAddresses",
 	},
 	"ServicePort":           {checked: "name protocol appProtocol port targetPort nodePort"},
 	"SessionAffinityConfig": {checked: "clientIP"},
@@ -233,11 +235,17 @@ var added = map[int]string{
 		DeviceTaintSelector.all`,
 }
 
-// enabled holds, for each minor version, the checked fields that earlier ones drop by default. On
-// those they count as unchecked.
-var enabled = map[int]string{
-	33: `PodSpec.hostUsers SecurityContext.procMount VolumeMount.recursiveReadOnly PodSecurityContext.supplementalGroupsPolicy
-		PodSecurityContext.seLinuxChangePolicy`,
-	34: "PodSpec.resourceClaims",
-	35: "Volume.image",
+// Served returns the first minor version that serves a built-in kind in its version v1, or 0 if all do.
+func Served(kind string) int {
+	switch kind {
+	case "IPAddress", "ServiceCIDR":
+		return 33
+	case "DeviceClass", "ResourceClaim", "ResourceClaimTemplate", "ResourceSlice", "VolumeAttributesClass":
+		return 34
+	case "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding":
+		return 36
+	case "ClusterTrustBundle", "DeviceTaintRule", "PodCertificateRequest":
+		return 37
+	}
+	return 0
 }

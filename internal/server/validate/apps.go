@@ -19,7 +19,7 @@ import (
 	"github.com/kubematch/kubematch/selector"
 )
 
-// replicated has the rules of all the workloads that keep their pods running.
+// replicated has the rules of all the workloads that keep their pods running, but for those of any pod template.
 func (c *checker) replicated(selects *metav1.LabelSelector, t *corev1.PodTemplateSpec, replicas *int32, minReadySeconds int32) {
 	at := fieldpath.New("spec")
 	notNegative(c, at.Child("replicas"), replicas)
@@ -33,7 +33,6 @@ func (c *checker) replicated(selects *metav1.LabelSelector, t *corev1.PodTemplat
 		c.invalidHere(at.Child("selector"), "must not be empty")
 	}
 	c.selectsTemplate(selects, t.Labels)
-	c.template(at.Child("template"), t)
 	pod := at.Child("template").Child("spec")
 	if t.Spec.RestartPolicy != corev1.RestartPolicyAlways {
 		c.add(field.NotSupported(pod.Child("restartPolicy").Field(), t.Spec.RestartPolicy, []corev1.RestartPolicy{corev1.RestartPolicyAlways}))
@@ -65,10 +64,12 @@ func (c *checker) replicationController(spec *corev1.ReplicationControllerSpec) 
 		selects = &metav1.LabelSelector{MatchLabels: spec.Selector}
 	}
 	c.replicated(selects, spec.Template, spec.Replicas, spec.MinReadySeconds)
+	c.template(fieldpath.New("spec").Child("template"), spec.Template)
 }
 
 func (c *checker) replicaSet(rs, old *appsv1.ReplicaSet) {
 	c.replicated(rs.Spec.Selector, &rs.Spec.Template, rs.Spec.Replicas, rs.Spec.MinReadySeconds)
+	c.template(fieldpath.New("spec").Child("template"), &rs.Spec.Template)
 	if old != nil {
 		immutable(c, fieldpath.New("spec").Child("selector"), rs.Spec.Selector, old.Spec.Selector)
 	}
@@ -77,6 +78,7 @@ func (c *checker) replicaSet(rs, old *appsv1.ReplicaSet) {
 func (c *checker) deployment(d, old *appsv1.Deployment) {
 	at, spec := fieldpath.New("spec"), &d.Spec
 	c.replicated(spec.Selector, &spec.Template, spec.Replicas, spec.MinReadySeconds)
+	c.template(at.Child("template"), &spec.Template)
 	notNegative(c, at.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit)
 	if deadline := *spec.ProgressDeadlineSeconds; deadline < 0 || deadline <= spec.MinReadySeconds {
 		c.invalid(at.Child("progressDeadlineSeconds"), deadline, "must be more than minReadySeconds")
@@ -106,6 +108,7 @@ func (c *checker) unknownStrategy(at *path, name string, supported ...string) {
 func (c *checker) daemonSet(ds, old *appsv1.DaemonSet) {
 	at, spec := fieldpath.New("spec"), &ds.Spec
 	c.replicated(spec.Selector, &spec.Template, nil, spec.MinReadySeconds)
+	c.template(at.Child("template"), &spec.Template)
 	notNegative(c, at.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit)
 	switch s, rolling := spec.UpdateStrategy, at.Child("updateStrategy").Child("rollingUpdate"); s.Type {
 	case appsv1.OnDeleteDaemonSetStrategyType:
@@ -127,7 +130,14 @@ func (c *checker) daemonSet(ds, old *appsv1.DaemonSet) {
 
 func (c *checker) statefulSet(set, old *appsv1.StatefulSet) {
 	at, spec := fieldpath.New("spec"), &set.Spec
-	c.replicated(spec.Selector, withClaims(spec), spec.Replicas, spec.MinReadySeconds)
+	c.replicated(spec.Selector, &spec.Template, spec.Replicas, spec.MinReadySeconds)
+	// Before 1.34 the server stores a set whose pods or claims it will refuse.
+	checksTemplates := c.release.AtLeast(34)
+	if checksTemplates {
+		c.template(at.Child("template"), withClaims(spec))
+	} else {
+		c.templateMetadata(at.Child("template"), &spec.Template)
+	}
 	if policy := spec.PodManagementPolicy; policy != appsv1.OrderedReadyPodManagement && policy != appsv1.ParallelPodManagement {
 		c.invalid(at.Child("podManagementPolicy"), policy, "must be OrderedReady or Parallel")
 		c.correctTypo(at.Child("podManagementPolicy"), string(policy), []string{"OrderedReady", "Parallel"})
@@ -148,7 +158,7 @@ func (c *checker) statefulSet(set, old *appsv1.StatefulSet) {
 	if spec.ServiceName != "" && c.release.AtLeast(33) {
 		c.dnsLabel(at.Child("serviceName"), spec.ServiceName)
 	}
-	for i := range spec.VolumeClaimTemplates {
+	for i := 0; i < len(spec.VolumeClaimTemplates) && checksTemplates; i++ {
 		c.claimSpec(at.Child("volumeClaimTemplates").Index(i).Child("spec"), &spec.VolumeClaimTemplates[i].Spec)
 	}
 }
@@ -197,7 +207,9 @@ func (c *checker) statefulSetUpdate(at *path, spec, old *appsv1.StatefulSetSpec)
 	immutable(fixed, at.Child("volumeClaimTemplates"), spec.VolumeClaimTemplates, old.VolumeClaimTemplates)
 	immutable(fixed, at.Child("serviceName"), spec.ServiceName, old.ServiceName)
 	immutable(fixed, at.Child("podManagementPolicy"), spec.PodManagementPolicy, old.PodManagementPolicy)
-	c.Immutable = c.Immutable || fixed.Immutable
+	if !c.release.AtLeast(33) {
+		immutable(fixed, at.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit, old.RevisionHistoryLimit)
+	}
 	// Before 1.37 the server blames the spec as a whole.
 	if c.release.AtLeast(37) {
 		c.add(fixed.Errors...)

@@ -2,15 +2,11 @@ package validate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	_ "time/tzdata"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/api/cron"
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
 	"github.com/kubematch/kubematch/internal/pod/resources"
+	"github.com/kubematch/kubematch/internal/server/defaults"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -39,7 +35,7 @@ func (c *checker) job(job, old *batchv1.Job) {
 	case !is(spec.ManualSelector, true) && old == nil:
 		c.generatedLabels(at, job.Name, &spec)
 	}
-	if spec.Selector != nil {
+	if spec.Selector != nil || is(spec.ManualSelector, true) {
 		c.selectsTemplate(spec.Selector, spec.Template.Labels)
 	}
 	c.jobSpec(at, &spec)
@@ -132,14 +128,8 @@ func (c *checker) completionMode(at *path, spec *batchv1.JobSpec) {
 	}
 }
 
-// mostRules bounds each list of a Job's policies.
-const mostRules = 20
-
-func (c *checker) atMost(at *path, length, most int) {
-	if length > most {
-		c.add(field.TooMany(at.Field(), length, most))
-	}
-}
+// The bounds on the lists in a Job's policies, and in a container's restart rules.
+const mostRules, mostExitCodes = 20, 255
 
 func (c *checker) successPolicy(at *path, rules []batchv1.SuccessPolicyRule, completions int32) {
 	if len(rules) == 0 {
@@ -201,7 +191,6 @@ func (c *checker) failurePolicy(at *path, spec *batchv1.JobSpec) {
 }
 
 func (c *checker) exitCodes(at *path, rule *batchv1.PodFailurePolicyOnExitCodesRequirement, pod *corev1.PodSpec) {
-	const mostCodes = 255
 	oneOfRequired(c, at.Child("operator"), rule.Operator, batchv1.PodFailurePolicyOnExitCodesOpIn, batchv1.PodFailurePolicyOnExitCodesOpNotIn)
 	isNamed := func(container corev1.Container) bool { return container.Name == *rule.ContainerName }
 	if rule.ContainerName != nil && !slices.ContainsFunc(pod.Containers, isNamed) && !slices.ContainsFunc(pod.InitContainers, isNamed) {
@@ -211,7 +200,7 @@ func (c *checker) exitCodes(at *path, rule *batchv1.PodFailurePolicyOnExitCodesR
 	if len(rule.Values) == 0 || !slices.IsSorted(rule.Values) {
 		c.invalid(values, rule.Values, "must be one or more codes, in rising order")
 	}
-	c.atMost(values, len(rule.Values), mostCodes)
+	c.atMost(values, len(rule.Values), mostExitCodes)
 	for i, code := range rule.Values {
 		if code == 0 && rule.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn {
 			c.invalid(values.Index(i), code, "may not be 0 with the operator In")
@@ -235,11 +224,16 @@ func (c *checker) jobUpdate(at *path, spec *batchv1.JobSpec, old *batchv1.Job) {
 	immutable(c, at.Child("backoffLimitPerIndex"), spec.BackoffLimitPerIndex, before.BackoffLimitPerIndex)
 	immutable(c, at.Child("managedBy"), spec.ManagedBy, before.ManagedBy)
 	immutable(c, at.Child("successPolicy"), spec.SuccessPolicy, before.SuccessPolicy)
-	now, was := &spec.Template, &before.Template
+	now, was := c.asStored(spec.Template), c.asStored(before.Template)
 	if c.mayPlaceAgain(old) {
 		now, was = c.withoutPlacement(now), c.withoutPlacement(was)
 	}
 	immutable(c, at.Child("template"), now, was)
+}
+
+func (c *checker) asStored(t corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	t.Spec = *defaults.WithoutDisabled(&t.Spec, c.release)
+	return &t
 }
 
 // mutableSuspendedJobs is the release from which a Job that was suspended again may be placed anew,
@@ -266,57 +260,4 @@ func (c *checker) withoutPlacement(t *corev1.PodTemplateSpec) *corev1.PodTemplat
 		}
 	}
 	return t
-}
-
-func (c *checker) cronJob(job, old *batchv1.CronJob) {
-	// The rest is for the time that the controller adds to the name of each Job.
-	const longestName = 52
-	at, spec := fieldpath.New("spec"), &job.Spec
-	if len(job.Name) > longestName && old == nil {
-		c.invalid(fieldpath.New("metadata").Child("name"), job.Name, validation.MaxLenError(longestName))
-	}
-	if c.given(at.Child("schedule"), spec.Schedule) && (old == nil || old.Spec.Schedule != spec.Schedule) {
-		c.schedule(at.Child("schedule"), spec.Schedule)
-	}
-	if zone := spec.TimeZone; zone != nil && !isTimeZone(*zone) {
-		c.invalid(at.Child("timeZone"), *zone, "must be a name from the IANA database, such as Europe/Berlin")
-	}
-	notNegative(c, at.Child("startingDeadlineSeconds"), spec.StartingDeadlineSeconds)
-	notNegative(c, at.Child("successfulJobsHistoryLimit"), spec.SuccessfulJobsHistoryLimit)
-	notNegative(c, at.Child("failedJobsHistoryLimit"), spec.FailedJobsHistoryLimit)
-	oneOf(c, at.Child("concurrencyPolicy"), spec.ConcurrencyPolicy, batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent)
-	here, template := at.Child("jobTemplate").Child("spec"), &spec.JobTemplate.Spec
-	c.jobSpec(here, template)
-	if template.Selector != nil {
-		c.invalidHere(here.Child("selector"), "is set by the server")
-		c.remove(here.Child("selector"))
-	}
-	if is(template.ManualSelector, true) {
-		c.add(field.NotSupported(here.Child("manualSelector").Field(), true, []string{"false"}))
-	}
-}
-
-func (c *checker) schedule(at *path, text string) {
-	_, err := cron.Parse(text)
-	if interval, ok := strings.CutPrefix(text, "@every "); ok {
-		_, err = time.ParseDuration(interval)
-	} else if strings.Contains(text, "@") && strings.TrimSpace(text) != text {
-		err = errors.New("must not start or end with white space")
-	}
-	if strings.Contains(text, "TZ") {
-		err = errors.New("must name no time zone: use the field timeZone")
-	}
-	if err != nil {
-		c.invalid(at, text, err.Error())
-	}
-}
-
-var timeZoneName = regexp.MustCompile(`^[A-Za-z][\w+-]*(/[\w+][\w+-]*)*$`)
-
-func isTimeZone(name string) bool {
-	if !timeZoneName.MatchString(name) || strings.EqualFold(name, "Local") {
-		return false
-	}
-	_, err := time.LoadLocation(name)
-	return err == nil
 }

@@ -27,8 +27,6 @@ type Report struct {
 	Errors field.ErrorList
 	// Corrections holds the plain remedies, for those errors that have one.
 	Corrections []Correction
-	// Immutable says that an update changes what only a new object could have.
-	Immutable bool
 	// NotChecked names what only the cluster can judge.
 	NotChecked []reason.Reason
 }
@@ -36,7 +34,7 @@ type Report struct {
 // Add takes in the findings of another report.
 func (r *Report) Add(other Report) {
 	r.Errors, r.Corrections = append(r.Errors, other.Errors...), append(r.Corrections, other.Corrections...)
-	r.Immutable, r.NotChecked = r.Immutable || other.Immutable, append(r.NotChecked, other.NotChecked...)
+	r.NotChecked = append(r.NotChecked, other.NotChecked...)
 }
 
 // Correction is one change to the object.
@@ -50,6 +48,8 @@ type path = fieldpath.Path
 type checker struct {
 	Report
 	release release.Release
+	// isTaken tells whether another Service has a node port.
+	isTaken func(port int32) bool
 }
 
 func (c *checker) add(errs ...*field.Error) { c.Errors = append(c.Errors, errs...) }
@@ -178,10 +178,15 @@ func notNegative[T int32 | int64](c *checker, at *path, n *T) {
 	}
 }
 
+func (c *checker) atMost(at *path, length, most int) {
+	if length > most {
+		c.add(field.TooMany(at.Field(), length, most))
+	}
+}
+
 func immutable[T any](c *checker, at *path, now, before T) {
 	if !equality.Semantic.DeepEqual(now, before) {
 		c.invalidHere(at, apivalidation.FieldImmutableErrorMsg)
-		c.Immutable = true
 	}
 }
 
@@ -192,6 +197,16 @@ func is[T comparable](field *T, value T) bool { return field != nil && *field ==
 type choice struct {
 	name string
 	set  bool
+}
+
+// forbidSet forbids those of the fields that are set, and offers to remove them.
+func (c *checker) forbidSet(at *path, detail string, fields ...choice) {
+	for _, f := range fields {
+		if f.set {
+			c.forbidden(at.Child(f.name), detail)
+			c.remove(at.Child(f.name))
+		}
+	}
 }
 
 // exactlyOne adds the errors for none and for several.

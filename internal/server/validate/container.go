@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/release"
 )
 
 func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSources) {
@@ -22,10 +23,8 @@ func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSourc
 		container, here := &spec.Containers[i], at.Child("containers").Index(i)
 		c.container(here, container, spec, volumes, names)
 		c.probesAndHooks(here, container, spec)
-		if container.RestartPolicy != nil && !c.release.AtLeast(restartPolicyDropped) {
-			c.forbidden(here.Child("restartPolicy"), "may be set only for init containers")
-			c.remove(here.Child("restartPolicy"))
-		}
+		c.forbidSet(here, "may be set only for init containers", choice{"restartPolicy", container.RestartPolicy != nil && !c.release.AtLeast(34)})
+		c.restartRules(here, container, false)
 	}
 	for i := range spec.InitContainers {
 		container, here := &spec.InitContainers[i], at.Child("initContainers").Index(i)
@@ -33,10 +32,6 @@ func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSourc
 		c.initContainer(here, container, spec)
 	}
 }
-
-// From containerRestartRules on, any container may have any restartPolicy. The release before drops what the
-// earlier ones refuse.
-const restartPolicyDropped, containerRestartRules = 34, 35
 
 func (c *checker) container(at *path, container *corev1.Container, spec *corev1.PodSpec, volumes volumeSources, names sets.Set[string]) {
 	if c.given(at.Child("name"), container.Name) {
@@ -48,19 +43,45 @@ func (c *checker) container(at *path, container *corev1.Container, spec *corev1.
 	c.given(at.Child("image"), container.Image)
 	c.pullPolicy(at.Child("imagePullPolicy"), container.ImagePullPolicy)
 	oneOfIfSet(c, at.Child("terminationMessagePolicy"), container.TerminationMessagePolicy, corev1.TerminationMessageReadFile, corev1.TerminationMessageFallbackToLogsOnError)
-	if c.release.AtLeast(containerRestartRules) {
-		oneOfIfGiven(c, at.Child("restartPolicy"), container.RestartPolicy,
-			corev1.ContainerRestartPolicyAlways, corev1.ContainerRestartPolicyNever, corev1.ContainerRestartPolicyOnFailure)
-	}
 	c.portNames(at.Child("ports"), container.Ports)
 	c.env(at, container)
 	c.mounts(at.Child("volumeMounts"), container, volumes)
 	c.devices(at.Child("volumeDevices"), container, volumes)
 	c.securityContext(at.Child("securityContext"), container.SecurityContext, spec)
-	// Before 1.33 the server drops this field.
-	if c.release.AtLeast(33) {
-		c.resizePolicy(at.Child("resizePolicy"), container.ResizePolicy, spec.RestartPolicy)
+	c.resizePolicy(at.Child("resizePolicy"), container.ResizePolicy, spec.RestartPolicy)
+}
+
+// restartRules checks a container's own restartPolicy, and the exceptions to it.
+func (c *checker) restartRules(at *path, container *corev1.Container, isSidecar bool) {
+	rules, list := container.RestartPolicyRules, at.Child("restartPolicyRules")
+	if len(rules) == 0 && (container.RestartPolicy == nil || isSidecar) || !c.release.AtLeast(34) {
+		return
 	}
+	own, actions := &checker{}, []corev1.ContainerRestartRuleAction{"Restart", "RestartAllContainers"}
+	if !c.release.AtLeast(36) {
+		actions = actions[:1]
+		own.forbidSet(at, "may not be set for a sidecar", choice{"restartPolicyRules", isSidecar})
+	}
+	if container.RestartPolicy == nil {
+		own.required(at.Child("restartPolicy"), "as restartPolicyRules is set")
+	}
+	oneOfIfGiven(own, at.Child("restartPolicy"), container.RestartPolicy, "Always", "Never", "OnFailure")
+	own.atMost(list, len(rules), mostRules)
+	for i, rule := range rules {
+		oneOf(own, list.Index(i).Child("action"), rule.Action, actions...)
+		here := list.Index(i).Child("exitCodes")
+		if rule.ExitCodes == nil {
+			own.required(here, "")
+			continue
+		}
+		oneOf(own, here.Child("operator"), rule.ExitCodes.Operator, "In", "NotIn")
+		own.atMost(here.Child("values"), len(rule.ExitCodes.Values), mostExitCodes)
+	}
+	if len(own.Errors) > 0 && c.release == (release.Release{}) {
+		c.notChecked(at.Child("restartPolicy"), "restart rules that Kubernetes 1.34 drops and 1.35 refuses, as no release was given")
+		return
+	}
+	c.Add(own.Report)
 }
 
 func (c *checker) pullPolicy(at *path, policy corev1.PullPolicy) {
@@ -68,22 +89,17 @@ func (c *checker) pullPolicy(at *path, policy corev1.PullPolicy) {
 }
 
 func (c *checker) initContainer(at *path, container *corev1.Container, spec *corev1.PodSpec) {
-	if !c.release.AtLeast(restartPolicyDropped) {
+	if !c.release.AtLeast(34) {
 		oneOfIfGiven(c, at.Child("restartPolicy"), container.RestartPolicy, corev1.ContainerRestartPolicyAlways)
 	}
+	c.restartRules(at, container, podspec.IsSidecar(container))
 	if podspec.IsSidecar(container) {
 		c.probesAndHooks(at, container, spec)
 		return
 	}
-	for _, f := range []choice{
-		{"lifecycle", container.Lifecycle != nil}, {"livenessProbe", container.LivenessProbe != nil},
-		{"readinessProbe", container.ReadinessProbe != nil}, {"startupProbe", container.StartupProbe != nil},
-	} {
-		if f.set {
-			c.forbidden(at.Child(f.name), "an init container may have this only with restartPolicy: Always")
-			c.remove(at.Child(f.name))
-		}
-	}
+	c.forbidSet(at, "an init container may have this only with restartPolicy: Always",
+		choice{"lifecycle", container.Lifecycle != nil}, choice{"livenessProbe", container.LivenessProbe != nil},
+		choice{"readinessProbe", container.ReadinessProbe != nil}, choice{"startupProbe", container.StartupProbe != nil})
 	for i, policy := range container.ResizePolicy {
 		if policy.RestartPolicy == corev1.RestartContainer && c.release.AtLeast(36) {
 			c.invalid(at.Child("resizePolicy").Index(i).Child("restartPolicy"), policy.RestartPolicy, "needs restartPolicy: Always in an init container")

@@ -50,16 +50,13 @@ func (c *checker) propagation(at *path, mount *corev1.VolumeMount, context *core
 	if is(mount.MountPropagation, corev1.MountPropagationBidirectional) && (context == nil || !is(context.Privileged, true)) {
 		c.forbidden(at.Child("mountPropagation"), "only a privileged container may have Bidirectional")
 	}
-	if !c.release.AtLeast(33) {
-		return
-	}
 	here := at.Child("recursiveReadOnly")
 	oneOfIfGiven(c, here, mount.RecursiveReadOnly, corev1.RecursiveReadOnlyDisabled, corev1.RecursiveReadOnlyEnabled, corev1.RecursiveReadOnlyIfPossible)
 	switch {
-	case mount.RecursiveReadOnly == nil:
+	case !is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyEnabled) && !is(mount.RecursiveReadOnly, corev1.RecursiveReadOnlyIfPossible):
 	case !mount.ReadOnly:
 		c.forbidden(here, "needs readOnly: true")
-	case *mount.RecursiveReadOnly != corev1.RecursiveReadOnlyDisabled && mount.MountPropagation != nil && *mount.MountPropagation != corev1.MountPropagationNone:
+	case mount.MountPropagation != nil && *mount.MountPropagation != corev1.MountPropagationNone:
 		c.forbidden(here, "needs a mountPropagation of None")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	pathvalidation "k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -28,9 +29,28 @@ import (
 
 // Object validates a typed object that has the server's defaults. old is nil for a new one, and else
 // the one that it replaces, of the same Go type and with defaults too. Of a kind that has no rules
-// here, only the metadata is checked. For a pod, [Pod] has the rest.
-func Object(kind schema.GroupKind, o, old object.Object, r release.Release) Report {
-	c := &checker{release: r}
+// here, only the metadata is checked. For a pod, [Pod] has the rest. isTaken tells whether another Service
+// has a node port.
+func Object(kind schema.GroupKind, o, old object.Object, r release.Release, isTaken func(port int32) bool) Report {
+	c := &checker{release: r, isTaken: isTaken}
+	c.object(kind, o, old)
+	if len(c.Errors) == 0 || old == nil || !object.Stored(old) {
+		return c.Report
+	}
+	// The server lets an update keep many of the faults that an earlier release stored.
+	before, kept := &checker{release: r, isTaken: isTaken}, sets.New[string]()
+	before.object(kind, old, old)
+	for _, err := range before.Errors {
+		kept.Insert(err.Error())
+	}
+	if !slices.ContainsFunc(c.Errors, func(err *field.Error) bool { return !kept.Has(err.Error()) }) {
+		c.notChecked(fieldpath.New(c.Errors[0].Field), "whether an update may keep a fault that the stored object has: "+c.Errors[0].ErrorBody())
+		c.Errors, c.Corrections = nil, nil
+	}
+	return c.Report
+}
+
+func (c *checker) object(kind schema.GroupKind, o, old object.Object) {
 	c.metadata(kind, o, old == nil)
 	switch o := o.(type) {
 	case *corev1.Pod:
@@ -60,7 +80,6 @@ func Object(kind schema.GroupKind, o, old object.Object, r release.Release) Repo
 	default:
 		c.surrounding(o, old)
 	}
-	return c.Report
 }
 
 // with calls check with the old object as a T, or with nil.

@@ -2,14 +2,12 @@ package validate
 
 import (
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,10 +19,10 @@ import (
 	"github.com/kubematch/kubematch/internal/server/defaults"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/release"
-	"github.com/kubematch/kubematch/taint"
 )
 
-// Pod validates a new pod, with or without its defaults, but for its requests and limits.
+// Pod validates a new pod, but for its requests and limits. It need not have its defaults, and must not
+// have the fields that the release drops.
 func Pod(pod *corev1.Pod, r release.Release) Report {
 	c := &checker{release: r}
 	metadata, spec := fieldpath.New("metadata"), fieldpath.New("spec")
@@ -32,6 +30,7 @@ func Pod(pod *corev1.Pod, r release.Release) Report {
 	c.podAnnotations(metadata.Child("annotations"), pod.Annotations, &pod.Spec)
 	c.podSpec(spec, &pod.Spec)
 	c.add(podcheck.Placement(pod, r)...)
+	c.ephemeralClaims(spec.Child("volumes"), pod)
 	c.images(spec.Child("containers"), pod.Spec.Containers)
 	c.images(spec.Child("initContainers"), pod.Spec.InitContainers)
 	return c.Report
@@ -47,15 +46,20 @@ func (c *checker) images(at *path, containers []corev1.Container) {
 	}
 }
 
-// template validates a workload's pod template. The server leaves "metadata" out of these paths.
-func (c *checker) template(at *path, t *corev1.PodTemplateSpec) {
+// templateMetadata leaves "metadata" out of its paths, as the server does.
+func (c *checker) templateMetadata(at *path, t *corev1.PodTemplateSpec) {
 	c.labelsAndAnnotations(at, t.Labels, t.Annotations)
 	c.podAnnotations(at.Child("annotations"), t.Annotations, &t.Spec)
-	c.podSpec(at.Child("spec"), &t.Spec)
-	errs := podcheck.Template(&t.Spec, c.release)
+}
+
+func (c *checker) template(at *path, t *corev1.PodTemplateSpec) {
+	spec := defaults.WithoutDisabled(&t.Spec, c.release)
+	c.templateMetadata(at, t)
+	c.podSpec(at.Child("spec"), spec)
+	errs := podcheck.Template(spec, c.release)
 	var refusal *limits.Refusal
-	if _, err := limits.Compile().For(c.release).Admit(&corev1.Pod{Spec: *WithoutLaterLimits(&t.Spec, c.release)}); errors.As(err, &refusal) {
-		errs = append(errs, withoutCopiedRequests(refusal.FieldErrors, &t.Spec)...)
+	if _, err := limits.Compile().For(c.release).Admit(&corev1.Pod{Spec: *spec}); errors.As(err, &refusal) {
+		errs = append(errs, withoutCopiedRequests(refusal.FieldErrors, spec)...)
 	}
 	for _, err := range errs {
 		err.Field = at.String() + "." + err.Field
@@ -76,24 +80,6 @@ func withoutCopiedRequests(errs field.ErrorList, spec *corev1.PodSpec) field.Err
 		}
 	}
 	return slices.DeleteFunc(errs, func(err *field.Error) bool { return copied.Has(err.Field) })
-}
-
-// WithoutLaterLimits returns a spec without the limits on pids and swap, if the release is one whose
-// rules are not known and may take them. They count towards no total.
-func WithoutLaterLimits(spec *corev1.PodSpec, r release.Release) *corev1.PodSpec {
-	if r.Known() {
-		return spec
-	}
-	spec = spec.DeepCopy()
-	lists := []corev1.ResourceList{resources.Limit.Of(spec.Resources)}
-	for container := range resources.Containers(spec) {
-		lists = append(lists, container.Resources.Limits)
-	}
-	for _, list := range lists {
-		delete(list, "pids")
-		delete(list, "swap")
-	}
-	return spec
 }
 
 func (c *checker) podSpec(at *path, spec *corev1.PodSpec) {
@@ -194,67 +180,4 @@ func (c *checker) podAnnotations(at *path, annotations map[string]string, spec *
 			c.seccompAnnotation(at.Key(key), value, spec)
 		}
 	}
-}
-
-func (c *checker) podUpdate(pod, old *corev1.Pod) {
-	if old == nil {
-		return
-	}
-	at, now, before := fieldpath.New("spec"), pod.Spec.DeepCopy(), &old.Spec
-	c.podAnnotations(fieldpath.New("metadata").Child("annotations"), pod.Annotations, now)
-	if len(now.Containers) != len(before.Containers) {
-		c.forbidden(at.Child("containers"), "pod updates may not add or remove containers")
-		return
-	}
-	if len(now.InitContainers) != len(before.InitContainers) {
-		c.forbidden(at.Child("initContainers"), "pod updates may not add or remove containers")
-		return
-	}
-	c.newImages(at.Child("containers"), now.Containers, before.Containers)
-	c.newImages(at.Child("initContainers"), now.InitContainers, before.InitContainers)
-	deadline, was := now.ActiveDeadlineSeconds, before.ActiveDeadlineSeconds
-	inRange(c, at.Child("activeDeadlineSeconds"), deadline, 1, math.MaxInt32)
-	if was != nil && (deadline == nil || *deadline > *was) {
-		c.invalidHere(at.Child("activeDeadlineSeconds"), "may only be lowered")
-	}
-	c.onlyMoreTolerations(at.Child("tolerations"), now.Tolerations, before.Tolerations)
-	for i, gate := range now.SchedulingGates {
-		if !slices.Contains(before.SchedulingGates, gate) {
-			c.forbidden(at.Child("schedulingGates").Index(i).Child("name"), "a gate may only be removed")
-		}
-	}
-	now.ActiveDeadlineSeconds, now.Tolerations, now.SchedulingGates = was, before.Tolerations, before.SchedulingGates
-	if len(before.SchedulingGates) > 0 && !(maps.Equal(now.NodeSelector, before.NodeSelector) && equality.Semantic.DeepEqual(now.Affinity, before.Affinity)) {
-		c.notChecked(at, "whether the change only narrows where a gated pod may run")
-		now.NodeSelector, now.Affinity = before.NodeSelector, before.Affinity
-	}
-	if !equality.Semantic.DeepEqual(now, before) {
-		c.forbidden(at, "pod updates may change only images, deadlines, tolerations and scheduling gates")
-		c.Immutable = true
-	}
-}
-
-// newImages checks the images of an update, and puts back the old ones for the comparison of the rest.
-func (c *checker) newImages(at *path, now, before []corev1.Container) {
-	c.images(at, now)
-	for i := range now {
-		c.given(at.Index(i).Child("image"), now[i].Image)
-		now[i].Image = before[i].Image
-	}
-}
-
-func (c *checker) onlyMoreTolerations(at *path, now, before []corev1.Toleration) {
-	kept := sets.New[corev1.Toleration]()
-	for _, t := range now {
-		t.TolerationSeconds = nil
-		kept.Insert(t)
-	}
-	for _, t := range before {
-		t.TolerationSeconds = nil
-		if !kept.Has(t) {
-			c.forbidden(at, "the tolerations of a pod may be added to, and only their tolerationSeconds changed")
-			return
-		}
-	}
-	c.add(taint.ValidateTolerations(now, at.Field(), taint.OptionFor(c.release))...)
 }

@@ -13,13 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/labelcheck"
 	"github.com/kubematch/kubematch/internal/pod/priority"
-	"github.com/kubematch/kubematch/internal/pod/quota"
-	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/internal/server/podsecurity"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/taint"
@@ -64,7 +61,6 @@ func (c *checker) unchanged(changes ...choice) {
 	for _, change := range changes {
 		if change.set {
 			c.forbidden(fieldpath.New(change.name), "may not be changed in an update")
-			c.Immutable = true
 		}
 	}
 }
@@ -103,59 +99,6 @@ func (c *checker) runtimeClass(class, old *nodev1.RuntimeClass) {
 	}
 	if old != nil {
 		immutable(c, fieldpath.New("handler"), class.Handler, old.Handler)
-	}
-}
-
-// countedByName holds the names without a domain that a quota may have, beside those of pods.
-var countedByName = []corev1.ResourceName{
-	corev1.ResourceQuotas, corev1.ResourceServices, corev1.ResourceReplicationControllers, corev1.ResourceSecrets, corev1.ResourceConfigMaps,
-	corev1.ResourcePersistentVolumeClaims, corev1.ResourceServicesNodePorts, corev1.ResourceServicesLoadBalancers, corev1.ResourceRequestsStorage,
-}
-
-func (c *checker) quota(q, old *corev1.ResourceQuota) {
-	at := fieldpath.New("spec")
-	for _, name := range resources.Names(q.Spec.Hard) {
-		here, most := at.Child("hard").Key(string(name)), q.Spec.Hard[name]
-		c.qualifiedName(here, string(name))
-		if !resources.HasDomain(name) && !quota.ChargesPods(name, c.release) && !slices.Contains(countedByName, name) {
-			c.invalid(here, name, "must be a standard resource of quotas, or start with a domain")
-		}
-		if most.Sign() < 0 {
-			c.invalid(here, amount.Text(amount.Tame(most)), "must not be negative")
-		}
-	}
-	scopes := slices.Clone(q.Spec.Scopes)
-	if s := q.Spec.ScopeSelector; s != nil {
-		for _, e := range s.MatchExpressions {
-			scopes = append(scopes, e.ScopeName)
-		}
-	}
-	for _, scope := range scopes {
-		c.quotaScope(at.Child("scopes"), scope, q.Spec.Hard)
-	}
-	if old != nil {
-		immutable(c, at.Child("scopes"), sets.New(q.Spec.Scopes...), sets.New(old.Spec.Scopes...))
-	}
-}
-
-func (c *checker) quotaScope(at *path, scope corev1.ResourceQuotaScope, hard corev1.ResourceList) {
-	var allowed []corev1.ResourceName
-	switch scope {
-	case corev1.ResourceQuotaScopeBestEffort:
-		allowed = []corev1.ResourceName{corev1.ResourcePods}
-	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating, corev1.ResourceQuotaScopeNotBestEffort,
-		corev1.ResourceQuotaScopePriorityClass, corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		allowed = []corev1.ResourceName{corev1.ResourcePods, "cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"}
-	case corev1.ResourceQuotaScopeVolumeAttributesClass:
-		allowed = []corev1.ResourceName{corev1.ResourcePersistentVolumeClaims, corev1.ResourceRequestsStorage}
-	default:
-		c.invalid(at, scope, "is not a scope")
-		return
-	}
-	for _, name := range resources.Names(hard) {
-		if !resources.HasDomain(name) && !slices.Contains(allowed, name) {
-			c.invalid(at, scope, "does not apply to "+string(name))
-		}
 	}
 }
 

@@ -16,10 +16,6 @@ import (
 	"github.com/kubematch/kubematch/internal/pod/resources"
 )
 
-// userNamespaces is the release before which the server drops hostUsers, procMount and the policies
-// for groups and SELinux.
-const userNamespaces = 33
-
 func (c *checker) podSecurityContext(at *path, spec *corev1.PodSpec) {
 	here := at.Child("securityContext")
 	if spec.HostPID && is(spec.ShareProcessNamespace, true) {
@@ -37,10 +33,8 @@ func (c *checker) podSecurityContext(at *path, spec *corev1.PodSpec) {
 		inRange(c, here.Child("supplementalGroups").Index(i), &context.SupplementalGroups[i], 0, math.MaxInt32)
 	}
 	oneOfIfGiven(c, here.Child("fsGroupChangePolicy"), context.FSGroupChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
-	if c.release.AtLeast(userNamespaces) {
-		oneOfIfGiven(c, here.Child("supplementalGroupsPolicy"), context.SupplementalGroupsPolicy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
-		oneOfIfGiven(c, here.Child("seLinuxChangePolicy"), context.SELinuxChangePolicy, corev1.SELinuxChangePolicyMountOption, corev1.SELinuxChangePolicyRecursive)
-	}
+	oneOfIfGiven(c, here.Child("supplementalGroupsPolicy"), context.SupplementalGroupsPolicy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
+	oneOfIfGiven(c, here.Child("seLinuxChangePolicy"), context.SELinuxChangePolicy, corev1.SELinuxChangePolicyMountOption, corev1.SELinuxChangePolicyRecursive)
 	if is(context.SELinuxChangePolicy, corev1.SELinuxChangePolicyMountOption) {
 		c.notChecked(here.Child("seLinuxChangePolicy"), "whether the feature gate SELinuxMount is on")
 	}
@@ -58,11 +52,9 @@ func (c *checker) securityContext(at *path, context *corev1.SecurityContext, spe
 	c.seccomp(at.Child("seccompProfile"), context.SeccompProfile)
 	c.appArmor(at.Child("appArmorProfile"), context.AppArmorProfile)
 	c.hostProcess(at, context.WindowsOptions)
-	if c.release.AtLeast(userNamespaces) {
-		oneOfIfGiven(c, at.Child("procMount"), context.ProcMount, corev1.DefaultProcMount, corev1.UnmaskedProcMount)
-		if is(context.ProcMount, corev1.UnmaskedProcMount) && !is(spec.HostUsers, false) {
-			c.invalid(at.Child("procMount"), corev1.UnmaskedProcMount, "needs hostUsers: false")
-		}
+	oneOfIfGiven(c, at.Child("procMount"), context.ProcMount, corev1.DefaultProcMount, corev1.UnmaskedProcMount)
+	if is(context.ProcMount, corev1.UnmaskedProcMount) && !is(spec.HostUsers, false) {
+		c.invalid(at.Child("procMount"), corev1.UnmaskedProcMount, "needs hostUsers: false")
 	}
 	isAdmin := context.Capabilities != nil && slices.Contains(context.Capabilities.Add, "CAP_SYS_ADMIN")
 	if is(context.AllowPrivilegeEscalation, false) && (is(context.Privileged, true) || isAdmin) {
@@ -83,7 +75,7 @@ func (c *checker) hostProcess(at *path, options *corev1.WindowsSecurityContextOp
 
 // hostUsers has the server's own paths, capitals included.
 func (c *checker) hostUsers(at *path, spec *corev1.PodSpec) {
-	if !is(spec.HostUsers, false) || !c.release.AtLeast(userNamespaces) {
+	if !is(spec.HostUsers, false) {
 		return
 	}
 	for _, f := range []choice{{"hostNetwork", spec.HostNetwork}, {"HostPID", spec.HostPID}, {"HostIPC", spec.HostIPC}} {

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -14,15 +15,22 @@ import (
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
 )
 
-// The node ports of a server with default flags.
-const firstNodePort, lastNodePort = 30000, 32767
-
 func (c *checker) service(service, old *corev1.Service) {
 	at, spec := fieldpath.New("spec"), service.Spec.DeepCopy()
 	before := &corev1.ServiceSpec{}
 	if old != nil {
 		before = &old.Spec
 		carryOver(spec, before)
+	}
+	// The server allocates first, and validates nothing else if that fails.
+	allocation := &checker{release: c.release, isTaken: c.isTaken}
+	allocation.allocate(at, spec, before)
+	if len(allocation.Errors) > 0 {
+		c.Report = allocation.Report
+		return
+	}
+	c.Add(allocation.Report)
+	if old != nil {
 		c.serviceUpdate(at, spec, before)
 	}
 	oneOf(c, at.Child("type"), spec.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort)
@@ -30,16 +38,48 @@ func (c *checker) service(service, old *corev1.Service) {
 	c.servicePorts(at.Child("ports"), spec)
 	if spec.Type == corev1.ServiceTypeExternalName {
 		c.externalName(at, spec)
-	} else {
-		c.clusterAddresses(at, spec, before)
 	}
+	if spec.ClusterIP == corev1.ClusterIPNone && hasNodePorts(spec) {
+		c.invalid(at.Child("clusterIPs").Index(0), spec.ClusterIP, "may not be None when the type is "+string(spec.Type))
+	}
+	c.externalIPs(at.Child("externalIPs"), spec.ExternalIPs)
 	c.loadBalancer(at, spec)
 	c.traffic(at, spec)
-	for _, key := range []string{corev1.AnnotationLoadBalancerSourceRangesKey, corev1.DeprecatedAnnotationTopologyAwareHints} {
-		if _, set := service.Annotations[key]; set {
-			c.notChecked(fieldpath.New("metadata").Child("annotations").Key(key), "the annotation "+key)
+	c.serviceAnnotations(fieldpath.New("metadata").Child("annotations"), service)
+}
+
+func (c *checker) serviceAnnotations(at *path, service *corev1.Service) {
+	hints, hasHints := service.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
+	if mode, set := service.Annotations[corev1.AnnotationTopologyMode]; set && hasHints && mode != hints {
+		c.invalid(at.Key(corev1.AnnotationTopologyMode), mode, "must be the same as "+corev1.DeprecatedAnnotationTopologyAwareHints)
+	}
+	ranges, set := service.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]
+	switch here := at.Key(corev1.AnnotationLoadBalancerSourceRangesKey); {
+	case !set || len(service.Spec.LoadBalancerSourceRanges) > 0:
+	case service.Spec.Type != corev1.ServiceTypeLoadBalancer:
+		c.forbidden(here, "may be set only when the type is LoadBalancer")
+	case strings.TrimSpace(ranges) != "":
+		for text := range strings.SplitSeq(ranges, ",") {
+			c.cidr(here, text)
 		}
 	}
+}
+
+func (c *checker) cidr(at *path, text string) {
+	c.add(validation.IsValidCIDRForLegacyField(at.Field(), strings.TrimSpace(text), c.release.AtLeast(strictAddresses), nil)...)
+}
+
+func (c *checker) externalIPs(at *path, addresses []string) {
+	for i, text := range addresses {
+		c.ip(at.Index(i), text)
+		if ip := net.ParseIP(text); ip.IsUnspecified() || ip.IsLoopback() || ip.IsLinkLocalUnicast() || ip.IsLinkLocalMulticast() {
+			c.invalid(at.Index(i), text, "may not be unspecified, loopback or link-local")
+		}
+	}
+}
+
+func isExternallyAccessible(spec *corev1.ServiceSpec) bool {
+	return hasNodePorts(spec) || spec.Type == corev1.ServiceTypeClusterIP && len(spec.ExternalIPs) > 0
 }
 
 func hasNodePorts(spec *corev1.ServiceSpec) bool {
@@ -66,11 +106,11 @@ func carryOver(spec, before *corev1.ServiceSpec) {
 	if before.Type == corev1.ServiceTypeLoadBalancer && spec.Type != before.Type {
 		spec.AllocateLoadBalancerNodePorts, spec.LoadBalancerClass = nil, nil
 	}
+	if isExternallyAccessible(before) && !isExternallyAccessible(spec) && spec.ExternalTrafficPolicy == before.ExternalTrafficPolicy {
+		spec.ExternalTrafficPolicy = ""
+	}
 	if !hasNodePorts(before) || hasNodePorts(spec) {
 		return
-	}
-	if spec.ExternalTrafficPolicy == before.ExternalTrafficPolicy {
-		spec.ExternalTrafficPolicy = ""
 	}
 	for i := range spec.Ports {
 		if slices.ContainsFunc(before.Ports, func(old corev1.ServicePort) bool { return old.NodePort == spec.Ports[i].NodePort }) {
@@ -127,8 +167,6 @@ func (c *checker) servicePorts(at *path, spec *corev1.ServiceSpec) {
 			c.remove(nodePort)
 		case !firstTime(nodePorts, port{p.Protocol, p.NodePort}):
 			c.add(field.Duplicate(nodePort.Field(), p.NodePort))
-		case hasNodePorts(spec):
-			inRange(c, nodePort, &p.NodePort, firstNodePort, lastNodePort)
 		}
 	}
 }
@@ -144,34 +182,6 @@ func (c *checker) externalName(at *path, spec *corev1.ServiceSpec) {
 	}
 }
 
-func (c *checker) clusterAddresses(at *path, spec, before *corev1.ServiceSpec) {
-	addresses, errs := at.Child("clusterIPs"), len(c.Errors)
-	switch address := spec.ClusterIP; {
-	case len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != address:
-		c.invalid(addresses, spec.ClusterIPs, "must start with clusterIP")
-	case address == corev1.ClusterIPNone && hasNodePorts(spec):
-		c.invalid(addresses.Index(0), address, "may not be None when the type is "+string(spec.Type))
-	case address != corev1.ClusterIPNone && address != "":
-		c.ip(addresses.Index(0), address)
-		c.correctTypo(at.Child("clusterIP"), address, []string{corev1.ClusterIPNone})
-		if len(c.Errors) == errs && address != before.ClusterIP {
-			c.notChecked(at.Child("clusterIP"), "whether the address is free, and in the cluster's range")
-		}
-	}
-	oneOfIfGiven(c, at.Child("ipFamilyPolicy"), spec.IPFamilyPolicy, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack, corev1.IPFamilyPolicySingleStack)
-	for i, family := range spec.IPFamilies {
-		oneOf(c, at.Child("ipFamilies").Index(i), family, corev1.IPv4Protocol, corev1.IPv6Protocol)
-	}
-	// A cluster is taken to have IPv4.
-	needsMore := is(spec.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack) && len(before.IPFamilies) < 2 ||
-		len(spec.ClusterIPs) > 1 && !slices.Equal(spec.ClusterIPs, before.ClusterIPs) ||
-		len(spec.IPFamilies) > 0 && !slices.Equal(spec.IPFamilies, before.IPFamilies) &&
-			(len(before.IPFamilies) > 0 || !slices.Equal(spec.IPFamilies, []corev1.IPFamily{corev1.IPv4Protocol}))
-	if needsMore {
-		c.notChecked(at.Child("ipFamilies"), "whether the cluster has these IP families")
-	}
-}
-
 // loadBalancer has the server's own paths, capitals included.
 func (c *checker) loadBalancer(at *path, spec *corev1.ServiceSpec) {
 	for _, f := range []choice{
@@ -184,16 +194,13 @@ func (c *checker) loadBalancer(at *path, spec *corev1.ServiceSpec) {
 		}
 	}
 	for i, text := range spec.LoadBalancerSourceRanges {
-		here := at.Child("LoadBalancerSourceRanges").Index(i).Field()
-		c.add(validation.IsValidCIDRForLegacyField(here, strings.TrimSpace(text), c.release.AtLeast(strictAddresses), nil)...)
+		c.cidr(at.Child("LoadBalancerSourceRanges").Index(i), text)
 	}
 	if spec.LoadBalancerClass != nil {
 		c.qualifiedName(at.Child("loadBalancerClass"), *spec.LoadBalancerClass)
 	}
 	if port := spec.HealthCheckNodePort; port != 0 && !hasHealthCheck(spec) {
 		c.invalid(at.Child("healthCheckNodePort"), port, "needs the type LoadBalancer and externalTrafficPolicy: Local")
-	} else if port != 0 {
-		inRange(c, at.Child("healthCheckNodePort"), &port, firstNodePort, lastNodePort)
 	}
 }
 
@@ -204,7 +211,7 @@ func (c *checker) traffic(at *path, spec *corev1.ServiceSpec) {
 		inRange(c, at.Child("sessionAffinityConfig").Child("clientIP").Child("timeoutSeconds"), config.ClientIP.TimeoutSeconds, 1, longestAffinity)
 	}
 	external := at.Child("externalTrafficPolicy")
-	if hasNodePorts(spec) || spec.Type == corev1.ServiceTypeClusterIP && len(spec.ExternalIPs) > 0 {
+	if isExternallyAccessible(spec) {
 		oneOfIfSet(c, external, spec.ExternalTrafficPolicy, corev1.ServiceExternalTrafficPolicyCluster, corev1.ServiceExternalTrafficPolicyLocal)
 	} else if spec.ExternalTrafficPolicy != "" {
 		c.invalid(external, spec.ExternalTrafficPolicy, "may be set only for a Service that is reached from outside")

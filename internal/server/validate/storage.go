@@ -14,6 +14,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/label/labelcheck"
+	"github.com/kubematch/kubematch/internal/pod/podcheck"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/release"
 )
@@ -82,6 +83,13 @@ func (c *checker) claim(claim, old *corev1.PersistentVolumeClaim) {
 	if before.StorageClassName == nil {
 		now.StorageClassName = nil
 	}
+	if !c.release.Enabled(release.VolumeAttributesClass) && before.VolumeAttributesClassName == nil {
+		now.VolumeAttributesClassName = nil
+	}
+	if class := now.VolumeAttributesClassName; old.Status.CurrentVolumeAttributesClassName != nil && (class == nil || *class == "") &&
+		!equality.Semantic.DeepEqual(class, before.VolumeAttributesClassName) {
+		c.forbidden(at, "a volumeAttributesClassName that is in effect cannot be removed")
+	}
 	if old.Status.Phase == corev1.ClaimBound {
 		resources.Put(&now.Resources.Requests, corev1.ResourceStorage, was)
 		now.VolumeAttributesClassName = before.VolumeAttributesClassName
@@ -97,12 +105,13 @@ func (c *checker) persistentVolume(pv, old *corev1.PersistentVolume) {
 	c.size(at.Child("capacity"), spec.Capacity)
 	oneOfIfSet(c, at.Child("persistentVolumeReclaimPolicy"), spec.PersistentVolumeReclaimPolicy, "Delete", "Recycle", "Retain")
 	oneOfIfGiven(c, at.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
-	if spec.PersistentVolumeSource == (corev1.PersistentVolumeSource{}) {
-		c.required(at, "a type of volume must be given")
+	if spec.StorageClassName != "" {
+		c.subdomain(at.Child("storageClassName"), spec.StorageClassName)
 	}
-	if spec.Local != nil && spec.NodeAffinity == nil {
-		c.required(at.Child("nodeAffinity"), "as the volume is local")
+	if spec.NodeAffinity != nil {
+		c.add(podcheck.NodeSelector(spec.NodeAffinity.Required, at.Child("nodeAffinity").Child("required").Field(), c.release)...)
 	}
+	c.persistentSource(at, spec)
 	if old == nil {
 		return
 	}
@@ -112,6 +121,25 @@ func (c *checker) persistentVolume(pv, old *corev1.PersistentVolume) {
 	immutable(c, fieldpath.New("volumeMode"), spec.VolumeMode, old.Spec.VolumeMode)
 	if old.Spec.NodeAffinity != nil {
 		immutable(c, fieldpath.New("nodeAffinity"), spec.NodeAffinity, old.Spec.NodeAffinity)
+	}
+}
+
+func (c *checker) persistentSource(at *path, spec *corev1.PersistentVolumeSpec) {
+	switch {
+	case spec.PersistentVolumeSource == corev1.PersistentVolumeSource{}:
+		c.required(at, "a type of volume must be given")
+	case spec.HostPath != nil:
+		c.hostPath(at.Child("hostPath"), spec.HostPath)
+	case spec.NFS != nil:
+		c.nfs(at.Child("nfs"), spec.NFS)
+	case spec.CSI != nil:
+		c.csi(at.Child("csi"), &corev1.CSIVolumeSource{Driver: spec.CSI.Driver})
+		c.given(at.Child("csi").Child("volumeHandle"), spec.CSI.VolumeHandle)
+	case spec.Local != nil:
+		c.hostPath(at.Child("local"), &corev1.HostPathVolumeSource{Path: spec.Local.Path})
+		if spec.NodeAffinity == nil {
+			c.required(at.Child("nodeAffinity"), "as the volume is local")
+		}
 	}
 }
 

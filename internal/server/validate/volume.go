@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -53,11 +54,7 @@ func (c *checker) volumeSource(at *path, v *corev1.VolumeSource) {
 		c.files(at.Child("secret"), v.Secret.Items, v.Secret.DefaultMode)
 	}
 	if isFirst("nfs", v.NFS != nil) {
-		c.given(at.Child("nfs").Child("server"), v.NFS.Server)
-		c.given(at.Child("nfs").Child("path"), v.NFS.Path)
-		if !strings.HasPrefix(v.NFS.Path, "/") {
-			c.invalid(at.Child("nfs").Child("path"), v.NFS.Path, "must be absolute")
-		}
+		c.nfs(at.Child("nfs"), v.NFS)
 	}
 	if isFirst("persistentVolumeClaim", v.PersistentVolumeClaim != nil) {
 		c.given(at.Child("persistentVolumeClaim").Child("claimName"), v.PersistentVolumeClaim.ClaimName)
@@ -79,11 +76,40 @@ func (c *checker) volumeSource(at *path, v *corev1.VolumeSource) {
 	if isFirst("ephemeral", v.Ephemeral != nil) {
 		c.ephemeral(at.Child("ephemeral").Child("volumeClaimTemplate"), v.Ephemeral.VolumeClaimTemplate)
 	}
-	if isFirst("image", v.Image != nil && c.release.AtLeast(35)) {
+	switch {
+	case v.Image != nil && !c.release.AtLeast(35):
+		c.notChecked(at.Child("image"), "an image volume, which releases before 1.35 drop by default")
+	case isFirst("image", v.Image != nil):
 		c.pullPolicy(at.Child("image").Child("pullPolicy"), v.Image.PullPolicy)
 		if v.Image.Reference == "" {
 			c.notChecked(at.Child("image").Child("reference"), "an image volume without a reference, which something must add to each pod")
 		}
+	}
+}
+
+// ephemeralClaims checks the names of the claims that a pod's ephemeral volumes get.
+func (c *checker) ephemeralClaims(at *path, pod *corev1.Pod) {
+	claims := sets.New[string]()
+	for i, v := range pod.Spec.Volumes {
+		if v.Ephemeral != nil && pod.Name != "" {
+			claims.Insert(pod.Name + "-" + v.Name)
+			if len(pod.Name+"-"+v.Name) > validation.DNS1123SubdomainMaxLength {
+				c.invalid(at.Index(i).Child("name"), v.Name, "is too long to name a claim, together with the pod's name")
+			}
+		}
+	}
+	for i, v := range pod.Spec.Volumes {
+		if source := v.PersistentVolumeClaim; source != nil && claims.Has(source.ClaimName) {
+			c.invalid(at.Index(i).Child("persistentVolumeClaim").Child("claimName"), source.ClaimName, "is the claim of one of the pod's ephemeral volumes")
+		}
+	}
+}
+
+func (c *checker) nfs(at *path, v *corev1.NFSVolumeSource) {
+	c.given(at.Child("server"), v.Server)
+	c.given(at.Child("path"), v.Path)
+	if !strings.HasPrefix(v.Path, "/") {
+		c.invalid(at.Child("path"), v.Path, "must be absolute")
 	}
 }
 
@@ -114,12 +140,8 @@ func (c *checker) ephemeral(at *path, t *corev1.PersistentVolumeClaimTemplate) {
 		return
 	}
 	c.labelsAndAnnotations(at.Child("metadata"), t.Labels, t.Annotations)
-	for _, f := range []choice{{"name", t.Name != ""}, {"namespace", t.Namespace != ""}, {"finalizers", len(t.Finalizers) > 0}, {"ownerReferences", len(t.OwnerReferences) > 0}} {
-		if f.set {
-			c.forbidden(at.Child("metadata").Child(f.name), "may not be set")
-			c.remove(at.Child("metadata").Child(f.name))
-		}
-	}
+	c.forbidSet(at.Child("metadata"), "may not be set", choice{"name", t.Name != ""}, choice{"generateName", t.GenerateName != ""},
+		choice{"namespace", t.Namespace != ""}, choice{"finalizers", len(t.Finalizers) > 0}, choice{"ownerReferences", len(t.OwnerReferences) > 0})
 	c.claimSpec(at.Child("spec"), &t.Spec)
 }
 
