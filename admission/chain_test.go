@@ -181,7 +181,7 @@ func TestBadInput(t *testing.T) {
 	_, err := admission.New(admission.Config{}, podOf("", ""), nil)
 	require.EqualError(t, err, "objects[1]: the object is nil")
 	_, err = admission.New(admission.Config{}, objectsOf("LimitRange bounds spec: {limits: [{max: {cpu: much}}]}")...)
-	require.ErrorContains(t, err, `objects[0]: LimitRange "bounds": quantities must match`)
+	require.ErrorContains(t, err, `objects[0]: LimitRange "bounds": spec.limits[0].max[cpu]: "much" is not a quantity`)
 
 	for _, chain := range []*admission.Chain{nil, {}} {
 		_, podErr := chain.Pod(nil)

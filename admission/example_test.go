@@ -3,6 +3,7 @@ package admission_test
 import (
 	"fmt"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -57,4 +58,56 @@ func ExampleChain_Claim() {
 	stored, err := chain.Claim(decode[corev1.PersistentVolumeClaim]("spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"))
 	fmt.Println(*stored.Spec.StorageClassName, err)
 	// Output: gp3 <nil>
+}
+
+func ExampleChain_Check() {
+	chain, err := admission.New(admission.Config{})
+	if err != nil {
+		panic(err)
+	}
+	for _, spec := range []string{
+		"{containers: [{name: app, image: app}]}",
+		"{containers: [{name: app, image: app, imagePullPolicy: always}]}",
+		"{containers: [{name: app, image: app}], serviceAccountName: build}",
+	} {
+		result := chain.Check(decode[corev1.Pod]("{metadata: {name: web}, spec: " + spec + "}"))
+		fmt.Println(result.Verdict(), result.Fixes(), result.NotChecked())
+	}
+	// Output:
+	// yes [] []
+	// no [set spec.containers[0].imagePullPolicy to "Always"] []
+	// unknown [] [not checked: the ServiceAccount build, which was not given]
+}
+
+// A controller follows an informer's events with With and Without.
+func ExampleChain_Without() {
+	bounds := decode[corev1.LimitRange]("{metadata: {name: small}, spec: {limits: [{type: Container, max: {cpu: 1}}]}}")
+	before, err := admission.New(admission.Config{}, bounds)
+	if err != nil {
+		panic(err)
+	}
+	after, err := before.Without(bounds)
+	if err != nil {
+		panic(err)
+	}
+	pod := decode[corev1.Pod]("{metadata: {name: web}, spec: {containers: [{name: app, image: app, resources: {limits: {cpu: 2}}}]}}")
+	fmt.Println(before.Check(pod).Verdict(), after.Check(pod).Verdict())
+	// Output: no yes
+}
+
+func ExampleMatch() {
+	match, err := admission.CompileMatch(decode[admissionregistrationv1.MatchResources](`
+resourceRules: [{operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]
+namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}]}`))
+	if err != nil {
+		panic(err)
+	}
+	for _, namespace := range []string{"shop", "kube-system"} {
+		fmt.Println(namespace, match.Matches(admission.Request{
+			Operation: admissionregistrationv1.Create, Resource: corev1.SchemeGroupVersion.WithResource("pods"), Namespace: namespace,
+		}))
+	}
+	// Output:
+	// shop true
+	// kube-system false
 }

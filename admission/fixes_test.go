@@ -35,13 +35,49 @@ func TestFixes(t *testing.T) {
 			`in LimitRange "r", raise the Container max of cpu from 2 to 3`, "in container app, lower the cpu limit from 3 to 2"}},
 		"a range that would starve the pod": {cpuRange, "limits: {cpu: 8}", "", 1, []string{`in LimitRange "r", raise the Container max of cpu from 2 to 8`}},
 		"a misspelt class":                  {"PriorityClass batch-low value: 1", "", "priorityClassName: bacth-low", 1, []string{"correct the class bacth-low to batch-low"}},
-		"another class is no guess":         {"PriorityClass batch-low value: 1", "", "priorityClassName: high", 1, nil},
+		"a misspelt runtime":                {"RuntimeClass gvisor", "", "runtimeClassName: gvisro", 1, []string{"correct the class gvisro to gvisor"}},
+		"a misspelt account":                {"ServiceAccount builder", "", "serviceAccountName: biulder", 1, []string{"correct the ServiceAccount biulder to builder"}},
+		"an account of another namespace":   {"ServiceAccount other/builder", "", "serviceAccountName: biulder", 1, nil},
+		"a limit that a quota needs": {"ResourceQuota q spec: {hard: {limits.cpu: 9}}", "requests: {cpu: 1}", "", 1, []string{
+			"set the cpu limit of container app to 1, if that is enough"}},
+		"a request that a quota needs": {"ResourceQuota q spec: {hard: {requests.cpu: 9}}", "", "", 1, []string{
+			"set the cpu request of container app to 100m, if that is enough"}},
+		"a sidecar borrows nothing": {cpuQuota, "requests: {cpu: 1}", "initContainers: [{name: proxy, image: a, restartPolicy: Always}]", 1, []string{
+			"set the cpu request of init container proxy to 100m, if that is enough"}},
+		"only the quota that is short": {cpuQuota + "\nResourceQuota wide spec: {hard: {requests.cpu: 5}}, status: {hard: {requests.cpu: 50}, used: {requests.cpu: 0}}", "requests: {cpu: 1}", "", 7, []string{
+			`in ResourceQuota "q", raise requests.cpu from 4 to 8`}},
+		"the share of the tighter quota": {cpuQuota + "\nResourceQuota tight spec: {hard: {requests.cpu: 2400m}}", "requests: {cpu: 1}", "", 4, []string{
+			`in ResourceQuota "q", raise requests.cpu from 4 to 5, and in ResourceQuota "tight", raise requests.cpu from 2400m to 4`,
+			"lower the cpu request of container app from 1 to 600m"}},
+		"a limit is not lowered for a quota": {"ResourceQuota q spec: {hard: {limits.cpu: 3}}", "limits: {cpu: 1}", "", 4, []string{
+			`in ResourceQuota "q", raise limits.cpu from 3 to 4`}},
+		"another class is no guess": {"PriorityClass batch-low value: 1", "", "priorityClassName: high", 1, nil},
 	} {
-		var got []string
-		for _, fix := range chainOf(t, admission.Config{Complete: admission.Kinds()}, c.policies).Fixes(podOf(c.resources, c.spec), c.copies) {
-			got = append(got, fix.String())
-		}
-		assert.Equal(t, c.want, got, name)
+		fixes := chainOf(t, admission.Config{Complete: admission.Kinds()}, c.policies).Fixes(podOf(c.resources, c.spec), c.copies)
+		assert.Equal(t, c.want, summaries(fixes), name)
+	}
+}
+
+func TestCorrections(t *testing.T) {
+	service := specOf("v1", "Service", "ports: [{port: 80}], ")
+	for name, c := range map[string]struct {
+		table
+		text string
+		want []string
+	}{
+		"nothing is wrong":           {service, "", nil},
+		"a value":                    {service, "type: Nodeport", []string{`set spec.type to "NodePort"`}},
+		"a field":                    {service, "tpye: NodePort", []string{"rename spec.tpye to type"}},
+		"a field like no other":      {service, "colour: blue", nil},
+		"two values":                 {service, "type: Nodeport, sessionAffinity: none", []string{`set spec.type to "NodePort", and set spec.sessionAffinity to "None"`}},
+		"three are too many":         {service, "type: Nodeport, sessionAffinity: none, internalTrafficPolicy: local", nil},
+		"a fault would remain":       {service, "type: Nodeport, selector: {a/b/c: d}", nil},
+		"an update":                  {service.over("type: ClusterIP"), "type: Nodeport", []string{`set spec.type to "NodePort"`}},
+		"a pod's value":              {podSpec, "restartPolicy: never", []string{`set spec.restartPolicy to "Never"`}},
+		"a pod's field":              {podSpec, "restartpolicy: Never", []string{"rename spec.restartpolicy to restartPolicy"}},
+		"a pod's update gets no cut": {container.over("tty: false"), "resources: {requests: {cpu: 2}, limits: {cpu: 1}}", nil},
+	} {
+		assert.Equal(t, c.want, summaries(c.check(t, c.text).Fixes()), name)
 	}
 }
 

@@ -102,3 +102,43 @@ func TestUsageThatIsKeptUpIsThatOfARecount(t *testing.T) {
 		require.Equal(t, empty, toJSON(t, first.Quotas("")))
 	})
 }
+
+func TestCharges(t *testing.T) {
+	const claim, balancer = "PersistentVolumeClaim a spec: {resources: {requests: {storage: 2Gi}}", "Service a spec: {type: LoadBalancer, "
+	const fast, gpus = "fast.storageclass.storage.k8s.io/", "gpu.deviceclass.resource.k8s.io/devices"
+	const gold = "scopeSelector: {matchExpressions: [{scopeName: VolumeAttributesClass, operator: In, values: [gold]}]}"
+	const classless = "scopeSelector: {matchExpressions: [{scopeName: VolumeAttributesClass, operator: DoesNotExist}]}"
+	for name, c := range map[string]struct{ object, resource, scope, want string }{
+		"a claim's size":                {claim + "}", "requests.storage", "", "2Gi"},
+		"a volume that has grown":       {claim + "}, status: {allocatedResources: {storage: 3Gi}}", "requests.storage", "", "3Gi"},
+		"a claim of the class":          {claim + ", storageClassName: fast}", fast + "persistentvolumeclaims", "", "1"},
+		"a claim without a class":       {claim + "}", fast + "requests.storage", "", "0"},
+		"attributes in scope":           {claim + ", volumeAttributesClassName: gold}", "persistentvolumeclaims", gold, "1"},
+		"other attributes":              {claim + ", volumeAttributesClassName: iron}", "persistentvolumeclaims", gold, "0"},
+		"attributes that it moves to":   {claim + "}, status: {modifyVolumeStatus: {targetVolumeAttributesClassName: gold}}", "persistentvolumeclaims", gold, "1"},
+		"no attributes":                 {claim + "}", "persistentvolumeclaims", classless, "1"},
+		"a scope of pods":               {claim + ", volumeAttributesClassName: gold}", "persistentvolumeclaims", strings.Replace(gold, "VolumeAttributes", "Priority", 1), "0"},
+		"a load balancer":               {balancer + "}", "services.loadbalancers", "", "1"},
+		"node ports":                    {"Service a spec: {type: NodePort, ports: [{port: 1}, {port: 2}]}", "services.nodeports", "", "2"},
+		"only the node ports it states": {balancer + "allocateLoadBalancerNodePorts: false, ports: [{port: 1}, {port: 2}, {port: 3, nodePort: 30001}]}", "services.nodeports", "", "1"},
+		"a count of devices":            {"ResourceClaim a spec: {devices: {requests: [{exactly: {deviceClassName: gpu, count: 3}}]}}", gpus, "", "3"},
+		"a cluster-wide object":         {"RuntimeClass a", "count/runtimeclasses.node.k8s.io", "", "0"},
+		"objects without names":         {"Secret .\nSecret .", "secrets", "", "2"},
+	} {
+		chain := chainOf(t, admission.Config{}, c.object+"\nResourceQuota q spec: {hard: {"+c.resource+": 9}, "+c.scope+"}")
+		used := chain.Quotas("")[0].Status.Used[corev1.ResourceName(c.resource)]
+		assert.Equal(t, c.want, used.String(), name)
+	}
+}
+
+func TestAQuotaThatWasNotCountedStopsTheKindsThatItTracks(t *testing.T) {
+	const fast = "fast.storageclass.storage.k8s.io/"
+	for _, c := range [][2]string{
+		{"PersistentVolumeClaim a", fast + "persistentvolumeclaims"}, {"PersistentVolumeClaim a", fast + "requests.storage"},
+		{"ResourceClaim a", "gpu.deviceclass.resource.k8s.io/devices"},
+	} {
+		chain := chainOf(t, admission.Config{}, "ResourceQuota q status: {hard: {"+c[1]+": 1}}")
+		require.ErrorContains(t, chain.CheckQuota(objectsOf(c[0])[0]), "status unknown", c)
+		require.NoError(t, chain.CheckQuota(objectsOf("Secret a")[0]), c)
+	}
+}

@@ -119,6 +119,13 @@ func ExampleCheckQuota() {
 	// Output: pods "web" is forbidden: exceeded quota: team, requested: memory=2Gi, used: memory=3Gi, limited: memory=4Gi
 }
 
+func ExampleQuotaCopies() {
+	quota := corev1.ResourceQuota{Status: corev1.ResourceQuotaStatus{Hard: amounts("8", "8Gi"), Used: amounts("1", "3Gi")}}
+	replica := webPod(corev1.ResourceRequirements{Requests: amounts("500m", "2Gi")})
+	fmt.Println(limits.QuotaCopies(replica, []corev1.ResourceQuota{quota}))
+	// Output: 2 memory <nil>
+}
+
 func ExampleDescribeRange() {
 	bounds := containerRange("bounds", corev1.LimitRangeItem{Min: memory("64Mi"), Max: memory("4Gi")})
 

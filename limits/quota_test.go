@@ -1,13 +1,18 @@
 package limits_test
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
+	"github.com/leanovate/gopter/gen"
+	"github.com/leanovate/gopter/prop"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kubematch/kubematch/internal/testing/proptest"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -76,4 +81,44 @@ func TestInQuotaScope(t *testing.T) {
 	}
 	assert.False(t, limits.InQuotaScope(podOf(""), fromYAML[*corev1.ResourceQuota](t, "spec: {scopes: [VolumeAttributesClass]}")))
 	assert.False(t, limits.InQuotaScope(fromYAML[*corev1.Pod](t, "metadata: {namespace: a}"), fromYAML[*corev1.ResourceQuota](t, "metadata: {namespace: b}")))
+}
+
+// The model creates one pod after another, until a quota refuses.
+func TestQuotaCopiesAgreesWithCreatingThem(t *testing.T) {
+	millicores := gen.Int64Range(0, 30)
+	proptest.Check(t, 500, prop.ForAll(func(request, hard, used, slots int64) bool {
+		pod := podOf(fmt.Sprintf("cpu=%dm", request))
+		quotas := []corev1.ResourceQuota{
+			{Status: corev1.ResourceQuotaStatus{Hard: listOf(millis{"requests.cpu": hard}), Used: listOf(millis{"requests.cpu": used})}},
+			{Status: corev1.ResourceQuotaStatus{Hard: listOf(millis{"pods": slots * 1000}), Used: listOf(millis{"pods": 0})}},
+		}
+		n, limiting, err := limits.QuotaCopies(pod, quotas)
+
+		var created int64
+		for ; limits.CheckQuota(pod, quotas) == nil; created++ {
+			for i := range quotas {
+				quotas[i].Status.Used = limits.Add(quotas[i].Status.Used, limits.QuotaUsage(pod))
+			}
+		}
+		first := violationsOf(t, limits.CheckQuota(pod, quotas))[0]
+		return n == created && string(limiting) == first.Subject && (err != nil) == (created == 0)
+	}, gen.Int64Range(0, 5), millicores, millicores, gen.Int64Range(0, 9)))
+}
+
+func TestQuotaCopies(t *testing.T) {
+	for _, c := range []struct {
+		name, quotas, pod string
+		want              int64
+		refused           bool
+	}{
+		{"no quota", "[]", "cpu=1", math.MaxInt64, false},
+		{"a quota of other pods", "[{spec: {hard: {pods: 1}, scopes: [BestEffort]}}]", "cpu=1", math.MaxInt64, false},
+		{"a quota as written", "[{spec: {hard: {cpu: 7}}}]", "cpu=2", 3, false},
+		{"a value that is not stated", "[{spec: {hard: {limits.cpu: 7}}}]", "cpu=2", 0, true},
+		{"the quotas of two tenants", "[{metadata: {namespace: a}}, {metadata: {namespace: b}}]", "", 0, true},
+	} {
+		n, _, err := limits.QuotaCopies(podOf(c.pod), fromYAML[[]corev1.ResourceQuota](t, c.quotas))
+		assert.Equal(t, c.want, n, c.name)
+		assert.Equal(t, c.refused, err != nil, c.name)
+	}
 }

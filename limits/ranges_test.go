@@ -3,6 +3,7 @@ package limits_test
 import (
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -132,6 +133,25 @@ func TestLint(t *testing.T) {
 				"but it is 4 times (request from the defaultRequest of LimitRange r0, limit from the default of LimitRange r0)"}},
 	} {
 		assert.Equal(t, c.want, sentences(limits.Lint(rangesOf(t, c.ranges...))), c.name)
+	}
+}
+
+func TestLintGrowsInStepWithItsInput(t *testing.T) {
+	for name, place := range map[string]func(r *corev1.LimitRange, i string) corev1.ResourceName{
+		"one resource":    func(*corev1.LimitRange, string) corev1.ResourceName { return "cpu" },
+		"many resources":  func(_ *corev1.LimitRange, i string) corev1.ResourceName { return corev1.ResourceName("a.io/d" + i) },
+		"many namespaces": func(r *corev1.LimitRange, i string) corev1.ResourceName { r.Namespace = i; return "cpu" },
+	} {
+		allocations := func(n int) float64 {
+			ranges := make([]corev1.LimitRange, n)
+			for i := range ranges {
+				r := &ranges[i]
+				r.Name = strconv.Itoa(i)
+				r.Spec.Limits = []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, Max: listOf(millis{place(r, r.Name): int64(i+1) * 1000})}}
+			}
+			return testing.AllocsPerRun(1, func() { limits.Lint(ranges) })
+		}
+		assert.Less(t, allocations(300), 15*allocations(30), name)
 	}
 }
 
