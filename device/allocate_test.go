@@ -220,7 +220,7 @@ func TestEachReleaseHasItsOwnRules(t *testing.T) {
 		}
 		assert.Equal(t, c.want+"\n", fmt.Sprintln(got...), name)
 	}
-	for _, text := range []string{"1.99", "1.37,DRAListTypeAttributes=true"} {
+	for _, text := range []string{"1.33", "1.99", "1.37,DRAListTypeAttributes=true"} {
 		result := allocate(version(text), func(*setup) {})
 		assert.Equal(t, reason.Unknown, result.Verdict())
 		assert.Equal(t, reason.NotChecked, result.Reasons()[0].Code)

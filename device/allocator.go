@@ -28,20 +28,34 @@ type Inventory struct {
 }
 
 // Allocate finds devices on one node for all the claims, as the scheduler would for a pod that has
-// them. It compiles everything anew; for many nodes, use an [Allocator].
+// them. It compiles the node's pools anew; for many nodes, use an [Allocator].
 func Allocate(inventory Inventory, node *corev1.Node, claims ...*resourcev1.ResourceClaim) Result {
-	inUse := map[string][]resourcev1.DeviceRequestAllocationResult{}
+	node = cmp.Or(node, &corev1.Node{})
+	// inUse has an entry for each pool that the node reaches.
+	inUse := map[poolID][]resourcev1.DeviceRequestAllocationResult{}
+	for _, s := range inventory.Slices {
+		if s != nil && reaches(&s.Spec, node) {
+			inUse[poolID{s.Spec.Driver, s.Spec.Pool.Name}] = nil
+		}
+	}
 	for _, claim := range inventory.Claims {
 		if claim != nil && claim.Status.Allocation != nil {
 			for _, result := range claim.Status.Allocation.Devices.Results {
-				pool := result.Driver + "/" + result.Pool
-				inUse[pool] = append(inUse[pool], result)
+				if others, reached := inUse[poolID{result.Driver, result.Pool}]; reached {
+					inUse[poolID{result.Driver, result.Pool}] = append(others, result)
+				}
 			}
 		}
 	}
-	pools := CompilePools(inventory.Release, inventory.Slices...)
+	pools := CompilePools(inventory.Release, slices.DeleteFunc(slices.Clone(inventory.Slices), func(s *resourcev1.ResourceSlice) bool {
+		if s == nil {
+			return true
+		}
+		_, reached := inUse[poolID{s.Spec.Driver, s.Spec.Pool.Name}]
+		return !reached
+	})...)
 	for i, pool := range pools {
-		pools[i] = pool.Using(inUse[pool.String()]...)
+		pools[i] = pool.Using(inUse[pool.poolID]...)
 	}
 	allocator := NewAllocator(inventory.Release, compileEach(inventory.Classes, CompileClass), compileEach(claims, CompileClaim)...)
 	return allocator.Allocate(node, pools...)
@@ -104,6 +118,9 @@ func NewAllocator(r release.Release, classes []Class, claims ...Claim) *Allocato
 		r = release.Newest()
 	}
 	a := &Allocator{release: r, claims: slices.Clone(claims), notChecked: unchecked.Release(r, release.Devices)}
+	if !r.AtLeast(34) {
+		a.notChecked = append(a.notChecked, reason.Reason{Code: reason.NotChecked, Subject: "how Kubernetes " + r.String() + " allocates devices, which is answered as 1.34 does"})
+	}
 	for i := range a.claims {
 		a.addClaim(i, classes)
 	}

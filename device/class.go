@@ -30,16 +30,13 @@ func (c Class) Count(node *corev1.Node, pools ...*Pool) (devices, inUse int) {
 	node = cmp.Or(node, &corev1.Node{})
 	selections := selections{selectors: c.selectors}
 	for _, p := range pools {
-		for _, s := range cmp.Or(p, &Pool{}).slices {
-			if !s.reaches(node) {
-				continue
-			}
+		for _, s := range p.reaching(node) {
 			selected := selections.of(s)
 			if len(selected.errs) > 0 {
 				return 0, 0
 			}
 			for i, passed := range selected.passed {
-				if d := &s.Devices[i]; int(passed) == len(c.selectors) && s.deviceReaches(d, node) {
+				if d := &s.Devices[i]; int(passed) == len(c.selectors) && deviceReaches(&s.ResourceSliceSpec, d, node) {
 					devices++
 					inUse += int(bit(p.usage[d.Name].exclusive || p.usage[d.Name].shared))
 				}

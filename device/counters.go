@@ -51,7 +51,12 @@ func (v *view) fillCounters(all []*slice) error {
 			}
 		}
 	}
-	next := 0 // v.devices is in the order of all
+	inView := map[*resourcev1.Device]*device{}
+	for i := range v.devices {
+		if d := &v.devices[i]; len(d.ConsumesCounters) > 0 {
+			inView[d.Device] = d
+		}
+	}
 	for _, s := range all {
 		for i := range s.Devices {
 			d := &s.Devices[i]
@@ -59,9 +64,8 @@ func (v *view) fillCounters(all []*slice) error {
 			if err != nil {
 				return err
 			}
-			if next < len(v.devices) && v.devices[next].Device == d {
-				v.devices[next].draws = draws
-				next++
+			if seen := inView[d]; seen != nil {
+				seen.draws = draws
 			}
 			if used := v.pool.usage[d.Name]; used.exclusive || used.shared {
 				consume(v.counters, draws)

@@ -23,10 +23,40 @@ type Pool struct {
 	// node is the one node that reaches a uniform pool, or "".
 	node string
 
-	release      release.Release
-	driver, name string
-	slices       []*slice // of every generation, by name
-	usage        map[string]usage
+	release release.Release
+	poolID
+	*contents
+	usage map[string]usage
+}
+
+type poolID struct{ driver, name string }
+
+// contents is a pool's slices, filed so that a view of it costs no more than the slices of its node.
+type contents struct {
+	slices []*slice // of every generation, by name
+	// byNode has the positions of the slices that name each node, and under "" those of the others.
+	byNode map[string][]int
+	// generation is the newest, and current the number of its slices. counting has those with counters.
+	generation int64
+	current    int
+	counting   []*slice
+}
+
+func (c *contents) file() {
+	slices.SortStableFunc(c.slices, func(a, b *slice) int { return cmp.Compare(a.name, b.name) })
+	c.byNode, c.generation = map[string][]int{}, slices.MaxFunc(c.slices, compareGenerations).Pool.Generation
+	for i, s := range c.slices {
+		node := s.nodeName()
+		if isTrue(s.PerDeviceNodeSelection) {
+			node = ""
+		}
+		c.byNode[node] = append(c.byNode[node], i)
+	}
+	current := ofGeneration(c.slices, c.generation)
+	c.current = len(current)
+	c.counting = slices.DeleteFunc(current, func(s *slice) bool {
+		return len(s.SharedCounters) == 0 && !slices.ContainsFunc(s.Devices, func(d resourcev1.Device) bool { return len(d.ConsumesCounters) > 0 })
+	})
 }
 
 // usage is what allocated claims hold of one device.
@@ -42,20 +72,20 @@ type usage struct {
 // If no release is given, a pool has the rules of 1.34. It has the newest rules if it uses a field that
 // 1.34 drops, such as a device's taint, and on a node whose kubelet is of a later version.
 func CompilePools(r release.Release, resourceSlices ...*resourcev1.ResourceSlice) []*Pool {
-	byName := map[[2]string]*Pool{}
+	byName := map[poolID]*Pool{}
 	for _, s := range resourceSlices {
 		if s == nil {
 			continue
 		}
-		key := [2]string{s.Spec.Driver, s.Spec.Pool.Name}
+		key := poolID{s.Spec.Driver, s.Spec.Pool.Name}
 		if byName[key] == nil {
-			byName[key] = &Pool{release: r, driver: s.Spec.Driver, name: s.Spec.Pool.Name}
+			byName[key] = &Pool{release: r, poolID: key, contents: &contents{}}
 		}
 		byName[key].slices = append(byName[key].slices, compileSlice(s))
 	}
 	pools := slices.SortedFunc(maps.Values(byName), comparePools)
 	for _, p := range pools {
-		slices.SortStableFunc(p.slices, func(a, b *slice) int { return cmp.Compare(a.name, b.name) })
+		p.file()
 		if r == (release.Release{}) && slices.ContainsFunc(p.slices, (*slice).hasLaterFields) {
 			p.release = release.Newest()
 		}
@@ -107,7 +137,7 @@ func (p *Pool) Using(results ...resourcev1.DeviceRequestAllocationResult) *Pool 
 			continue
 		}
 		if next == p {
-			next = &Pool{node: p.node, release: p.release, driver: p.driver, name: p.name, slices: p.slices, usage: map[string]usage{}}
+			next = &Pool{node: p.node, release: p.release, poolID: p.poolID, contents: p.contents, usage: map[string]usage{}}
 			maps.Copy(next.usage, p.usage)
 		}
 		next.usage[result.Device] = next.usage[result.Device].with(result, p.release)
@@ -138,18 +168,27 @@ func (p *Pool) viewFrom(node *corev1.Node) *view {
 	case p == nil:
 		return nil
 	case p.uniform == nil:
-		var reached []*slice
-		for _, s := range p.slices {
-			if s.reaches(node) && !p.ignores(s) {
-				reached = append(reached, s)
-			}
-		}
-		return p.gather(reached, node)
-	case p.node != "" && p.node == node.Name, p.slices[0].reaches(node):
+		return p.gather(slices.DeleteFunc(p.reaching(node), p.ignores), node)
+	case p.node != "" && p.node == node.Name, reaches(&p.slices[0].ResourceSliceSpec, node):
 		return p.uniform
 	default:
 		return nil
 	}
+}
+
+// reaching returns the slices of which the node can use some device.
+func (p *Pool) reaching(node *corev1.Node) (reached []*slice) {
+	if p == nil || p.contents == nil {
+		return nil
+	}
+	positions := slices.Concat(p.byNode[""], p.byNode[node.Name])
+	slices.Sort(positions)
+	for _, i := range slices.Compact(positions) {
+		if s := p.slices[i]; reaches(&s.ResourceSliceSpec, node) {
+			reached = append(reached, s)
+		}
+	}
+	return reached
 }
 
 // gather makes a view of the newest of the slices that a node reaches. It is nil if they are out of
@@ -160,21 +199,21 @@ func (p *Pool) gather(reached []*slice, node *corev1.Node) *view {
 	}
 	newest := slices.MaxFunc(reached, compareGenerations).Pool
 	reached = ofGeneration(reached, newest.Generation)
-	all := reached
+	count, counting := len(reached), reached
 	// The rest of the pool may be for other nodes. 1.34 does not look there.
-	if int64(len(all)) != newest.ResourceSliceCount && p.release.AtLeast(35) {
-		if slices.MaxFunc(p.slices, compareGenerations).Pool.Generation > newest.Generation {
+	if int64(count) != newest.ResourceSliceCount && p.release.AtLeast(35) {
+		if p.generation > newest.Generation {
 			return nil
 		}
-		all = ofGeneration(p.slices, newest.Generation)
+		count, counting = p.current, p.counting
 	}
 	v := &view{pool: p}
-	if int64(len(all)) != newest.ResourceSliceCount {
-		v.incomplete = fmt.Sprintf("it has %d of %d slices", len(all), newest.ResourceSliceCount)
+	if int64(count) != newest.ResourceSliceCount {
+		v.incomplete = fmt.Sprintf("it has %d of %d slices", count, newest.ResourceSliceCount)
 	}
 	// 1.34 allocates from what there is of an incomplete pool.
 	if v.incomplete == "" || !p.release.AtLeast(35) {
-		if err := v.fill(reached, all, node); err != nil {
+		if err := v.fill(reached, counting, node); err != nil {
 			v = &view{pool: p, invalid: err.Error()}
 		}
 	}

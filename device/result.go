@@ -49,7 +49,7 @@ func invalid(claim *Claim, field string, err error) *outcome {
 
 // Verdict is Yes if all the claims can be allocated together, and No if they cannot or if there is
 // an error. It is Unknown if the search reached a function that this package lacks, or [MaxSteps],
-// or if the release is newer than those known or has a gate for devices that is not modelled.
+// or if the release is before 1.34, is newer than those known, or has a gate for devices that is not modelled.
 func (r Result) Verdict() reason.Verdict {
 	if r.outcome == nil || r.allocator.notChecked != nil {
 		return reason.Unknown

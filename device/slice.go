@@ -74,12 +74,12 @@ func (s *slice) nodeName() string {
 }
 
 // reaches reports whether the node can use the slice, or any device of it.
-func (s *slice) reaches(node *corev1.Node) bool {
+func reaches(s *resourcev1.ResourceSliceSpec, node *corev1.Node) bool {
 	if !isTrue(s.PerDeviceNodeSelection) {
 		return selectsNode(node, s.NodeName, s.AllNodes, s.NodeSelector)
 	}
 	for i := range s.Devices {
-		if s.deviceReaches(&s.Devices[i], node) {
+		if deviceReaches(s, &s.Devices[i], node) {
 			return true
 		}
 	}
@@ -87,7 +87,7 @@ func (s *slice) reaches(node *corev1.Node) bool {
 }
 
 // deviceReaches reports whether a node that can use the slice can use this device of it.
-func (s *slice) deviceReaches(d *resourcev1.Device, node *corev1.Node) bool {
+func deviceReaches(s *resourcev1.ResourceSliceSpec, d *resourcev1.Device, node *corev1.Node) bool {
 	return !isTrue(s.PerDeviceNodeSelection) || selectsNode(node, d.NodeName, d.AllNodes, d.NodeSelector)
 }
 

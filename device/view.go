@@ -43,8 +43,8 @@ type device struct {
 
 func (d *device) String() string { return d.slice.Driver + "/" + d.slice.Pool.Name + "/" + d.Name }
 
-// fill lists the devices of the slices that the node reaches. Counters may be in any of all.
-func (v *view) fill(reached, all []*slice, node *corev1.Node) error {
+// fill lists the devices of the slices that the node reaches. Counters may be in any of counting.
+func (v *view) fill(reached, counting []*slice, node *corev1.Node) error {
 	names := sets.New[string]()
 	for _, s := range reached {
 		if len(s.Devices) > 0 {
@@ -57,13 +57,13 @@ func (v *view) fill(reached, all []*slice, node *corev1.Node) error {
 			}
 			names.Insert(d.Name)
 			v.bindsLate = v.bindsLate || len(d.BindingConditions) > 0
-			v.devices = append(v.devices, device{Device: d, usage: v.pool.usage[d.Name], slice: s, elsewhere: !s.deviceReaches(d, node)})
+			v.devices = append(v.devices, device{Device: d, usage: v.pool.usage[d.Name], slice: s, elsewhere: !deviceReaches(&s.ResourceSliceSpec, d, node)})
 		}
 	}
 	if !v.pool.release.Enabled(release.DRAPartitionableDevices) {
 		return nil
 	}
-	return v.fillCounters(all)
+	return v.fillCounters(counting)
 }
 
 func (v *view) describe() []byte {

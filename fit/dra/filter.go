@@ -55,6 +55,12 @@ func (p *plugin) PreFilter(c *framework.Cycle) framework.Filter {
 	if len(c.Pod.Spec.ResourceClaims)+len(c.Demand.Scalars) == 0 {
 		return nil
 	}
+	if !c.Release.AtLeast(34) {
+		if len(c.Pod.Spec.ResourceClaims) > 0 {
+			c.NotChecked(reason.Reason{Code: reason.NotChecked, Field: "spec.resourceClaims", Subject: "ResourceClaims, which Kubernetes " + c.Release.String() + " drops by default"})
+		}
+		return nil
+	}
 	f := framework.NewCycleState[filter](c)
 	*f = filter{plugin: p}
 	for _, found := range p.claimsOf(c) {
@@ -207,7 +213,7 @@ func (f *filter) refuse(c *framework.Cycle, n *framework.NodeInfo, result device
 		c.Fail(framework.Failure{Status: statusInvalidPools})
 	case result.Message() != "":
 		c.Fail(framework.Failure{Status: statusCannotAllocate})
-		f.missed = f.missed || !f.allSlices && (f.store.partial.Len() > 0 || f.store.local.Ref(n.Name) == nil)
+		f.missed = f.missed || !f.allSlices && (f.store.partial.Len() > 0 || f.store.reach.Ref(place{value: n.Name}) == nil)
 	case result.Verdict() == reason.No || result.Err() != nil:
 		c.Fail(framework.Failure{Status: statusError})
 		if f.failed == nil || n.Name < f.failedOn {

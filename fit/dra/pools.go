@@ -3,7 +3,7 @@ package dra
 import (
 	"cmp"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -16,34 +16,50 @@ import (
 	"github.com/kubematch/kubematch/release"
 )
 
-// pools files slices, taint rules and allocations under their pools, and pools under their nodes.
+// pools files slices and allocations under their pools, and pools under the nodes that may reach them.
 type pools struct {
 	release release.Release
-	byKey   cow.Map[poolKey, *pool]
+	byKey   cow.Map[poolKey, pool]
 	bySlice cow.Map[string, *resourcev1.ResourceSlice]
-	// local has, by node, the pool of each slice that names it.
-	local cow.Map[string, []poolKey]
-	// shared has the pools with a slice that names no node, and the labels that those select by.
-	shared cow.Map[poolKey, []string]
+	// reach counts the slices of each pool for each place, and labelKeys those that select nodes by each label.
+	reach     cow.Map[place, cow.Map[poolKey, int]]
+	labelKeys cow.Map[string, int]
 	// spanning has the pools that are not for one node alone.
 	spanning cow.Map[poolKey, struct{}]
 	// partial has the pools that lack a slice.
 	partial cow.Map[poolKey, struct{}]
-	rules   cow.Map[string, *taintrule.Rule]
+	// rules is replaced with each change. It is nil if there never were any.
+	rules *ruleList
 }
+
+// ruleList is sorted by name.
+type ruleList struct{ all []*taintrule.Rule }
 
 type poolKey struct{ driver, name string }
 
-func keyOf(slice *resourcev1.ResourceSlice) poolKey {
-	return poolKey{slice.Spec.Driver, slice.Spec.Pool.Name}
+// place is the nodes that have a label, or without a key, the node of that name.
+type place struct{ key, value string }
+
+var anywhere = place{}
+
+type pool struct {
+	slices cow.Map[string, *resourcev1.ResourceSlice]
+	// nodes and generations count the slices by their node's name, and by what they say of the pool.
+	nodes       cow.Map[string, int]
+	generations cow.Map[generation, int]
+	holdings    cow.Map[holder, []resourcev1.DeviceRequestAllocationResult]
+	// idle is the compiled slices, and current is those with the holdings in use. A change replaces them with
+	// empty ones, which the next question fills.
+	idle, current *atomic.Pointer[compiledPool]
 }
 
-// pool never changes once it is stored.
-type pool struct {
-	slices   []*resourcev1.ResourceSlice
-	holdings []holding
-	// idle is the compiled pool, and current is that with the holdings in use.
-	idle, current func() *device.Pool
+type generation struct{ number, slices int64 }
+
+type compiledPool struct {
+	*device.Pool
+	// It is for these rules, of which applied taint some device.
+	rules   *ruleList
+	applied []*taintrule.Rule
 }
 
 // holder is a claim, or a pod for all the claims that would be generated for it.
@@ -52,140 +68,171 @@ type holder struct {
 	isPod bool
 }
 
-type holding struct {
-	holder
-	result *resourcev1.DeviceRequestAllocationResult
+// Fork returns a copy that shares p's storage.
+func (p *pool) Fork() pool {
+	return pool{p.slices.Fork(), p.nodes.Fork(), p.generations.Fork(), p.holdings.Fork(), p.idle, p.current}
 }
 
 func (p *pools) fork() pools {
-	return pools{p.release, p.byKey.Fork(), p.bySlice.Fork(), p.local.Fork(), p.shared.Fork(), p.spanning.Fork(), p.partial.Fork(), p.rules.Fork()}
+	return pools{p.release, p.byKey.Fork(), p.bySlice.Fork(), p.reach.Fork(), p.labelKeys.Fork(), p.spanning.Fork(), p.partial.Fork(), p.rules}
 }
 
-// get returns a copy to change, and then to put.
-func (p *pools) get(key poolKey) pool {
-	if stored := p.byKey.Get(key); stored != nil {
-		return *stored
-	}
-	return pool{idle: func() *device.Pool { return nil }}
-}
-
-func (p *pools) put(key poolKey, changed pool) {
-	if len(changed.slices)+len(changed.holdings) == 0 {
+func (p *pools) edit(key poolKey, change func(*pool)) {
+	changed := p.byKey.Edit(key)
+	change(changed)
+	changed.current = new(atomic.Pointer[compiledPool])
+	if changed.slices.Len()+changed.holdings.Len() == 0 {
 		p.byKey.Delete(key)
-		return
 	}
-	changed.current = sync.OnceValue(func() *device.Pool {
-		results := make([]resourcev1.DeviceRequestAllocationResult, len(changed.holdings))
-		for i, h := range changed.holdings {
-			results[i] = *h.result
+}
+
+// compiled returns a pool that has slices. Questions may call it at the same time.
+func (p *pools) compiled(key poolKey) *device.Pool {
+	stored := p.byKey.Ref(key)
+	if current := stored.current.Load(); current != nil && current.rules == p.rules {
+		return current.Pool
+	}
+	idle := stored.idle.Load()
+	if idle == nil || idle.rules != p.rules {
+		idle = p.compileIdle(key, stored, idle)
+		stored.idle.Store(idle)
+	}
+	var results []resourcev1.DeviceRequestAllocationResult
+	for _, held := range stored.holdings.All() {
+		results = append(results, held...)
+	}
+	current := &compiledPool{Pool: idle.Using(results...), rules: p.rules}
+	stored.current.Store(current)
+	return current.Pool
+}
+
+// compileIdle keeps what was compiled under other rules, if the same ones apply.
+func (p *pools) compileIdle(key poolKey, stored *pool, old *compiledPool) *compiledPool {
+	var all []*resourcev1.ResourceSlice
+	for _, slice := range stored.slices.All() {
+		all = append(all, slice)
+	}
+	idle := &compiledPool{rules: p.rules}
+	for _, rule := range cmp.Or(p.rules, &ruleList{}).all {
+		if rule.SelectsPool(key.driver, key.name) && slices.ContainsFunc(all, func(s *resourcev1.ResourceSlice) bool { return selectsAny(rule, s) }) {
+			idle.applied = append(idle.applied, rule)
 		}
-		return changed.idle().Using(results...)
-	})
-	p.byKey.Set(key, &changed)
+	}
+	if old != nil && slices.Equal(old.applied, idle.applied) {
+		idle.Pool = old.Pool
+	} else {
+		idle.Pool = device.CompilePools(p.release, tainted(all, idle.applied)...)[0]
+	}
+	return idle
 }
 
-// move changes what a holder holds. It keeps a reference to after.
+func selectsAny(rule *taintrule.Rule, slice *resourcev1.ResourceSlice) bool {
+	for i := range slice.Spec.Devices {
+		if rule.SelectsDevice(slice.Spec.Devices[i].Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// move changes what a holder holds.
 func (p *pools) move(h holder, before, after []resourcev1.DeviceRequestAllocationResult) {
-	for i := range before {
-		key := poolKey{before[i].Driver, before[i].Pool}
-		changed := p.get(key)
-		changed.holdings = slices.DeleteFunc(slices.Clone(changed.holdings), func(other holding) bool { return other.holder == h })
-		p.put(key, changed)
+	for _, result := range before {
+		p.edit(poolKey{result.Driver, result.Pool}, func(changed *pool) { changed.holdings.Delete(h) })
 	}
-	for i := range after {
-		key := poolKey{after[i].Driver, after[i].Pool}
-		changed := p.get(key)
-		changed.holdings = append(slices.Clip(changed.holdings), holding{h, &after[i]})
-		p.put(key, changed)
+	for _, result := range after {
+		p.edit(poolKey{result.Driver, result.Pool}, func(changed *pool) { changed.holdings.Set(h, append(slices.Clip(changed.holdings.Get(h)), result)) })
 	}
-}
-
-func nodeOf(slice *resourcev1.ResourceSlice) string {
-	if slice.Spec.NodeName == nil {
-		return ""
-	}
-	return *slice.Spec.NodeName
 }
 
 // setSlice keeps the slice.
 func (p *pools) setSlice(slice *resourcev1.ResourceSlice) {
 	p.deleteSlice(slice.Name)
 	slice.ManagedFields = nil
-	p.bySlice.Set(slice.Name, slice)
-	key := keyOf(slice)
-	if node := nodeOf(slice); node != "" {
-		p.local.Set(node, append(slices.Clip(p.local.Get(node)), key))
-	}
-	p.setSlices(key, append(slices.Clip(p.get(key).slices), slice))
+	p.putSlice(slice, true)
 }
 
 func (p *pools) deleteSlice(name string) {
-	slice := p.bySlice.Get(name)
-	if slice == nil {
-		return
-	}
-	p.bySlice.Delete(name)
-	key, node := keyOf(slice), nodeOf(slice)
-	if keys := p.local.Get(node); len(keys) > 1 {
-		p.local.Set(node, without(keys, key))
-	} else {
-		p.local.Delete(node)
-	}
-	p.setSlices(key, without(p.get(key).slices, slice))
-}
-
-// without returns a copy of a list that lacks one occurrence of an element.
-func without[T comparable](list []T, element T) []T {
-	at := slices.Index(list, element)
-	return slices.Concat(list[:at], list[at+1:])
-}
-
-// classify files a pool under what its slices say of nodes.
-func (p *pools) classify(key poolKey, all []*resourcev1.ResourceSlice) {
-	p.shared.Delete(key)
-	p.spanning.Delete(key)
-	p.partial.Delete(key)
-	var newest resourcev1.ResourcePool
-	counts := map[int64]int64{}
-	for _, slice := range all {
-		counts[slice.Spec.Pool.Generation]++
-		if slice.Spec.Pool.Generation >= newest.Generation {
-			newest = slice.Spec.Pool
-		}
-		if nodeOf(slice) == "" {
-			labels := p.shared.Edit(key)
-			*labels = appendLabelKeys(*labels, slice.Spec.NodeSelector)
-			for i := range slice.Spec.Devices {
-				*labels = appendLabelKeys(*labels, slice.Spec.Devices[i].NodeSelector)
-			}
-		}
-		if nodeOf(slice) == "" || nodeOf(slice) != nodeOf(all[0]) {
-			p.spanning.Set(key, struct{}{})
-		}
-	}
-	if counts[newest.Generation] < newest.ResourceSliceCount {
-		p.partial.Set(key, struct{}{})
+	if slice := p.bySlice.Get(name); slice != nil {
+		p.putSlice(slice, false)
 	}
 }
 
-func (p *pools) setSlices(key poolKey, all []*resourcev1.ResourceSlice) {
-	p.classify(key, all)
-	var rules []*taintrule.Rule
-	for _, rule := range p.rules.All() {
-		if rule.SelectsPool(key.driver, key.name) {
-			rules = append(rules, rule)
-		}
+func (p *pools) putSlice(slice *resourcev1.ResourceSlice, present bool) {
+	spec := &slice.Spec
+	key := poolKey{spec.Driver, spec.Pool.Name}
+	put(&p.bySlice, slice.Name, slice, present)
+	p.putSelection(key, spec.NodeName, spec.AllNodes, spec.NodeSelector, present)
+	for i := range spec.Devices {
+		d := &spec.Devices[i]
+		p.putSelection(key, d.NodeName, d.AllNodes, d.NodeSelector, present)
 	}
-	slices.SortFunc(rules, func(a, b *taintrule.Rule) int { return cmp.Compare(a.Name, b.Name) })
-	changed, version := p.get(key), p.release
-	changed.slices = all
-	changed.idle = sync.OnceValue(func() *device.Pool {
-		if len(all) == 0 {
-			return nil
-		}
-		return device.CompilePools(version, tainted(all, rules)...)[0]
+	p.edit(key, func(changed *pool) {
+		put(&changed.slices, slice.Name, slice, present)
+		cow.Count(&changed.nodes, *cmp.Or(spec.NodeName, new(string)), present)
+		cow.Count(&changed.generations, generation{spec.Pool.Generation, spec.Pool.ResourceSliceCount}, present)
+		changed.idle = new(atomic.Pointer[compiledPool])
+		put(&p.spanning, key, struct{}{}, changed.nodes.Len() > 1 || changed.nodes.Get("") > 0)
+		put(&p.partial, key, struct{}{}, changed.lacksSlices())
 	})
-	p.put(key, changed)
+}
+
+func put[K comparable, V any](m *cow.Map[K, V], key K, value V, present bool) {
+	if present {
+		m.Set(key, value)
+	} else {
+		m.Delete(key)
+	}
+}
+
+func (p *pool) lacksSlices() bool {
+	var newest generation
+	var found int64
+	for g, count := range p.generations.All() {
+		if g.number > newest.number {
+			newest, found = g, 0
+		}
+		if g.number == newest.number {
+			newest.slices, found = max(newest.slices, g.slices), found+int64(count)
+		}
+	}
+	return found < newest.slices
+}
+
+// putSelection files a pool under places that hold all the nodes which a slice or a device selects.
+func (p *pools) putSelection(key poolKey, name *string, all *bool, selector *corev1.NodeSelector, present bool) {
+	var places []place
+	switch {
+	case name != nil && *name != "":
+		places = []place{{value: *name}}
+	case all != nil && *all:
+		places = []place{anywhere}
+	case selector != nil:
+		for _, term := range selector.NodeSelectorTerms {
+			places = append(places, placesOf(term)...)
+		}
+	}
+	for _, at := range places {
+		there := p.reach.Edit(at)
+		cow.Count(there, key, present)
+		if there.Len() == 0 {
+			p.reach.Delete(at)
+		}
+	}
+	for _, label := range appendLabelKeys(nil, selector) {
+		cow.Count(&p.labelKeys, label, present)
+	}
+}
+
+func placesOf(term corev1.NodeSelectorTerm) (places []place) {
+	at := slices.IndexFunc(term.MatchExpressions, func(e corev1.NodeSelectorRequirement) bool { return e.Operator == corev1.NodeSelectorOpIn })
+	if at < 0 {
+		return []place{anywhere}
+	}
+	for _, value := range term.MatchExpressions[at].Values {
+		places = append(places, place{term.MatchExpressions[at].Key, value})
+	}
+	return places
 }
 
 // appendLabelKeys adds the keys that a selector reads, if they are new.
@@ -207,21 +254,15 @@ func (p *pools) setRule(name string, rule *taintrule.Rule) {
 	if p.release.AtLeast(35) && !p.release.Enabled(release.DRADeviceTaintRules) {
 		return
 	}
-	old := p.rules.Get(name)
-	if rule == nil {
-		p.rules.Delete(name)
-	} else {
-		p.rules.Set(name, rule)
+	all := slices.Clone(cmp.Or(p.rules, &ruleList{}).all)
+	at, found := slices.BinarySearchFunc(all, name, func(r *taintrule.Rule, name string) int { return cmp.Compare(r.Name, name) })
+	if found {
+		all = slices.Delete(all, at, at+1)
 	}
-	var touched []poolKey
-	for key := range p.byKey.All() {
-		if old.SelectsPool(key.driver, key.name) || rule.SelectsPool(key.driver, key.name) {
-			touched = append(touched, key)
-		}
+	if rule != nil {
+		all = slices.Insert(all, at, rule)
 	}
-	for _, key := range touched {
-		p.setSlices(key, p.get(key).slices)
-	}
+	p.rules = &ruleList{all}
 }
 
 // tainted returns the slices with the taints that the rules of their pool add.
@@ -242,15 +283,4 @@ func tainted(all []*resourcev1.ResourceSlice, rules []*taintrule.Rule) []*resour
 		}
 	}
 	return copies
-}
-
-// appendLocal appends the pools that have a slice for this node, and none that is shared.
-func (p *pools) appendLocal(compiled []*device.Pool, node string) []*device.Pool {
-	keys := p.local.Get(node)
-	for i, key := range keys {
-		if !slices.Contains(keys[:i], key) && (p.shared.Len() == 0 || p.shared.Ref(key) == nil) {
-			compiled = append(compiled, p.byKey.Get(key).current())
-		}
-	}
-	return compiled
 }

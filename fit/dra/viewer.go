@@ -1,6 +1,7 @@
 package dra
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +16,8 @@ type viewer struct {
 	node  corev1.Node
 	// labelKeys are the only labels that anything reads.
 	labelKeys []string
-	// pools starts with the shared ones.
-	pools []*device.Pool
+	keys      []poolKey
+	pools     []*device.Pool
 }
 
 func (p *plugin) newViewer(c *framework.Cycle) *viewer {
@@ -26,18 +27,36 @@ func (p *plugin) newViewer(c *framework.Cycle) *viewer {
 	if c.NoRelease() && c.Release.AtLeast(35) {
 		v.node.Status.NodeInfo.KubeletVersion = c.Release.String()
 	}
-	for key, labels := range p.pools.shared.All() {
-		v.pools, v.labelKeys = append(v.pools, p.pools.byKey.Get(key).current()), append(v.labelKeys, labels...)
+	for key := range p.pools.labelKeys.All() {
+		v.labelKeys = append(v.labelKeys, key)
 	}
-	slices.Sort(v.labelKeys)
-	v.labelKeys = slices.Compact(v.labelKeys)
 	return v
 }
 
 // view returns a node, and the pools that it may reach. They are valid until the next call.
 func (v *viewer) view(n *framework.NodeInfo) (*corev1.Node, []*device.Pool) {
-	v.pools = v.store.appendLocal(v.pools[:v.store.shared.Len()], n.Name)
-	return v.describe(n), v.pools
+	node := v.describe(n)
+	v.keys, v.pools = v.keys[:0], v.pools[:0]
+	v.gather(place{value: n.Name})
+	v.gather(anywhere)
+	for _, key := range v.labelKeys {
+		if value, ok := node.Labels[key]; ok {
+			v.gather(place{key, value})
+		}
+	}
+	if len(v.keys) > 1 {
+		slices.SortFunc(v.keys, func(a, b poolKey) int { return cmp.Or(cmp.Compare(a.driver, b.driver), cmp.Compare(a.name, b.name)) })
+	}
+	for _, key := range slices.Compact(v.keys) {
+		v.pools = append(v.pools, v.store.compiled(key))
+	}
+	return node, v.pools
+}
+
+func (v *viewer) gather(at place) {
+	for pools, i := v.store.reach.Ref(at), 0; pools != nil && i < pools.Len(); i++ {
+		v.keys = append(v.keys, pools.KeyAt(i))
+	}
 }
 
 func (v *viewer) describe(n *framework.NodeInfo) *corev1.Node {
