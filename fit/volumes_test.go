@@ -187,6 +187,17 @@ func TestReplicasUseUpStorage(t *testing.T) {
 	}
 }
 
+func TestARetainedVolumeServesNoOtherPod(t *testing.T) {
+	for policy, want := range map[string]reason.Verdict{"Delete": reason.Yes, "Retain": reason.No} {
+		disk := strings.Replace(localDisk("x", "a1", "2Gi"), "spec: {", "spec: {persistentVolumeReclaimPolicy: "+policy+", ", 1)
+		c, pod := storageCluster(t, "1.34", localClass, disk), mounting("p", ephemeral("local", "2Gi"))
+		c.Bind(pod, "a1")
+		assert.Equal(t, []string{"a1"}, c.Check(pod).Feasible(), policy)
+		c.DeletePod(pod.Namespace, pod.Name)
+		assert.Equal(t, want, c.Check(mounting("other", ephemeral("local", "2Gi"))).Verdict(), policy)
+	}
+}
+
 func TestPreemptionFreesSlotsAndClaims(t *testing.T) {
 	c := storageCluster(t, "1.34", diskClass, slotsOn("a1", 1), slotsOn("a2", 0), slotsOn("b1", 0),
 		waitingClaim("new", "disk"), boundClaim("old", "ReadWriteOncePod"), diskIn("old", "a"), boundClaim("far", ""), diskIn("far", "b"))

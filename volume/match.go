@@ -26,7 +26,8 @@ func Match(claim *corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolu
 	}
 	r := newRequest(claim, node)
 	for _, pv := range volumes {
-		if pv == nil {
+		// Most of a cluster's volumes are bound to other claims.
+		if pv == nil || pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.Name != claim.Name {
 			continue
 		}
 		switch faults := r.faults(pv, true); {
@@ -120,8 +121,12 @@ func (r *request) faults(pv *corev1.PersistentVolume, anyWillDo bool) fault {
 	if f != 0 && anyWillDo {
 		return f
 	}
-	return f | tooSmall.when(amount.Compare(storageIn(have.Capacity), r.size) < 0) |
-		unreachable.when(r.node != nil && !nodeterm.MatchesAny(requiredAffinity(pv), "", r.node.Labels))
+	f |= unreachable.when(r.node != nil && !nodeterm.MatchesAny(requiredAffinity(pv), "", r.node.Labels))
+	// A reserved volume that is large enough ends the search, even if it is out of reach.
+	if f != 0 && anyWillDo && !reserved {
+		return f
+	}
+	return f | tooSmall.when(amount.Compare(storageIn(have.Capacity), r.size) < 0)
 }
 
 func (r *request) reserves(pv *corev1.PersistentVolume) bool {

@@ -15,7 +15,7 @@ import (
 // lease is what a claim took when it was bound. The claim of an ephemeral volume that was only assumed
 // gives it back when the pod goes. What the caller has set since then stays as it was set.
 type lease struct {
-	// free is the volume as it was before, or nil if it was provisioned.
+	// free is the volume without the claim, or nil if it was provisioned.
 	free, bound *Volume
 	capacity    *Capacity // that it was provisioned from, or nil
 }
@@ -59,6 +59,10 @@ func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume, capacity *Capaci
 	taken.Status.Phase = corev1.VolumeBound
 	l := &lease{s.Volume(pv.Name), newVolume(&taken), capacity}
 	s.take(l)
+	if l.free != nil && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
+		retained := *l.free
+		retained.retainedFor, l.free = claim.Key(), &retained
+	}
 
 	object := claim.Object.DeepCopy()
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, volume.BindCompleted, "yes")

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -75,6 +76,14 @@ func (s *Store) Judge(pod *corev1.Pod, index int) (c PodClaim, ok bool) {
 		c.Flaw = NotOwned
 	}
 	return c, true
+}
+
+// NameMatters reports whether a pod of another name could get other claims or volumes than this one.
+func (s *Store) NameMatters(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		name, _ := volume.ClaimName(pod, &v)
+		return v.Ephemeral != nil && (pod.UID != "" || s.Claim(pod.Namespace, name) != nil || s.reserved.count(key(pod.Namespace, name)) > 0)
+	})
 }
 
 // assume returns the claim that the ephemeral volume controller would make.

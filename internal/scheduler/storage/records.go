@@ -107,6 +107,9 @@ type Volume struct {
 	Class  string
 	Size   int64
 	Object *corev1.PersistentVolume
+	// retainedFor is the assumed claim that has given it back, if its reclaim policy keeps it from all others.
+	// That claim may take it again, as its pod is also taken out to be checked or bound anew.
+	retainedFor types.NamespacedName
 }
 
 // Migration is the node affinity of an in-tree volume under its CSI driver.

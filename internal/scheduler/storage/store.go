@@ -202,8 +202,10 @@ func (s *Store) indexVolume(v *Volume, present bool) {
 	case v == nil:
 	case v.Object.Spec.ClaimRef != nil:
 		s.reserved.put(key(v.Object.Spec.ClaimRef.Namespace, v.Object.Spec.ClaimRef.Name), v, present)
-	case v.Object.Status.Phase == corev1.VolumeAvailable:
-		s.editSupply(v.Class, func(supply *Supply) { putOffer(supply, &supply.volumes, v, v.Nodes, present) })
+	case v.retainedFor.Name != "":
+		s.reserved.put(v.retainedFor, v, present)
+	case v.Object.Status.Phase == corev1.VolumeAvailable && v.Object.DeletionTimestamp == nil:
+		s.editSupply(v.Class, func(supply *Supply) { supply.putVolume(v, present) })
 	}
 }
 

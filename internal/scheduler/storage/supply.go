@@ -11,13 +11,36 @@ import (
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/selector"
+	"github.com/kubematch/kubematch/volume"
 )
 
 // Supply is the free volumes and the capacities of one class, filed by the nodes that can use them.
 type Supply struct {
-	volumes    offers[*Volume]
+	volumes    offers[kindOfVolume]
+	bySize     cow.Map[kindOfVolume, *sizeTree]
 	capacities offers[*Capacity]
 	keys       cow.Map[string, int] // the labels that tell nodes apart, with how many terms name each
+}
+
+// kindOfVolume is equal for volumes of a class that differ, to a claim, only in size and labels.
+type kindOfVolume string
+
+func kindOfFree(pv *corev1.PersistentVolume) kindOfVolume {
+	spec := corev1.PersistentVolumeSpec{
+		AccessModes: pv.Spec.AccessModes, VolumeMode: pv.Spec.VolumeMode, VolumeAttributesClassName: pv.Spec.VolumeAttributesClassName, NodeAffinity: pv.Spec.NodeAffinity,
+	}
+	encoded, _ := spec.Marshal() // has no failing case
+	return kindOfVolume(encoded)
+}
+
+func (s *Supply) putVolume(v *Volume, present bool) {
+	kind := kindOfFree(v.Object)
+	before := s.bySize.Get(kind)
+	after := before.put(v, present)
+	put(&s.bySize, kind, after)
+	if before == nil || after == nil {
+		putOffer(s, &s.volumes, kind, v.Nodes, present)
+	}
 }
 
 type offers[T comparable] struct {
@@ -26,7 +49,9 @@ type offers[T comparable] struct {
 }
 
 // Fork returns a copy that shares s's storage.
-func (s *Supply) Fork() Supply { return Supply{s.volumes.fork(), s.capacities.fork(), s.keys.Fork()} }
+func (s *Supply) Fork() Supply {
+	return Supply{s.volumes.fork(), s.bySize.Fork(), s.capacities.fork(), s.keys.Fork()}
+}
 
 func (o *offers[T]) fork() offers[T] { return offers[T]{o.filed.Fork(), o.entries.Fork()} }
 
@@ -91,21 +116,29 @@ func (s *Store) HasVolumes(claim *Claim) bool {
 	return supply != nil && supply.volumes.entries.Len() > 0 || s.reserved.count(claim.Key()) > 0
 }
 
-// Candidates returns, by name, the volumes that the scheduler may bind to a claim on a node: those of
-// its class that are reserved for it, and the free ones that the node can reach.
-func (s *Store) Candidates(claim *Claim, labels map[string]string) []*corev1.PersistentVolume {
-	found := slices.Collect(s.reserved.of(claim.Key()))
-	if supply := s.supplies.Ref(claim.Class); supply != nil {
-		found = supply.volumes.filed.AppendMatches(found, "", labels)
-	}
+// Match returns the volume that the scheduler would bind to a claim on a node, or nil. It chooses among those
+// of the claim's class that are not taken, and of equals takes the first by name.
+func (s *Store) Match(claim *Claim, node *corev1.Node, taken func(*corev1.PersistentVolume) bool) *corev1.PersistentVolume {
 	var candidates []*corev1.PersistentVolume
-	for _, v := range found {
-		if v.Class == claim.Class {
+	for v := range s.reserved.of(claim.Key()) {
+		if v.Class == claim.Class && !taken(v.Object) {
 			candidates = append(candidates, v.Object)
 		}
 	}
+	if supply := s.supplies.Ref(claim.Class); supply != nil {
+		for _, kind := range supply.volumes.filed.AppendMatches(nil, "", node.Labels) {
+			// Only the labels can make a larger volume suit where a smaller one of its kind does not.
+			smallest := supply.bySize.Get(kind).first(storageIn(claim.Object.Spec.Resources.Requests), func(pv *corev1.PersistentVolume) bool {
+				return !taken(pv) && (claim.Object.Spec.Selector == nil || volume.Suits(claim.Object, pv, node))
+			})
+			if smallest != nil {
+				candidates = append(candidates, smallest)
+			}
+		}
+	}
 	slices.SortFunc(candidates, func(a, b *corev1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
-	return candidates
+	pv, _ := volume.Match(claim.Object, candidates, node)
+	return pv
 }
 
 // Roomiest returns the capacity of a class that offers a node the largest volume, or nil.

@@ -33,10 +33,18 @@ var (
 	statusVolumeAffinity = &framework.Status{
 		Code: reason.VolumeNodeConflict, Cumulative: true, Text: "node(s) didn't match PersistentVolume's node affinity",
 	}
-	statusVolumeMissing = &framework.Status{
+	statusVolumeAffinityBefore133 = &framework.Status{Code: reason.VolumeNodeConflict, Cumulative: true, Text: "node(s) had volume node affinity conflict"}
+	statusVolumeMissing           = &framework.Status{
 		Code: reason.VolumeMissing, Cumulative: true, Order: 3, Text: "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",
 	}
 )
+
+func volumeAffinity(c *framework.Cycle) *framework.Status {
+	if c.Release.AtLeast(33) {
+		return statusVolumeAffinity
+	}
+	return statusVolumeAffinityBefore133
+}
 
 // volumeBinding keeps a pod where its bound volumes can be reached, and where its waiting claims can
 // get one.
@@ -124,7 +132,7 @@ func (f *boundClaimsFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits)
 	for _, claim := range f.bound {
 		switch v := claim.Volume; {
 		case v == nil:
-			c.Tally(statusVolumeAffinity)
+			c.Tally(volumeAffinity(c))
 			clear(nodes)
 			c.Tally(statusVolumeMissing)
 		case v.Migration == nil:
@@ -138,7 +146,7 @@ func (f *boundClaimsFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits)
 			nodes.Or(others)
 		}
 	}
-	c.Tally(statusVolumeAffinity)
+	c.Tally(volumeAffinity(c))
 }
 
 const unknownMigration = "the zone of an in-tree volume on the nodes whose CSINode was not given"
@@ -174,7 +182,7 @@ func (f *boundClaimsFilter) status(c *framework.Cycle, claim *storage.PodClaim, 
 		allowed = m.Nodes
 	}
 	if !allowed.Has(n.Labels) {
-		return statusVolumeAffinity
+		return volumeAffinity(c)
 	}
 	return nil
 }
@@ -198,7 +206,7 @@ func (f *boundClaimsFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, _
 			if r := claim.Because(reason.VolumeMissing, claim.Object.Spec.VolumeName, ""); !slices.Contains(c.Reasons, r) {
 				reasons = append(reasons, r)
 			}
-		case statusVolumeAffinity:
+		case volumeAffinity(c):
 			v := claim.Volume
 			m := cmp.Or(f.migration(c, v, n), &storage.Migration{Nodes: v.Nodes, Rules: volume.NodeRules(v.Object)})
 			r := claim.Because(reason.VolumeNodeConflict, m.Rules.String(), labelsOn(n.Labels.Labels(), m.Nodes.AppendKeys(nil)))

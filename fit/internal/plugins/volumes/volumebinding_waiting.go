@@ -37,6 +37,13 @@ type waitingClaimsFilter struct {
 	bindings []binding
 }
 
+// provisioningFilter is the filter of a pod whose waiting claims are its own, and take nothing that another
+// pod could want.
+type provisioningFilter struct {
+	framework.NodeOnly
+	*waitingClaimsFilter
+}
+
 // binding is how a claim gets its volume on a node: by one that is there, or else by provisioning.
 type binding struct {
 	claim    *storage.PodClaim
@@ -44,7 +51,7 @@ type binding struct {
 	capacity *storage.Capacity // that it is provisioned from, if the driver publishes any
 }
 
-func newWaitingClaimsFilter(c *framework.Cycle, boundClaims *boundClaimsFilter, claims []*storage.PodClaim) *waitingClaimsFilter {
+func newWaitingClaimsFilter(c *framework.Cycle, boundClaims *boundClaimsFilter, claims []*storage.PodClaim) framework.Filter {
 	f := framework.NewCycleState[waitingClaimsFilter](c)
 	f.boundClaims, f.store, f.node.Labels = boundClaims, boundClaims.store, map[string]string{}
 	for _, claim := range claims {
@@ -55,6 +62,9 @@ func newWaitingClaimsFilter(c *framework.Cycle, boundClaims *boundClaimsFilter, 
 		}
 	}
 	slices.SortStableFunc(f.free, func(a, b *storage.PodClaim) int { return cmp.Compare(a.Size, b.Size) })
+	if f.pinned == nil && !slices.ContainsFunc(f.free, func(claim *storage.PodClaim) bool { return !claim.Assumed || f.store.HasSupply(claim.Claim) }) {
+		return provisioningFilter{waitingClaimsFilter: f}
+	}
 	return f
 }
 
@@ -71,12 +81,11 @@ func (f *waitingClaimsFilter) bind(c *framework.Cycle, n *framework.NodeInfo) (*
 		f.bindings = append(f.bindings, binding{claim: claim})
 	}
 	for _, claim := range f.free {
-		candidates := slices.DeleteFunc(f.store.Candidates(claim.Claim, f.node.Labels), func(pv *corev1.PersistentVolume) bool {
-			// Without the scheduler, the PV controller binds only a volume that is reserved.
-			return c.Kubelet && pv.Spec.ClaimRef == nil || slices.ContainsFunc(f.bindings, func(b binding) bool { return b.volume == pv })
+		pv := f.store.Match(claim.Claim, &f.node, func(pv *corev1.PersistentVolume) bool {
+			return slices.ContainsFunc(f.bindings, func(b binding) bool { return b.volume == pv })
 		})
-		pv, _ := volume.Match(claim.Object, candidates, &f.node)
-		if pv == nil && c.Kubelet {
+		// Without the scheduler, the PV controller binds only a volume that is reserved.
+		if c.Kubelet && (pv == nil || pv.Spec.ClaimRef == nil) {
 			return claim, statusNeedsScheduler
 		}
 		f.bindings = append(f.bindings, binding{claim: claim, volume: pv})
@@ -147,7 +156,7 @@ func (f *waitingClaimsFilter) FilterNodes(c *framework.Cycle, nodes postings.Bit
 }
 
 func (f *waitingClaimsFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, failure framework.Failure) []reason.Reason {
-	if failure.Status == statusVolumeAffinity || failure.Status == statusVolumeMissing {
+	if failure.Status == volumeAffinity(c) || failure.Status == statusVolumeMissing {
 		return f.boundClaims.Reasons(c, n, failure)
 	}
 	claim, status := f.bind(c, n)

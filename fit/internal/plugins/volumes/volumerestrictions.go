@@ -24,7 +24,17 @@ var (
 		Code: reason.ClaimInUse, Order: 1,
 		Text: "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
 	}
+	statusClaimInUseBefore134 = &framework.Status{
+		Code: reason.ClaimInUse, Order: 1, Text: "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode",
+	}
 )
+
+func claimInUse(c *framework.Cycle) *framework.Status {
+	if c.Release.AtLeast(34) {
+		return statusClaimInUse
+	}
+	return statusClaimInUseBefore134
+}
 
 // volumeRestrictions keeps two pods on a node from mounting one inline disk, and two pods anywhere from
 // using one ReadWriteOncePod claim.
@@ -90,7 +100,7 @@ func (f *volumeRestrictionsFilter) FilterNodes(c *framework.Cycle, nodes posting
 	c.Tally(statusDiskConflict)
 	if f.users > 0 {
 		clear(nodes)
-		c.Tally(statusClaimInUse)
+		c.Tally(claimInUse(c))
 	}
 }
 
@@ -103,7 +113,7 @@ func (f *volumeRestrictionsFilter) FilterNode(c *framework.Cycle, n *framework.N
 		}
 	}
 	if f.users > 0 && !f.skipped {
-		c.Fail(framework.Failure{Status: statusClaimInUse, Resolvable: true})
+		c.Fail(framework.Failure{Status: claimInUse(c), Resolvable: true})
 	}
 }
 
