@@ -32,6 +32,10 @@ const (
 	TooFewMembers Code = "TooFewMembers"
 )
 
+// GangDoesNotFit says that Want pods must be placed together, on nodes that share the label Subject if that is
+// set, and that a place was found for Found. Field and Object name the next pod.
+const GangDoesNotFit Code = "GangDoesNotFit"
+
 // Codes for what a drain, or the loss of a node, does to the pod Object. Found is its node.
 const (
 	// PodNotRecreated: the pod has no controller, so nothing makes it again.
@@ -81,6 +85,7 @@ var workloadPhrases = map[Code]phrase{
 	MultiAttach:     {claim: "the ReadWriteOnce claim {subject} cannot attach, as another pod uses it on another node", finding: ": {found}", private: true},
 	PodGroupMissing: {claim: "{object} does not exist, so no pod of it is scheduled"},
 	TooFewMembers:   {claim: "{object} needs {want} pods before any is scheduled", finding: ", and there are {found}"},
+	GangDoesNotFit:  {claim: "{want} pods must be placed together", finding: ", and a place was found for {found}"},
 
 	NeverEvictable:  {claim: "the budget can never allow an eviction, so every drain stalls on it: it has {want}", finding: ", and its pods number {found}"},
 	ObjectRefused:   {claim: "left out, as it would be refused: {want}"},

@@ -82,6 +82,11 @@ func (m *Manager) scheduleGang(p *store.Pod) (handled bool) {
 		return true
 	}
 	result := m.Cluster.CheckGang(g.Gang)
+	if result.Rearranged() {
+		g.notChecked = append(g.notChecked, reason.Reason{
+			Code: reason.NotChecked, Object: p.Group.String(), Subject: "whether the scheduler finds the place that the PodGroup has, as it tries only one order of the pods",
+		})
+	}
 	for i, node := range result.Nodes() {
 		if node != "" {
 			m.doubt(g.pods[i].Owner, append(result.NotChecked(), g.notChecked...))
