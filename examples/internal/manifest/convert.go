@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v2"
 )
 
@@ -128,6 +129,8 @@ func (d *decoder) appendJSON(text []byte, value any) (_ []byte, err error) {
 		return nil, errObjectSize
 	}
 	switch value := value.(type) {
+	case string:
+		return appendQuoted(text, value), nil
 	case map[any]any:
 		return d.appendMapping(text, value)
 	case []any:
@@ -165,10 +168,14 @@ func (d *decoder) appendMapping(text []byte, mapping map[any]any) (_ []byte, err
 		if !m.isText {
 			d.notes = append(d.notes, note{message: "YAML reads a key as " + m.key + "; if it is text such as on or no, put it in quotes"})
 		}
-		key, _ := json.Marshal(m.key) // A string always encodes.
-		text, err = d.appendJSON(append(append(separated(text, i), key...), ':'), m.value)
+		text, err = d.appendJSON(append(appendQuoted(separated(text, i), m.key), ':'), m.value)
 	}
 	return append(text, '}'), err
+}
+
+func appendQuoted(text []byte, value string) []byte {
+	text, _ = jsontext.AppendQuote(text, value) // It replaces invalid UTF-8, as kubectl does.
+	return text
 }
 
 func separated(text []byte, index int) []byte {
@@ -184,15 +191,14 @@ func yamlFault(p piece, err error) error {
 		line, _ = strconv.Atoi(match[1])
 		cause = cause[len(match[0]):]
 	}
-	if strings.HasPrefix(cause, "invalid map key") {
-		cause = "a key must be text"
-	}
 	unknownAnchor := strings.HasPrefix(cause, "unknown anchor")
-	// These two messages of the parser quote a value, which may be a password.
-	if unknownAnchor {
+	// These messages of the parser quote a value, which may be a password.
+	switch {
+	case strings.HasPrefix(cause, "invalid map key"):
+		cause = "a key must be text"
+	case unknownAnchor:
 		cause = "a value opens with *, and no anchor has that name; if it is text, put it in quotes"
-	}
-	if strings.HasPrefix(cause, "cannot decode") {
+	case strings.HasPrefix(cause, "cannot decode"):
 		cause = "a value does not suit its tag, such as !!int"
 	}
 	switch {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"io/fs"
@@ -59,5 +60,5 @@ func ReadWith[T any](read func(io.Reader) (T, error), path string, stdin io.Read
 }
 
 func asUTF8(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	return transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }

@@ -170,8 +170,9 @@ func (l *Loader) Read(name string, r io.Reader) error {
 // comment, which JSON refuses and YAML would take for part of a key.
 var opensJSON = regexp.MustCompile(`^[\s\[]*\{\s*["/]`)
 
+const bufferSize = 64 << 10
+
 func (l *Loader) read(name string, r io.Reader) (documents int, err error) {
-	const bufferSize = 64 << 10
 	if l.typed == nil {
 		l.typed = &typedOptions{sharingOptions(true), sharingOptions(false)}
 		l.skipped, l.said, l.generated = map[string]int{}, map[string]bool{}, map[object.Key]int{}
