@@ -38,9 +38,10 @@ func NewCatalog(types []Type) (*Catalog, error) {
 	slices.SortFunc(types, func(a, b Type) int { return strings.Compare(a.Name, b.Name) })
 	specs, offerings := make([]machines.Machine, len(types)), make([][]machines.Offering, len(types))
 	for i, t := range types {
+		capacity, allocatable := cloneAmounts(t.Capacity), cloneAmounts(t.Allocatable)
 		specs[i] = machines.Machine{
 			Name: t.Name, Labels: maps.Clone(t.Labels), Traits: maps.Clone(t.Traits),
-			Capacity: cloneAmounts(orElse(t.Capacity, t.Allocatable)), Allocatable: cloneAmounts(orElse(t.Allocatable, t.Capacity)),
+			Capacity: orElse(capacity, allocatable), Allocatable: orElse(allocatable, capacity),
 		}
 		offerings[i] = storedOfferings(t.Offerings)
 	}

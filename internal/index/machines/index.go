@@ -41,10 +41,12 @@ func New(machines []Machine) *Index {
 	x := &Index{machines: machines, labels: &postings.Table{Ladders: true}}
 	columns := map[corev1.ResourceName]*Column{}
 	column := func(name corev1.ResourceName) *Column {
-		if columns[name] == nil {
-			columns[name] = &Column{Name: name, Capacity: make([]int64, len(machines)), Allocatable: make([]int64, len(machines))}
+		c := columns[name]
+		if c == nil {
+			c = &Column{Name: name, Capacity: make([]int64, len(machines)), Allocatable: make([]int64, len(machines))}
+			columns[name] = c
 		}
-		return columns[name]
+		return c
 	}
 	for t, m := range machines {
 		labels := m.Labels
