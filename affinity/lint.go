@@ -53,10 +53,7 @@ func (r NodeRules) lint() []reason.Reason {
 }
 
 func (t *NodeTerm) nameContradiction() reason.Reason {
-	tests := make([]string, len(t.fields))
-	for i, f := range t.fields {
-		tests[i] = f.String()
-	}
+	tests := texts("", t.fields)
 	return reason.Reason{
 		Code: reason.Contradiction, Field: t.Field(), Subject: t.fields[0].Key, Want: tests[0], Found: strings.Join(tests[1:], ","),
 	}

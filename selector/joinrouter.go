@@ -38,18 +38,18 @@ func (r *router[S]) add(m *member[S]) {
 	objects, f := m.objects.form(), &m.filing
 	labels, rivals := r.byObject.lightest(objects, 1)
 	if rivals >= few {
-		routes, _ := r.byRoute.lightest(m.scope.selector.form(), termsIn(objects))
+		routes, _ := r.byRoute.lightest(m.scope.selector.form(), objects.Terms())
 		if routes != nil {
 			labels, f.routed = routes, true
 		}
 	}
 	f.labels = labels
 	if !f.routed {
-		r.byObject.add(labels, 1)
+		r.byObject.count(labels, true)
 		f.entries = append(f.entries, r.unrouted.Add(m, "", objects))
 		return
 	}
-	r.byRoute.add(labels, 1)
+	r.byRoute.count(labels, true)
 	for _, route := range labels {
 		f.entries = append(f.entries, r.routed.Add(m, route, objects))
 	}
@@ -63,7 +63,7 @@ func (r *router[S]) remove(m *member[S]) {
 	for _, entry := range m.filing.entries {
 		filed.Remove(entry)
 	}
-	counted.add(m.filing.labels, -1)
+	counted.count(m.filing.labels, false)
 	m.filing = filing[S]{}
 }
 
@@ -86,13 +86,9 @@ func (r *router[S]) appendMatches(dst []*member[S], n *namespace, labels map[str
 // load counts members by a label that leads to them.
 type load struct{ cow.Map[string, int] }
 
-func (l *load) add(labels []string, sign int) {
+func (l *load) count(labels []string, more bool) {
 	for _, label := range labels {
-		at := l.Add(label)
-		*l.EditAt(at) += sign
-		if *l.RefAt(at) == 0 {
-			l.DeleteAt(at)
-		}
+		cow.Count(&l.Map, label, more)
 	}
 }
 
@@ -126,11 +122,4 @@ func labelsOf(clause *constraint.Clause, terms int) []string {
 		labels[i] = labelOf(clause.Key, value)
 	}
 	return labels
-}
-
-func termsIn(s constraint.Conjunction) (terms int) {
-	for _, clause := range s.Clauses() {
-		terms += 1 + len(clause.Values)
-	}
-	return terms
 }

@@ -19,7 +19,7 @@ type Reverse[K any] struct {
 type Entry[K any] struct {
 	key       K
 	selector  constraint.Conjunction
-	terms     int // its clauses and their values
+	terms     int // of the selector
 	namespace string
 }
 
@@ -63,14 +63,13 @@ func (b *bucket[K]) Fork() bucket[K] { return bucket[K]{b.Map.Fork()} }
 
 // Add files a selector for a namespace, or for all with "".
 func (r *Reverse[K]) Add(key K, namespace string, selector constraint.Conjunction) *Entry[K] {
-	e := &Entry[K]{key: key, namespace: namespace, selector: selector}
+	e := &Entry[K]{key: key, namespace: namespace, selector: selector, terms: selector.Terms()}
 	if selector.IsZero() {
 		return e
 	}
 	s := r.editScope(namespace)
 	clauses := selector.Clauses()
 	for i := range clauses {
-		e.terms += 1 + len(clauses[i].Values)
 		s.count(&clauses[i], 1)
 	}
 	s.file(e)

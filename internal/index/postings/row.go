@@ -45,14 +45,15 @@ func (r Row) CopyTo(labels map[string]string) {
 }
 
 // Matches reports whether the row's labels meet every clause.
-func (r Row) Matches(all constraint.Conjunction) bool {
-	clauses := all.Clauses()
+func (r Row) Matches(all constraint.Conjunction) bool { return !all.IsZero() && r.meets(all.Clauses()) }
+
+func (r Row) meets(clauses []constraint.Clause) bool {
 	for i := range clauses {
 		if !clauses[i].Allows(r.Lookup(clauses[i].Key)) {
 			return false
 		}
 	}
-	return !all.IsZero()
+	return true
 }
 
 // Lookup returns the value of the label of that name, and whether the row has one.

@@ -58,7 +58,7 @@ func (t *Table) find(s *Search, namespace string, all constraint.Conjunction) {
 		if s.hasOneCandidate() {
 			// Its row answers the other clauses sooner than their keys and values can be looked up.
 			s.slots = s.tests[len(s.tests)-1].values[0].Holders.AppendTo(s.slots)
-			if row := t.Row(int(s.slots[0])); !row.Matches(all) || namespace != "" && row.Namespace() != namespace {
+			if row := t.Row(int(s.slots[0])); namespace != "" && row.Namespace() != namespace || !row.meets(clauses[:i]) || !row.meets(clauses[i+1:]) {
 				s.slots = s.slots[:0]
 			}
 			return

@@ -46,6 +46,14 @@ func (c Conjunction) IsZero() bool { return !c.set }
 // Clauses returns the clauses, sorted by key. The caller must not change them.
 func (c Conjunction) Clauses() []Clause { return c.clauses }
 
+// Terms returns the number of clauses and of their values, which measures what matching may cost.
+func (c Conjunction) Terms() (terms int) {
+	for i := range c.clauses {
+		terms += 1 + len(c.clauses[i].Values)
+	}
+	return terms
+}
+
 // And returns the conjunction of both.
 func (c Conjunction) And(d Conjunction) Conjunction {
 	switch {
