@@ -10,8 +10,13 @@ trap 'rm -r "$folder"' EXIT
 module=$(go list -m)
 go -C tools build -o "$folder/apidiff" golang.org/x/exp/cmd/apidiff
 git archive --prefix=base/ "$base" | tar -xf - -C "$folder"
-(cd "$folder/base" && ../apidiff -m -w ../base.api "$module")
-"$folder/apidiff" -m -incompatible "$folder/base.api" "$module" >"$folder/breaks"
+
+# The tool names each internal package that it skips, which would bury its errors.
+apidiff() {
+	{ "$folder/apidiff" -m "$@" 2>&1 >&3 | sed '/^Ignoring internal package/d' >&2; } 3>&1
+}
+(cd "$folder/base" && apidiff -w ../base.api "$module")
+apidiff -incompatible "$folder/base.api" "$module" >"$folder/breaks"
 
 awk '/^## [0-9]/ { releases++ } /^#/ { inside = releases == 1 && /^### Upgrading/ } inside' CHANGELOG.md >"$folder/steps"
 status=0
