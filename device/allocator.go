@@ -70,7 +70,7 @@ func compileEach[Object, Compiled any](objects []*Object, compile func(*Object) 
 }
 
 // Allocator allocates the claims of one pod on any node. It remembers each problem that it has
-// solved, so nodes with like devices are solved once. That changes no answer, and an Allocator is
+// solved, so nodes with similar devices are solved once. That changes no answer, and an Allocator is
 // safe for concurrent use. Make one for each pod, and let it go afterwards.
 type Allocator struct {
 	release     release.Release
