@@ -57,7 +57,7 @@ func (a Admitted) describe(t require.TestingT, class corev1.PodQOSClass) string 
 func (a Admission) Check(t require.TestingT, r release.Release) (agrees bool) {
 	describe := func(pod *corev1.Pod, err error) string {
 		if err != nil {
-			return ReplyOf(t, err).String()
+			return ReplyOf(t, err).compared(r)
 		}
 		return AdmittedOf(pod).describe(t, limits.QOS(pod))
 	}
@@ -66,7 +66,7 @@ func (a Admission) Check(t require.TestingT, r release.Release) (agrees bool) {
 	})
 	require.Equal(t, describe(Compile(r, byName(a.Ranges)).Admit(a.Pod)), describe(chainOf(t, r, a.Ranges).Pod(a.Pod)))
 	ours = append(ours, a.refusalsInTwoOrders(t, r)...)
-	for _, theirs := range a.outcomes(t) {
+	for _, theirs := range a.outcomes(t, r) {
 		if !slices.Contains(ours, theirs) && a.Overflows() {
 			return false
 		}
@@ -94,18 +94,18 @@ func (a Admission) refusalsInTwoOrders(t require.TestingT, r release.Release) []
 		}
 		for _, second := range orders(a.Ranges) {
 			if _, err := Compile(r, slices.Concat(defaults, second)).Admit(a.Pod); err != nil {
-				refusals = append(refusals, ReplyOf(t, err).String())
+				refusals = append(refusals, ReplyOf(t, err).compared(r))
 			}
 		}
 	}
 	return refusals
 }
 
-func (a Admission) outcomes(t require.TestingT) []string {
+func (a Admission) outcomes(t require.TestingT, r release.Release) []string {
 	var outcomes []string
 	if a.Message != "" {
 		for _, message := range append([]string{a.Message}, a.OtherMessages...) {
-			outcomes = append(outcomes, Reply{message, a.Causes}.String())
+			outcomes = append(outcomes, Reply{message, a.Causes}.compared(r))
 		}
 		return outcomes
 	}
@@ -182,7 +182,7 @@ func (q Quota) Check(t require.TestingT, r release.Release) {
 			if err == nil {
 				err = limits.CheckQuota(pod, counted)
 			}
-			require.Equal(t, outcome, ReplyOf(t, err).String())
+			require.Equal(t, outcome, ReplyOf(t, err).compared(r))
 		}
 		return outcome
 	})

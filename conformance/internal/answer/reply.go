@@ -4,6 +4,7 @@ package answer
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -58,6 +59,18 @@ func (r Reply) String() string {
 	slices.Sort(clauses)
 	slices.Sort(causes)
 	return fmt.Sprintf("%s: %s\n%s", opening, strings.Join(clauses, " | "), strings.Join(causes, "\n"))
+}
+
+// printedValue is the value in a validation error. Before 1.34 the server prints an amount as a Go struct, and
+// the name of a resource without quotes.
+var printedValue = regexp.MustCompile(`Invalid value: (resource\.Quantity\{.*?Format:"\w*"\}|[^:]*): `)
+
+// compared is [Reply.String] without what the library does not print as the release does.
+func (r Reply) compared(served release.Release) string {
+	if !served.AtLeast(34) {
+		r.Message = printedValue.ReplaceAllString(r.Message, "Invalid value: ")
+	}
+	return r.String()
 }
 
 // inEveryOrder returns the outcome for each order of the policies, since the server's is arbitrary.

@@ -27,11 +27,11 @@ func (r Range) Check(t require.TestingT, served release.Release) (agrees bool) {
 		require.Equal(t, ours, ReplyOf(t, invalid("LimitRange", r.Range.Name, limits.ValidateRange(r.Range))))
 	}
 	for _, item := range r.Range.Spec.Limits {
-		if r.String() != ours.String() && overflow(item.Min, item.Max, item.MaxLimitRequestRatio) {
+		if r.compared(served) != ours.compared(served) && overflow(item.Min, item.Max, item.MaxLimitRequestRatio) {
 			return false
 		}
 	}
-	require.Equal(t, r.String(), ours.String())
+	require.Equal(t, r.compared(served), ours.compared(served))
 	if r.Message == "" {
 		require.Equal(t, spelt(t, r.Stored), spelt(t, limits.DefaultRange(r.Range).Spec))
 	}
