@@ -4,7 +4,7 @@ PEERS := bench/peers bench/peers/karpenter bench/peers/kubernetes
 MODULES := . conformance examples/controller tools $(PEERS)
 # The latest release.
 BASE ?= 615513f
-COUNT ?= 3
+BENCHTIME ?= 500ms
 FUZZTIME ?= 1m
 NEWEST := k8s.io/api@v0.38.0 k8s.io/apimachinery@v0.38.0 github.com/google/cel-go@v0.29.2
 
@@ -55,11 +55,11 @@ newest:
 	export $(NEWER_GO) GOFLAGS="$$GOFLAGS -modfile=$$folder/go.mod -mod=mod" && \
 	go get $(NEWEST) && go test ./...
 
-# kubematch beside its peers, on one thread. Only the explain command takes two.
+# kubematch beside its peers, on one thread. Writes the figures of docs/performance.md, and draws docs/speed.svg.
+MEASURE := GOGC=100 go test -vet=off -run '^$$' -cpu 1 -benchtime $(BENCHTIME) -timeout 0 -bench
 bench:
-	results=$$(mktemp) && trap 'rm "$$results"' EXIT && \
-	{ $(call each,$(PEERS) examples/explain,go test -run '^$$' -bench . -cpu 1 -count $(COUNT) -timeout 0); } >"$$results" || { cat "$$results"; exit 1; }; \
-	go run ./bench/internal/ratios <"$$results"
+	{ $(MEASURE) '^Benchmark(Admission|Assembly|Calls|Consolidate|Memory|World)$$' ./bench; \
+	$(foreach module,$(PEERS) examples/explain,(cd $(module) && $(ENV_$(module)) $(MEASURE) .);) } | go run ./bench/internal/ratios docs
 
 fuzz:
 	for package in $$(go list ./...); do \

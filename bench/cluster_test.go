@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -9,104 +10,62 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubematch/kubematch/bench/internal/fleet"
 	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 )
 
-const mebibyte = 1 << 20
-
-var hardFleets = []struct {
+var hardScenes = []struct {
 	name  string
-	shape func(f fleet.Fleet)
+	shape func(s *scene.Scene)
 }{
-	{"own-taints", func(f fleet.Fleet) {
-		for _, node := range f.Nodes {
+	{"own-taints", func(s *scene.Scene) {
+		for _, node := range s.Nodes {
 			node.Spec.Taints = []corev1.Taint{{Key: "owner", Value: node.Name, Effect: corev1.TaintEffectNoSchedule}}
 		}
 	}},
-	{"unique-values", func(f fleet.Fleet) {
-		for _, pod := range f.Pods {
+	{"unique-values", func(s *scene.Scene) {
+		for _, pod := range s.Pods {
 			pod.Labels["pod-template-hash"] = pod.Name
 		}
 	}},
-	{"5000-namespaces", func(f fleet.Fleet) {
-		for i, pod := range f.Pods {
+	{"5000-namespaces", func(s *scene.Scene) {
+		for i, pod := range s.Pods {
 			pod.Namespace = "ns-" + strconv.Itoa(i%5000)
 		}
 	}},
 }
 
-// BenchmarkClusterSize has ten pods on each node, so that the larger fleet has a million.
 func BenchmarkClusterSize(b *testing.B) {
-	for _, nodes := range []int{5000, 100_000} {
+	for _, nodes := range []int{5000, 20_000} {
 		b.Run(strconv.Itoa(nodes), func(b *testing.B) {
-			f := fleet.New(nodes, 10, 10)
-			benchmarkUpdates(b, f, benchmarkChecks(b, f))
+			s := scene.New(nodes)
+			benchmarkUpdates(b, s, benchmarkChecks(b, s))
 		})
 	}
 }
 
 // BenchmarkClusterHardCases is to be compared with BenchmarkClusterSize/5000.
 func BenchmarkClusterHardCases(b *testing.B) {
-	for _, hard := range hardFleets {
+	for _, hard := range hardScenes {
 		b.Run(hard.name, func(b *testing.B) {
-			f := fleet.New(5000, 10, 10)
-			hard.shape(f)
-			benchmarkChecks(b, f)
+			s := scene.New(5000)
+			hard.shape(s)
+			benchmarkChecks(b, s)
 		})
 	}
 }
 
-// BenchmarkCluster is at the size that Kubernetes supports: 5,000 nodes and 150,000 pods.
-func BenchmarkCluster(b *testing.B) {
-	f := fleet.New(5000, 30, 30)
-	cluster := benchmarkChecks(b, f)
-	probe, pending := f.SociableProbes()[0], f.Probes()[0]
-	pending.Spec.Priority = f.Urgent().Spec.Priority
-	pending.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("60")
-	timeCall(b, "rank", func() { _, _ = cluster.Rank(probe) })
-	timeCall(b, "replicas", func() { cluster.Replicas(probe) })
-	timeCall(b, "explain", func() { cluster.Explain(pending) })
-	timeCall(b, "fixes", func() { cluster.Fixes(pending) })
-	timeCall(b, "preempt", func() { cluster.Preempt(pending) })
-	timeCall(b, "check-node", func() { cluster.CheckNode(f.Nodes[0]) })
-	timeCall(b, "best", func() { cluster.Best(probe) })
-	plain := &corev1.Pod{Spec: corev1.PodSpec{Containers: probe.Spec.Containers}}
-	timeCall(b, "best-of-many", func() { cluster.Best(plain) })
-	timeCall(b, "check-move", func() { cluster.CheckMove(f.Pods[0]) })
-	timeCall(b, "explain-node", func() { cluster.ExplainNode(pending, f.Nodes[0].Name) })
-}
-
-// BenchmarkClone sets a what-if beside building the cluster anew. Its changes are spread over the cluster.
-func BenchmarkClone(b *testing.B) {
-	f := fleet.New(5000, 30, 30)
-	cluster := f.Cluster()
-	timeCall(b, "build", func() { f.Cluster() })
-	timeCall(b, "clone", func() { cluster.Clone() })
-	timeCall(b, "clone-and-100-changes", func() {
-		clone := cluster.Clone()
-		for i := range 25 {
-			gone, added := f.Pods[i*7919%len(f.Pods)], *f.Pods[i*4999%len(f.Pods)]
-			added.Name += "-copy"
-			clone.DeletePod(gone.Namespace, gone.Name)
-			clone.SetPod(&added)
-			clone.DeleteNode(f.Nodes[i*199].Name)
-			clone.SetNode(f.Nodes[i*199+100])
-		}
-	})
-}
-
 // benchmarkChecks returns the cluster that it built.
-func benchmarkChecks(b *testing.B, f fleet.Fleet) *fit.Cluster {
+func benchmarkChecks(b *testing.B, s *scene.Scene) *fit.Cluster {
 	b.Helper()
 	empty := liveHeap()
-	cluster := f.Cluster()
+	cluster := s.Cluster(b)
 	size, at := liveHeap()-empty, 0
-	plain, sociable := f.Probes(), f.SociableProbes()
+	plain, spread := s.Pending(scene.Plain), s.Pending(scene.ZoneSpread)
 	b.Run("check", func(b *testing.B) {
 		b.ReportAllocs()
 		for i := 0; b.Loop(); i++ {
@@ -115,21 +74,14 @@ func benchmarkChecks(b *testing.B, f fleet.Fleet) *fit.Cluster {
 		// The texts of names and labels are shared with the caller's objects, and not counted.
 		b.ReportMetric(size/mebibyte, "MiB")
 	})
-	timeCall(b, "check-spread", func() { at++; cluster.Check(sociable[at%len(sociable)]) })
+	timeCall(b, "check-spread", func() { at++; cluster.Check(spread[at%len(spread)]) })
 	return cluster
 }
 
-func benchmarkUpdates(b *testing.B, f fleet.Fleet, cluster *fit.Cluster) {
+func benchmarkUpdates(b *testing.B, s *scene.Scene, cluster *fit.Cluster) {
 	b.Helper()
-	at := 0
-	// A prime stride visits the pods in no order that a cache could follow.
-	next := func() *corev1.Pod {
-		at = (at + 7919) % len(f.Pods)
-		return f.Pods[at]
-	}
+	at, next := 0, inTurn(s.Pods)
 	timeCall(b, "set-pod-unchanged", func() { cluster.SetPod(next()) })
-	// These few and their records stay in the processor's cache, which shows the work alone.
-	timeCall(b, "set-pod-cached", func() { at++; cluster.SetPod(f.Pods[at%64*7919%len(f.Pods)]) })
 	timeCall(b, "delete-and-set-pod", func() {
 		pod := next()
 		cluster.DeletePod(pod.Namespace, pod.Name)
@@ -147,26 +99,29 @@ func benchmarkUpdates(b *testing.B, f fleet.Fleet, cluster *fit.Cluster) {
 	})
 	handler := cluster.Follow(schema.GroupKind{Kind: "Pod"}, nil, nil)
 	timeCall(b, "follow-pod-unchanged", func() { handler.OnUpdate(nil, next()) })
-	timeCall(b, "free", func() { at++; cluster.Free(f.Nodes[at%len(f.Nodes)].Name) })
-	timeCall(b, "set-node", func() { at++; cluster.SetNode(f.Nodes[at%len(f.Nodes)]) })
+	timeCall(b, "free", func() { at++; cluster.Free(s.Nodes[at%len(s.Nodes)].Name) })
+	timeCall(b, "set-node", func() { at++; cluster.SetNode(s.Nodes[at%len(s.Nodes)]) })
 }
 
-// BenchmarkClusterChurn reports what is still held once all but a hundredth of a fleet is deleted.
+// BenchmarkClusterChurn reports what is still held once all but a hundredth of a cluster is deleted.
 func BenchmarkClusterChurn(b *testing.B) {
-	f := fleet.New(5000, 30, 30)
-	for _, hard := range hardFleets {
-		hard.shape(f)
+	s := scene.New(5000)
+	for _, hard := range hardScenes {
+		hard.shape(s)
 	}
 	var full, left float64
 	for b.Loop() {
 		empty := liveHeap()
-		cluster := f.Cluster()
+		cluster := s.Cluster(b)
 		full = liveHeap() - empty
-		for _, node := range f.Nodes[len(f.Nodes)/100:] {
+		for _, node := range s.Nodes[len(s.Nodes)/100:] {
 			cluster.DeleteNode(node.Name)
 		}
-		for _, pod := range f.Pods[len(f.Pods)/100:] {
+		for _, pod := range s.Pods[len(s.Pods)/100:] {
 			cluster.DeletePod(pod.Namespace, pod.Name)
+		}
+		for _, app := range s.Apps[len(s.Apps)/100:] {
+			require.NoError(b, errors.Join(cluster.Remove(app.ReplicaSet), cluster.Remove(app.Service), cluster.Remove(app.Budget)))
 		}
 		left = liveHeap() - empty
 		runtime.KeepAlive(cluster)
@@ -179,13 +134,13 @@ func BenchmarkClusterChurn(b *testing.B) {
 // again. The memory after the last round should be that after the first.
 func BenchmarkClusterTurnover(b *testing.B) {
 	const rounds = 10
-	f := fleet.New(250, 20, 20)
+	s := scene.New(200)
 	var first, last float64
 	for b.Loop() {
 		empty, cluster := liveHeap(), fit.NewCluster()
 		for round := range rounds {
 			old, fresh := fmt.Sprint("-", round-1), fmt.Sprint("-", round)
-			for _, node := range f.Nodes {
+			for _, node := range s.Nodes {
 				cluster.DeleteNode(node.Name + old)
 				node = node.DeepCopy()
 				node.Name += fresh
@@ -193,7 +148,7 @@ func BenchmarkClusterTurnover(b *testing.B) {
 				node.Spec.Taints = []corev1.Taint{{Key: "owner", Value: node.Name, Effect: corev1.TaintEffectNoSchedule}}
 				cluster.SetNode(node)
 			}
-			for _, pod := range f.Pods {
+			for _, pod := range s.Pods {
 				cluster.DeletePod(pod.Namespace+old, pod.Name)
 				pod = pod.DeepCopy()
 				pod.Namespace, pod.Spec.NodeName, pod.Labels["pod-template-hash"] = pod.Namespace+fresh, pod.Spec.NodeName+fresh, pod.Name+fresh
@@ -213,8 +168,8 @@ func BenchmarkClusterTurnover(b *testing.B) {
 // BenchmarkWriterWait reports the longest SetPod, of one each millisecond, while the long questions run.
 // It needs two cores.
 func BenchmarkWriterWait(b *testing.B) {
-	f := fleet.New(5000, 30, 30)
-	cluster, budgets, probe, urgent := f.Cluster(), f.Budgets(), f.SociableProbes()[0], f.Urgent()
+	s := scene.New(5000)
+	cluster, probe, urgent := s.Cluster(b), s.Pending(scene.ZoneSpread)[0], s.Urgent()
 	ctx, stop := context.WithCancel(b.Context())
 	result := make(chan time.Duration)
 	runtime.GC()
@@ -222,7 +177,7 @@ func BenchmarkWriterWait(b *testing.B) {
 		var longest time.Duration
 		for i := 0; ctx.Err() == nil; i++ {
 			start := time.Now()
-			cluster.SetPod(f.Pods[i%len(f.Pods)])
+			cluster.SetPod(s.Pods[i%len(s.Pods)])
 			longest = max(longest, time.Since(start))
 			time.Sleep(time.Millisecond)
 		}
@@ -231,9 +186,10 @@ func BenchmarkWriterWait(b *testing.B) {
 	for b.Loop() {
 		cluster.Explain(urgent)
 		cluster.Fixes(urgent)
-		cluster.Preempt(urgent, budgets...)
+		cluster.Preempt(urgent)
 		cluster.Replicas(probe)
 		_, _ = cluster.Rank(probe)
+		cluster.Best(probe)
 	}
 	stop()
 	b.ReportMetric((<-result).Seconds()*1000, "ms-longest-wait")
@@ -241,14 +197,14 @@ func BenchmarkWriterWait(b *testing.B) {
 
 // BenchmarkClusterBesideAWriter makes one call in a thousand an update. Run it with -cpu 1,2.
 func BenchmarkClusterBesideAWriter(b *testing.B) {
-	f := fleet.New(5000, 0, 20)
-	cluster, probes := f.Cluster(), f.Probes()
+	s := scene.New(5000)
+	cluster, probes := s.Cluster(b), s.Pending(scene.Plain)
 	var updates atomic.Int64
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
 		for i := 0; pb.Next(); i++ {
 			if cluster.Check(probes[i%len(probes)]); i%1000 == 0 {
-				pod := f.Pods[updates.Add(1)%int64(len(f.Pods))]
+				pod := s.Pods[updates.Add(1)%int64(len(s.Pods))]
 				cluster.DeletePod(pod.Namespace, pod.Name)
 				cluster.SetPod(pod)
 			}

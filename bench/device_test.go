@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"github.com/kubematch/kubematch/bench/internal/fleet"
 	"github.com/kubematch/kubematch/device"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/fit/dra"
 	"github.com/kubematch/kubematch/internal/testing/devicetest"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/release"
 )
 
@@ -26,12 +26,12 @@ func BenchmarkDeviceSelector(b *testing.B) {
 }
 
 func BenchmarkDevices(b *testing.B) {
-	for _, nodes := range []int{1000, 4000} {
-		scene, probes := fleet.GPUs(nodes)
+	for _, nodes := range []int{100, 1000} {
+		s, probes := scene.GPUs(nodes)
 		cluster, err := fit.New(fit.Config{Release: release.Newest(), Complete: fit.Kinds(), Extensions: []fit.Extension{dra.Extension()}})
 		require.NoError(b, err)
-		template := &resourcev1.ResourceClaimTemplate{ObjectMeta: scene.Pending[0].ObjectMeta, Spec: resourcev1.ResourceClaimTemplateSpec{Spec: scene.Pending[0].Spec}}
-		for _, object := range append(scene.Objects(), template) {
+		template := &resourcev1.ResourceClaimTemplate{ObjectMeta: s.Pending[0].ObjectMeta, Spec: resourcev1.ResourceClaimTemplateSpec{Spec: s.Pending[0].Spec}}
+		for _, object := range append(s.Objects(), template) {
 			require.NoError(b, cluster.Set(object))
 		}
 		for _, probe := range probes {
@@ -41,7 +41,7 @@ func BenchmarkDevices(b *testing.B) {
 		timeCall(b, fmt.Sprint("check/", nodes), func() { at++; cluster.Check(probes[at%len(probes)]) })
 		replica := devicetest.Pod("replica")
 		replica.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: &template.Name}}
-		require.Equal(b, 8*nodes-len(scene.Allocated), cluster.Replicas(replica))
+		require.Equal(b, 8*nodes-len(s.Allocated), cluster.Replicas(replica))
 		timeCall(b, fmt.Sprint("replicas/", nodes), func() { cluster.Replicas(replica) })
 		timeCall(b, fmt.Sprint("explain/", nodes), func() { cluster.Explain(probes[1]) })
 	}

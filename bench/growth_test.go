@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/affinity"
-	"github.com/kubematch/kubematch/bench/internal/fleet"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/selector"
 )
 
@@ -21,17 +21,17 @@ var growthSizes = []int{500, 5000}
 // BenchmarkClusterGrowth has that many nodes. All pods share a namespace, so no budget is ruled out by that.
 func BenchmarkClusterGrowth(b *testing.B) {
 	for _, nodes := range growthSizes {
-		f := fleet.New(nodes, 10, 10)
-		budgets, probe, urgent := f.Budgets(), f.SociableProbes()[0], f.Urgent()
-		for _, pod := range f.Pods {
+		s := scene.New(nodes)
+		probe, urgent := s.Pending(scene.ZoneSpread)[0], s.Urgent()
+		for _, pod := range s.Pods {
 			pod.Namespace = probe.Namespace
 		}
-		for i := range budgets {
-			budgets[i].Namespace = probe.Namespace
+		for _, app := range s.Apps {
+			app.Budget.Namespace = probe.Namespace
 		}
-		cluster := f.Cluster()
-		timeCall(b, fmt.Sprint("build/", nodes), func() { f.Cluster() })
-		timeCall(b, fmt.Sprint("preempt-with-budgets/", nodes), func() { cluster.Preempt(urgent, budgets...) })
+		cluster := s.Cluster(b)
+		timeCall(b, fmt.Sprint("build/", nodes), func() { s.Cluster(b) })
+		timeCall(b, fmt.Sprint("preempt-with-budgets/", nodes), func() { cluster.Preempt(urgent) })
 		timeCall(b, fmt.Sprint("replicas/", nodes), func() { cluster.Replicas(probe) })
 		timeCall(b, fmt.Sprint("rank-explain-fixes/", nodes), func() {
 			_, _ = cluster.Rank(probe)
@@ -43,8 +43,8 @@ func BenchmarkClusterGrowth(b *testing.B) {
 
 // BenchmarkWidePodGrowth has a pod with that many of one thing.
 func BenchmarkWidePodGrowth(b *testing.B) {
-	f := fleet.New(20, 5, 5)
-	cluster := f.Cluster()
+	s := scene.New(20)
+	cluster := s.Cluster(b)
 	for _, row := range []struct {
 		name  string
 		widen func(spec *corev1.PodSpec, key string)
@@ -59,7 +59,7 @@ func BenchmarkWidePodGrowth(b *testing.B) {
 		}},
 	} {
 		for _, width := range growthSizes {
-			pod := f.Urgent()
+			pod := s.Urgent()
 			pod.Spec.NodeSelector, pod.Spec.Affinity = map[string]string{}, &corev1.Affinity{PodAffinity: &corev1.PodAffinity{}}
 			for i := range width {
 				row.widen(&pod.Spec, "key-"+strconv.Itoa(i))

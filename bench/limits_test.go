@@ -4,45 +4,31 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubematch/kubematch/bench/internal/objects"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/limits"
-	"github.com/kubematch/kubematch/taint"
 )
 
 func BenchmarkLimits(b *testing.B) {
-	written := objects.LimitRange()
+	written, submitted := scene.LimitRange(), newPod("web")
 	ranges := limits.Compile(written)
-	b.Run("Compile", func(b *testing.B) {
-		for b.Loop() {
-			limits.Compile(written)
-		}
-	})
-	for name, pod := range map[string]*corev1.Pod{"stated": objects.SubmittedPod(true), "defaulted": objects.SubmittedPod(false)} {
-		b.Run("DeepCopy/"+name, func(b *testing.B) {
-			for b.Loop() {
-				pod.DeepCopy()
-			}
-		})
-		b.Run("Admit/"+name, func(b *testing.B) {
-			for b.Loop() {
-				if _, err := ranges.Admit(pod); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-	pod := objects.SubmittedPod(true)
-	b.Run("Resize", func(b *testing.B) {
-		requests := map[string]corev1.ResourceList{"app": {"cpu": resource.MustParse("3"), "memory": resource.MustParse("1Gi")}}
-		for b.Loop() {
-			if _, err := ranges.Resize(pod, requests); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
+	pod, err := ranges.Admit(submitted)
+	require.NoError(b, err)
+	larger := map[string]corev1.ResourceList{"app": pt.Amounts("cpu=1 memory=1Gi")}
+	_, err = ranges.Resize(pod, larger)
+	require.NoError(b, err)
+
+	timeCall(b, "PodRequests", func() { limits.PodRequests(pod) })
+	timeCall(b, "PodLimits", func() { limits.PodLimits(pod) })
+	timeCall(b, "QOS", func() { limits.QOS(pod) })
+	timeCall(b, "Compile", func() { limits.Compile(written) })
+	timeCall(b, "Admit/defaulted", func() { _, _ = ranges.Admit(submitted) })
+	timeCall(b, "Admit/stated", func() { _, _ = ranges.Admit(pod) })
+	timeCall(b, "Resize", func() { _, _ = ranges.Resize(pod, larger) })
 	timeCall(b, "CheckBounds", func() { _ = ranges.CheckBounds(pod) })
 	for _, n := range []int{100, 1000} {
 		many := make([]corev1.LimitRange, n)
@@ -52,23 +38,21 @@ func BenchmarkLimits(b *testing.B) {
 		}
 		timeCall(b, "Lint/"+strconv.Itoa(n), func() { limits.Lint(many) })
 	}
-	b.Run("Totals", func(b *testing.B) {
-		for b.Loop() {
-			limits.Totals{SkipOverhead: true}.Requests(pod)
-		}
-	})
 }
 
-func BenchmarkAllUntolerated(b *testing.B) {
-	tolerations := taint.ForDaemon(nil)
-	taints := []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: "NoExecute"}, {Key: "gpu", Effect: "NoSchedule"}, {Key: "spot", Effect: "PreferNoSchedule"}}
-	for b.Loop() {
-		count := 0
-		for range taint.AllUntolerated(tolerations, taints) {
-			count++
-		}
-		if count != 2 {
-			b.Fatal(count)
-		}
+func quotaOf(namespace string) *corev1.ResourceQuota {
+	return &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "compute"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: pt.Amounts("requests.cpu=37 requests.memory=2Ti pods=900")},
 	}
+}
+
+func BenchmarkQuota(b *testing.B) {
+	pod := newPod("web")
+	quotas := []corev1.ResourceQuota{*quotaOf(pod.Namespace)}
+	copies, _, err := limits.QuotaCopies(pod, quotas)
+	require.NoError(b, err)
+	require.EqualValues(b, 100, copies)
+	timeCall(b, "CheckQuota", func() { _ = limits.CheckQuota(pod, quotas) })
+	timeCall(b, "QuotaCopies", func() { _, _, _ = limits.QuotaCopies(pod, quotas) })
 }

@@ -9,12 +9,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/bench/internal/shopping"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/instancetype/ec2"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
@@ -39,11 +42,17 @@ func BenchmarkCatalog(b *testing.B) {
 	})
 	timeCall(b, "Read", func() { _, err = instancetype.Read(strings.NewReader(file.String())) })
 	require.NoError(b, err)
+	class := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": map[string]any{"name": "default"},
+		"spec": map[string]any{"amiSelectorTerms": []any{map[string]any{"alias": "al2023@latest"}}},
+	}}
+	timeCall(b, "ForNodeClass", func() { _, _, err = ec2.ForNodeClass(catalog, class) })
+	require.NoError(b, err)
 }
 
 func BenchmarkPlanner(b *testing.B) {
 	config := shopping.Config(shopping.Catalog(b))
-	planner, pod, huge := pt.Planner(b, config), shopping.Pod(), pt.Pod("huge", "cpu=4000")
+	planner, pod, huge := pt.Planner(b, config), shopping.Pod(), scene.Pod("shop", "huge", "cpu=4000")
 	_, err := planner.Place(pod)
 	require.NoError(b, err)
 	_, refusal := planner.Place(huge)
@@ -82,7 +91,7 @@ func BenchmarkPack(b *testing.B) {
 	}
 	limited.Pools[1].Spec.Limits = nodepool.Limits(pt.Amounts("cpu=200"))
 
-	for _, n := range []int{2_000, 20_000} {
+	for _, n := range []int{1000, 10_000} {
 		plain, related := shopping.Workloads(n, false), shopping.Workloads(n, true)
 		poolPack(b, "Workloads", config, plain, nodepool.PackOptions{})
 		poolPack(b, "Distinct", config, shopping.Distinct(n), nodepool.PackOptions{})
@@ -90,8 +99,8 @@ func BenchmarkPack(b *testing.B) {
 		poolPack(b, "MinValues", diverse, plain, nodepool.PackOptions{})
 		poolPack(b, "Limits", limited, plain, nodepool.PackOptions{})
 		poolPack(b, "Sidekicks", config, append(
-			pt.Replicas(n/2, pt.Pod("cache", "cpu=500m", pt.Avoids("cache", pt.Hostname))),
-			pt.Replicas(n/2, pt.Pod("web", "cpu=1", pt.Avoids("web", pt.Hostname), pt.Follows("cache", pt.Hostname)))...), nodepool.PackOptions{})
+			pt.Replicas(n/2, scene.Pod("shop", "cache", "cpu=500m", pt.Avoids("cache", pt.Hostname))),
+			pt.Replicas(n/2, scene.Pod("shop", "web", "cpu=1", pt.Avoids("web", pt.Hostname), pt.Follows("cache", pt.Hostname)))...), nodepool.PackOptions{})
 		poolPack(b, "HalfOnExisting", config, related, nodepool.PackOptions{Cluster: poolCluster(b, config, related)})
 	}
 }
@@ -127,9 +136,9 @@ func BenchmarkPackGrowth(b *testing.B) {
 			require.NoError(b, err)
 		})
 	}
-	for _, n := range []int{30, 300, 3000} {
-		unlimited, apps, cluster := onePool(b, ""), shopping.Apps(n), fit.NewCluster()
-		running := shopping.Running(b, unlimited, n, 90, pt.Replicas(20*n, pt.Pod("old", "cpu=700m")))
+	for _, n := range []int{100, 1000} {
+		unlimited, apps, cluster := onePool(b, ""), drawApps(n), fit.NewCluster()
+		running := runningOn(b, unlimited, n, 90, pt.Replicas(20*n, scene.Pod("shop", "old", "cpu=700m")))
 		for _, node := range running.Nodes {
 			cluster.SetNode(node)
 		}
@@ -139,13 +148,13 @@ func BenchmarkPackGrowth(b *testing.B) {
 		var jobs []*corev1.Pod
 		for i := range n {
 			job := fmt.Sprint("job", i)
-			jobs = append(jobs, pt.Replicas(3, pt.Pod(job, "cpu=1", pt.Follows(job, pt.Hostname)))...)
+			jobs = append(jobs, pt.Replicas(3, scene.Pod("shop", job, "cpu=1", pt.Follows(job, pt.Hostname)))...)
 		}
 		limited := onePool(b, fmt.Sprint("cpu=", n))
 		pack("workloads", n, unlimited, apps, nil)
 		pack("beside-nodes", n, unlimited, apps, cluster)
 		pack("under-a-limit", n, limited, apps, nil)
-		pack("spread-under-a-limit", n, limited, pt.Replicas(20*n, pt.Pod("web", "cpu=100m", pt.Spreads(pt.Zone, 1))), nil)
+		pack("spread-under-a-limit", n, limited, pt.Replicas(20*n, scene.Pod("shop", "web", "cpu=100m", pt.Spreads(pt.Zone, 1))), nil)
 		pack("jobs-that-share-nodes", n, unlimited, jobs, nil)
 	}
 }
@@ -153,11 +162,11 @@ func BenchmarkPackGrowth(b *testing.B) {
 // BenchmarkConsolidateGrowth is the same, by the number of nodes.
 func BenchmarkConsolidateGrowth(b *testing.B) {
 	planner := onePool(b, "")
-	for _, nodes := range []int{50, 500, 5000} {
+	for _, nodes := range []int{50, 500} {
 		consolidate := func(name string, percent int, pods func() []*corev1.Pod) {
 			b.Run(fmt.Sprint(name, "/", nodes), func(b *testing.B) {
 				b.ReportAllocs()
-				running := shopping.Running(b, planner, nodes, percent, pods())
+				running := runningOn(b, planner, nodes, percent, pods())
 				for b.Loop() {
 					plan, err := planner.Consolidate(b.Context(), running, time.Time{}, nodepool.ConsolidateOptions{})
 					require.NoError(b, err)
@@ -165,19 +174,19 @@ func BenchmarkConsolidateGrowth(b *testing.B) {
 				}
 			})
 		}
-		consolidate("half-empty", 50, func() []*corev1.Pod { return shopping.Apps(3 * nodes) })
-		consolidate("full", 100, func() []*corev1.Pod { return shopping.Apps(6 * nodes) })
+		consolidate("half-empty", 50, func() []*corev1.Pod { return drawApps(3 * nodes) })
+		consolidate("full", 100, func() []*corev1.Pod { return drawApps(6 * nodes) })
 		consolidate("one-on-each", 100, func() []*corev1.Pod {
-			return pt.Replicas(nodes, pt.Pod("web", "cpu=500m", pt.Avoids("web", pt.Hostname)))
+			return pt.Replicas(nodes, scene.Pod("shop", "web", "cpu=500m", pt.Avoids("web", pt.Hostname)))
 		})
 		consolidate("one-spread", 100, func() []*corev1.Pod {
-			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Spreads(pt.Zone, 1)))
+			return pt.Replicas(5*nodes, scene.Pod("shop", "web", "cpu=500m", pt.Spreads(pt.Zone, 1)))
 		})
 		consolidate("one-spread-by-host", 100, func() []*corev1.Pod {
-			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Spreads(pt.Hostname, 9)))
+			return pt.Replicas(5*nodes, scene.Pod("shop", "web", "cpu=500m", pt.Spreads(pt.Hostname, 9)))
 		})
 		consolidate("one-with-affinity", 100, func() []*corev1.Pod {
-			return pt.Replicas(5*nodes, pt.Pod("web", "cpu=500m", pt.Follows("web", pt.Zone)))
+			return pt.Replicas(5*nodes, scene.Pod("shop", "web", "cpu=500m", pt.Follows("web", pt.Zone)))
 		})
 	}
 }

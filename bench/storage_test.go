@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubematch/kubematch/bench/internal/fleet"
-	"github.com/kubematch/kubematch/fit"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
 )
@@ -25,7 +25,7 @@ const (
 
 func withClaim(pod *corev1.Pod, claim string) *corev1.Pod {
 	pod = pod.DeepCopy()
-	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}}
+	pt.Mounts(claim)(pod)
 	return pod
 }
 
@@ -39,29 +39,29 @@ func volumeAt(name, class, key, value string) *corev1.PersistentVolume {
 }
 
 // BenchmarkCheckWithVolumes has 20,000 zonal disks, each mounted by a pod, on 5,000 nodes of which one in
-// fifty is out of attach slots. Each node also has a free local volume.
+// fifty has only four attach slots. Each node also has a free local volume.
 func BenchmarkCheckWithVolumes(b *testing.B) {
-	f := fleet.New(storageNodes, 4, 4)
-	cluster, err := fit.New(fit.Config{Complete: fit.Kinds()})
-	require.NoError(b, err)
+	s := scene.New(storageNodes)
+	cluster := s.Cluster(b)
 	set := func(objects ...runtime.Object) {
 		for _, o := range objects {
 			require.NoError(b, cluster.Set(o))
 		}
 	}
+	namespace := s.Namespaces[0].Name
 	waits, zones := storagev1.VolumeBindingWaitForFirstConsumer, map[string]string{}
 	for class, provisioner := range map[string]string{"zonal": diskDriver, "local": "kubernetes.io/no-provisioner"} {
 		set(&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: class}, Provisioner: provisioner, VolumeBindingMode: &waits},
-			&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: class, Namespace: f.Probes()[0].Namespace}, Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &class}})
+			&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: class, Namespace: namespace}, Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &class}})
 	}
-	for i, node := range f.Nodes {
+	for i, node := range s.Nodes {
 		slots := int32(4 + 21*min(i%50, 1))
 		zones[node.Name] = node.Labels[corev1.LabelTopologyZone]
 		set(node, volumeAt("local-"+node.Name, "local", corev1.LabelHostname, node.Name), &storagev1.CSINode{ObjectMeta: node.ObjectMeta, Spec: storagev1.CSINodeSpec{
 			Drivers: []storagev1.CSINodeDriver{{Name: diskDriver, Allocatable: &storagev1.VolumeNodeResources{Count: &slots}}},
 		}})
 	}
-	for i, pod := range f.Pods[:storageVolumes] {
+	for i, pod := range s.Pods[:storageVolumes] {
 		name := fmt.Sprint("data-", i)
 		pv := volumeAt(name, "zonal", corev1.LabelTopologyZone, zones[pod.Spec.NodeName])
 		pv.Spec.ClaimRef, pv.Status.Phase = &corev1.ObjectReference{Namespace: pod.Namespace, Name: name}, corev1.VolumeBound
@@ -77,16 +77,17 @@ func BenchmarkCheckWithVolumes(b *testing.B) {
 		{"none", func(probe *corev1.Pod, _ int) *corev1.Pod { return probe }},
 		{"bound", func(probe *corev1.Pod, i int) *corev1.Pod {
 			at := i * 7919 % storageVolumes
-			probe.Namespace = f.Pods[at].Namespace
+			probe.Namespace = s.Pods[at].Namespace
 			return withClaim(probe, fmt.Sprint("data-", at))
 		}},
 		{"provisioned", func(probe *corev1.Pod, _ int) *corev1.Pod { return withClaim(probe, "zonal") }},
 		{"local", func(probe *corev1.Pod, _ int) *corev1.Pod { return withClaim(probe, "local") }},
 	} {
-		probes, fitting := f.Probes(), 0
+		probes, fitting := s.Pending(scene.Plain), 0
 		for i := range probes {
+			probes[i].Namespace = namespace
 			probes[i] = row.mount(probes[i], i)
-			if i < 32 && cluster.Check(probes[i]).Verdict() == reason.Yes {
+			if cluster.Check(probes[i]).Verdict() == reason.Yes {
 				fitting++
 			}
 		}

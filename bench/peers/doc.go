@@ -1,5 +1,4 @@
-// Package peers benchmarks kubematch beside the libraries that people use for the same work.
-//
-// Each benchmark has the sub-benchmarks "peer" and "kubematch". They run on the same seeded input,
-// after a check that both give the same answer.
+// Package peers benchmarks kubematch beside the libraries that people use for the same work:
+// apimachinery, client-go and component-helpers. Both sides of a row get the same objects, and must give
+// the same answers before they are timed.
 package peers

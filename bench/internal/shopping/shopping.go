@@ -10,10 +10,11 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
-const aws = "karpenter.k8s.aws/instance-"
+const aws = scene.AWS
 
 // Query returns four requirements and two requests.
 func Query() (requirements []corev1.NodeSelectorRequirement, requests corev1.ResourceList) {
@@ -45,7 +46,7 @@ func Config(catalog *instancetype.Catalog) nodepool.Config {
 
 // Pod is turned away by the first two pools of [Config].
 func Pod() *corev1.Pod {
-	return pt.Pod("web", "cpu=2 memory=6Gi", pt.Selects("kubernetes.io/arch", "amd64"), pt.Requires(aws+"generation Gt 4", pt.Zone+" In us-east-1a us-east-1b"))
+	return scene.Pod("shop", "web", "cpu=2 memory=6Gi", pt.Selects("kubernetes.io/arch", "amd64"), pt.Requires(aws+"generation Gt 4", pt.Zone+" In us-east-1a us-east-1b"))
 }
 
 // Workloads returns n pods of a dozen workloads, each pod an object of its own. If related, a third
@@ -61,7 +62,7 @@ func Workloads(n int, related bool) (pods []*corev1.Pod) {
 		case related && i == 1:
 			rules = append(rules, pt.Avoids(app, pt.Hostname))
 		}
-		pods = append(pods, pt.Replicas((n+i)/12, pt.Pod(app, fmt.Sprintf("cpu=%dm memory=%dMi", cpu, cpu<<r.Intn(4)), rules...))...)
+		pods = append(pods, pt.Replicas((n+i)/12, scene.Pod("shop", app, fmt.Sprintf("cpu=%dm memory=%dMi", cpu, cpu<<r.Intn(4)), rules...))...)
 	}
 	return withUIDs(pods)
 }
@@ -71,7 +72,7 @@ func Distinct(n int) (pods []*corev1.Pod) {
 	r := rand.New(rand.NewSource(1))
 	for i := range n {
 		cpu := 50 + r.Intn(1950)
-		pods = append(pods, pt.Pod(fmt.Sprint("app", i), fmt.Sprintf("cpu=%dm memory=%dKi", cpu, 1024*cpu<<r.Intn(4)+i), nodeRules(i)...))
+		pods = append(pods, scene.Pod("shop", fmt.Sprint("app", i), fmt.Sprintf("cpu=%dm memory=%dKi", cpu, 1024*cpu<<r.Intn(4)+i), nodeRules(i)...))
 	}
 	return withUIDs(pods)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubematch/kubematch/bench/internal/shopping"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/race"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
@@ -91,38 +92,38 @@ func TestPackCostsLessThanKarpenter(t *testing.T) {
 	assert.Less(t, math.Exp(logs/cases), 1.0)
 }
 
-// comparePack requires that both place every pod, and that our plan is valid. The plans differ, so
-// each reports its hourly price. Only Karpenter's Solve is timed, not its preparations.
-func comparePack(b *testing.B, pods []*corev1.Pod) {
-	b.Helper()
+// BenchmarkKarpenterPack requires that both place every pod, and that our plan is valid. The plans differ,
+// so their hourly prices are reported too. Only Karpenter's Solve is timed, not its preparations.
+func BenchmarkKarpenterPack(b *testing.B) {
 	config := shopping.Config(shopping.Catalog(b))
 	planner, p := pt.Planner(b, config), newPeer(b, config, peerTypes(config.Catalog))
-	plan, err := planner.Pack(b.Context(), pods, nodepool.PackOptions{})
-	require.NoError(b, err)
-	require.Empty(b, plan.Refusals)
-	pt.CheckPlan(b, config, pods, nodepool.PackOptions{}, plan)
-
-	b.Run("peer", func(b *testing.B) {
-		b.ReportAllocs()
-		var results scheduler.Results
-		for b.Loop() {
-			b.StopTimer()
-			solve := p.prepare(b, pods)
-			b.StartTimer()
-			results = solve()
+	pack := func(name string, pods []*corev1.Pod) {
+		type outcome struct {
+			results scheduler.Results
+			plan    nodepool.Plan
 		}
-		require.Empty(b, results.PodErrors)
-		b.ReportMetric(priceOf(results), "price")
-	})
-	b.Run("kubematch", func(b *testing.B) {
-		b.ReportAllocs()
-		for b.Loop() {
-			_, _ = planner.Pack(b.Context(), pods, nodepool.PackOptions{})
-		}
-		b.ReportMetric(plan.Price, "price")
-	})
+		var theirPrice, ourPrice float64
+		race.RunWith(b, name, 1, func(t require.TestingT, theirs, ours outcome) {
+			require.Empty(t, theirs.results.PodErrors)
+			require.Empty(t, ours.plan.Refusals)
+			pt.CheckPlan(t, config, pods, nodepool.PackOptions{}, ours.plan)
+			theirPrice, ourPrice = priceOf(theirs.results), ours.plan.Price
+		}, func(int) outcome {
+			var solve func() scheduler.Results
+			race.Untimed(func() { solve = p.prepare(b, pods) })
+			return outcome{results: solve()}
+		}, func(int) outcome {
+			plan, err := planner.Pack(b.Context(), pods, nodepool.PackOptions{})
+			require.NoError(b, err)
+			return outcome{plan: plan}
+		})
+		b.Run(name+"-price", func(b *testing.B) {
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(theirPrice, "peer-price")
+			b.ReportMetric(ourPrice, "price")
+		})
+	}
+	pack("workloads", shopping.Workloads(1000, false))
+	pack("spread", shopping.Workloads(1000, true))
+	pack("distinct", shopping.Distinct(1000))
 }
-
-func BenchmarkPack(b *testing.B)         { comparePack(b, shopping.Workloads(2000, false)) }
-func BenchmarkPackRelated(b *testing.B)  { comparePack(b, shopping.Workloads(2000, true)) }
-func BenchmarkPackDistinct(b *testing.B) { comparePack(b, shopping.Distinct(2000)) }

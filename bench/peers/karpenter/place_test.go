@@ -14,32 +14,18 @@ import (
 	"github.com/kubematch/kubematch/affinity"
 	"github.com/kubematch/kubematch/bench/internal/shopping"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/race"
 )
 
-func compare(b *testing.B, peer, kubematch func()) {
-	b.Helper()
-	for _, side := range []struct {
-		name string
-		work func()
-	}{{"peer", peer}, {"kubematch", kubematch}} {
-		b.Run(side.name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				side.work()
-			}
-		})
-	}
-}
-
-func BenchmarkFilter(b *testing.B) {
+func BenchmarkKarpenterFilter(b *testing.B) {
 	catalog := shopping.Catalog(b)
 	expressions, requests := shopping.Query()
 	s, err := affinity.FromRequirements(expressions)
 	require.NoError(b, err)
 	types, requirements := peerTypes(catalog), scheduling.NewNodeSelectorRequirements(expressions...)
-	require.Equal(b, namesOf(peerFilter(types, requirements, requests)), catalog.Filter(s, requests).Names())
-
-	compare(b, func() { peerFilter(types, requirements, requests) }, func() { catalog.Filter(s, requests) })
+	race.Run(b, "names", 1,
+		func(int) []string { return namesOf(peerFilter(types, requirements, requests)) },
+		func(int) []string { return catalog.Filter(s, requests).Names() })
 }
 
 // peerPool has all worked out that does not depend on the pod, as Karpenter's scheduler has.
@@ -91,7 +77,7 @@ func peerPlace(pools []peerPool, pod *corev1.Pod) (name string, types []*cloudpr
 	return "", nil
 }
 
-func BenchmarkPlace(b *testing.B) {
+func BenchmarkKarpenterPlace(b *testing.B) {
 	config, pod := shopping.Config(shopping.Catalog(b)), shopping.Pod()
 	planner, p := pt.Planner(b, config), newPeer(b, config, peerTypes(config.Catalog))
 	placement, err := planner.Place(pod)
@@ -101,7 +87,7 @@ func BenchmarkPlace(b *testing.B) {
 	claim := p.prepare(b, []*corev1.Pod{pod})().NewNodeClaims[0]
 	require.Equal(b, []string{pool, pool}, []string{claim.NodePoolName, placement.Pool})
 	require.Equal(b, namesOf(claim.InstanceTypeOptions), namesOf(types))
-	require.Equal(b, namesOf(types), placement.Candidates.Names())
-
-	compare(b, func() { peerPlace(pools, pod) }, func() { _, _ = planner.Place(pod) })
+	race.Run(b, "names", 1,
+		func(int) []string { _, types := peerPlace(pools, pod); return namesOf(types) },
+		func(int) []string { placement, _ := planner.Place(pod); return placement.Candidates.Names() })
 }

@@ -1,124 +1,207 @@
 package kubernetes
 
 import (
-	"context"
-	"fmt"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 
-	"github.com/kubematch/kubematch/bench/internal/fleet"
-	"github.com/kubematch/kubematch/internal/testing/sample"
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/testing/race"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/release"
 )
 
-// race times both sides on the pods in turn.
-func race(b *testing.B, pods []*corev1.Pod, peer, kubematch func(*corev1.Pod)) {
+// samplingScheduler runs kube-scheduler's own cycle, which stops at a sample of the nodes. It has the
+// default profile and one thread. The queue and the calls to the API server are left out.
+type samplingScheduler struct {
+	*kubeScheduler // the same scheduler, asked about every node
+	scheduler      *scheduler.Scheduler
+	snapshot       *cache.Snapshot
+}
+
+func newSamplingScheduler(b *testing.B, s *scene.Scene) samplingScheduler {
 	b.Helper()
-	side := func(ask func(*corev1.Pod)) func(*testing.B) {
-		return func(b *testing.B) {
-			b.Helper()
-			for i := 0; b.Loop(); i++ {
-				ask(pods[i%len(pods)])
-			}
+	whole, snapshot := &kubeScheduler{ctx: klog.NewContext(b.Context(), logr.Discard())}, cache.NewEmptySnapshot()
+	var listed []runtime.Object
+	for _, app := range s.Apps {
+		listed, whole.budgets = append(listed, app.ReplicaSet, app.Service), append(whole.budgets, app.Budget)
+	}
+	for _, namespace := range s.Namespaces {
+		listed = append(listed, namespace)
+	}
+	client := fake.NewSimpleClientset(listed...)
+	factory := informers.NewSharedInformerFactory(client, 0)
+	recorder := func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }
+	theirs, err := scheduler.New(whole.ctx, client, factory, nil, recorder, scheduler.WithParallelism(1), scheduler.WithNodeInfoSnapshot(snapshot))
+	require.NoError(b, err)
+	factory.Start(whole.ctx.Done())
+	b.Cleanup(func() { theirs.SchedulingQueue.Close(); factory.Shutdown() })
+	factory.WaitForCacheSync(whole.ctx.Done())
+	for _, node := range s.Nodes {
+		theirs.Cache.AddNode(logr.Discard(), node)
+	}
+	for _, pod := range s.Pods {
+		require.NoError(b, theirs.Cache.AddPod(logr.Discard(), pod))
+	}
+	require.NoError(b, theirs.Cache.UpdateSnapshot(logr.Discard(), snapshot))
+
+	whole.framework = theirs.Profiles[corev1.DefaultSchedulerName]
+	whole.nodes, err = snapshot.List()
+	require.NoError(b, err)
+	for _, plugin := range whole.framework.PreEnqueuePlugins() {
+		if preemption, ok := plugin.(*defaultpreemption.DefaultPreemption); ok {
+			whole.preemption = preemption
 		}
 	}
-	b.Run("peer", side(peer))
-	b.Run("kubematch", side(kubematch))
+	return samplingScheduler{whole, theirs, snapshot}
 }
 
-// stored returns the fleet's objects. Each pod gets a UID, and a start time of its own, since the
-// scheduler breaks ties among victims at random.
-func stored(f fleet.Fleet) []runtime.Object {
-	for i, pod := range f.Pods {
-		pod.UID, pod.Status.StartTime = types.UID(pod.Name), &metav1.Time{Time: time.Unix(int64(1e9+i), 0)}
-	}
-	return objectsOf(sample.Scene{Nodes: f.Nodes, Pods: f.Pods, Budgets: f.Budgets()})
+func queued(t require.TestingT, pod *corev1.Pod) *framework.QueuedPodInfo {
+	info, err := framework.NewPodInfo(pod)
+	require.NoError(t, err)
+	return &framework.QueuedPodInfo{PodInfo: info}
 }
 
-// mount gives the pod a claim that is bound to a volume in one zone, and returns the two.
-func mount(pod *corev1.Pod, name, zone string) []runtime.Object {
-	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("10Gi")}
-	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}}}
-	return []runtime.Object{
-		&corev1.PersistentVolumeClaim{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name, Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
-			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: name, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}},
-			Status:     corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound},
-		},
-		&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes, ClaimRef: &corev1.ObjectReference{Namespace: pod.Namespace, Name: name},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "ebs.csi.aws.com", VolumeHandle: name}},
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}},
-			}}}},
-		}},
-	}
+// schedule chooses a node, and returns the copy of the pod that the cache now holds there.
+func (s samplingScheduler) schedule(t require.TestingT, pod *framework.QueuedPodInfo) *corev1.Pod {
+	require.NoError(t, s.scheduler.Cache.UpdateSnapshot(logr.Discard(), s.snapshot))
+	result, err := s.scheduler.SchedulePod(s.ctx, s.framework, framework.NewCycleState(), pod)
+	require.NoError(t, err)
+	assumed := pod.Pod.DeepCopy()
+	assumed.Spec.NodeName = result.SuggestedHost
+	require.NoError(t, s.scheduler.Cache.AssumePod(logr.Discard(), assumed))
+	return assumed
 }
 
-// BenchmarkScheduler asks about 5,000 nodes with 150,000 pods. Check and Best have pods with spread,
-// anti-affinity and a bound volume.
+// nominate finds that the pod fits nowhere, and chooses victims from a sample of the nodes. It evicts nothing.
+func (s samplingScheduler) nominate(t require.TestingT, pod *framework.QueuedPodInfo) fit.Preemption {
+	state := framework.NewCycleState()
+	_, err := s.scheduler.SchedulePod(s.ctx, s.framework, state, pod)
+	var unfit *framework.FitError
+	require.ErrorAs(t, err, &unfit)
+	nodes, err := unfit.Diagnosis.NodeToStatus.NodesForStatusCode(s.snapshot, fwk.Unschedulable)
+	require.NoError(t, err)
+	offset, wanted := s.preemption.GetOffsetAndNumCandidates(int32(len(nodes)))
+	candidates, _, err := s.preemption.Evaluator.DryRunPreemption(s.ctx, state, pod.Pod, nodes, s.budgets, offset, wanted)
+	require.NoError(t, err)
+	best := s.preemption.Evaluator.SelectCandidate(s.ctx, candidates)
+	return fit.Preemption{Node: best.Name(), BudgetViolations: int(best.Victims().NumPDBViolations)}
+}
+
+// BenchmarkScheduler has 5,000 nodes and 150,000 pods. A scheduler that samples may choose another node than
+// kubematch, so the scores and victims are first compared with sampling off.
 func BenchmarkScheduler(b *testing.B) {
-	f := fleet.New(5000, 30, 30)
-	objects, probes, plain := stored(f), f.SociableProbes(), f.Cluster()
-	for i, pod := range probes {
-		// The volume is in a zone that the spread allows.
-		zone := plain.Node(plain.Check(pod).Feasible()[0]).Labels[corev1.LabelTopologyZone]
-		pod.Name, pod.UID = "probe", "probe"
-		objects = append(objects, mount(pod, fmt.Sprint("data-", i), zone)...)
+	s := scene.New(5000)
+	theirs, ours := newSamplingScheduler(b, s), newCluster(b, s.Watched())
+	pods := s.Pending(scene.Plain, scene.ZoneSpread, scene.PrefersApart, scene.AntiAffinity)[:8]
+	for _, pod := range pods {
+		require.Equal(b, "ranked", compare(b, theirs.kubeScheduler, ours, pod))
 	}
-	theirs, ours := newSchedulers(b, objects)
-	for _, pod := range probes {
-		require.Equal(b, "ranked", compare(b, theirs, ours, pod))
-		best, _ := ours.Best(pod)
-		require.Equal(b, theirs.filter(pod).best(), best)
-	}
-	b.Run("Check", func(b *testing.B) {
-		race(b, probes, func(pod *corev1.Pod) { theirs.filter(pod) }, func(pod *corev1.Pod) { ours.Check(pod) })
-	})
-	b.Run("Best", func(b *testing.B) {
-		race(b, probes, func(pod *corev1.Pod) { theirs.filter(pod).best() }, func(pod *corev1.Pod) { ours.Best(pod) })
-	})
-	b.Run("Preempt", func(b *testing.B) {
-		urgent := f.Urgent()
-		require.Equal(b, "preempts", compare(b, theirs, ours, urgent))
-		race(b, []*corev1.Pod{urgent}, func(pod *corev1.Pod) { _, _ = theirs.filter(pod).preempt() }, func(pod *corev1.Pod) { ours.Preempt(pod) })
-	})
+	race.Run(b, "Best-of-all-nodes", len(pods),
+		func(i int) string { return theirs.filter(pods[i%len(pods)]).best() },
+		func(i int) string { node, _ := ours.Best(pods[i%len(pods)]); return node })
+
+	urgent := queued(b, s.Urgent())
+	require.Equal(b, "preempts", compare(b, theirs.kubeScheduler, ours, urgent.Pod))
+	race.RunWith(b, "Preempt", 1,
+		func(t require.TestingT, sampled, best fit.Preemption) {
+			require.NotEmpty(t, best.Node)
+			require.LessOrEqual(t, best.BudgetViolations, sampled.BudgetViolations)
+		},
+		func(int) fit.Preemption { return theirs.nominate(b, urgent) },
+		func(int) fit.Preemption { p, _ := ours.Preempt(urgent.Pod); return p })
+
+	nodes, running := scene.Decoded(s.Nodes[:1000]), scene.Decoded(s.Pods[:3000])
+	race.Run(b, "SetNode-unchanged", len(nodes),
+		func(i int) error {
+			node := nodes[i%len(nodes)]
+			theirs.scheduler.Cache.UpdateNode(logr.Discard(), node, node)
+			return nil
+		},
+		func(i int) error { ours.SetNode(nodes[i%len(nodes)]); return nil })
+	race.Run(b, "SetPod-unchanged", len(running),
+		func(i int) error {
+			pod := running[i%len(running)]
+			return theirs.scheduler.Cache.UpdatePod(logr.Discard(), pod, pod)
+		},
+		func(i int) error { ours.SetPod(running[i%len(running)]); return nil })
+
+	raceBestAndBind(b, s.Apps[1:201], theirs, ours)
 }
 
-// BenchmarkCheckWithDevices sets Check beside upstream's allocator alone, run on each of 1,000 nodes of
+// raceBestAndBind places a replica of each app in turn, and first takes away the one that it placed last time.
+func raceBestAndBind(b *testing.B, apps []scene.App, theirs samplingScheduler, ours *fit.Cluster) {
+	b.Helper()
+	pods, assumed := make([]*framework.QueuedPodInfo, len(apps)), make([]*corev1.Pod, len(apps))
+	for i, app := range apps {
+		pods[i] = queued(b, app.Replica(0))
+	}
+	before, checked := ours.Clone(), 0
+	race.RunWith(b, "Best+Bind", 32,
+		func(t require.TestingT, sampled, best string) {
+			feasible := before.Check(pods[checked].Pod)
+			require.True(t, feasible.Has(sampled) && feasible.Has(best), "theirs: %s; ours: %s", sampled, best)
+			checked = (checked + 1) % 32
+		},
+		func(i int) string {
+			i %= len(pods)
+			if assumed[i] != nil {
+				require.NoError(b, theirs.scheduler.Cache.ForgetPod(logr.Discard(), assumed[i]))
+			}
+			assumed[i] = theirs.schedule(b, pods[i])
+			return assumed[i].Spec.NodeName
+		},
+		func(i int) string {
+			pod := pods[i%len(pods)].Pod
+			ours.DeletePod(pod.Namespace, pod.Name)
+			node, _ := ours.Best(pod)
+			ours.Bind(pod, node)
+			return node
+		})
+}
+
+// BenchmarkDevices sets a whole Check beside upstream's allocator alone, run on each of 1,000 nodes of
 // eight GPUs. The peer gets its compiled selectors and the set of devices in use for free.
-func BenchmarkCheckWithDevices(b *testing.B) {
-	scene, probes := fleet.GPUs(1000)
-	ctx := klog.NewContext(context.Background(), logr.Discard())
-	inUse, selectors := allocatedState(scene.Allocated, release.Newest()), cel.NewCache(10, celFeatures)
-	allocate := func(pod *corev1.Pod) (feasible []string) {
-		claim := scene.Pending[slices.Index(probes, pod)]
-		allocator, err := structured.NewAllocator(ctx, allocatorFeatures(release.Newest()), inUse, deviceClasses(scene.Classes), scene.Slices, selectors)
-		require.NoError(b, err)
-		for _, node := range scene.Nodes {
-			if results, _ := allocator.Allocate(ctx, node, []*resourcev1.ResourceClaim{claim}); results != nil {
-				feasible = append(feasible, node.Name)
+func BenchmarkDevices(b *testing.B) {
+	s, pods := scene.GPUs(1000)
+	ctx := klog.NewContext(b.Context(), logr.Discard())
+	inUse, selectors, ours := allocatedState(s.Allocated, release.Newest()), cel.NewCache(10, celFeatures), newCluster(b, s.Objects())
+	// The claims differ in cost, so one piece of the work is all four.
+	race.RunWith(b, "Check", 1, func(t require.TestingT, peer, ours [][]string) {
+		for i := range pods {
+			require.NotEmpty(t, ours[i])
+			race.SameElements(t, peer[i], ours[i])
+		}
+	}, func(int) [][]string {
+		feasible := make([][]string, len(pods))
+		for i := range pods {
+			allocator, err := structured.NewAllocator(ctx, allocatorFeatures(release.Newest()), inUse, deviceClasses(s.Classes), s.Slices, selectors)
+			require.NoError(b, err)
+			for _, node := range s.Nodes {
+				if results, _ := allocator.Allocate(ctx, node, s.Pending[i:i+1]); results != nil {
+					feasible[i] = append(feasible[i], node.Name)
+				}
 			}
 		}
 		return feasible
-	}
-	ours := newCluster(b, scene.Objects())
-	for _, pod := range probes {
-		require.Equal(b, slices.Sorted(slices.Values(allocate(pod))), ours.Check(pod).Feasible())
-	}
-	race(b, probes, func(pod *corev1.Pod) { allocate(pod) }, func(pod *corev1.Pod) { ours.Check(pod) })
+	}, func(int) (feasible [][]string) {
+		for _, pod := range pods {
+			feasible = append(feasible, ours.Check(pod).Feasible())
+		}
+		return feasible
+	})
 }

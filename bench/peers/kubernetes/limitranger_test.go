@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"math/rand"
 	"testing"
@@ -20,9 +21,10 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core/validation"
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
 
-	"github.com/kubematch/kubematch/bench/internal/objects"
 	"github.com/kubematch/kubematch/internal/testing/proptest"
+	"github.com/kubematch/kubematch/internal/testing/race"
 	"github.com/kubematch/kubematch/internal/testing/sample"
+	"github.com/kubematch/kubematch/internal/testing/scene"
 	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/release"
 )
@@ -149,21 +151,26 @@ func TestTheLimitRangerAgrees(t *testing.T) {
 	assert.Len(t, seen, 3)
 }
 
-// BenchmarkAdmit leaves out of the peer's work the validation of resources, which ours includes.
-func BenchmarkAdmit(b *testing.B) {
-	theirs, ours := newLimitRanger(b, objects.LimitRange()), limits.Compile(objects.LimitRange()).For(release.Newest())
-	nothing := func(*core.Pod) error { return nil }
-	for _, name := range []string{"stated", "defaulted"} {
-		pod := objects.SubmittedPod(name == "stated")
-		legacyscheme.Scheme.Default(pod)
-		internal := decoded(b, pod)
-		want, err := theirs.admit(internal, nothing)
-		require.NoError(b, err)
-		got, err := ours.Admit(pod)
-		require.NoError(b, err)
-		requireSameResources(b, want, got)
-		b.Run(name, func(b *testing.B) {
-			race(b, []*corev1.Pod{pod}, func(*corev1.Pod) { _, _ = theirs.admit(internal, nothing) }, func(pod *corev1.Pod) { _, _ = ours.Admit(pod) })
-		})
+// BenchmarkLimitRanger leaves out of the peer's work the validation of resources, which ours includes.
+func BenchmarkLimitRanger(b *testing.B) {
+	stored := scene.LimitRange()
+	theirs, ours := newLimitRanger(b, stored), limits.Compile(stored).For(release.Newest())
+	pod := scene.Pod(stored.Namespace, "web", "cpu=250m memory=512Mi")
+	legacyscheme.Scheme.Default(pod)
+	internal := decoded(b, pod)
+	type admitted struct {
+		theirs *core.Pod
+		ours   *corev1.Pod
+		err    error
 	}
+	race.RunWith(b, "Admit", 1,
+		func(t require.TestingT, want, got admitted) {
+			require.NoError(t, cmp.Or(want.err, got.err))
+			requireSameResources(t, want.theirs, got.ours)
+		},
+		func(int) (a admitted) {
+			a.theirs, a.err = theirs.admit(internal, func(*core.Pod) error { return nil })
+			return a
+		},
+		func(int) (a admitted) { a.ours, a.err = ours.Admit(pod); return a })
 }

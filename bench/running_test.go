@@ -1,4 +1,4 @@
-package shopping
+package bench_test
 
 import (
 	"fmt"
@@ -10,12 +10,14 @@ import (
 
 	"github.com/kubematch/kubematch/instancetype"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/internal/testing/scene"
+	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
 )
 
-// Apps returns the replicas of n workloads, of about ten pods each. A quarter keep one pod on a node,
+// drawApps returns the replicas of n workloads, of about ten pods each. A quarter keep one pod on a node,
 // and a third spread over zones.
-func Apps(n int) (pods []*corev1.Pod) {
+func drawApps(n int) (pods []*corev1.Pod) {
 	r := rand.New(rand.NewSource(1))
 	for i := range n {
 		app := fmt.Sprint("app", i)
@@ -27,14 +29,14 @@ func Apps(n int) (pods []*corev1.Pod) {
 			rules = append(rules, pt.Spreads(pt.Zone, 1))
 		}
 		requests := fmt.Sprintf("cpu=%dm memory=%dMi", 50<<r.Intn(5), 64<<r.Intn(6))
-		pods = append(pods, pt.Replicas([]int{1, 2, 3, 3, 6, 12, 20, 33}[r.Intn(8)], pt.Pod(app, requests, rules...))...)
+		pods = append(pods, pt.Replicas([]int{1, 2, 3, 3, 6, 12, 20, 33}[r.Intn(8)], scene.Pod("shop", app, requests, rules...))...)
 	}
 	return pods
 }
 
-// Running returns a cluster of on-demand m16 nodes of the planner's pool "all", in three zones. The pods
+// runningOn returns a cluster of on-demand m16 nodes of the planner's pool "all", in three zones. The pods
 // go round the nodes, each while it keeps its node under a percentage of its cpu.
-func Running(t require.TestingT, planner *nodepool.Planner, nodes, percent int, pods []*corev1.Pod) (s nodepool.Snapshot) {
+func runningOn(t require.TestingT, planner *nodepool.Planner, nodes, percent int, pods []*corev1.Pod) (s nodepool.Snapshot) {
 	free := make([]int64, nodes)
 	for i := range nodes {
 		offering := instancetype.Offering{Zone: fmt.Sprint("z", 1+i%3), CapacityType: instancetype.OnDemand}
@@ -43,7 +45,7 @@ func Running(t require.TestingT, planner *nodepool.Planner, nodes, percent int, 
 		s.Nodes, free[i] = append(s.Nodes, node), node.Status.Allocatable.Cpu().MilliValue()*int64(percent)/100
 	}
 	for i, pod := range pods {
-		at, cpu := i%nodes, pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+		at, cpu := i%nodes, cpuOf(pod)
 		if cpu <= free[at] {
 			bound := *pod
 			bound.Spec.NodeName = s.Nodes[at].Name
@@ -52,4 +54,9 @@ func Running(t require.TestingT, planner *nodepool.Planner, nodes, percent int, 
 		}
 	}
 	return s
+}
+
+func cpuOf(pod *corev1.Pod) int64 {
+	requests := limits.PodRequests(pod)
+	return requests.Cpu().MilliValue()
 }

@@ -1,7 +1,6 @@
-package fleet
+package scene
 
 import (
-	"fmt"
 	"math/rand"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,8 @@ func GPUs(nodes int) (scene devicetest.Scene, probes []*corev1.Pod) {
 	r := rand.New(rand.NewSource(6))
 	scene.Classes = []*resourcev1.DeviceClass{devicetest.Class("gpu", devicetest.GPU, devicetest.Attributes+".type == 'gpu'")}
 	for i := range nodes {
-		node, model := devicetest.Node(fmt.Sprint("node-", i)), [...][2]string{{"l4", "24Gi"}, {"a100", "40Gi"}, {"h100", "80Gi"}}[r.Intn(3)]
+		node, model := newNode(r, i), [...][2]string{{"l4", "24Gi"}, {"a100", "40Gi"}, {"h100", "80Gi"}}[r.Intn(3)]
+		node.Spec.Taints = nil
 		slice := devicetest.Cards(node.Name, 8, model[0], model[1])
 		scene.Nodes, scene.Slices = append(scene.Nodes, node), append(scene.Slices, slice)
 		for _, d := range slice.Spec.Devices {
@@ -35,7 +35,9 @@ func GPUs(nodes int) (scene devicetest.Scene, probes []*corev1.Pod) {
 		paired,
 	}
 	for _, claim := range scene.Pending {
-		probes = append(probes, devicetest.Pod(claim.Name, claim.Name))
+		pod := Pod(claim.Namespace, claim.Name, "cpu=2 memory=8Gi")
+		pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpus", ResourceClaimName: &claim.Name}}
+		probes = append(probes, pod)
 	}
 	return scene, probes
 }
