@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
@@ -89,6 +91,19 @@ func TestAPodKeepsItsPodLevelStatus(t *testing.T) {
 		assert.JSONEq(t, text, string(again))
 	}
 	assert.Equal(t, corev1.PodRunning, All[*corev1.Pod](set)[0].Status.Phase)
+}
+
+func TestAClusterCountsThePodLevelStatusOfADump(t *testing.T) {
+	cluster := fit.NewCluster()
+	for _, o := range mustRead(t, `
+{apiVersion: v1, kind: Node, metadata: {name: a, uid: a}, status: {allocatable: {cpu: 4, pods: 9}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: shrinking, uid: b}, spec: {nodeName: a, resources: {requests: {cpu: 1}}, containers: [{name: c}]},
+  status: {phase: Running, resources: {requests: {cpu: 3}}, allocatedResources: {cpu: 3}}}`).Objects {
+		require.NoError(t, cluster.Set(o))
+	}
+	small := corev1.Container{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}}
+	assert.Equal(t, 1, cluster.Replicas(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{small}}}))
 }
 
 func TestAFaultOfYAMLQuotesNoValue(t *testing.T) {
