@@ -53,6 +53,7 @@ profiles:
 	manifests := join(node("large", "8"), node("small", "2"), pod("it", podSpec("1")))
 	assert.Equal(t, "large", ask(t, manifests).about(t, "it").Nodes.Best[0].Node)
 	assert.Equal(t, "small", ask(t, manifests, "-scheduler-config", config).about(t, "it").Nodes.Best[0].Node)
+	assert.Equal(t, "small", ask(t, manifests, config).about(t, "it").Nodes.Best[0].Node, "among the files")
 }
 
 func TestWithoutACatalogNoMachineIsNamed(t *testing.T) {

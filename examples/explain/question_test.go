@@ -58,6 +58,9 @@ func TestUpgradeNamesTheSurgeThatItNeeds(t *testing.T) {
 	assert.Contains(t, stdout, "Upgrading a, b  stalls at a")
 	assert.Contains(t, stdout, "it needs 1 spare node to finish (-surge 1)")
 	assert.Equal(t, "Fail: the upgrade stalls on Deployment default/web.", lastLine(stdout))
+
+	stdout, _, _ = command(join(full, node("c", "2")), "-upgrade", "a,b", "-")
+	assert.Contains(t, stdout, "it needs no spare node to finish (-surge 0)")
 }
 
 func TestOnlyNarrowsTheQuestion(t *testing.T) {

@@ -44,6 +44,8 @@ func (p *page) removal(name string, r *report.Removal) {
 	p.placements("moved pods", &r.Bill, explained)
 	p.lossRows(r.OtherLosses())
 	switch {
+	case r.LeastSurge != nil && *r.LeastSurge == 0:
+		p.row("surge", plain.of("it needs no spare node to finish (-surge 0)"))
 	case r.LeastSurge != nil:
 		p.row("surge", plain.of("it needs %s to finish (-surge %d)", cli.Count(*r.LeastSurge, "spare node"), *r.LeastSurge))
 	case name == "upgrade":
