@@ -16,10 +16,10 @@ import (
 // Each has been tried, and its Outcome is the cheapest machine that could then be bought. It returns
 // nil for a pod that is placed already, and for one that only a harmful change would help.
 //
-// A fix makes at most two changes, to one pool, the pod, or both. They come in the order of [reason.FixKind]: correct a misspelt
-// label or a unit; widen the pool or raise its limit; relax one of the pod's expressions or lower
-// minValues; tolerate a taint or change the architecture, each with what that assumes; lower a request.
-// Of one kind, those with fewer changes come first.
+// A fix has at most two remedies, in one pool, the pod, or both. Fixes come in the order of
+// [reason.FixKind]: correct a misspelt label or a unit; widen the pool or raise its limit; relax one of
+// the pod's expressions or lower minValues; tolerate a taint or change the architecture, each with what
+// that assumes; lower a request. Of one kind, those with fewer remedies come first.
 //
 // No fix changes a pod's operating system or devices, takes more than half of a request, or gives a pool
 // a label that describes hardware or location. Of the pod's required terms, the first 16 are searched.

@@ -103,7 +103,7 @@ func (p linter) catalogNames() (keys, resources []string) {
 	return slices.Sorted(maps.Keys(keySet)), slices.Sorted(maps.Keys(resourceSet))
 }
 
-// unknownValues warns of a value that the catalog lacks only if it looks like a slip. Pools often name
+// unknownValues warns of a value that the catalog lacks only if it looks like a typo. Pools often name
 // types that one region does not sell, and those differ from its own by a single digit or letter.
 func (p linter) unknownValues(r provision.Requirement, told []reason.Reason) (warnings []reason.Reason) {
 	known := p.Index.Listed(r.Key)
@@ -169,7 +169,7 @@ func (p linter) lintLimits(types postings.Bits) (warnings []reason.Reason) {
 }
 
 // looksLikeSibling reports whether every word of a value is a short code, such as m7i or 1f, a size
-// such as 24xlarge, or a word that the catalog uses. A change of case or punctuation is always a slip.
+// such as 24xlarge, or a word that the catalog uses. A change of case or punctuation is always a typo.
 func looksLikeSibling(value, nearest string, known []string) bool {
 	words := func(text string) []string {
 		return strings.FieldsFunc(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })

@@ -39,7 +39,7 @@ type Spec struct {
 	// Disruption, when nil, stands for Karpenter's defaults.
 	Disruption *Disruption `json:"disruption,omitempty"`
 	Limits     Limits      `json:"limits,omitempty"`
-	// Weight is from 1 to 100. Heavier pools are tried first, and nil counts as 0.
+	// Weight is from 1 to 100. Pools of a higher weight are tried first, and nil counts as 0.
 	Weight *int32 `json:"weight,omitempty"`
 	// Replicas makes the pool static: it keeps that many nodes and launches none for a pod.
 	Replicas *int64 `json:"replicas,omitempty"`

@@ -37,9 +37,10 @@ func (p Placement) Verdict() reason.Verdict {
 	return reason.Yes
 }
 
-// Place chooses as Karpenter would for a pod on an empty cluster: the heaviest pool that has any
-// type for it, whatever the price, after giving up as few preferences as it must. The pod is read
-// as the API server would store it, so a limit stands for a missing request. For any pod but nil, the error is a [*Refusal].
+// Place chooses as Karpenter would for a pod on an empty cluster. It gives up as few preferences as it
+// must, and takes the pool of highest weight that has any type for the pod, whatever the price. The pod
+// is read as the API server would store it, so a limit without a request is the request too. For any pod
+// but nil, the error is a [*Refusal].
 func (p *Planner) Place(pod *corev1.Pod) (Placement, error) {
 	if pod == nil {
 		return Placement{}, errors.New("the pod is nil")

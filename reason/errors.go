@@ -13,8 +13,9 @@ const (
 
 var errorPhrases = map[Code]phrase{InvalidField: {claim: "{want}"}}
 
-// Of returns the reasons behind any error of this library, however it was wrapped or joined. Each
-// [field.Error] in it becomes an InvalidField reason. It returns nil for a nil or a foreign error.
+// Of returns the reasons behind a refusal or a validation error, however it was wrapped or joined. Each
+// [field.Error] in it becomes an InvalidField reason. It returns nil for any other error, such as that
+// of an unreadable file, and for nil.
 func Of(err error) []Reason {
 	var causes []error
 	switch err := err.(type) { //nolint:errorlint // This walks the whole tree, where errors.As stops at the first.

@@ -10,7 +10,7 @@ import (
 type FixKind uint8
 
 const (
-	// Correction mends a slip, such as a misspelt key or a wrong unit, or states what a rule requires.
+	// Correction corrects a typo, such as a misspelt key or a wrong unit, or states what a rule requires.
 	Correction FixKind = iota
 	// MoreCapacity leaves the pod as it is, and gives it a node, a wider pool or more quota.
 	MoreCapacity

@@ -11,7 +11,7 @@ const (
 	// UnknownValue: no type or offering has the value Want for the label Subject. Found is the
 	// nearest that one has, if any is near.
 	UnknownValue Code = "UnknownValue"
-	// UnknownResource: no type has the resource Subject, so a limit on it holds nothing back. Found
+	// UnknownResource: no type has the resource Subject, so a limit on it has no effect. Found
 	// is the resource that was probably meant.
 	UnknownResource Code = "UnknownResource"
 )

@@ -6,7 +6,7 @@ import "fmt"
 type Verdict uint8
 
 const (
-	// Unknown means that the answer hangs on something that was not checked.
+	// Unknown means that the answer depends on something that was not checked.
 	Unknown Verdict = iota
 	// No means that something stands in the way.
 	No

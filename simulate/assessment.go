@@ -70,7 +70,7 @@ type Assessment struct {
 }
 
 // Runs reports whether nothing is known to keep any of the replicas from running on the current template.
-// That is no Yes: see Result.
+// That does not mean Yes: see Result.
 func (a *Assessment) Runs() bool { return a != nil && a.Result != reason.No }
 
 // Rollout is how the change to a new template ends. Its fields are those of [Status] and [Stall].

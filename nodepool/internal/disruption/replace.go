@@ -127,7 +127,7 @@ func (c *consolidator) findLaunch(nodes []*stateNode, pods []*movablePod) (*node
 	return &nodeLaunch{Option: o, pods: pods, offer: o.Types.Cheapest()}, nil
 }
 
-// sharedOption returns what the heaviest pool that can hold all the pods on one node could launch.
+// sharedOption returns what the pool of highest weight that can hold all the pods on one node could launch.
 // If there is none, it returns a pod that one node could not take with those before it.
 func (c *consolidator) sharedOption(nodes []*stateNode, pods []*movablePod) (o provision.Option, leftOver *movablePod) {
 	for _, pod := range pods {

@@ -33,7 +33,7 @@ const (
 type PodData struct {
 	// Always holds the nodeSelector, and the labels by which required topology rules group nodes.
 	Always Term
-	// Required has at least one term, of which one must hold. preferred has the heaviest first.
+	// Required has at least one term, of which one must hold. preferred has the highest weight first.
 	Required, preferred []Term
 	Tolerations         []corev1.Toleration
 	Ports               []hostport.Port

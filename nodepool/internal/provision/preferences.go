@@ -8,8 +8,8 @@ import (
 )
 
 // Preferences returns the pod with its preferences about other pods made required, as Karpenter first
-// tries it, and then with one fewer each time: the heaviest affinity, the heaviest anti-affinity, a
-// spread constraint. The last is the pod itself. The others are shallow copies, for reading.
+// tries it, and then with one fewer each time: the affinity of highest weight, then the anti-affinity,
+// then a spread constraint. The last is the pod itself. The others are shallow copies, for reading.
 func (p *Provisioner) Preferences(pod *corev1.Pod) []*corev1.Pod {
 	if p.IgnorePreferences || !HasPreferences(&pod.Spec) {
 		return []*corev1.Pod{pod}
