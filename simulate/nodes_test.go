@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kubematch/kubematch/fit"
-	"github.com/kubematch/kubematch/fit/dra"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/simulate"
@@ -180,7 +179,7 @@ func TestUpgrade(t *testing.T) {
 func TestANewNodeHasTheDriversAndDevicesOfTheOld(t *testing.T) {
 	const gpu = "*DeviceClass gpu spec: {}\n*ResourceClaimTemplate gpu spec: {spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu}}]}}}\n" +
 		"*ResourceSlice s spec: {driver: example.com, nodeName: n0, pool: {name: n0, resourceSliceCount: 1}, devices: [{name: d}]}"
-	w := worldOf(t, simulate.Config{Complete: allKinds(), Extensions: []fit.Extension{dra.Extension()}},
+	w := worldOf(t, withDevices(),
 		hosts(1, "4"), gpu, deployment(1, v1+", resourceClaims: [{name: a, resourceClaimTemplateName: gpu}]"))
 	assert.Equal(t, yes, upgrade(t, w, 1, "n0").Result)
 

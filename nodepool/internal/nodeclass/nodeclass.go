@@ -15,6 +15,7 @@ import (
 	"github.com/kubematch/kubematch/instancetype"
 	"github.com/kubematch/kubematch/instancetype/azure"
 	"github.com/kubematch/kubematch/instancetype/ec2"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/constraint"
@@ -33,17 +34,10 @@ type provider struct {
 	choices map[string]constraint.Constraint
 }
 
-var (
-	ec2Class      = schema.GroupKind{Group: machines.AWSDomain, Kind: "EC2NodeClass"}
-	autoModeClass = schema.GroupKind{Group: machines.AutoModeDomain, Kind: "NodeClass"}
-	aksClass      = schema.GroupKind{Group: machines.AzureDomain, Kind: "AKSNodeClass"}
-	overlayKind   = schema.GroupKind{Group: provision.Group, Kind: "NodeOverlay"}
-)
-
 var providers = map[schema.GroupKind]provider{
-	ec2Class:      {machines.AWS, "AWS", ec2.ForNodeClass, map[string]constraint.Constraint{machines.TenancyLabel: {Values: []string{"dedicated", "default"}}}},
-	autoModeClass: {machines.AutoMode, "AWS", ec2.ForNodeClass, nil},
-	aksClass: {machines.Azure, "Azure", azure.ForNodeClass, map[string]constraint.Constraint{
+	kinds.EC2NodeClass: {machines.AWS, "AWS", ec2.ForNodeClass, map[string]constraint.Constraint{machines.TenancyLabel: {Values: []string{"dedicated", "default"}}}},
+	kinds.EKSNodeClass: {machines.AutoMode, "AWS", ec2.ForNodeClass, nil},
+	kinds.AKSNodeClass: {machines.Azure, "Azure", azure.ForNodeClass, map[string]constraint.Constraint{
 		"kubernetes.azure.com/mode":    {Values: []string{"system", "user"}},
 		"kubernetes.azure.com/cluster": {Complement: true},
 	}},
@@ -51,7 +45,7 @@ var providers = map[schema.GroupKind]provider{
 
 // Kinds returns those that [Views] reads.
 func Kinds() []schema.GroupKind {
-	return []schema.GroupKind{ec2Class, autoModeClass, aksClass, overlayKind}
+	return []schema.GroupKind{kinds.EC2NodeClass, kinds.EKSNodeClass, kinds.AKSNodeClass, kinds.NodeOverlay}
 }
 
 // Pool is a pool whose view is wanted.
@@ -156,7 +150,7 @@ func (v *viewer) viewOf(index *machines.Index, kind schema.GroupKind, class runt
 	if p.labels == machines.AWS {
 		index = withOverlayPrices(index, v.overlays)
 	}
-	if class == nil && kind == autoModeClass && index.Provider() == machines.AWS {
+	if class == nil && kind == kinds.EKSNodeClass && index.Provider() == machines.AWS {
 		// The catalog has neither Auto Mode's labels nor its disk, which the default class gives.
 		class = &unstructured.Unstructured{Object: map[string]any{"kind": kind.Kind}}
 	}

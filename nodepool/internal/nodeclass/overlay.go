@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
@@ -54,19 +55,19 @@ var wellKnownResources = []corev1.ResourceName{
 	"vpc.amazonaws.com/pod-eni", "vpc.amazonaws.com/efa", "aws.amazon.com/neuron", "aws.amazon.com/neuroncore", "habana.ai/gaudi",
 }
 
-func (o *overlay) object() string { return overlayKind.Kind + "/" + o.Metadata.Name }
+func (o *overlay) object() string { return kinds.NodeOverlay.Kind + "/" + o.Metadata.Name }
 
 // readOverlays returns the valid ones in the order in which they apply, and why the others are not.
 func readOverlays(objects []runtime.Object) (valid []*overlay, invalid []reason.Reason, err error) {
 	byName := map[string]*overlay{}
 	for _, object := range objects {
-		if kindOf(object) != overlayKind {
+		if kindOf(object) != kinds.NodeOverlay {
 			continue
 		}
 		o := new(overlay)
 		text, err := json.Marshal(object)
 		if err := cmp.Or(err, json.Unmarshal(text, o)); err != nil {
-			return nil, nil, fmt.Errorf("%s %q: %w", overlayKind.Kind, o.Metadata.Name, err)
+			return nil, nil, fmt.Errorf("%s %q: %w", kinds.NodeOverlay.Kind, o.Metadata.Name, err)
 		}
 		byName[o.Metadata.Name] = o
 	}

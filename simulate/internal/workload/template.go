@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"hash/fnv"
 	"reflect"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,6 +63,12 @@ func (s *Spec) Resembles(pod *corev1.Pod) bool {
 	derives := func(a, b *corev1.Container) bool { return equality.Semantic.DeepDerivative(a, b) }
 	if !hasContainers(want.Spec.Containers, got.Spec.Containers, derives) || !hasContainers(want.Spec.InitContainers, got.Spec.InitContainers, derives) {
 		return false
+	}
+	for _, v := range want.Spec.Volumes {
+		isTemplated := slices.ContainsFunc(s.Claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == v.Name })
+		if !isTemplated && !slices.ContainsFunc(got.Spec.Volumes, func(has corev1.Volume) bool { return equality.Semantic.DeepDerivative(v, has) }) {
+			return false
+		}
 	}
 	// The controllers and admission rewrite these.
 	want.Spec.Containers, want.Spec.InitContainers, want.Spec.Volumes, want.Spec.Hostname, want.Spec.Subdomain = nil, nil, nil, "", ""
