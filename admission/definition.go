@@ -67,6 +67,12 @@ func (c *Chain) isNamespaced(kind schema.GroupKind) bool {
 	return info.Namespaced || !known
 }
 
+// unvalidatedKinds bear on where pods run, and have rules that package validate lacks.
+var unvalidatedKinds = []schema.GroupKind{
+	kinds.Node, kinds.CSIDriver, kinds.CSINode, kinds.CSIStorageCapacity, kinds.VolumeAttachment,
+	kinds.DeviceClass, kinds.DeviceTaintRule, kinds.ResourceSlice, kinds.ControllerRevision,
+}
+
 // checkKind refuses a kind that no server has, and names one of which the chain knows too little.
 func (c *Chain) checkKind(s *submission) error {
 	info, known := kinds.Lookup(s.kind.GroupKind())
@@ -78,7 +84,9 @@ func (c *Chain) checkKind(s *submission) error {
 			return notServed(name, schema.GroupVersionKind{})
 		}
 		s.doubt("kind", "whether the cluster serves "+name+", as no release was given")
-	case s.typed:
+	case slices.Contains(dynamicKinds, s.kind.GroupKind()) && s.typed && !strings.HasSuffix(s.kind.Kind, webhookSuffix):
+		s.doubt("spec", "whether the server takes the rules of this "+s.kind.Kind)
+	case s.typed && !slices.Contains(unvalidatedKinds, s.kind.GroupKind()):
 	case info.BuiltIn && !slices.Contains(info.Versions, s.kind.Version):
 		return notServed(name, kinds.Preferred(s.kind.GroupKind()))
 	case defined && !served:

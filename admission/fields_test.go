@@ -34,6 +34,8 @@ func TestKinds(t *testing.T) {
 	anyObject.run(t, []row{
 		{"a version that is gone", "apiVersion: batch/v1beta1, kind: CronJob" + name, "kind:KindNotServed"},
 		{"a group that is gone", "apiVersion: extensions/v1beta1, kind: Ingress" + name, "kind:KindNotServed"},
+		{"a kind whose rules are not known", "apiVersion: storage.k8s.io/v1, kind: CSIDriver" + name, "kind:?"},
+		{"a policy, whose expressions are not compiled", "apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy" + name, "spec:?"},
 		{"a list", "apiVersion: v1, kind: List", "kind:?"},
 		{"a kind that nothing defines", "apiVersion: example.com/v1, kind: Sandbox" + name, "kind:?"},
 		{"an add-on's kind", "apiVersion: karpenter.sh/v1, kind: NodePool" + name, "kind:?"},

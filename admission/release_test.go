@@ -50,7 +50,7 @@ func TestOlderReleases(t *testing.T) {
 	quota.on("1.33").run(t, []row{{"1.33 has a scope for attributes", "scopes: [VolumeAttributesClass]", ""}})
 	const deviceClass = "apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: a}, spec: {}"
 	anyObject.on("1.33").run(t, []row{{"1.33 serves no DeviceClass in v1", deviceClass, "kind:KindNotServed"}})
-	anyObject.on("1.34").run(t, []row{{"1.34 serves it", deviceClass, ""}})
+	anyObject.on("1.34").run(t, []row{{"1.34 serves it", deviceClass, "kind:?"}})
 }
 
 func TestWhatAReleaseDropsIsNotStored(t *testing.T) {

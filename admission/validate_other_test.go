@@ -154,6 +154,12 @@ func TestPersistentVolume(t *testing.T) {
 		{"affinity that requires nothing", "local: {path: /a}, nodeAffinity: {}", "nodeAffinity.required:Required"},
 		{"affinity without terms", "local: {path: /a}, nodeAffinity: {required: {nodeSelectorTerms: []}}", "nodeAffinity.required.nodeSelectorTerms:Required"},
 		{"a driver without a handle", "csi: {driver: a}", "csi.volumeHandle:Required"},
+		{"a Secret without a namespace", "csi: {driver: a, volumeHandle: a, nodePublishSecretRef: {name: a}}", "csi.nodePublishSecretRef.namespace:Required"},
+		{"attributes of a driver", "csi: {driver: a, volumeHandle: a}, volumeAttributesClassName: gold", ""},
+		{"attributes of a folder", "hostPath: {path: /a}, volumeAttributesClassName: gold", "csi:Required"},
+		{"two types", "hostPath: {path: /a}, nfs: {server: a, path: /}", "nfs:Forbidden"},
+		{"an older type", "awsElasticBlockStore: {}", "spec:?"},
+		{"recycling the host's root", "hostPath: {path: //}, persistentVolumeReclaimPolicy: Recycle", "persistentVolumeReclaimPolicy:Forbidden"},
 		{"a relative share", "nfs: {server: a, path: b}", "nfs.path:Invalid"},
 		{"no policy, and a class in capitals", "hostPath: {path: /a}, persistentVolumeReclaimPolicy: Keep, storageClassName: A", "persistentVolumeReclaimPolicy:NotSupported storageClassName:Invalid"},
 	})
@@ -168,8 +174,15 @@ func TestClasses(t *testing.T) {
 		return table{frame: "{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {name: a}, %s}"}
 	}
 	storage, priority, runtime := class("storage.k8s.io/v1", "StorageClass"), class("scheduling.k8s.io/v1", "PriorityClass"), class("node.k8s.io/v1", "RuntimeClass")
+	zones := func(a, b string) string {
+		return "provisioner: a, allowedTopologies: [{matchLabelExpressions: [" + a + "]}, {matchLabelExpressions: [" + b + "]}]"
+	}
 	storage.run(t, []row{
 		{"no provisioner", "", "provisioner:Required"},
+		{"a parameter without a name", `provisioner: a, parameters: {"": a}`, "parameters:Invalid"},
+		{"two zones", zones("{key: zone, values: [a]}", "{key: zone, values: [a, b]}"), ""},
+		{"a term twice", zones("{key: zone, values: [b, a]}", "{key: zone, values: [a, b]}"), "allowedTopologies[1].matchLabelExpressions:Duplicate"},
+		{"no zone", zones("{key: zone, values: [a]}", "{key: zone}"), "allowedTopologies[1].matchLabelExpressions[0].values:Required"},
 		{"Recycle, and no mode", "provisioner: a, reclaimPolicy: Recycle, volumeBindingMode: Later", "reclaimPolicy:NotSupported volumeBindingMode:NotSupported"},
 	})
 	storage.over("provisioner: a").run(t, []row{
@@ -184,6 +197,8 @@ func TestClasses(t *testing.T) {
 	anyObject.run(t, []row{{"a reserved name", "apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: system-a}, value: 1", "metadata.name:Forbidden"}})
 	runtime.run(t, []row{
 		{"no handler", "", "handler:Invalid"},
+		{"a negative overhead", "handler: a, overhead: {podFixed: {cpu: -1}}", "overhead.limits[cpu]:Invalid"},
+		{"a toleration twice", "handler: a, scheduling: {tolerations: [{key: a}, {key: a}]}", "scheduling.tolerations[1]:Duplicate"},
 		{"a space in the selector", "handler: a, scheduling: {nodeSelector: {a: b c}}", "scheduling.nodeSelector:Invalid"},
 	})
 	runtime.over("handler: a").run(t, []row{{"another handler", "handler: b", "handler:Invalid"}})
@@ -226,6 +241,8 @@ func TestResourceClaim(t *testing.T) {
 		{"no class", "{name: a, exactly: {}}", "[0].exactly.deviceClassName:Required"},
 		{"a count of all", "{name: a, exactly: {deviceClassName: gpu, allocationMode: All, count: 1}}", "[0].exactly.count:Invalid"},
 		{"a negative count", "{name: a, firstAvailable: [{name: b, deviceClassName: gpu, count: -1}]}", "[0].firstAvailable[0].count:Invalid"},
+		{"a selector", "{name: a, exactly: {deviceClassName: gpu, selectors: [{cel: {expression: a}}]}}", "kind:?"},
+		{"an alternative twice", "{name: a, firstAvailable: [{name: b, deviceClassName: c}, {name: b, deviceClassName: c}]}", "[0].firstAvailable[1].name:Duplicate"},
 		{"a name twice", one + ", " + one, "[1].name:Duplicate"},
 	})
 	claim.over(one).run(t, []row{
@@ -241,4 +258,37 @@ func TestNamespaceLabels(t *testing.T) {
 		{"no level", key + "warn: strict", "[" + key + "warn]:Invalid"},
 		{"a version without its v", key + `enforce-version: "1.30"`, "[" + key + "enforce-version]:Invalid"},
 	})
+}
+
+func TestWebhookConfiguration(t *testing.T) {
+	const name, reviews, client = "name: a.example.com, ", "sideEffects: None, admissionReviewVersions: [v1], ", "clientConfig: {url: 'https://a/b'}, "
+	for _, kind := range []string{"Mutating", "Validating"} {
+		hook := func(start string) table {
+			frame := "{apiVersion: admissionregistration.k8s.io/v1, kind: " + kind + "WebhookConfiguration, metadata: {name: a}, webhooks: [{" + start + "%s}]}"
+			return table{frame: frame, at: "webhooks[0]."}
+		}
+		hook("").run(t, []row{
+			{"nothing", "", "name:Required sideEffects:Required admissionReviewVersions:Required clientConfig:Required"},
+			{"a name without a domain", "name: a, " + reviews + client, "name:Invalid"},
+			{"side effects, and a later review", name + client + "sideEffects: Some, admissionReviewVersions: [v2]", "sideEffects:NotSupported admissionReviewVersions:Invalid"},
+		})
+		hook(name+reviews).run(t, []row{
+			{"a Service", "clientConfig: {service: {name: a, namespace: b, path: /c/d/, port: 443}}", ""},
+			{"a relative path, and no port", "clientConfig: {service: {name: a, namespace: b, path: c, port: 0}}", "clientConfig.service.path:Invalid clientConfig.service.port:Invalid"},
+			{"a Service without a namespace", "clientConfig: {service: {name: a}}", "clientConfig.service.name:Required"},
+			{"plain HTTP", "clientConfig: {url: 'http://a'}", "clientConfig.url:Invalid"},
+		})
+		rule := func(groups, resources string) string {
+			return "rules: [{operations: [CREATE], apiVersions: [v1], apiGroups: [" + groups + "], resources: [" + resources + "]}]"
+		}
+		hook(name+reviews+client).run(t, []row{
+			{"the longest wait", "timeoutSeconds: 30, failurePolicy: Ignore", ""},
+			{"a longer wait, and no policy", "timeoutSeconds: 31, failurePolicy: Retry", "timeoutSeconds:Invalid failurePolicy:NotSupported"},
+			{"all resources and one subresource", rule(`""`, `"*", pods/exec`), ""},
+			{"an empty rule", "rules: [{}]", "rules[0].operations:Required rules[0].apiGroups:Required rules[0].apiVersions:Required rules[0].resources:Required"},
+			{"a group beside all", rule(`"*", apps`, "pods"), "rules[0].apiGroups:Invalid"},
+			{"resources that overlap", rule("apps", `"*", pods`), "rules[0].resources:?"},
+			{"a condition", "matchConditions: [{name: a, expression: b}]", "matchConditions:?"},
+		})
+	}
 }

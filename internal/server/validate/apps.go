@@ -107,6 +107,11 @@ func (c *checker) unknownStrategy(at *path, name string, supported ...string) {
 
 func (c *checker) daemonSet(ds, old *appsv1.DaemonSet) {
 	at, spec := fieldpath.New("spec"), &ds.Spec
+	if text, set := ds.Annotations[appsv1.DeprecatedTemplateGeneration]; set {
+		if _, err := strconv.ParseInt(text, 10, 64); err != nil {
+			c.invalid(fieldpath.New("metadata").Child("annotations").Key(appsv1.DeprecatedTemplateGeneration), text, "must be an integer")
+		}
+	}
 	c.replicated(spec.Selector, &spec.Template, nil, spec.MinReadySeconds)
 	c.template(at.Child("template"), &spec.Template)
 	notNegative(c, at.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit)

@@ -205,9 +205,7 @@ func (c *checker) exitCodes(at *path, rule *batchv1.PodFailurePolicyOnExitCodesR
 		if code == 0 && rule.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn {
 			c.invalid(values.Index(i), code, "may not be 0 with the operator In")
 		}
-		if !firstTime(seen, code) {
-			c.add(field.Duplicate(values.Index(i).Field(), code))
-		}
+		unique(c, values.Index(i), seen, code)
 	}
 }
 

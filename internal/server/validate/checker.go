@@ -229,3 +229,10 @@ func firstTime[T comparable](seen sets.Set[T], name T) bool {
 	seen.Insert(name)
 	return !repeated
 }
+
+// unique refuses a value that was seen before.
+func unique[T comparable](c *checker, at *path, seen sets.Set[T], value T) {
+	if !firstTime(seen, value) {
+		c.add(field.Duplicate(at.Field(), value))
+	}
+}

@@ -36,9 +36,7 @@ func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSourc
 func (c *checker) container(at *path, container *corev1.Container, spec *corev1.PodSpec, volumes volumeSources, names sets.Set[string]) {
 	if c.given(at.Child("name"), container.Name) {
 		c.dnsLabel(at.Child("name"), container.Name)
-		if !firstTime(names, container.Name) {
-			c.add(field.Duplicate(at.Child("name").Field(), container.Name))
-		}
+		unique(c, at.Child("name"), names, container.Name)
 	}
 	c.given(at.Child("image"), container.Image)
 	c.pullPolicy(at.Child("imagePullPolicy"), container.ImagePullPolicy)
@@ -151,9 +149,7 @@ func (c *checker) portNumberOrName(at *path, port intstr.IntOrString) {
 func (c *checker) resizePolicy(at *path, policies []corev1.ContainerResizePolicy, restart corev1.RestartPolicy) {
 	names := sets.New[corev1.ResourceName]()
 	for i, policy := range policies {
-		if !firstTime(names, policy.ResourceName) {
-			c.add(field.Duplicate(at.Index(i).Field(), policy.ResourceName))
-		}
+		unique(c, at.Index(i), names, policy.ResourceName)
 		oneOfRequired(c, at, policy.ResourceName, corev1.ResourceCPU, corev1.ResourceMemory)
 		oneOfRequired(c, at, policy.RestartPolicy, corev1.NotRequired, corev1.RestartContainer)
 		if restart == corev1.RestartPolicyNever && policy.RestartPolicy != corev1.NotRequired {

@@ -103,6 +103,9 @@ func (c *checker) metadata(kind schema.GroupKind, o metav1.Object, isNew bool) {
 	}
 	c.labelsAndAnnotations(at, o.GetLabels(), o.GetAnnotations())
 	if owners := o.GetOwnerReferences(); len(owners) > 0 {
+		// The server drops an owner that is listed again.
+		seen := sets.New[string]()
+		owners = slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return !firstTime(seen, owner.String()) })
 		c.add(apivalidation.ValidateOwnerReferences(owners, at.Child("ownerReferences").Field())...)
 	}
 	c.finalizers(kind, at.Child("finalizers"), o.GetFinalizers())

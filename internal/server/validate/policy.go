@@ -1,9 +1,11 @@
 package validate
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
+	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/label/labelcheck"
 	"github.com/kubematch/kubematch/internal/pod/priority"
@@ -41,6 +44,13 @@ func (c *checker) surrounding(o, old object.Object) {
 		c.add(labelcheck.For(c.release).Reword(limits.ValidateRange(&corev1.LimitRange{Spec: o.Spec}))...)
 	case *corev1.Namespace:
 		c.add(podsecurity.ValidateLabels(o.Labels)...)
+		for _, name := range o.Spec.Finalizers {
+			c.finalizers(kinds.Namespace, fieldpath.New("spec").Child("finalizers"), []string{string(name)})
+		}
+	case *admissionregistrationv1.ValidatingWebhookConfiguration:
+		c.webhooks(o.Webhooks)
+	case *admissionregistrationv1.MutatingWebhookConfiguration:
+		c.mutatingWebhooks(o.Webhooks)
 	case *corev1.Node:
 		c.add(taint.ValidateFor(c.release, o.Spec.Taints, field.NewPath("metadata", "taints"))...)
 	case *resourcev1.ResourceClaim:
@@ -49,6 +59,7 @@ func (c *checker) surrounding(o, old object.Object) {
 			immutable(c, fieldpath.New("spec"), o.Spec, before.Spec)
 		}
 	case *resourcev1.ResourceClaimTemplate:
+		c.labelsAndAnnotations(fieldpath.New("spec").Child("metadata"), o.Spec.Labels, o.Spec.Annotations)
 		c.deviceRequests(fieldpath.New("spec").Child("spec"), &o.Spec.Spec)
 		if before, isUpdate := old.(*resourcev1.ResourceClaimTemplate); isUpdate {
 			immutable(c, fieldpath.New("spec"), o.Spec, before.Spec)
@@ -96,6 +107,20 @@ func (c *checker) runtimeClass(class, old *nodev1.RuntimeClass) {
 	if s, at := class.Scheduling, fieldpath.New("scheduling"); s != nil {
 		c.labels(at.Child("nodeSelector"), s.NodeSelector)
 		c.add(taint.ValidateTolerations(s.Tolerations, at.Child("tolerations").Field(), taint.OptionFor(c.release))...)
+		seen := sets.New[corev1.Toleration]()
+		for i, t := range s.Tolerations {
+			t.TolerationSeconds = nil
+			unique(c, at.Child("tolerations").Index(i), seen, t)
+		}
+	}
+	if class.Overhead != nil {
+		var refusal *limits.Refusal
+		if errors.As(limits.Check(&corev1.PodSpec{Overhead: class.Overhead.PodFixed}, nil), &refusal) {
+			for _, err := range refusal.FieldErrors {
+				err.Field = strings.TrimPrefix(err.Field, "spec.")
+			}
+			c.add(refusal.FieldErrors...)
+		}
 	}
 	if old != nil {
 		immutable(c, fieldpath.New("handler"), class.Handler, old.Handler)
@@ -103,6 +128,9 @@ func (c *checker) runtimeClass(class, old *nodev1.RuntimeClass) {
 }
 
 func (c *checker) deviceRequests(at *path, spec *resourcev1.ResourceClaimSpec) {
+	c.atMost(at.Child("devices").Child("requests"), len(spec.Devices.Requests), resourcev1.DeviceRequestsMaxSize)
+	// Package device reads these, as they need CEL.
+	hasMore := len(spec.Devices.Constraints)+len(spec.Devices.Config) > 0
 	wanted := func(at *path, class string, mode resourcev1.DeviceAllocationMode, count int64) {
 		if c.given(at.Child("deviceClassName"), class) {
 			c.subdomain(at.Child("deviceClassName"), class)
@@ -116,16 +144,22 @@ func (c *checker) deviceRequests(at *path, spec *resourcev1.ResourceClaimSpec) {
 	for i, request := range spec.Devices.Requests {
 		here := at.Child("devices").Child("requests").Index(i)
 		c.dnsLabel(here.Child("name"), request.Name)
-		if !firstTime(names, request.Name) {
-			c.add(field.Duplicate(here.Child("name").Field(), request.Name))
-		}
+		unique(c, here.Child("name"), names, request.Name)
 		c.exactlyOne(here, "way to ask for devices", choice{"exactly", request.Exactly != nil}, choice{"firstAvailable", len(request.FirstAvailable) > 0})
 		if exact := request.Exactly; exact != nil {
 			wanted(here.Child("exactly"), exact.DeviceClassName, exact.AllocationMode, exact.Count)
+			hasMore = hasMore || len(exact.Selectors)+len(exact.Tolerations) > 0 || exact.Capacity != nil
 		}
+		c.atMost(here.Child("firstAvailable"), len(request.FirstAvailable), resourcev1.FirstAvailableDeviceRequestMaxSize)
+		options := sets.New[string]()
 		for j, option := range request.FirstAvailable {
 			c.dnsLabel(here.Child("firstAvailable").Index(j).Child("name"), option.Name)
 			wanted(here.Child("firstAvailable").Index(j), option.DeviceClassName, option.AllocationMode, option.Count)
+			unique(c, here.Child("firstAvailable").Index(j).Child("name"), options, option.Name)
+			hasMore = hasMore || len(option.Selectors)+len(option.Tolerations) > 0 || option.Capacity != nil
 		}
+	}
+	if hasMore {
+		c.notChecked(fieldpath.New("kind"), "whether the server takes the selectors, constraints and options of this claim")
 	}
 }

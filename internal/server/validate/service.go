@@ -144,9 +144,7 @@ func (c *checker) servicePorts(at *path, spec *corev1.ServiceSpec) {
 		here := at.Index(i)
 		if p.Name != "" {
 			c.dnsLabel(here.Child("name"), p.Name)
-			if !firstTime(names, p.Name) {
-				c.add(field.Duplicate(here.Child("name").Field(), p.Name))
-			}
+			unique(c, here.Child("name"), names, p.Name)
 		} else if len(spec.Ports) > 1 {
 			c.required(here.Child("name"), "as the Service has several ports")
 			c.correct(here.Child("name"), fmt.Sprintf("%s-%d", strings.ToLower(string(p.Protocol)), p.Port))

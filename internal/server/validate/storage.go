@@ -1,7 +1,10 @@
 package validate
 
 import (
+	"fmt"
 	"maps"
+	gopath "path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/fieldpath"
@@ -103,6 +107,17 @@ func (c *checker) persistentVolume(pv, old *corev1.PersistentVolume) {
 	at, spec := fieldpath.New("spec"), &pv.Spec
 	c.accessModes(at.Child("accessModes"), spec.AccessModes)
 	c.size(at.Child("capacity"), spec.Capacity)
+	if len(spec.Capacity) > 1 {
+		c.add(field.NotSupported(at.Child("capacity").Field(), spec.Capacity, []string{"storage"}))
+	}
+	if class, here := spec.VolumeAttributesClassName, at.Child("volumeAttributesClassName"); class != nil && c.release.Enabled(release.VolumeAttributesClass) {
+		if c.given(here, *class) {
+			c.subdomain(here, *class)
+		}
+		if spec.CSI == nil {
+			c.required(at.Child("csi"), "as volumeAttributesClassName is set")
+		}
+	}
 	oneOfIfSet(c, at.Child("persistentVolumeReclaimPolicy"), spec.PersistentVolumeReclaimPolicy, "Delete", "Recycle", "Retain")
 	oneOfIfGiven(c, at.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 	if spec.StorageClassName != "" {
@@ -125,21 +140,62 @@ func (c *checker) persistentVolume(pv, old *corev1.PersistentVolume) {
 }
 
 func (c *checker) persistentSource(at *path, spec *corev1.PersistentVolumeSpec) {
+	if spec.PersistentVolumeSource != (corev1.PersistentVolumeSource{HostPath: spec.HostPath, NFS: spec.NFS, CSI: spec.CSI, Local: spec.Local}) {
+		c.notChecked(at, "the fields of this type of volume")
+		return
+	}
+	c.exactlyOne(at, "type of volume", choice{"hostPath", spec.HostPath != nil}, choice{"nfs", spec.NFS != nil}, choice{"local", spec.Local != nil}, choice{"csi", spec.CSI != nil})
 	switch {
-	case spec.PersistentVolumeSource == corev1.PersistentVolumeSource{}:
-		c.required(at, "a type of volume must be given")
 	case spec.HostPath != nil:
 		c.hostPath(at.Child("hostPath"), spec.HostPath)
+		if gopath.Clean(spec.HostPath.Path) == "/" && spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle {
+			c.forbidden(at.Child("persistentVolumeReclaimPolicy"), "may not be Recycle for the root of the host")
+		}
 	case spec.NFS != nil:
 		c.nfs(at.Child("nfs"), spec.NFS)
 	case spec.CSI != nil:
 		c.csi(at.Child("csi"), &corev1.CSIVolumeSource{Driver: spec.CSI.Driver})
 		c.given(at.Child("csi").Child("volumeHandle"), spec.CSI.VolumeHandle)
+		c.secretReference(at.Child("csi").Child("controllerPublishSecretRef"), spec.CSI.ControllerPublishSecretRef)
+		c.secretReference(at.Child("csi").Child("controllerExpandSecretRef"), spec.CSI.ControllerExpandSecretRef)
+		c.secretReference(at.Child("csi").Child("nodePublishSecretRef"), spec.CSI.NodePublishSecretRef)
+		c.secretReference(at.Child("csi").Child("nodeExpandSecretRef"), spec.CSI.NodeExpandSecretRef)
 	case spec.Local != nil:
 		c.hostPath(at.Child("local"), &corev1.HostPathVolumeSource{Path: spec.Local.Path})
 		if spec.NodeAffinity == nil {
 			c.required(at.Child("nodeAffinity"), "as the volume is local")
 		}
+	}
+}
+
+func (c *checker) secretReference(at *path, ref *corev1.SecretReference) {
+	if ref != nil && c.given(at.Child("name"), ref.Name) {
+		c.subdomain(at.Child("name"), ref.Name)
+	}
+	if ref != nil && c.given(at.Child("namespace"), ref.Namespace) {
+		c.dnsLabel(at.Child("namespace"), ref.Namespace)
+	}
+}
+
+func (c *checker) allowedTopologies(at *path, terms []corev1.TopologySelectorTerm) {
+	seen := sets.New("") // The server takes an empty term for a repeat.
+	for i, term := range terms {
+		list, keys := at.Index(i).Child("matchLabelExpressions"), sets.New[string]()
+		var expressions []string
+		for j, e := range term.MatchLabelExpressions {
+			c.qualifiedName(list.Index(j).Child("key"), e.Key)
+			unique(c, list.Index(j).Child("key"), keys, e.Key)
+			if len(e.Values) == 0 {
+				c.required(list.Index(j).Child("values"), "")
+			}
+			values := sets.New[string]()
+			for k, value := range e.Values {
+				unique(c, list.Index(j).Child("values").Index(k), values, value)
+			}
+			expressions = append(expressions, fmt.Sprintf("%s in %q", e.Key, sets.List(values)))
+		}
+		slices.Sort(expressions)
+		unique(c, list, seen, strings.Join(expressions, ", "))
 	}
 }
 
@@ -149,6 +205,10 @@ func (c *checker) storageClass(class, old *storagev1.StorageClass) {
 	}
 	oneOfIfGiven(c, fieldpath.New("reclaimPolicy"), class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain)
 	oneOfIfGiven(c, fieldpath.New("volumeBindingMode"), class.VolumeBindingMode, storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
+	if _, set := class.Parameters[""]; set {
+		c.invalid(fieldpath.New("parameters"), "", "a key must not be empty")
+	}
+	c.allowedTopologies(fieldpath.New("allowedTopologies"), class.AllowedTopologies)
 	if old == nil {
 		return
 	}
