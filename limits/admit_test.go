@@ -82,6 +82,50 @@ func TestAdmitForbids(t *testing.T) {
 	}
 }
 
+func TestAViolationNamesItsFieldAndSource(t *testing.T) {
+	for name, c := range map[string]struct{ items, pod, want string }{
+		"a container":            {"{type: Container, max: {cpu: 1}}", "; init cpu=1/2", "spec.initContainers[0].resources.limits[cpu]: 1, 2, limit from the author"},
+		"a total":                {"{type: Pod, max: {cpu: 1}}", "cpu=/1; cpu=/1", "spec.containers: 1, 2, total of limits from the author"},
+		"the pod level":          {"{type: Pod, max: {cpu: 1}}", "cpu=/1; pod cpu=/2", "spec.resources.limits[cpu]: 1, 2, limit from the author"},
+		"pod-level huge pages":   {"{type: Pod, max: {hugepages-2Mi: 2Mi}}", "cpu=1 hugepages-2Mi=/4Mi; pod cpu=1 hugepages-2Mi=/8Mi", "spec.containers: 2Mi, 4Mi, limit from the author"},
+		"a request from a limit": {"{type: Pod, min: {cpu: 2}}", "cpu=/1", "spec.containers: 2, 1, request from its own limit"},
+		"a missing request":      {"{type: Pod, min: {cpu: 1}}", "", "spec.containers: Pod min of 1, , "},
+		"a missing limit":        {"{type: Pod, max: {cpu: 1}}", "cpu=1", "spec.containers: Pod max of 1, , "},
+	} {
+		v := violationsOf(t, limits.Check(&podOf(c.pod).Spec, rangesOf(t, c.items)))[0]
+		assert.Equal(t, c.want, v.Field+": "+v.Want+", "+v.Found+", "+v.Source, name)
+	}
+}
+
+func TestWhatPodLevelResourcesMayNotHave(t *testing.T) {
+	for spec, want := range map[string]string{
+		"os: {name: linux}, resources: {limits: {cpu: 1}}":   "",
+		"os: {name: windows}, resources: {limits: {cpu: 1}}": "may not be set for a windows pod",
+		"resources: {claims: [{name: a}]}":                   "claims may not be set",
+		"resources: {limits: {cpu: 1}}, containers: [{resources: {limits: {cpu: 1}, requests: {cpu: 0}}}, {resources: {limits: {cpu: 1}, requests: {cpu: 0}}}]": "",
+	} {
+		err := limits.Check(fromYAML[*corev1.PodSpec](t, "{"+spec+"}"), nil)
+		if want == "" {
+			require.NoError(t, err, spec)
+		} else {
+			require.ErrorContains(t, err, want)
+		}
+	}
+}
+
+func TestTraceOfAPodLevelRequest(t *testing.T) {
+	for pod, want := range map[string]limits.Origin{
+		"cpu=1; pod cpu=/2": limits.FromContainers,
+		"; pod cpu=/2":      limits.FromOwnLimit,
+		"cpu=1 hugepages-2Mi=/2Mi; pod cpu=2 hugepages-2Mi=/4Mi": limits.FromOwnLimit,
+	} {
+		values := limits.Trace(podOf(pod), nil)
+		assert.Equal(t, want, values[len(values)-2].Source.Origin, pod)
+	}
+	values := limits.Trace(podOf("cpu=1 hugepages-2Mi=/2Mi; pod cpu=2"), nil)
+	assert.Equal(t, limits.FromContainers, values[len(values)-1].Source.Origin, "a limit on huge pages")
+}
+
 func TestAdmitAcceptsAtTheBounds(t *testing.T) {
 	for items, pod := range map[string]string{
 		"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}": "cpu=1/2",
@@ -89,6 +133,8 @@ func TestAdmitAcceptsAtTheBounds(t *testing.T) {
 		"{type: Pod, max: {cpu: 2}}":                       "cpu=/1; cpu=1",
 		"{type: Container, min: {memory: 1}}":              "memory=500m/10P", // beside a vast limit, whole units count
 		"{type: PersistentVolumeClaim, min: {storage: 1}}": "",
+		"{type: Container, max: {a.io/gpu: 10E}}":          "a.io/gpu=/10E",
+		"{type: Container, min: {memory: 10P}}":            "memory=9999999999999999500m",
 	} {
 		assert.NoError(t, limits.Check(&podOf(pod).Spec, rangesOf(t, items)), items)
 	}
@@ -114,6 +160,9 @@ func TestAdmitValidates(t *testing.T) {
 		{"cpu=1/3; pod cpu=1/2", reason.PodLevelExceeded, "must be less than or equal to pod limits of 2"},
 		{"cpu=1 hugepages-2Mi=/2Mi; pod cpu=1 hugepages-2Mi=2Mi", reason.LimitMustEqualRequest, "spec.resources.limits: Required value"},
 		{"cpu=1 hugepages-2Mi=/4Mi; pod cpu=1 hugepages-2Mi=2Mi/2Mi", reason.PodLevelExceeded, "aggregate container limits of 4Mi"},
+		{"cpu=1 hugepages-0=/0", reason.InvalidResource, "0 is not positive integer multiple of hugepages-0"},
+		{"cpu=1 hugepages-500m=/1", reason.InvalidResource, "1 is not positive integer multiple of hugepages-500m"},
+		{"a.io/gpu=/10000000000000000500m", reason.InvalidResource, "must be an integer"},
 		{"; pod ephemeral-storage=1", reason.InvalidResource, "Unsupported value"},
 		{"; overhead cpu=-1", reason.InvalidResource, "spec.overhead.limits[cpu]"},
 	} {
@@ -224,7 +273,7 @@ affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{
 }
 
 func TestAdmitClaim(t *testing.T) {
-	ranges := rangesOf(t, "{type: PersistentVolumeClaim, min: {storage: 1Gi}, max: {storage: 2Gi}, maxLimitRequestRatio: {storage: 1}}")
+	ranges := rangesOf(t, "{type: PersistentVolumeClaim, min: {storage: 1Gi}, max: {storage: 2Gi}, maxLimitRequestRatio: {storage: 1}}", "{type: Pod, min: {cpu: 1}}")
 	for resources, want := range map[string]string{
 		"{requests: {storage: 2Gi}, limits: {storage: 9Gi}}": "",
 		"{requests: {storage: 3Gi}}":                         "is forbidden: maximum storage usage per PersistentVolumeClaim is 2Gi, but request is 3Gi",

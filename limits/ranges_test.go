@@ -19,16 +19,27 @@ import (
 
 func TestValidateRange(t *testing.T) {
 	for items, want := range map[string][]string{
-		"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}": nil,
-		"{type: example.com/Thing, max: {pods: -1}}":                                      nil,
-		"{type: Pod, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2001m}}":   {"spec.limits[0].maxLimitRequestRatio[cpu]"},
-		"{type: Pod, maxLimitRequestRatio: {cpu: 999m}}":                                  {"spec.limits[0].maxLimitRequestRatio[cpu]"},
-		"{type: Container, min: {cpu: 2}, default: {cpu: 1}}":                             {"spec.limits[0].defaultRequest[cpu]", "spec.limits[0].default[cpu]"},
-		"{type: Container, defaultRequest: {a.io/gpu: 1}, max: {a.io/gpu: 2}}":            {"spec.limits[0].defaultRequest[a.io/gpu]"},
-		"{type: Pod, default: {cpu: 1}}":                                                  {"spec.limits[0].default"},
-		"{type: Pod, min: {storage: 1}}":                                                  {"spec.limits[0].min[storage]"},
-		"{type: Pod}, {type: Pod}, {type: pod}":                                           {"spec.limits[1].type", "spec.limits[2].type"},
-		"{type: PersistentVolumeClaim}":                                                   {"spec.limits[0].limits"},
+		"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}":       nil,
+		"{type: example.com/Thing, max: {pods: -1}}":                                            nil,
+		"{type: Pod, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2001m}}":         {"spec.limits[0].maxLimitRequestRatio[cpu]"},
+		"{type: Pod, maxLimitRequestRatio: {cpu: 999m}}":                                        {"spec.limits[0].maxLimitRequestRatio[cpu]"},
+		"{type: Container, min: {cpu: 2}, default: {cpu: 1}}":                                   {"spec.limits[0].defaultRequest[cpu]", "spec.limits[0].default[cpu]"},
+		"{type: Container, defaultRequest: {a.io/gpu: 1}, max: {a.io/gpu: 2}}":                  {"spec.limits[0].defaultRequest[a.io/gpu]"},
+		"{type: Pod, default: {cpu: 1}}":                                                        {"spec.limits[0].default"},
+		"{type: Pod, min: {storage: 1}}":                                                        {"spec.limits[0].min[storage]"},
+		"{type: Pod}, {type: Pod}, {type: pod}":                                                 {"spec.limits[1].type", "spec.limits[2].type"},
+		"{type: PersistentVolumeClaim, min: {storage: 1}}":                                      nil,
+		"{type: PersistentVolumeClaim, max: {storage: 1}}":                                      nil,
+		"{type: a.io/Thing, max: {limits.cpu: 1, requests.storage: 1, a.io/b: 1}}":              nil,
+		"{type: a.io/Thing, max: {widgets: 1}}":                                                 {"spec.limits[0].max[widgets]"},
+		"{type: Container, maxLimitRequestRatio: {storage: 1}}":                                 {"spec.limits[0].maxLimitRequestRatio[storage]"},
+		"{type: Container, min: {a.io/gpu: 1}}":                                                 nil,
+		"{type: Container, max: {a.io/gpu: 1}}":                                                 nil,
+		"{type: Container, defaultRequest: {cpu: 1}, default: {cpu: 2}}":                        nil,
+		"{type: Pod, max: {cpu: 1}, maxLimitRequestRatio: {cpu: 9}}":                            nil,
+		"{type: Pod, min: {cpu: 1}, maxLimitRequestRatio: {cpu: 9}}":                            nil,
+		"{type: Pod, min: {memory: 5E}, max: {memory: 10E}, maxLimitRequestRatio: {memory: 3}}": {"spec.limits[0].maxLimitRequestRatio[memory]"},
+		"{type: PersistentVolumeClaim}":                                                         {"spec.limits[0].limits"},
 	} {
 		var fields []string
 		for _, err := range limits.ValidateRange(&rangesOf(t, items)[0]) {
@@ -36,6 +47,8 @@ func TestValidateRange(t *testing.T) {
 		}
 		assert.Equal(t, want, fields, items)
 	}
+	assert.Empty(t, limits.ValidateRange(&corev1.LimitRange{}))
+	assert.Len(t, limits.ValidateRange(fromYAML[*corev1.LimitRange](t, "metadata: {name: A}")), 1)
 }
 
 func TestStoredRangesActAsWritten(t *testing.T) {
@@ -126,6 +139,8 @@ func TestLint(t *testing.T) {
 		{"no claim", []string{"{type: PersistentVolumeClaim, min: {storage: 2Gi}}", "{type: PersistentVolumeClaim, max: {storage: 1Gi}}"}, []string{
 			"no amount of storage can meet the PersistentVolumeClaim min of 2Gi in LimitRange/r0 together with the PersistentVolumeClaim max of 1Gi in LimitRange/r1"}},
 		{"a claim's ratio is never applied", []string{"{type: PersistentVolumeClaim, max: {storage: 1Gi}, maxLimitRequestRatio: {storage: 500m}}"}, nil},
+		{"pod-level values can meet a Pod minimum", []string{"{type: Container, maxLimitRequestRatio: {cpu: 1}}", "{type: Pod, min: {cpu: 2}, max: {cpu: 2}}"}, nil},
+		{"two containers can", []string{"{type: Container, max: {a.io/gpu: 1}}", "{type: Pod, max: {a.io/gpu: 2}}"}, nil},
 		{"two defaults", []string{"{type: Container, defaultRequest: {cpu: 1}}", "{type: Container, min: {cpu: 500m}}"}, []string{
 			"the cpu default is ambiguous: the server may pick a request of 500m from the min of LimitRange r1 or a request of 1 from the defaultRequest of LimitRange r0"}},
 		{"its own ratio", []string{"{type: Container, defaultRequest: {cpu: 1}, default: {cpu: 4}, maxLimitRequestRatio: {cpu: 2}}"}, []string{

@@ -142,6 +142,9 @@ func TestAFixSaysWhatThePodLoses(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, reason.Fix{Kind: fix.Kind, Assumes: fix.Assumes}, pod)
 	}
+	ofRange, err := limits.Fix(podOf(""), rangesOf(t, "{type: Container, default: {cpu: 8}}, {type: Pod, max: {cpu: 1}}"))
+	require.NoError(t, err)
+	assert.Equal(t, reason.Fix{Edits: ofRange.Edits}, ofRange, "a default is not the author's to lose")
 	fix, err := limits.Fix(podOf("cpu=500"), rangesOf(t, "{type: Container, max: {cpu: 2}}"))
 	require.NoError(t, err)
 	assert.Equal(t, "in container a, lower the cpu request from 500 to 500m", fix.String())
