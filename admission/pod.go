@@ -20,7 +20,7 @@ import (
 // and with its phase and QoS class in its status. A refusal is a [*limits.Refusal], which is the server's
 // error with typed reasons. A nil pod is a bad request.
 //
-// A nil error is no Yes: [Chain.Check] gives the verdict. The pod is not charged to any quota: see [Chain.Charge].
+// A nil error does not mean Yes: [Chain.Check] gives the verdict. The pod is not charged to any quota: see [Chain.Charge].
 func (c *Chain) Pod(submitted *corev1.Pod) (stored *corev1.Pod, err error) {
 	if submitted == nil {
 		return nil, apierrors.NewBadRequest("the pod is nil")
@@ -82,7 +82,12 @@ func (*Chain) defaultTolerations(pod *corev1.Pod) error {
 
 func (c *Chain) updatePod(s *submission, updated *corev1.Pod) error {
 	pod, before := *updated, *s.old.(*corev1.Pod)
+	// The plugin Priority keeps what an update leaves out.
+	pod.Spec.Priority, pod.Spec.PreemptionPolicy = cmp.Or(pod.Spec.Priority, before.Spec.Priority), cmp.Or(pod.Spec.PreemptionPolicy, before.Spec.PreemptionPolicy)
 	for _, p := range []*corev1.Pod{&pod, &before} {
+		if defaulted, err := limits.Compile().For(c.config.Release).Admit(p); err == nil {
+			p.Spec.Resources = defaulted.Spec.Resources
+		}
 		_ = c.defaultTolerations(p) // Neither step fails.
 		_ = c.extendedResourceToleration(p)
 	}

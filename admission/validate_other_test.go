@@ -163,6 +163,8 @@ func TestPersistentVolume(t *testing.T) {
 		{"a relative share", "nfs: {server: a, path: b}", "nfs.path:Invalid"},
 		{"no policy, and a class in capitals", "hostPath: {path: /a}, persistentVolumeReclaimPolicy: Keep, storageClassName: A", "persistentVolumeReclaimPolicy:NotSupported storageClassName:Invalid"},
 	})
+	const driven = "csi: {driver: a, volumeHandle: a}"
+	volume.over(driven+", volumeAttributesClassName: gold").run(t, []row{{"no more attributes", driven, "volumeAttributesClassName:Forbidden"}})
 	volume.over("hostPath: {path: /a}").run(t, []row{
 		{"a first affinity", "hostPath: {path: /a}, " + pinned, ""},
 		{"another path", "hostPath: {path: /b}", "persistentvolumesource:Forbidden"},
@@ -251,10 +253,14 @@ func TestResourceClaim(t *testing.T) {
 	})
 }
 
-func TestNamespaceLabels(t *testing.T) {
+func TestNamespace(t *testing.T) {
+	namespace := specOf("v1", "Namespace", "")
+	namespace.run(t, []row{{"a finalizer", "finalizers: [kubernetes]", ""}, {"one without a domain", "finalizers: [keep]", "finalizers[0]:Invalid"}})
+	namespace.over("finalizers: []").run(t, []row{{"an update's finalizers", "finalizers: [keep]", ""}})
 	const key = "pod-security.kubernetes.io/"
 	table{frame: "{apiVersion: v1, kind: Namespace, metadata: {name: a, labels: {%s}}}", at: "metadata.labels"}.run(t, []row{
 		{"a level and a version", key + "enforce: baseline, " + key + "warn-version: v1.30, " + key + "audit-version: latest", ""},
+		{"a name that the server replaces", "kubernetes.io/metadata.name: a b", ""},
 		{"no level", key + "warn: strict", "[" + key + "warn]:Invalid"},
 		{"a version without its v", key + `enforce-version: "1.30"`, "[" + key + "enforce-version]:Invalid"},
 	})

@@ -314,6 +314,9 @@ func TestSecurityContexts(t *testing.T) {
 }
 
 func TestPodUpdate(t *testing.T) {
+	podSpec.over("priority: 5, preemptionPolicy: Never").run(t, []row{{"a priority that is left out", "", ""}, {"another priority", "priority: 6", "spec:Forbidden"}})
+	podSpec.over("resources: {limits: {cpu: 1}, requests: {cpu: 1}}").run(t, []row{{"a pod-level default that is left out", "resources: {limits: {cpu: 1}}", ""}})
+	podSpec.over("schedulingGates: [{name: a}]").run(t, []row{{"a gate twice", "schedulingGates: [{name: a}, {name: a}]", "schedulingGates[1]:Duplicate"}})
 	const tolerated = "tolerations: [{key: a, operator: Exists, effect: NoExecute, tolerationSeconds: 5}]"
 	wholeSpec.over(app).run(t, []row{
 		{"nothing", app, ""},

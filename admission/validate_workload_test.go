@@ -166,6 +166,15 @@ func TestJob(t *testing.T) {
 }
 
 func TestJobUpdate(t *testing.T) {
+	labelled := table{
+		frame: "{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {suspend: true, template: {metadata: {labels: {%s}}, spec: {restartPolicy: Never, " + app + "}}}}",
+		at:    "spec.template.metadata.labels", stored: "job-name: a",
+	}
+	labelled.run(t, []row{
+		{"a label more", "job-name: a, b: c", ""},
+		{"a label of the server less", "", "[job-name]:Required"},
+		{"another value for it", "job-name: b", "[job-name]:Invalid"},
+	})
 	job := specOf("batch/v1", "Job", "manualSelector: true, "+selects+", ")
 	pods := func(fields string) string { return templateWith("restartPolicy: Never, " + fields) }
 	same, placed, larger := pods(app), pods(app+", nodeSelector: {a: b}"), pods("containers: [{name: app, image: app, resources: {requests: {cpu: 1}}}]")

@@ -36,6 +36,8 @@ func Object(o runtime.Object) {
 	case *batchv1.CronJob:
 		o.Spec.ConcurrencyPolicy = cmp.Or(o.Spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
 		jobTemplate(&o.Spec.JobTemplate.Spec)
+	case *corev1.Namespace:
+		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
 	case *corev1.Service:
 		service(&o.Spec)
 	case *corev1.PersistentVolumeClaim:

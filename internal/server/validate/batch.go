@@ -224,9 +224,20 @@ func (c *checker) jobUpdate(at *path, spec *batchv1.JobSpec, old *batchv1.Job) {
 	immutable(c, at.Child("successPolicy"), spec.SuccessPolicy, before.SuccessPolicy)
 	now, was := c.asStored(spec.Template), c.asStored(before.Template)
 	if c.mayPlaceAgain(old) {
+		c.keptLabels(at, spec, before)
 		now, was = c.withoutPlacement(now), c.withoutPlacement(was)
 	}
 	immutable(c, at.Child("template"), now, was)
+}
+
+// keptLabels holds an update to the labels that the server gave the template.
+func (c *checker) keptLabels(at *path, spec, before *batchv1.JobSpec) {
+	for _, key := range slices.Sorted(maps.Keys(JobLabels(nil, "", ""))) {
+		was, here := before.Template.Labels[key], at.Child("template").Child("metadata").Child("labels").Key(key)
+		if now := spec.Template.Labels[key]; was != "" && !is(spec.ManualSelector, true) && c.given(here, now) && now != was {
+			c.invalid(here, now, "is set by the server")
+		}
+	}
 }
 
 func (c *checker) asStored(t corev1.PodTemplateSpec) *corev1.PodTemplateSpec {

@@ -35,7 +35,9 @@ func (c *checker) podUpdate(pod, old *corev1.Pod) {
 		c.invalidHere(at.Child("activeDeadlineSeconds"), "may only be lowered")
 	}
 	c.onlyMoreTolerations(at.Child("tolerations"), now.Tolerations, before.Tolerations)
+	gates := sets.New[string]()
 	for i, gate := range now.SchedulingGates {
+		unique(c, at.Child("schedulingGates").Index(i), gates, gate.Name)
 		if !slices.Contains(before.SchedulingGates, gate) {
 			c.forbidden(at.Child("schedulingGates").Index(i).Child("name"), "a gate may only be removed")
 		}

@@ -44,8 +44,9 @@ func (c *checker) surrounding(o, old object.Object) {
 		c.add(labelcheck.For(c.release).Reword(limits.ValidateRange(&corev1.LimitRange{Spec: o.Spec}))...)
 	case *corev1.Namespace:
 		c.add(podsecurity.ValidateLabels(o.Labels)...)
-		for _, name := range o.Spec.Finalizers {
-			c.finalizers(kinds.Namespace, fieldpath.New("spec").Child("finalizers"), []string{string(name)})
+		// An update's finalizers are ignored.
+		for i := 0; i < len(o.Spec.Finalizers) && old == nil; i++ {
+			c.finalizers(kinds.Namespace, fieldpath.New("spec").Child("finalizers"), []string{string(o.Spec.Finalizers[i])})
 		}
 	case *admissionregistrationv1.ValidatingWebhookConfiguration:
 		c.webhooks(o.Webhooks)

@@ -133,6 +133,9 @@ func (c *checker) persistentVolume(pv, old *corev1.PersistentVolume) {
 	if !equality.Semantic.DeepEqual(spec.PersistentVolumeSource, old.Spec.PersistentVolumeSource) {
 		c.forbidden(at.Child("persistentvolumesource"), apivalidation.FieldImmutableErrorMsg)
 	}
+	if spec.VolumeAttributesClassName == nil && old.Spec.VolumeAttributesClassName != nil {
+		c.forbidden(at.Child("volumeAttributesClassName"), "cannot be removed")
+	}
 	immutable(c, fieldpath.New("volumeMode"), spec.VolumeMode, old.Spec.VolumeMode)
 	if old.Spec.NodeAffinity != nil {
 		immutable(c, fieldpath.New("nodeAffinity"), spec.NodeAffinity, old.Spec.NodeAffinity)
