@@ -54,14 +54,35 @@ func (c *Cluster) Set(given runtime.Object) error {
 	return nil
 }
 
+// No rule reads these fields of a stored node or pod, and they are most of an Unstructured.
+var (
+	asNode = object.AsWithout[corev1.Node]("metadata.managedFields", "status.conditions", "status.addresses", "status.volumesInUse", "status.volumesAttached")
+	asPod  = object.AsWithout[corev1.Pod](slices.Concat(
+		[]string{"metadata.managedFields", "status.conditions.lastTransitionTime", "status.podIPs", "status.hostIPs"},
+		under([]string{"spec.volumes"}, "projected", "configMap", "secret", "downwardAPI", "emptyDir"),
+		under([]string{"spec.containers", "spec.initContainers"},
+			"command", "args", "env", "envFrom", "volumeMounts", "securityContext", "lifecycle", "livenessProbe", "readinessProbe", "startupProbe"),
+		under([]string{"status.containerStatuses", "status.initContainerStatuses"}, "state", "lastState", "volumeMounts", "user", "resources.limits"),
+	)...)
+)
+
+func under(parents []string, fields ...string) (paths []string) {
+	for _, parent := range parents {
+		for _, field := range fields {
+			paths = append(paths, parent+"."+field)
+		}
+	}
+	return paths
+}
+
 // updateFor converts the commonest kinds before the lock is taken.
 func updateFor(kind schema.GroupKind, given runtime.Object) (func(*framework.State) error, error) {
 	switch kind {
 	case kinds.Node:
-		node, err := object.As[corev1.Node](given)
+		node, err := asNode(given)
 		return func(s *framework.State) error { return s.SetNode(node, given) }, err
 	case kinds.Pod:
-		pod, err := object.As[corev1.Pod](given)
+		pod, err := asPod(given)
 		level, levelErr := newer.PodLevelStatusOf(given)
 		return func(s *framework.State) error { s.SetPod(pod, level); return nil }, errors.Join(err, levelErr)
 	case kinds.Namespace:

@@ -11,17 +11,35 @@ import (
 	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
 var (
 	_ framework.Configurable = (*balancedAllocation)(nil)
+	_ framework.NodeIndexer  = (*balancedAllocation)(nil)
 	_ framework.NodeScorer   = (*balancedAllocation)(nil)
 )
 
 // balancedAllocation favours the nodes whose resources would be used to the same degree. From 1.33 it
 // skips a pod that requests none of them, and from 1.36 it favours the nodes whose balance the pod improves most.
-type balancedAllocation struct{ idle }
+type balancedAllocation struct {
+	idle
+	// smallest is the least of each resource that a node has ever offered, or 0. It bounds what a pod can improve.
+	smallest [demand.StandardCount]int64
+}
+
+func (p *balancedAllocation) Fork() framework.Plugin {
+	return &balancedAllocation{smallest: p.smallest}
+}
+
+func (p *balancedAllocation) IndexNode(n *framework.NodeInfo, _ bool) {
+	for i, r := range n.Standard {
+		if r.Allocatable > 0 {
+			p.smallest[i] = min(r.Allocatable, cmp.Or(p.smallest[i], r.Allocatable))
+		}
+	}
+}
 
 type balancedArgs struct {
 	object.Document
@@ -45,17 +63,20 @@ func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) 
 	})
 }
 
-func (*balancedAllocation) PreScore(c *framework.Cycle) func(*framework.NodeInfo) int64 {
+func (p *balancedAllocation) PreScore(c *framework.Cycle) framework.NodeScore {
 	var weights resourceWeights
 	if args := framework.Args[*balancedArgs](c.Profile); args != nil {
 		weights = args.Resources
 	}
 	scored := scoredResources(c, weights, &c.Demand, false)
 	if c.Release.AtLeast(33) && !slices.ContainsFunc(scored, func(r scoredResource) bool { return r.want > 0 }) {
-		return nil
+		return framework.NodeScore{}
 	}
-	relative := c.Release.AtLeast(36)
-	return func(n *framework.NodeInfo) int64 {
+	relative, most := c.Release.AtLeast(36), int64(framework.MaxScore)
+	if relative {
+		most = min(most, relativeScore(p.mostGain(scored)))
+	}
+	return framework.NodeScore{Most: most, Of: func(n *framework.NodeInfo) int64 {
 		with, without := make([]float64, 0, 4), make([]float64, 0, 4)
 		for j := range scored {
 			if allocatable, used := scored[j].on(c, n); allocatable > 0 {
@@ -64,11 +85,27 @@ func (*balancedAllocation) PreScore(c *framework.Cycle) func(*framework.NodeInfo
 			}
 		}
 		if relative {
-			const half = framework.MaxScore / 2
-			return half + (half+balance(with)-balance(without))/2
+			return relativeScore(balance(with) - balance(without))
 		}
 		return balance(with)
+	}}
+}
+
+const halfScore = framework.MaxScore / 2
+
+func relativeScore(gain int64) int64 { return halfScore + (halfScore+gain)/2 }
+
+// mostGain bounds how much the pod raises any node's balance: a deviation changes by at most half of the
+// largest rise of a share, and each of the two balances is rounded.
+func (p *balancedAllocation) mostGain(scored []scoredResource) int64 {
+	var rise float64
+	for _, r := range scored {
+		if r.standard < 0 {
+			return halfScore
+		}
+		rise = max(rise, share(r.want, max(p.smallest[r.standard], 1)))
 	}
+	return int64(rise*halfScore) + 2
 }
 
 func share(used, allocatable int64) float64 {

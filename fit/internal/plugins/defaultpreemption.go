@@ -57,7 +57,8 @@ func (p *DefaultPreemption) Preempt(c *framework.Cycle, budgets []policyv1.PodDi
 	var best *Candidate
 	for slot := range c.Feasible.All() {
 		n := c.Node(slot)
-		if s.resolvable(n) && s.mayBeat(n, best) && s.selectVictims(n) && (best == nil || s.found.compare(best) < 0) {
+		failures := s.failures(n)
+		if resolvable(failures) && s.mayBeat(n, failures, best) && s.selectVictims(n) && (best == nil || s.found.compare(best) < 0) {
 			best = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}
 		}
 	}
@@ -76,27 +77,55 @@ type victimSearch struct {
 }
 
 // mayBeat reports whether a node would be the better candidate with the least harmful victims that it could
-// have: its least important pod alone. Most nodes of a large cluster are so ruled out without a trial.
-func (s *victimSearch) mayBeat(n *framework.NodeInfo, best *Candidate) bool {
+// have: as few as could free what it lacks, and each like its least important pod. Most nodes of a large
+// cluster are so ruled out without a trial.
+func (s *victimSearch) mayBeat(n *framework.NodeInfo, failures []framework.Failure, best *Candidate) bool {
 	if best == nil || len(n.Pods) == 0 {
 		return best == nil
 	}
-	s.found = Candidate{Node: n.Name, Victims: append(s.found.Victims[:0], slices.MaxFunc(n.Pods, byImportance))}
+	fewest := int64(1)
+	for _, f := range failures {
+		if f.Want > f.Free {
+			fewest = max(fewest, (f.Want-f.Free-1)/s.largestDemand(n, f.Resource)+1)
+		}
+	}
+	if fewest > int64(len(n.Pods)) {
+		return false
+	}
+	least := slices.MaxFunc(n.Pods, byImportance)
+	s.found = Candidate{Node: n.Name, Victims: s.found.Victims[:0]}
+	for range fewest {
+		s.found.Victims = append(s.found.Victims, least)
+	}
 	return s.found.compare(best) < 0
 }
 
-// resolvable reports whether the first filter that fails is one that preemption tries to help with.
-func (s *victimSearch) resolvable(n *framework.NodeInfo) bool {
-	return !slices.ContainsFunc(framework.Reported(s.c.FirstFailures(n, s.filters)), func(f framework.Failure) bool { return !f.Resolvable })
+// largestDemand returns the most of a resource that one victim could free, and at least 1.
+func (s *victimSearch) largestDemand(n *framework.NodeInfo, name corev1.ResourceName) int64 {
+	largest := int64(1)
+	for _, p := range n.Pods {
+		if p.Priority < s.c.Priority {
+			largest = max(largest, p.Demand.Of(name))
+		}
+	}
+	return largest
+}
+
+// failures returns what the scheduler reports for a node. They are valid until the next call.
+func (s *victimSearch) failures(n *framework.NodeInfo) []framework.Failure {
+	return framework.Reported(s.c.FirstFailures(n, s.filters))
+}
+
+// resolvable reports whether preemption tries to help with a node's failures.
+func resolvable(failures []framework.Failure) bool {
+	return !slices.ContainsFunc(failures, func(f framework.Failure) bool { return !f.Resolvable })
 }
 
 func (s *victimSearch) awaitsVictims(n *framework.NodeInfo) bool {
-	return s.resolvable(n) && slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return p.Preempted && p.Priority < s.c.Priority })
+	return resolvable(s.failures(n)) && slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return p.Preempted && p.Priority < s.c.Priority })
 }
 
-func (s *victimSearch) fits(n *framework.NodeInfo) bool {
-	return len(s.c.FirstFailures(n, s.filters)) == 0
-}
+func (s *victimSearch) fits(n *framework.NodeInfo) bool { return len(s.failures(n)) == 0 }
 
 // selectVictims removes all pods of lower priority, then puts back as many as it can, one by one.
 func (s *victimSearch) selectVictims(n *framework.NodeInfo) (helps bool) {

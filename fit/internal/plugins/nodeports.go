@@ -27,7 +27,8 @@ var statusPortTaken = &framework.Status{Code: reason.HostPortTaken, Text: "node(
 
 // nodePorts keeps two pods from taking one port of a node.
 type nodePorts struct {
-	inUse   postings.Groups[hostport.Number]
+	// inUse has each port under its address, and also under none.
+	inUse   postings.Groups[hostport.Port]
 	release release.Release
 }
 
@@ -60,9 +61,14 @@ func (p *nodePorts) IndexNode(n *framework.NodeInfo, present bool) {
 		return
 	}
 	for _, pod := range n.Pods {
-		for _, port := range portsOf(pod) {
-			p.inUse.Put(port.Number, n.Slot, present)
-		}
+		p.put(portsOf(pod), n.Slot, present)
+	}
+}
+
+func (p *nodePorts) put(ports []hostport.Port, slot int, present bool) {
+	for _, port := range ports {
+		p.inUse.Put(port, slot, present)
+		p.inUse.Put(hostport.Port{Number: port.Number}, slot, present)
 	}
 }
 
@@ -71,9 +77,7 @@ func (p *nodePorts) IndexPod(pod *framework.PodInfo, n *framework.NodeInfo, pres
 	if len(ports) == 0 || pod.Nominated || n.Slot == framework.NoSlot {
 		return
 	}
-	for _, port := range ports {
-		p.inUse.Put(port.Number, n.Slot, present)
-	}
+	p.put(ports, n.Slot, present)
 	if !present {
 		p.IndexNode(n, true) // another pod may have the same number
 	}
@@ -93,17 +97,15 @@ func (p *nodePorts) PreFilter(c *framework.Cycle) framework.Filter {
 }
 
 func (f *nodePortsFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
-	doubtful := c.NewBits()
 	for _, port := range f.ports {
 		if port.IP == hostport.Wildcard {
-			f.inUse.Get(port.Number).RemoveFrom(nodes)
+			f.inUse.Get(hostport.Port{Number: port.Number}).RemoveFrom(nodes)
 		} else {
-			f.inUse.Get(port.Number).AddTo(doubtful)
+			f.inUse.Get(port).RemoveFrom(nodes)
+			f.inUse.Get(hostport.Port{Number: port.Number, IP: hostport.Wildcard}).RemoveFrom(nodes)
 		}
 	}
 	c.Tally(statusPortTaken)
-	doubtful.And(nodes)
-	c.FilterEach(doubtful)
 }
 
 func (f *nodePortsFilter) clashes(n *framework.NodeInfo) bool {

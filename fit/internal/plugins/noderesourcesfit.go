@@ -46,17 +46,26 @@ func insufficient(name corev1.ResourceName, order int) *framework.Status {
 // noderesourcesscore.go. For each resource it has the nodes' free amounts, and a ladder of them.
 type nodeResourcesFit struct {
 	full     postings.Set
-	free     cow.Vector[[demand.StandardCount]int64]
-	standard [demand.StandardCount]postings.Ladder
+	free     cow.Vector[[columns]int64]
+	standard [columns]postings.Ladder
 	scalars  cow.Map[corev1.ResourceName, scalarIndex]
 }
 
+// The node's [idleScore] is indexed as one more standard resource.
+const (
+	idleColumn = demand.StandardCount
+	columns    = idleColumn + 1
+)
+
 type scalarIndex struct {
+	status *framework.Status
 	free   cow.Map[int, int64]
 	ladder postings.Ladder
 }
 
-func (x *scalarIndex) Fork() scalarIndex { return scalarIndex{x.free.Fork(), x.ladder.Fork()} }
+func (x *scalarIndex) Fork() scalarIndex {
+	return scalarIndex{x.status, x.free.Fork(), x.ladder.Fork()}
+}
 
 func (p *nodeResourcesFit) Fork() framework.Plugin {
 	fork := &nodeResourcesFit{full: p.full.Fork(), free: p.free.Fork(), scalars: p.scalars.Fork()}
@@ -89,7 +98,7 @@ func (p *nodeResourcesFit) IndexNode(n *framework.NodeInfo, present bool) {
 		return
 	}
 	if n.Slot == p.free.Len() {
-		p.free.Append([demand.StandardCount]int64{})
+		p.free.Append([columns]int64{})
 	}
 	p.indexStandard(n)
 	for _, s := range n.Scalars {
@@ -109,16 +118,26 @@ func (p *nodeResourcesFit) IndexPod(pod *framework.PodInfo, n *framework.NodeInf
 
 func (p *nodeResourcesFit) indexStandard(n *framework.NodeInfo) {
 	p.full.Put(n.Slot, isFull(n))
-	for i, indexed := range p.free.At(n.Slot) {
-		if free := n.Standard[i].Free(); free != indexed {
-			p.standard[i].Move(n.Slot, indexed, free)
-			p.free.Edit(n.Slot)[i] = free
+	free := [columns]int64{idleColumn: idleScore(n)}
+	for i := range n.Standard {
+		free[i] = n.Standard[i].Free()
+	}
+	if indexed := p.free.At(n.Slot); indexed != free {
+		for i := range free {
+			p.standard[i].Move(n.Slot, indexed[i], free[i])
 		}
+		*p.free.Edit(n.Slot) = free
 	}
 }
 
 func (p *nodeResourcesFit) indexScalar(name corev1.ResourceName, slot int, free int64) {
+	if free == 0 && p.scalars.Ref(name) == nil { // as for the huge pages that every node lists
+		return
+	}
 	x := p.scalars.Edit(name)
+	if x.status == nil {
+		x.status = insufficient(name, demand.StandardCount)
+	}
 	x.ladder.Move(slot, x.free.Get(slot), free)
 	if free > 0 {
 		x.free.Set(slot, free)
@@ -136,6 +155,7 @@ func isFull(n *framework.NodeInfo) bool { return int64(len(n.Pods)) >= n.MaxPods
 type resourcesFilter struct {
 	*nodeResourcesFit
 	scalars []scalarRequest
+	room    [2]scalarRequest // for scalars, which are seldom more
 	// uneven is true if some resource is not counted on every node.
 	uneven bool
 	fields map[corev1.ResourceName]string
@@ -145,17 +165,24 @@ type scalarRequest struct {
 	status *framework.Status
 	// ignored by the profile, or provided by another plugin to the nodes that have none
 	ignored, provided bool
-	extended          bool
+	// ofCluster is an extended resource before a kubelet, which takes one that it does not list to be the cluster's.
+	ofCluster bool
 }
 
 func (p *nodeResourcesFit) PreFilter(c *framework.Cycle) framework.Filter {
 	f := framework.NewCycleState[resourcesFilter](c)
-	f.nodeResourcesFit = p
+	f.nodeResourcesFit, f.scalars = p, f.room[:0]
 	for _, s := range c.Demand.Scalars {
-		provider := framework.PluginOf[framework.ResourceProvider](c)
-		r := scalarRequest{status: insufficient(s.Name, demand.StandardCount), extended: resources.IsExtended(s.Name)}
-		r.ignored = r.extended && framework.Args[*fitArgs](c.Profile).ignores(s.Name)
-		r.provided = provider != nil && provider.Provides(s.Name)
+		r := scalarRequest{
+			ignored:   framework.Args[*fitArgs](c.Profile).ignores(s.Name) && resources.IsExtended(s.Name),
+			provided:  c.ProviderOf(s.Name) != nil,
+			ofCluster: c.Kubelet && resources.IsExtended(s.Name),
+		}
+		if x := p.scalars.Ref(s.Name); x != nil {
+			r.status = x.status
+		} else {
+			r.status = insufficient(s.Name, demand.StandardCount)
+		}
 		f.scalars, f.uneven = append(f.scalars, r), f.uneven || r.ignored || r.provided || c.Kubelet
 	}
 	return f
@@ -180,8 +207,7 @@ func (f *resourcesFilter) request(c *framework.Cycle, n *framework.NodeInfo, i i
 	}
 	name, want := c.Demand.At(i)
 	r, has := f.scalars[i-demand.StandardCount], n.Scalar(name)
-	// A kubelet takes an extended resource that it does not list to belong to the cluster.
-	if r.ignored || r.provided && has.Allocatable == 0 || c.Kubelet && r.extended && !has.Listed {
+	if r.ignored || r.provided && has.Allocatable == 0 || r.ofCluster && !has.Listed {
 		want = 0
 	}
 	return want, has.Resource
@@ -219,12 +245,16 @@ func (f *resourcesFilter) FilterNodes(c *framework.Cycle, nodes postings.Bits) {
 
 func (p *nodeResourcesFit) keepEnough(nodes postings.Bits, i int, name corev1.ResourceName, want int64) {
 	if i < demand.StandardCount {
-		p.standard[i].Keep(nodes, want, func(slot int) int64 { return p.free.Ref(slot)[i] })
+		p.keepAtLeast(nodes, i, want)
 	} else if x := p.scalars.Ref(name); x != nil {
 		x.ladder.Keep(nodes, want, x.free.Get)
 	} else {
 		clear(nodes)
 	}
+}
+
+func (p *nodeResourcesFit) keepAtLeast(nodes postings.Bits, column int, want int64) {
+	p.standard[column].Keep(nodes, want, func(slot int) int64 { return p.free.Ref(slot)[column] })
 }
 
 func (f *resourcesFilter) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {

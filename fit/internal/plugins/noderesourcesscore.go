@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/fit/internal/plugins/helper"
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/release"
@@ -47,9 +48,11 @@ type resourceWeights []struct {
 	Weight int64               `json:"weight"`
 }
 
+var defaultWeights = resourceWeights{{Name: corev1.ResourceCPU}, {Name: corev1.ResourceMemory}}
+
 func (w resourceWeights) orDefault() resourceWeights {
 	if len(w) == 0 {
-		return resourceWeights{{Name: corev1.ResourceCPU}, {Name: corev1.ResourceMemory}}
+		return defaultWeights
 	}
 	return w
 }
@@ -102,15 +105,15 @@ type scoredResource struct {
 
 // scoredResources leaves out the scalars that the pod does not ask for.
 func scoredResources(c *framework.Cycle, weights resourceWeights, d *demand.Demand, assume bool) (scored []scoredResource) {
-	provider := framework.PluginOf[framework.ResourceProvider](c)
+	scored = make([]scoredResource, 0, len(weights.orDefault()))
 	for _, w := range weights.orDefault() {
 		r := scoredResource{name: w.Name, weight: cmp.Or(w.Weight, 1), want: d.Of(w.Name)}
 		r.standard = slices.IndexFunc(statusStandard[:], func(s *framework.Status) bool { return s.Resource == w.Name })
 		if assume && (r.standard == demand.CPU || r.standard == demand.Memory) {
 			r.assumed, r.want = true, d.Scored[r.standard]
 		}
-		if provider != nil && r.standard < 0 && provider.Provides(r.name) {
-			r.provider = provider
+		if r.standard < 0 {
+			r.provider = c.ProviderOf(r.name)
 		}
 		if r.standard >= 0 || r.want > 0 {
 			scored = append(scored, r)
@@ -145,7 +148,23 @@ func scoredRequests(pod *corev1.Pod, d *demand.Demand) demand.Demand {
 	return demand.Pending(plain, release.Release{})
 }
 
-func (*nodeResourcesFit) PreScore(c *framework.Cycle) func(*framework.NodeInfo) int64 {
+// idleScore is a node's score under the default strategy for a pod that asks for nothing. No pod scores more.
+func idleScore(n *framework.NodeInfo) int64 {
+	var total, count int64
+	for i, used := range n.Scored {
+		if allocatable := n.Standard[i].Allocatable; allocatable > 0 {
+			total, count = total+helper.Percent(allocatable-min(used.Value(), allocatable), allocatable), count+1
+		}
+	}
+	return total / max(count, 1)
+}
+
+// weighsAsDefault reports whether the resources are cpu and memory, with equal weights.
+func weighsAsDefault(scored []scoredResource) bool {
+	return len(scored) == 2 && scored[0].assumed && scored[1].assumed && scored[0].name != scored[1].name && scored[0].weight == scored[1].weight
+}
+
+func (p *nodeResourcesFit) PreScore(c *framework.Cycle) framework.NodeScore {
 	strategy := &defaultStrategy
 	if args := framework.Args[*fitArgs](c.Profile); args != nil && args.ScoringStrategy != nil {
 		strategy = args.ScoringStrategy
@@ -153,7 +172,11 @@ func (*nodeResourcesFit) PreScore(c *framework.Cycle) func(*framework.NodeInfo) 
 	d := scoredRequests(c.Pod, &c.Demand)
 	scored := scoredResources(c, strategy.Resources, &d, true)
 	least, ratio := strategy.Type == leastAllocated, strategy.Type == requestedToCapacityRatio
-	return func(n *framework.NodeInfo) int64 {
+	result := framework.NodeScore{Most: framework.MaxScore}
+	if least && weighsAsDefault(scored) {
+		result.Prune = func(nodes postings.Bits, score int64) { p.keepAtLeast(nodes, idleColumn, score) }
+	}
+	result.Of = func(n *framework.NodeInfo) int64 {
 		var total, weights int64
 		for j := range scored {
 			r := &scored[j]
@@ -178,4 +201,5 @@ func (*nodeResourcesFit) PreScore(c *framework.Cycle) func(*framework.NodeInfo) 
 		}
 		return total / max(weights, 1)
 	}
+	return result
 }

@@ -68,9 +68,9 @@ type (
 		ScoreNodes(c *Cycle, scores *Tiers) error
 	}
 	// A NodeScorer is a faster Scorer, whose score for a node depends on no other. So it is asked only about the
-	// nodes that can still be the best. PreScore returns nil if all score 0.
+	// nodes that can still be the best. PreScore returns the zero value if all score 0.
 	NodeScorer interface {
-		PreScore(c *Cycle) func(*NodeInfo) int64
+		PreScore(c *Cycle) NodeScore
 	}
 	// A NodeReader keeps more of a node than [NodeInfo] does: see [NodeData]. given is the object as
 	// the caller set it, for package newer, and stored is the node as it was, or empty. The result must never
@@ -78,7 +78,8 @@ type (
 	NodeReader interface {
 		ReadNode(node *corev1.Node, given runtime.Object, stored *NodeInfo) (data any, err error)
 	}
-	// A PodReader is the same for a pod: see [PodData].
+	// A PodReader is the same for a pod: see [PodData]. Package fit lists the fields of an Unstructured pod
+	// or node that no reader gets.
 	PodReader interface {
 		ReadPod(pod *corev1.Pod) (data any)
 	}
@@ -138,6 +139,15 @@ type (
 		Audit(c *Cycle, n *NodeInfo, a *Audit)
 	}
 )
+
+// NodeScore is a [NodeScorer]'s score for one pod.
+type NodeScore struct {
+	Of func(*NodeInfo) int64
+	// Most is a score that no node exceeds.
+	Most int64
+	// Prune may be nil. It removes nodes that are sure to score less than some positive value.
+	Prune func(nodes postings.Bits, least int64)
+}
 
 // Filter is a plugin's filter for one pod. See [NewCycleState] for one that does not allocate.
 type Filter interface {

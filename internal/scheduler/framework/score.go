@@ -3,6 +3,8 @@ package framework
 import (
 	"math"
 	"slices"
+
+	"github.com/kubematch/kubematch/internal/index/postings"
 )
 
 // Score runs the profile's scorers on the feasible nodes. It gives each unweighted score but those of 0 to
@@ -36,8 +38,8 @@ func (c *Cycle) scoresOf(plugin Plugin) (scores *Tiers, err error) {
 	case SetScorer:
 		err = plugin.ScoreNodes(c, scores)
 	case NodeScorer:
-		if score := plugin.PreScore(c); score != nil {
-			scores.SetEach(c.Feasible, func(slot int) int64 { return score(c.Node(slot)) })
+		if score := plugin.PreScore(c); score.Of != nil {
+			scores.SetEach(c.Feasible, func(slot int) int64 { return score.Of(c.Node(slot)) })
 		}
 	case Scorer:
 		nodes, list, next := make([]*NodeInfo, 0, c.Count), make([]int64, c.Count), -1
@@ -69,7 +71,7 @@ func NormalizeScores(raw []int64) {
 }
 
 type weightedScore struct {
-	of     func(*NodeInfo) int64
+	NodeScore
 	weight int64
 }
 
@@ -85,7 +87,7 @@ func (c *Cycle) Best() string {
 	totals, byNode := c.totals.reset(c), make([]weightedScore, 0, 4)
 	for _, w := range c.Profile.scorers {
 		if plugin, ok := c.plugins[w.plugin].(NodeScorer); ok && w.weight > 0 {
-			if score := plugin.PreScore(c); score != nil {
+			if score := plugin.PreScore(c); score.Of != nil {
 				byNode = append(byNode, weightedScore{score, w.weight})
 			}
 			continue
@@ -107,22 +109,40 @@ func (c *Cycle) Best() string {
 func (c *Cycle) bestOf(totals *Tiers, byNode []weightedScore) (best *NodeInfo) {
 	top, most := int64(math.MinInt64), int64(0)
 	for _, score := range byNode {
-		most += score.weight * MaxScore
+		most += score.weight * score.Most
 	}
 	for _, t := range slices.Backward(totals.list) {
 		ceiling := int64(t.value) + most
 		if ceiling < top {
 			break
 		}
+		if best != nil {
+			prune(t.nodes, byNode, ceiling-top)
+		}
 		for slot := range t.nodes.All() {
+			if !t.nodes.Has(slot) { // it was pruned after the loop read this word
+				continue
+			}
 			n, reach := c.Node(slot), ceiling
 			for i := 0; i < len(byNode) && reach >= top; i++ {
-				reach -= byNode[i].weight * (MaxScore - byNode[i].of(n))
+				reach -= byNode[i].weight * (byNode[i].Most - byNode[i].Of(n))
 			}
-			if reach > top || reach == top && n.Name < best.Name {
+			if reach > top {
 				best, top = n, reach
+				prune(t.nodes, byNode, ceiling-top)
+			} else if reach == top && n.Name < best.Name {
+				best = n
 			}
 		}
 	}
 	return best
+}
+
+// prune removes nodes that lose more than some points by one score alone.
+func prune(nodes postings.Bits, byNode []weightedScore, points int64) {
+	for _, score := range byNode {
+		if least := score.Most - points/score.weight; score.Prune != nil && least > 0 {
+			score.Prune(nodes, least)
+		}
+	}
 }

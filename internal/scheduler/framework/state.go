@@ -32,7 +32,7 @@ type Config struct {
 	Profiles             []ProfileSpec
 
 	// These positions in Registry spare each pod and each fork a look at every plugin.
-	podReaders, podIndexers, forkers []int
+	podReaders, podIndexers, forkers, providers []int
 
 	profiles profiles
 	seed     maphash.Seed // of each [GroupID]
@@ -73,6 +73,9 @@ func NewState(config *Config) (*State, error) {
 		}
 		if _, indexes := s.plugins[i].(PodIndexer); indexes {
 			config.podIndexers = append(config.podIndexers, i)
+		}
+		if _, provides := s.plugins[i].(ResourceProvider); provides {
+			config.providers = append(config.providers, i)
 		}
 		if _, forks := s.plugins[i].(Forker); forks {
 			config.forkers = append(config.forkers, i)

@@ -55,6 +55,16 @@ func (s *View) Fork() *State {
 // PluginOf returns the first plugin of a type in a State or a Cycle, or the zero T.
 func PluginOf[T any](in interface{ view() *View }) T { return firstOf[T](in.view().plugins) }
 
+// ProviderOf returns the plugin that provides a resource, or nil.
+func (s *View) ProviderOf(name corev1.ResourceName) ResourceProvider {
+	for _, i := range s.providers {
+		if provider := s.plugins[i].(ResourceProvider); provider.Provides(name) {
+			return provider
+		}
+	}
+	return nil
+}
+
 func (s *View) view() *View { return s }
 
 // Node returns the node in a slot.

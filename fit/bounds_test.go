@@ -1,0 +1,98 @@
+package fit_test
+
+import (
+	"fmt"
+	"math/rand"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubematch/kubematch/fit"
+	"github.com/kubematch/kubematch/internal/testing/proptest"
+)
+
+// Best and Preempt pass over the nodes that a bound rules out. Those bounds are on resources, so these
+// tests draw clusters in which resources decide.
+
+func drawSized(r *rand.Rand, name, node string) *corev1.Pod {
+	level := proptest.Pick[int32](r, 0, 0, 0, 5)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}}
+	pod.Spec.NodeName, pod.Spec.Priority, pod.Status.StartTime = node, &level, &metav1.Time{Time: time.Unix(r.Int63n(4), 0)}
+	pod.Spec.Containers = []corev1.Container{{Image: "app:1", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+		"cpu":    resource.MustParse(proptest.Pick(r, "0", "100m", "250m", "500m", "1")),
+		"memory": resource.MustParse(proptest.Pick(r, "0", "256Mi", "1Gi", "2Gi")),
+	}}}}
+	return pod
+}
+
+func drawLoaded(r *rand.Rand, nodes int) (s scene) {
+	for i := range nodes {
+		n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", r.Intn(100), "-", i)}}
+		n.Status.Allocatable = corev1.ResourceList{
+			"cpu":    resource.MustParse(proptest.Pick(r, "2", "4", "4", "5")),
+			"memory": resource.MustParse(proptest.Pick(r, "0", "4Gi", "8Gi", "8Gi", "9Gi", "16Gi")),
+			"pods":   resource.MustParse("110"),
+		}
+		n.Status.Images = []corev1.ContainerImage{{Names: []string{proptest.Pick(r, "app:1", "other:1", "other:2")}, SizeBytes: 200 << 20}}
+		s.Nodes = append(s.Nodes, n)
+		for j := range 1 + r.Intn(8) {
+			s.Pods = append(s.Pods, drawSized(r, fmt.Sprint("p", i, "-", j), n.Name))
+		}
+	}
+	for i := range 4 {
+		s.Probes = append(s.Probes, drawSized(r, fmt.Sprint("probe-", i), ""))
+	}
+	return s
+}
+
+func TestBestIsTheFirstOfRankAsResourcesChange(t *testing.T) {
+	for _, strategy := range []string{
+		"type: LeastAllocated",
+		"type: LeastAllocated, resources: [{name: memory, weight: 2}, {name: cpu, weight: 2}]",
+		"type: LeastAllocated, resources: [{name: cpu, weight: 9}, {name: memory}]",
+		"type: MostAllocated",
+	} {
+		profiles, err := fit.ReadProfiles(strings.NewReader(configHeader + withArgs("NodeResourcesFit", "scoringStrategy: {"+strategy+"}")))
+		require.NoError(t, err)
+		proptest.ForAll(t, 20, func(r *rand.Rand) scene { return drawLoaded(r, 2+r.Intn(90)) }, func(t require.TestingT, s scene) {
+			for _, name := range []string{"1.34", "1.36"} {
+				c := s.buildWith(fit.Config{Profiles: profiles, Release: version(name)})
+				for i, pod := range s.Probes {
+					scores, err := c.Rank(pod)
+					require.NoError(t, err)
+					best, _ := c.Best(pod)
+					require.Equal(t, append(scores, fit.NodeScore{})[0].Node, best)
+					c = c.Clone()
+					c.Bind(pod, best)
+					c.DeletePod("default", s.Pods[i%len(s.Pods)].Name)
+					c.DeleteNode(s.Nodes[i%len(s.Nodes)].Name)
+				}
+			}
+		})
+	}
+}
+
+func TestPreemptForResourcesAgreesWithTheModel(t *testing.T) {
+	several := 0
+	proptest.ForAll(t, 40, func(r *rand.Rand) scene { return drawLoaded(r, 8) }, func(t require.TestingT, s scene) {
+		c := s.build()
+		for i, pod := range s.Probes {
+			*pod.Spec.Priority = int32(3 + i)
+			pod.Spec.Containers[0].Resources.Requests["cpu"] = *resource.NewMilliQuantity(3500+500*int64(i), resource.DecimalSI)
+			want := s.preempt(pod)
+			got, _ := c.Preempt(pod)
+			require.Equal(t, want.Node, got.Node)
+			require.ElementsMatch(t, want.Victims, got.Victims)
+			if len(got.Victims) > 1 {
+				several++
+			}
+		}
+	})
+	assert.Greater(t, several, 10)
+}
