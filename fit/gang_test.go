@@ -135,6 +135,15 @@ func TestGangThatIsTooHardIsUnknown(t *testing.T) {
 	assert.Equal(t, "60", r.Reasons()[0].Found)
 }
 
+func TestANoNamesAPodThatIsStopped(t *testing.T) {
+	// Each follower fits once the leader is there, but only one of them does.
+	followers := workers(2, "worker", cpus("3", relatingByZone("podAffinity", "role: leader")))
+	reasons := clusterOf(zones(1)).CheckGang(fit.Gang{Pods: slices.Concat(followers, workers(1, "leader", cpus("1")))}).Reasons()
+	require.Len(t, reasons, 2)
+	assert.Equal(t, reason.Reason{Code: reason.GangDoesNotFit, Field: "pods[1]", Object: "Pod/default/worker-1", Want: "3", Found: "2"}, reasons[0])
+	assert.Equal(t, reason.InsufficientResource, reasons[1].Code)
+}
+
 func TestGangOfOddPods(t *testing.T) {
 	pod, nameless := podOf("p", "", cpus("4")), podOf(`""`, "", cpus("4"))
 	running := bound(podOf("running", "", cpus("4")), "z0-0")

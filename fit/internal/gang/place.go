@@ -53,8 +53,8 @@ type domain []int
 // attempt is some members on their nodes.
 type attempt struct {
 	state     *framework.State
-	domain    domain
-	nodes     []string // by the index of the pod
+	within    postings.Bits // the nodes of its domain
+	nodes     []string      // by the index of the pod
 	placed    int
 	unchecked []reason.Reason
 }
@@ -187,36 +187,40 @@ func (p *placer) noDomain() Outcome {
 }
 
 func (p *placer) run(domains []domain) (enough, rearranged bool) {
-	if len(domains) == 0 || len(domains) == 1 && p.placeInOrder(domains[0]) {
+	if len(domains) == 0 || len(domains) == 1 && p.placeRest(p.begin(domains[0])) {
 		return true, false
 	}
 	b := newBound(p)
 	open, roomiest := b.roomFor(p.need-p.start.placed, domains)
 	if len(domains) > 1 {
 		// Even if none has room, one is filled to say how many fit.
-		if p.placeInOrder(roomiest) {
+		if p.placeRest(p.begin(roomiest)) {
 			return true, false
 		}
 		for i := 1; i < len(open) && p.steps > 0; i++ {
 			p.steps -= len(p.members)
-			if p.placeInOrder(open[i]) {
+			if p.placeRest(p.begin(open[i])) {
 				return true, false
 			}
 		}
 	}
 	found := len(open) > 0 && p.search(b, open)
+	// The fullest attempt may have been given up while pods still fitted.
+	for before := -1; !found && p.fullest.placed > before; {
+		before = p.fullest.placed
+		found = p.placeRest(p.fullest)
+	}
 	return found, found
 }
 
-// placeInOrder gives each member in turn its best node, and reports whether enough have one.
-func (p *placer) placeInOrder(d domain) bool {
-	a, within := p.begin(d)
-	a.state = a.state.Fork()
+// placeRest gives each member that has no node its best one, in turn, and reports whether enough have one.
+func (p *placer) placeRest(a attempt) bool {
+	a.state, a.nodes, a.unchecked = a.state.Fork(), slices.Clone(a.nodes), slices.Clip(a.unchecked)
 	for _, m := range p.members {
-		if m.pod == nil {
+		if m.pod == nil || a.nodes[m.index] != "" {
 			continue
 		}
-		c := p.filter(a.state, m.pod, within)
+		c := p.filter(a.state, m.pod, a.within)
 		fitted := c.Count > 0
 		node := c.Best()
 		if node != "" {
@@ -234,18 +238,18 @@ func (p *placer) placeInOrder(d domain) bool {
 	return a.placed >= p.need
 }
 
-// begin returns an attempt whose state must not be written, and its nodes as a set.
-func (p *placer) begin(d domain) (attempt, postings.Bits) {
-	a, within := p.start, postings.NewBits(p.start.state.Names.Len())
-	a.domain, a.nodes = d, slices.Clone(a.nodes)
+// begin returns an attempt whose state must not be written.
+func (p *placer) begin(d domain) attempt {
+	a := p.start
+	a.within, a.nodes = postings.NewBits(a.state.Names.Len()), slices.Clone(a.nodes)
 	for _, slot := range d {
-		within.Add(slot)
+		a.within.Add(slot)
 	}
-	return a, within
+	return a
 }
 
 func (p *placer) keep(a attempt) {
-	if a.placed > p.fullest.placed || p.fullest.domain == nil {
+	if a.placed > p.fullest.placed || p.fullest.within == nil {
 		a.nodes = slices.Clone(a.nodes)
 		p.fullest = a
 	}
@@ -265,27 +269,22 @@ func (p *placer) filter(s *framework.State, pod *corev1.Pod, within postings.Bit
 	return c
 }
 
-// explain returns the first pod that no node of an attempt takes, and the reasons of each node.
+// explain returns the first pod that a finished attempt leaves over, and the reasons of each node.
 func (p *placer) explain(a attempt) (next int, refusals [][]reason.Reason) {
-	_, within := p.begin(a.domain)
-	for _, m := range p.members {
-		if m.pod == nil {
-			return m.index, [][]reason.Reason{{{Code: reason.MatchesNothing}}}
-		}
-		if a.nodes[m.index] != "" {
-			continue
-		}
-		c := p.filter(a.state, m.pod, within)
-		if c.Best() == "" {
-			refusals = append(refusals, slices.Clone(c.Reasons))
-			for _, slot := range a.domain {
-				refusals = append(refusals, c.Explain(c.Node(slot)))
-			}
-		}
-		c.Done()
-		if refusals != nil {
-			return m.index, refusals
-		}
+	at := slices.IndexFunc(p.members, func(m *member) bool { return a.nodes[m.index] == "" })
+	if at < 0 {
+		return -1, nil
 	}
-	return -1, nil
+	m := p.members[at]
+	if m.pod == nil {
+		return m.index, [][]reason.Reason{{{Code: reason.MatchesNothing}}}
+	}
+	c := p.filter(a.state, m.pod, a.within)
+	defer c.Done()
+	c.Best() // for the reason of a pod whose scoring fails
+	refusals = append(refusals, slices.Clone(c.Reasons))
+	for slot := range a.within.All() {
+		refusals = append(refusals, c.Explain(c.Node(slot)))
+	}
+	return m.index, refusals
 }

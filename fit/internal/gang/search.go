@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/api/distinct"
-	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -35,10 +34,9 @@ func (p *placer) search(b *bound, open []domain) bool {
 		slices.Reverse(orders[1])
 	}
 	try := func(members []*member, d domain, steps int) (found, finished bool) {
-		a, within := p.begin(d)
-		w := walk{placer: p, within: within, anyOrder: anyOrder, steps: min(steps, p.steps), deadEnds: map[string]bool{}}
+		w := walk{placer: p, anyOrder: anyOrder, steps: min(steps, p.steps), deadEnds: map[string]bool{}}
 		p.steps -= w.steps
-		found = w.extend(a, members)
+		found = w.extend(p.begin(d), members)
 		p.steps += max(w.steps, 0)
 		return found, w.steps >= 0
 	}
@@ -116,7 +114,6 @@ func (b *bound) anyOrder() bool {
 // walk is a depth-first search of one domain.
 type walk struct {
 	*placer
-	within   postings.Bits
 	anyOrder bool
 	// steps is below 0 once the walk was cut short.
 	steps    int
@@ -161,7 +158,7 @@ func (w *walk) extend(a attempt, left []*member) bool {
 
 // tryNodes takes the nodes in one fixed order, which packs them where the scheduler's scores would spread.
 func (w *walk) tryNodes(a attempt, m *member, rest []*member) bool {
-	c := w.filter(a.state, m.pod, w.within)
+	c := w.filter(a.state, m.pod, a.within)
 	feasible := slices.Clone(c.Feasible)
 	a.unchecked = distinct.Append(slices.Clip(a.unchecked), c.SortedUnchecked()...)
 	c.Done()
