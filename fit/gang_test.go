@@ -144,6 +144,15 @@ func TestANoNamesAPodThatIsStopped(t *testing.T) {
 	assert.Equal(t, reason.InsufficientResource, reasons[1].Code)
 }
 
+func TestAMemberMayFollowOneThatAttractsItself(t *testing.T) {
+	follows := relatingByZone("podAffinity", "role: leader")
+	g := fit.Gang{Pods: slices.Concat(workers(1, "worker", cpus("3", follows)), workers(2, "leader", cpus("1", follows)))}
+	c := clusterOf(zones(1, 2))
+	r := c.CheckGang(g)
+	require.Equal(t, reason.Yes, r.Verdict(), r.Reasons())
+	requirePlacement(t, c, g, r)
+}
+
 func TestGangOfOddPods(t *testing.T) {
 	pod, nameless := podOf("p", "", cpus("4")), podOf(`""`, "", cpus("4"))
 	running := bound(podOf("running", "", cpus("4")), "z0-0")

@@ -103,7 +103,7 @@ func selectedLabels(members []*member) map[string]bool {
 // relaxed returns a member of g without the rules that another member could help it to meet. A node that
 // refuses this pod refuses the member whatever else is placed.
 func (b *bound) relaxed(g *group) func(*member) *corev1.Pod {
-	attracted := b.attractors(g) > 0
+	attracted := b.attracted(g)
 	spreadMoves := slices.ContainsFunc(g.rules.Spread(), func(s affinity.Spread) bool { return len(b.matching(s.Selector)) > 0 })
 	// A pod with other claims may leave devices that divide better.
 	otherClaims := len(g.pod.Spec.ResourceClaims) > 0 && len(g.members) > 1 && slices.ContainsFunc(b.groups, func(other *group) bool {

@@ -129,8 +129,17 @@ func (b *bound) matching(s selector.Selector) []*group {
 	return slices.DeleteFunc(slices.Clone(b.groups), func(g *group) bool { return !g.mayMatch(s) })
 }
 
-// attractors counts the members that could meet g's affinity on a node where it is not met yet. One with the
-// same terms cannot, as it goes only where they are met.
+// attracted reports whether a member could meet g's affinity on a node where it is not met yet.
+func (b *bound) attracted(g *group) bool {
+	terms, labels := g.rules.Affinity(), b.start.state.NamespaceLabels(object.Namespace(g.pod.Namespace))
+	if slices.ContainsFunc(terms, func(term affinity.PodTerm) bool { return !term.Matches(g.pod, labels) }) {
+		return len(b.matching(terms[0].Selector())) > 0
+	}
+	// Like g, one with the same terms goes where they are met, or anywhere as the first of its kind.
+	return b.attractors(g) > 0
+}
+
+// attractors counts the members that g's affinity could match, and that are not held by the same terms.
 func (b *bound) attractors(g *group) (n int) {
 	terms := g.rules.Affinity()
 	if len(terms) == 0 {
@@ -148,7 +157,7 @@ func (b *bound) attractors(g *group) (n int) {
 // gathers reports whether all members with g's affinity must follow one pod of the gang.
 func (b *bound) gathers(g *group) bool {
 	terms := g.rules.Affinity()
-	if len(terms) == 0 {
+	if len(terms) == 0 || slices.ContainsFunc(terms, func(term affinity.PodTerm) bool { return readsTopology(term.Selector()) }) {
 		return false
 	}
 	// Beside a member without the terms, one that attracts itself can start a second gathering.

@@ -73,6 +73,7 @@ type victimSearch struct {
 	budgets *budgetLedger
 	filters []int // those that other pods bear on
 	lower   []*framework.PodInfo
+	amounts []int64
 	found   Candidate
 }
 
@@ -83,13 +84,13 @@ func (s *victimSearch) mayBeat(n *framework.NodeInfo, failures []framework.Failu
 	if best == nil || len(n.Pods) == 0 {
 		return best == nil
 	}
-	fewest := int64(1)
+	fewest := 1
 	for _, f := range failures {
 		if f.Want > f.Free {
-			fewest = max(fewest, (f.Want-f.Free-1)/s.largestDemand(n, f.Resource)+1)
+			fewest = max(fewest, s.fewestToFree(n, f.Resource, f.Want-f.Free))
 		}
 	}
-	if fewest > int64(len(n.Pods)) {
+	if fewest > len(n.Pods) {
 		return false
 	}
 	least := slices.MaxFunc(n.Pods, byImportance)
@@ -100,15 +101,21 @@ func (s *victimSearch) mayBeat(n *framework.NodeInfo, failures []framework.Failu
 	return s.found.compare(best) < 0
 }
 
-// largestDemand returns the most of a resource that one victim could free, and at least 1.
-func (s *victimSearch) largestDemand(n *framework.NodeInfo, name corev1.ResourceName) int64 {
-	largest := int64(1)
+// fewestToFree returns how many victims it takes to free an amount, or the largest int if all are too few.
+func (s *victimSearch) fewestToFree(n *framework.NodeInfo, name corev1.ResourceName, lacking int64) int {
+	s.amounts = s.amounts[:0]
 	for _, p := range n.Pods {
 		if p.Priority < s.c.Priority {
-			largest = max(largest, p.Demand.Of(name))
+			s.amounts = append(s.amounts, p.Demand.Of(name))
 		}
 	}
-	return largest
+	slices.Sort(s.amounts)
+	for i, freed := range slices.Backward(s.amounts) {
+		if lacking -= freed; lacking <= 0 {
+			return len(s.amounts) - i
+		}
+	}
+	return math.MaxInt
 }
 
 // failures returns what the scheduler reports for a node. They are valid until the next call.

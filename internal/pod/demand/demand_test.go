@@ -23,7 +23,7 @@ func drawList(r *rand.Rand) corev1.ResourceList {
 	}
 	list := corev1.ResourceList{}
 	for _, name := range names {
-		list[name] = resource.MustParse(proptest.Pick(r, "0", "1", "2", "3", "250m", "1.1Gi", "1.5Gi", "2e3", proptest.Pick(r, "7", "32Ti", "100u", "-1", "-1m", "4Pi", "9Ei")))
+		list[name] = resource.MustParse(proptest.Pick(r, "0", "1", "2", "3", "250m", "1.1Gi", "1.5Gi", "2e3", proptest.Pick(r, "7", "32Ti", "10.1Gi", "0.0001Ki", "-1.1Gi", "0e999999999", "100u", "-1", "-1m", "4Pi", "9Ei")))
 	}
 	return list
 }

@@ -16,6 +16,7 @@ import (
 // The quick path's bounds keep its sums from overflowing, and its searches short.
 const (
 	mostContainers = 64
+	mostAmounts    = 4096
 	mostMilli      = 1 << 55
 	mostScalars    = 3
 )
@@ -45,6 +46,9 @@ func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelS
 	if len(spec.Containers)+len(spec.InitContainers) > mostContainers || resources.ResizeInfeasible(status) {
 		return Demand{}, false
 	}
+	if countAmounts(spec, status) > mostAmounts {
+		return Demand{}, false
+	}
 	var r reader
 	total := r.ofContainers(spec, status)
 	// Before 1.37 the pod-level status counts only beside spec.resources.
@@ -65,6 +69,26 @@ func quick(spec *corev1.PodSpec, status *corev1.PodStatus, level newer.PodLevelS
 		total.add(&overhead)
 	}
 	return r.demand(&total), !r.failed
+}
+
+func countAmounts(spec *corev1.PodSpec, status *corev1.PodStatus) (n int) {
+	if status == nil {
+		return 0
+	}
+	for _, list := range [...][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range list {
+			n += len(list[i].Resources.Requests) + len(list[i].Resources.Limits)
+		}
+	}
+	for _, list := range [...][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
+		for i := range list {
+			n += len(list[i].AllocatedResources)
+			if held := list[i].Resources; held != nil {
+				n += len(held.Requests)
+			}
+		}
+	}
+	return n
 }
 
 func (r *reader) ofContainers(spec *corev1.PodSpec, status *corev1.PodStatus) vector {
@@ -142,9 +166,12 @@ func (r *reader) read(requests, limits corev1.ResourceList) (v vector) {
 	for _, list := range [...]corev1.ResourceList{requests, limits} {
 		// Looking a name up is far quicker than ranging over a map.
 		unread := len(list)
-		for i := 0; i < StandardCount && unread > 0; i++ {
+		for _, i := range [...]int{Memory, CPU, Storage} { // the commonest first
+			if unread == 0 {
+				break
+			}
 			if q, named := list[StandardName(i)]; named {
-				r.setIfAbsent(&v[i], q)
+				r.setIfAbsent(&v[i], &q)
 				unread--
 			}
 		}
@@ -166,15 +193,34 @@ func (r *reader) readScalars(v *vector, list corev1.ResourceList) {
 			return
 		}
 		r.scalars[i] = name
-		r.setIfAbsent(&v[firstScalar+i], q)
+		r.setIfAbsent(&v[firstScalar+i], &q)
 	}
 }
 
-func (r *reader) setIfAbsent(milli *int64, q resource.Quantity) {
+func (r *reader) setIfAbsent(milli *int64, q *resource.Quantity) {
 	if *milli == absent {
-		n, exact := amount.Milli(q)
-		*milli, r.failed = n, r.failed || !exact && !q.IsZero() || n < 0 || n > mostMilli
+		n, exact := thousandths(q)
+		*milli, r.failed = n, r.failed || !exact || n < 0 || n > mostMilli
 	}
+}
+
+// thousandths is [amount.Milli], with zero, and with shorter ways for what the parser makes of 2Gi and of 1.1Gi.
+func thousandths(q *resource.Quantity) (n int64, exact bool) {
+	if q.IsZero() {
+		return 0, true
+	}
+	if whole, ok := q.AsInt64(); ok {
+		return whole * 1000, whole > 0 && whole < mostMilli/1000
+	}
+	// Only a copy of a big decimal differs from its original.
+	if q.Format == resource.BinarySI && q.DeepCopy() != *q {
+		const nanoDigits, nanosPerMilli = 9, 1_000_000
+		if d := q.AsDec(); d.Scale() == nanoDigits && d.UnscaledBig().IsInt64() {
+			nanos := d.UnscaledBig().Int64()
+			return nanos / nanosPerMilli, nanos%nanosPerMilli == 0
+		}
+	}
+	return amount.Milli(*q)
 }
 
 // requireCovered fails unless the lists of a status change no total in any release: each is nil, or
