@@ -30,11 +30,10 @@ const (
 	PodGroupMissing Code = "PodGroupMissing"
 	// TooFewMembers: the group needs Want pods, and only Found exist.
 	TooFewMembers Code = "TooFewMembers"
+	// GangDoesNotFit: Want pods must be placed together, on nodes that share the label Subject if that is set,
+	// and a place was found for Found. Field and Object name the next pod.
+	GangDoesNotFit Code = "GangDoesNotFit"
 )
-
-// GangDoesNotFit says that Want pods must be placed together, on nodes that share the label Subject if that is
-// set, and that a place was found for Found. Field and Object name the next pod.
-const GangDoesNotFit Code = "GangDoesNotFit"
 
 // Codes for what a drain, or the loss of a node, does to the pod Object. Found is its node.
 const (
@@ -87,7 +86,7 @@ var workloadPhrases = map[Code]phrase{
 	TooFewMembers:   {claim: "{object} needs {want} pods before any is scheduled", finding: ", and there are {found}"},
 	GangDoesNotFit:  {claim: "{want} pods must be placed together", finding: ", and a place was found for {found}"},
 
-	NeverEvictable:  {claim: "the budget can never allow an eviction, so every drain stalls on it: it has {want}", finding: ", and its pods number {found}"},
+	NeverEvictable:  {claim: "the budget can never allow an eviction, so every drain stalls on it: it has {want}", finding: ", and the number of its pods is {found}"},
 	ObjectRefused:   {claim: "left out, as it would be refused: {want}"},
 	NodeMissing:     {claim: "is not in the input, though pods are bound to it", finding: " ({found} missing in all)"},
 	NodeTakesNoPods: {claim: "status.allocatable has no pods, so the node takes none"},

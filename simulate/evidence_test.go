@@ -211,7 +211,7 @@ func TestNoPodStopsOnAnUnreachableNode(t *testing.T) {
 
 func TestAWebhookThatGuardsItsOwnServer(t *testing.T) {
 	hook := func(more string) string {
-		return "*MutatingWebhookConfiguration guard webhooks: [{name: guard.example.com, clientConfig: {service: {namespace: default, name: web}}, rules: [{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}], " + more + "}]"
+		return "*MutatingWebhookConfiguration guard webhooks: [{name: guard.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: default, name: web}}, rules: [{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}], " + more + "}]"
 	}
 	const around = "*Namespace default\n*Service web spec: {selector: {app: web}, ports: [{port: 443}]}\n"
 	node, web := around+hosts(2, "4"), all(deployment(1, v1))

@@ -134,3 +134,12 @@ func TestASecondReplicaComesFromTheAutoscaler(t *testing.T) {
 	assert.Equal(t, "HorizontalPodAutoscaler", fix.Edits[0].Kind)
 	assert.Equal(t, []reason.Operation{{Op: "replace", Path: "/spec/minReplicas", Value: []byte("2")}}, fix.Edits[0].Patch)
 }
+
+func TestNoFixToleratesAPoolThatItDoesNotUse(t *testing.T) {
+	const pool = "*NodePool any spec: {template: {spec: {nodeClassRef: {group: example.com, kind: Class, name: a}, taints: [{key: spot, effect: NoSchedule}], requirements: []}}}"
+	node := strings.Replace(host("n0", "z0", "4"), "labels: {", "labels: {disk: hdd, ", 1)
+	w := worldOf(t, simulate.Config{Complete: allKinds(), Catalog: pooltest.Catalog(t, pooltest.Types())}, node, pool)
+	fixes := stall(t, applyText(t, w, deployment(1, v1+", nodeSelector: {disk: hd}"))).Fixes
+	require.NotEmpty(t, fixes)
+	assert.NotContains(t, strings.Join(summaries(fixes), "; "), "tolerate")
+}

@@ -14,8 +14,8 @@ const machineLine = "Measured on "
 
 // columns has, by heading, where a column's figure comes from and how it is printed.
 var columns = map[string]struct {
-	unit  string
-	print func(float64) string
+	unit   string
+	format func(float64) string
 }{
 	"Its time":          {peerTime, duration},
 	"Our time":          {ourTime, duration},
@@ -68,7 +68,7 @@ func fillRow(cells, headings []string, r result) (complete bool) {
 			value = r.ratio()
 		}
 		if isFigure && value > 0 {
-			cells[i] = column.print(value)
+			cells[i] = column.format(value)
 		} else if isFigure {
 			cells[i] = "-"
 		}

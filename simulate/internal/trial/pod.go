@@ -37,9 +37,9 @@ func (a *adviser) tryPodFix(fix reason.Fix) {
 		return
 	}
 	editsPool := f.Edits[0].Kind == reason.KindNodePool
-	// No machine is bought for a pod that the edit lets onto a node.
+	// No machine is bought for a pod that the edit lets onto a node, so what it changes for the pool's sake is needless.
 	if f.Outcome.Pool != "" && len(t.manager.NewNodes) == 0 && s.Catalog != nil {
-		if editsPool || len(f.Edits) > 1 {
+		if editsPool || len(f.Edits) > 1 || slices.ContainsFunc(a.found, func(c candidate) bool { return c.isWhole() && len(c.Edits) > 0 }) {
 			return
 		}
 		f.Outcome = reason.Outcome{Nodes: nodesUsed(t.manager.Workloads.Get(a.ID))}
