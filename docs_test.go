@@ -96,7 +96,7 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 		for _, link := range regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(text, -1) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
 			_, err := os.Stat(target)
-			assert.NoError(t, err, page)
+			require.NoError(t, err, page)
 			if link[2] != "" {
 				assert.Contains(t, anchors(pages[filepath.ToSlash(target)]), link[2], "%s links to %s", page, link[0])
 			}

@@ -58,7 +58,7 @@ func (c *Chain) check(submitted, stored runtime.Object) Result {
 	ofHooks, mayChange := c.dynamicFor(s)
 	r.notChecked = slices.Concat(ofRelease, s.NotChecked, ofHooks)
 	switch {
-	case r.err != nil && len(ofRelease) == 0 && !(mayChange && mutationMayHelp(r.err)):
+	case r.err != nil && len(ofRelease) == 0 && (!mayChange || !mutationMayHelp(r.err)):
 		r.verdict = reason.No
 	case len(r.notChecked) == 0:
 		r.verdict = reason.Yes

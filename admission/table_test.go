@@ -121,7 +121,6 @@ const (
 )
 
 var (
-	wholePod  = table{frame: "{apiVersion: v1, kind: Pod, %s}"}
 	wholeSpec = table{frame: podHead + "spec: {%s}}", at: "spec."}
 	podSpec   = table{frame: podHead + "spec: {" + app + ", %s}}", at: "spec."}
 	container = table{

@@ -110,7 +110,8 @@ func TestOrdinaryGangsGetDefiniteAnswers(t *testing.T) {
 			refused := c.CheckGang(g)
 			require.Equal(t, reason.No, refused.Verdict(), refused.NotChecked())
 			assert.Equal(t, make([]string, len(g.Pods)), refused.Nodes())
-			assert.Equal(t, strconv.Itoa(len(g.Pods)), refused.Reasons()[0].Want)
+			needed := refused.Reasons()[0].Want
+			assert.Equal(t, strconv.Itoa(len(g.Pods)), needed)
 			if !tc.rearranged {
 				assert.Equal(t, strconv.Itoa(len(g.Pods)-1), refused.Reasons()[0].Found)
 			}

@@ -140,7 +140,7 @@ func TestAPlainOfferingDoesWhatItSays(t *testing.T) {
 	} {
 		fresh, err := catalog.WithOfferings(c.given)
 		if err != nil {
-			assert.ErrorContains(t, err, c.want, name)
+			require.ErrorContains(t, err, c.want, name)
 			continue
 		}
 		for _, same := range []*instancetype.Catalog{fresh, pt.Catalog(t, fresh.Types()), read(t, written(t, fresh))} {

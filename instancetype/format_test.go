@@ -107,9 +107,9 @@ func TestReadNamesTheFault(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "the file is empty",
 		`{"instanceTyps": []}`:                `"instanceTyps" is no field of a catalog; did you mean instanceTypes?`,
-		`{"versoin": 2, "instanceTypes": []}`: "did you mean version?",
+		`{"verzion": 2, "instanceTypes": []}`: "did you mean version?",
 		one(`"allocateable": {}`):             `instanceTypes[0]: "allocateable" is no field of a catalog; did you mean allocatable?`,
-		one(`"offerings": [{}, {"availible": false}]`):  `instanceTypes[0].offerings[1]: "availible" is no field`,
+		one(`"offerings": [{}, {"availabel": false}]`):  `instanceTypes[0].offerings[1]: "availabel" is no field`,
 		one(`"offerings": [{"capacity_type": "spot"}]`): "did you mean capacityType?",
 		one(`"traits": {}`):                             `instanceTypes[0]: traits is a field of version 2; add "version": 2`,
 		one(`"offerings": [{"reservationID": "r"}]`):    "instanceTypes[0].offerings[0]: reservationID is a field of version 2",

@@ -156,8 +156,8 @@ func TestPackSaysThatDaemonsAreNotCounted(t *testing.T) {
 func TestARefusalCallsAnotherPodOfThePlanByItsIndex(t *testing.T) {
 	config := withPool(small(pt.Zone + " In z1"))
 	plan := checkedPlan(t, config, nodepool.PackOptions{}, replicas(2, "db", "", pt.Avoids("db", pt.Zone)))
-	assert.ErrorContains(t, plan.Refusals[0], "and topology.kubernetes.io/zone=z1 has one")
-	assert.ErrorContains(t, plan.Refusals[0], "Pod/default/db-0#0 avoids app=db")
+	require.ErrorContains(t, plan.Refusals[0], "and topology.kubernetes.io/zone=z1 has one")
+	require.ErrorContains(t, plan.Refusals[0], "Pod/default/db-0#0 avoids app=db")
 
 	plan = checkedPlan(t, config, nodepool.PackOptions{}, replicas(1, "web", "", pt.Follows("db", pt.Hostname)))
 	assert.Equal(t, "PodAffinityUnmet kubernetes.io/hostname a new node", refusalSummary(plan.Refusals[0]))

@@ -293,9 +293,9 @@ func TestMinValuesAmongManyTypes(t *testing.T) {
 		_, err := pt.Planner(t, nodepool.Config{Catalog: pt.Catalog(t, types), Pools: []*nodepool.NodePool{pool}}).Place(web(rules...))
 		return err
 	}
-	assert.NoError(t, place(599, "family", pt.Selects(pt.Zone, "z1")))
-	assert.Error(t, place(600, "family", pt.Selects(pt.Zone, "z1")))
-	assert.Error(t, place(99, "family", pt.Selects(pt.Zone, "z2")))
+	require.NoError(t, place(599, "family", pt.Selects(pt.Zone, "z1")))
+	require.Error(t, place(600, "family", pt.Selects(pt.Zone, "z1")))
+	require.Error(t, place(99, "family", pt.Selects(pt.Zone, "z2")))
 	assert.NoError(t, place(0, pt.Zone))
 }
 

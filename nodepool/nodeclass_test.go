@@ -365,7 +365,7 @@ func TestARefusalKeepsWhatWasNotCheckedApart(t *testing.T) {
 		assert.Equal(t, []reason.Code{reason.NoTypeLargeEnough}, codesOf(refusal.Reasons()))
 		assert.Equal(t, []reason.Code{reason.NotChecked}, codesOf(refusal.NotChecked()))
 		assert.Equal(t, "NodePool/general", refusal.NotChecked()[0].Object)
-		assert.ErrorContains(t, refusal, "the size of the nodes' disks")
+		require.ErrorContains(t, refusal, "the size of the nodes' disks")
 	}
 	assert.Equal(t, reason.Unknown, plan.Verdict())
 }

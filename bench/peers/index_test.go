@@ -138,11 +138,11 @@ func raceIndexUpdates(b *testing.B, pods []*indexed, indexer cache.Indexer, inde
 	b.Helper()
 	// A prime stride visits the pods in no order that a cache could follow.
 	at := func(i int) *indexed { return pods[i*7919%len(pods)] }
-	set := func(pod *indexed) error { index.Set(pod.key, pod.Namespace, pod.Labels); return nil }
-	race.Run(b, "Set-unchanged", 1, func(i int) error { return indexer.Update(at(i)) }, func(i int) error { return set(at(i)) })
+	set := func(pod *indexed) { index.Set(pod.key, pod.Namespace, pod.Labels) }
+	race.Run(b, "Set-unchanged", 1, func(i int) error { return indexer.Update(at(i)) }, func(i int) error { set(at(i)); return nil })
 	race.Run(b, "Delete+Set", 1,
 		func(i int) error { return cmp.Or(indexer.Delete(at(i)), indexer.Add(at(i))) },
-		func(i int) error { index.Delete(at(i).key); return set(at(i)) })
+		func(i int) error { index.Delete(at(i).key); set(at(i)); return nil })
 	// Each round over these pods gives them a label, or takes it away again.
 	var versions []*indexed
 	for i := range 10_000 {
@@ -155,7 +155,7 @@ func raceIndexUpdates(b *testing.B, pods []*indexed, indexer cache.Indexer, inde
 	}
 	race.Run(b, "Set-relabelled", 1,
 		func(i int) error { return indexer.Update(versions[i%len(versions)]) },
-		func(i int) error { return set(versions[i%len(versions)]) })
+		func(i int) error { set(versions[i%len(versions)]); return nil })
 	require.Len(b, indexer.ListKeys(), index.Len())
 }
 

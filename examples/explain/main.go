@@ -40,7 +40,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int
 		return 0
 	}
 	if err == nil && o.version {
-		fmt.Fprintln(stdout, "explain", version(), "for Kubernetes", release.Oldest(), "to", release.Newest())
+		_, _ = fmt.Fprintln(stdout, "explain", version(), "for Kubernetes", release.Oldest(), "to", release.Newest())
 		return 0
 	}
 	if err == nil {

@@ -74,6 +74,6 @@ type Definition struct {
 // DeepCopyObject copies the metadata. Nothing changes the rest.
 func (d *Definition) DeepCopyObject() runtime.Object {
 	c := *d
-	c.ObjectMeta = *d.ObjectMeta.DeepCopy()
+	d.DeepCopyInto(&c.ObjectMeta)
 	return &c
 }

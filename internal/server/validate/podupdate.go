@@ -43,7 +43,7 @@ func (c *checker) podUpdate(pod, old *corev1.Pod) {
 		}
 	}
 	now.ActiveDeadlineSeconds, now.Tolerations, now.SchedulingGates = was, before.Tolerations, before.SchedulingGates
-	if len(before.SchedulingGates) > 0 && !(maps.Equal(now.NodeSelector, before.NodeSelector) && equality.Semantic.DeepEqual(now.Affinity, before.Affinity)) {
+	if len(before.SchedulingGates) > 0 && (!maps.Equal(now.NodeSelector, before.NodeSelector) || !equality.Semantic.DeepEqual(now.Affinity, before.Affinity)) {
 		c.notChecked(at, "whether the change only narrows where a gated pod may run")
 		now.NodeSelector, now.Affinity = before.NodeSelector, before.Affinity
 	}

@@ -94,7 +94,7 @@ func (t Table) Read(o object.Object) ([]*Spec, error) {
 		}
 		read, err := k.read(o)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %s", manifest.KeyOf(o), err)
+			return nil, fmt.Errorf("%s: %w", manifest.KeyOf(o), err)
 		}
 		specs = append(specs, read...)
 	}
@@ -128,7 +128,7 @@ func (k CustomKind) read(o object.Object) (specs []*Spec, err error) {
 			s.Strategy.MaxSurge, s.Strategy.MaxUnavailable = quarter, quarter
 		}
 		if err := fields.Decode(template, s.Template); err != nil {
-			return nil, fmt.Errorf("%s: %s", s.TemplatePath, err)
+			return nil, fmt.Errorf("%s: %w", s.TemplatePath, err)
 		}
 		if k.NameLabel != "" {
 			s.Template.Labels = with(s.Template.Labels, k.NameLabel, s.Part)

@@ -25,7 +25,8 @@ const (
 
 // chooseRelease returns what to say of a cluster that is older than any release whose rules are known, or nil.
 func (r *Report) chooseRelease(q Question, nodes []*corev1.Node) (tooOld *reason.Reason) {
-	in, found := &r.Input, ""
+	in := &r.Input
+	var found string
 	switch node := newestNode(nodes); {
 	case q.Release != nil:
 		in.Kubernetes, in.KubernetesFrom = *q.Release, FromFlag

@@ -139,7 +139,7 @@ func whyOfWorkload(w *Workload) string {
 	case w.Unplaced != nil:
 		state = "has " + cli.Count(w.Unplaced.Replicas, "pod") + " that cannot start"
 	}
-	return w.Ref.String() + " " + state
+	return w.String() + " " + state
 }
 
 // failing says why of each workload that passes a test and does not run. A pod is left to its owner.
