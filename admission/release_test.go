@@ -53,6 +53,13 @@ func TestOlderReleases(t *testing.T) {
 	anyObject.on("1.34").run(t, []row{{"1.34 serves it", deviceClass, "kind:?"}})
 }
 
+func TestAnOwnerIsNamedByItsIndexFrom137(t *testing.T) {
+	owned := table{frame: "{apiVersion: v1, kind: Pod, metadata: {name: a, ownerReferences: [{%s}]}, spec: {" + app + "}}", at: "metadata."}
+	const noUID = "apiVersion: v1, kind: Pod, name: b"
+	owned.on("1.36").run(t, []row{{"1.36", noUID, "ownerReferences.uid:Invalid"}})
+	owned.on("1.37").run(t, []row{{"1.37", noUID, "ownerReferences[0].uid:Required"}})
+}
+
 func TestWhatAReleaseDropsIsNotStored(t *testing.T) {
 	submitted := podOf("claims: [{name: gpu}]", "resourceClaims: [{name: gpu, resourceClaimName: a}]")
 	for version, kept := range map[string]int{"1.33": 0, "1.33,DynamicResourceAllocation=true": 1, "1.34": 1} {

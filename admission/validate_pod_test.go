@@ -18,6 +18,8 @@ func TestMetadata(t *testing.T) {
 		{"the most annotations", "name: a, annotations: {a: " + letters(256<<10-1) + "}", ""},
 		{"more annotations", "name: a, annotations: {a: " + letters(256<<10) + "}", "annotations:TooLong"},
 		{"an owner without a UID", "name: a, ownerReferences: [{apiVersion: v1, kind: Pod, name: b}]", "ownerReferences.uid:Invalid"},
+		{"an owner with no version", "name: a, ownerReferences: [{apiVersion: apps/, kind: Pod, name: b, uid: c}]", "ownerReferences.apiVersion:Invalid"},
+		{"an Event as owner", "name: a, ownerReferences: [{apiVersion: v1, kind: Event, name: b, uid: c}]", "ownerReferences:Invalid"},
 		{"the same controller twice", "name: a, ownerReferences: " + list(2, "{apiVersion: v1, kind: Pod, name: b, uid: c, controller: true}"), ""},
 		{"two controllers", "name: a, ownerReferences: " + list(2, "{apiVersion: v1, kind: Pod, name: b, uid: c#, controller: true}"), "ownerReferences:Invalid"},
 		{"a standard finalizer", "name: a, finalizers: [orphan, example.com/keep]", ""},

@@ -413,6 +413,7 @@ func TestTheCheapestToDisruptGoesFirst(t *testing.T) {
 	const old, young = "metadata: {creationTimestamp: '2026-02-10T12:00:00Z'}", "metadata: {creationTimestamp: '2026-03-01T12:00:00Z'}"
 	consolidationCases{
 		"the lower priority":            {pair().pod(1, "spec: {priority: 1000}"), second},
+		"the lower of two below zero":   {pair().pod(1, "spec: {priority: -100000000}").pod(2, "spec: {priority: -200000000}"), second},
 		"fewer pods, whatever it saves": {newEstate("m.large 100m 100m", "m.small 100m"), "n2> p3:n1 $2; n1 NodeReceivesPods"},
 		"daemons count":                 {newEstate("m.large 1 1", "m.large 1").pod(1, daemonOwner), "n2> p3:n1 $8; n1 NodeReceivesPods"},
 		"the nearer to its end":         {pair().node(1, young).node(2, old), second},

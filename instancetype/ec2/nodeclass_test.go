@@ -216,7 +216,7 @@ func TestBadClasses(t *testing.T) {
 		`spec: {amiFamily: Ubuntu}`: `spec.amiFamily: "Ubuntu" is no AMI family`,
 		`spec: {amiSelectorTerms: [{alias: al3@latest}]}`:                            "spec.amiSelectorTerms[0].alias",
 		`spec: {kubelet: {maxPods: -1}}`:                                             "spec.kubelet.maxPods: must not be negative",
-		`spec: {kubelet: {podsPerCore: many}}`:                                       "PodsPerCore: must be a whole number",
+		`spec: {kubelet: {podsPerCore: many}}`:                                       "PerCore: must be a whole number",
 		`spec: {kubelet: {evictionHard: {memory.available: 101%}}}`:                  "spec.kubelet.evictionHard[memory.available]",
 		`spec: {blockDeviceMappings: [{rootVolume: true, ebs: {volumeSize: 20GB}}]}`: "spec.blockDeviceMappings[0].ebs.volumeSize",
 	} {

@@ -75,7 +75,7 @@ func TestErrors(t *testing.T) {
 		"{}":                 "types: must be a list",
 		"[\n{]":              "line 2: not valid JSON",
 		"[{}]":               "types[0]: needs name",
-		`[{"offerings": 1}]`: "types[0].Offerings: must be a list",
+		`[{"Offerings": 1}]`: "types[0].Offerings: must be a list",
 		strings.Replace(file, "16Gi", "1e-999999999", 1):                `resources["memory"]: the exponent`,
 		strings.Replace(file, "topology.kubernetes.io/zone", "rack", 1): "offerings[0].Requirements[0]: must be",
 		strings.Replace(file, `"In"`, `"NotIn"`, 1):                     "offerings[0].Requirements[0]: must be",

@@ -3,6 +3,7 @@ package karpenter_test
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand"
 	"slices"
 	"testing"
@@ -309,7 +310,7 @@ func checkEmptyBudgets(t require.TestingT, candidates []*disruption.Candidate, a
 
 // checkOrder requires that empty nodes go in the order of Karpenter's disruption cost.
 func checkOrder(t require.TestingT, candidates []*disruption.Candidate, plan nodepool.Consolidation) {
-	last := 0.0
+	last := math.Inf(-1) // a pod's deletion cost may be negative
 	for _, action := range plan.Actions {
 		if action.Empty {
 			cost := candidates[slices.IndexFunc(candidates, func(c *disruption.Candidate) bool { return c.Name() == action.Nodes[0] })].DisruptionCost

@@ -11,7 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 )
+
+const builtInTypes = "k8s.io/api/"
 
 // Identify returns an object's kind and metadata. It is an error if the object is nil, or lacks either.
 func Identify(o runtime.Object) (schema.GroupKind, metav1.Object, error) {
@@ -32,7 +35,7 @@ func Identify(o runtime.Object) (schema.GroupKind, metav1.Object, error) {
 
 // kindOf goes by the Go type for Kubernetes' own kinds, whose TypeMeta an informer leaves empty.
 func kindOf(o runtime.Object, t reflect.Type) schema.GroupKind {
-	folders, builtIn := strings.CutPrefix(t.PkgPath(), "k8s.io/api/")
+	folders, builtIn := strings.CutPrefix(t.PkgPath(), builtInTypes)
 	if !builtIn {
 		return o.GetObjectKind().GroupVersionKind().GroupKind()
 	}
@@ -52,7 +55,7 @@ func kindOf(o runtime.Object, t reflect.Type) schema.GroupKind {
 
 // VersionOf returns the API version of an object that [Identify] takes, without its group.
 func VersionOf(o runtime.Object) string {
-	if folders := reflect.Indirect(reflect.ValueOf(o)).Type().PkgPath(); strings.HasPrefix(folders, "k8s.io/api/") {
+	if folders := goType(o).PkgPath(); strings.HasPrefix(folders, builtInTypes) {
 		return path.Base(folders)
 	}
 	return o.GetObjectKind().GroupVersionKind().Version
@@ -60,5 +63,17 @@ func VersionOf(o runtime.Object) string {
 
 // Content returns the JSON of an object as maps, which the caller must not change.
 func Content(o runtime.Object) (map[string]any, error) {
-	return runtime.DefaultUnstructuredConverter.ToUnstructured(o)
+	if _, isMaps := o.(runtime.Unstructured); isMaps || strings.HasPrefix(goType(o).PkgPath(), builtInTypes) {
+		return runtime.DefaultUnstructuredConverter.ToUnstructured(o)
+	}
+	// The converter trusts a type's own ToUnstructured, and that of Karpenter's durations returns raw bytes.
+	text, err := json.Marshal(o)
+	if err != nil {
+		return nil, err
+	}
+	var content map[string]any
+	err = json.Unmarshal(text, &content)
+	return content, err
 }
+
+func goType(o runtime.Object) reflect.Type { return reflect.Indirect(reflect.ValueOf(o)).Type() }

@@ -59,3 +59,21 @@ func TestAs(t *testing.T) {
 	_, err = As[corev1.Pod](&unstructured.Unstructured{Object: map[string]any{"spec": "a"}})
 	assert.Error(t, err)
 }
+
+// rawDuration converts itself as Karpenter's NillableDuration does.
+type rawDuration struct{ raw []byte }
+
+func (d rawDuration) MarshalJSON() ([]byte, error) { return d.raw, nil }
+func (d rawDuration) ToUnstructured() any          { return d.raw }
+
+type foreignClaim struct {
+	metav1.PartialObjectMetadata `json:",inline"`
+
+	ExpireAfter rawDuration `json:"expireAfter"`
+}
+
+func TestAForeignTypeIsReadAsItsJSON(t *testing.T) {
+	content, err := Content(&foreignClaim{ExpireAfter: rawDuration{[]byte(`"3h"`)}})
+	require.NoError(t, err)
+	assert.Equal(t, "3h", content["expireAfter"])
+}

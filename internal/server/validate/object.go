@@ -103,12 +103,40 @@ func (c *checker) metadata(kind schema.GroupKind, o metav1.Object, isNew bool) {
 	}
 	c.labelsAndAnnotations(at, o.GetLabels(), o.GetAnnotations())
 	if owners := o.GetOwnerReferences(); len(owners) > 0 {
-		// The server drops an owner that is listed again.
-		seen := sets.New[string]()
-		owners = slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return !firstTime(seen, owner.String()) })
-		c.add(apivalidation.ValidateOwnerReferences(owners, at.Child("ownerReferences").Field())...)
+		c.owners(at.Child("ownerReferences"), owners)
 	}
 	c.finalizers(kind, at.Child("finalizers"), o.GetFinalizers())
+}
+
+// owners does not call apimachinery, whose errors are those of the linked version, not of the release.
+func (c *checker) owners(list *path, owners []metav1.OwnerReference) {
+	// The server drops an owner that is listed again.
+	seen, controlled := sets.New[string](), false
+	owners = slices.DeleteFunc(slices.Clone(owners), func(owner metav1.OwnerReference) bool { return !firstTime(seen, owner.String()) })
+	for i, owner := range owners {
+		at, missing := list, func(at *path, detail string) { c.invalid(at, "", detail) }
+		if c.release.AtLeast(37) {
+			at, missing = list.Index(i), c.required
+		}
+		for _, part := range [...][2]string{{"apiVersion", owner.APIVersion}, {"kind", owner.Kind}, {"name", owner.Name}, {"uid", string(owner.UID)}} {
+			if part[1] == "" {
+				missing(at.Child(part[0]), "an owner needs it")
+			}
+		}
+		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
+		if owner.APIVersion != "" && kind.Version == "" {
+			c.invalid(at.Child("apiVersion"), owner.APIVersion, "has no version")
+		}
+		if _, banned := apivalidation.BannedOwners[kind]; banned {
+			c.invalidHere(at, "this kind cannot own an object")
+		}
+		if owner.Controller != nil && *owner.Controller {
+			if controlled {
+				c.invalidHere(list, "only one owner may be the controller")
+			}
+			controlled = true
+		}
+	}
 }
 
 func (c *checker) name(kind schema.GroupKind, at *path, name string) {

@@ -68,7 +68,7 @@ func evictionCost(pod *corev1.Pod) float64 {
 	if pod.Spec.Priority != nil {
 		disruptionCost += float64(*pod.Spec.Priority) / priorityUnit
 	}
-	return min(max(disruptionCost, 0), most)
+	return min(max(disruptionCost, -most), most)
 }
 
 // lastEventOf returns when a pod was last bound, asked to stop, or finished, as far as it shows.

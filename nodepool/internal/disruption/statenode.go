@@ -87,7 +87,7 @@ func (c *consolidator) addToPool(n *stateNode) {
 	for _, pod := range n.pods {
 		n.order += evictionCost(pod)
 		if needsNewPlace(pod) {
-			n.reschedulablePods, n.disruptionCost = append(n.reschedulablePods, pod), n.disruptionCost+evictionCost(pod)
+			n.reschedulablePods, n.disruptionCost = append(n.reschedulablePods, pod), n.disruptionCost+max(evictionCost(pod), 0)
 		}
 	}
 	n.poolState = c.pools[n.Labels[provision.PoolLabel]]
