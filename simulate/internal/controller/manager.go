@@ -55,7 +55,7 @@ type Manager struct {
 	// admitted holds a pod of each revision as the server stores it, whether or not its quota has room.
 	admitted map[revisionID]*corev1.Pod
 	queue    queue
-	rankings map[revisionID][]string
+	rankings map[revisionID]*ranking
 	// lingering holds the deleted pods that go once nothing else moves.
 	lingering []*store.Pod
 	// failedGangs holds the count of changes at which each was last tried in vain.
@@ -103,7 +103,7 @@ func New(ctx context.Context, s *store.Store, options Options) *Manager {
 			Touched: map[workload.ID]bool{}, Displaced: map[workload.ID]bool{}, Placed: map[types.NamespacedName]*store.Pod{}, NewNodes: map[string]bool{},
 		},
 		controllers: map[workload.ID]controller{}, isAwake: map[workload.ID]bool{}, admitted: map[revisionID]*corev1.Pod{},
-		rankings: map[revisionID][]string{}, failedGangs: map[object.Key]int{}, afterChange: func() {},
+		rankings: map[revisionID]*ranking{}, failedGangs: map[object.Key]int{}, afterChange: func() {},
 	}
 	if !options.Focused && !s.Work.Pending {
 		for _, p := range s.Pods.Pending() {

@@ -57,8 +57,18 @@ func (m *Manager) scheduleOne(p *store.Pod) {
 	}
 }
 
-// podsPerRanking is how many pods a workload has for each that may reuse one ranking of the nodes.
-const podsPerRanking = 128
+const (
+	// podsPerRanking is how many pods a workload has for each that may reuse one ranking of the nodes.
+	podsPerRanking = 128
+	// podsBeforeRanking is how many pods of a revision get the best node before a ranking pays off.
+	podsBeforeRanking = 16
+)
+
+// ranking holds the nodes for the next pods of a revision.
+type ranking struct {
+	asked int
+	next  []string
+}
 
 // selectHost returns the best node. Scoring reads all of a workload's pods, so for a large one it would
 // cost their square. Its pods then go down one ranking in turn, as with the scheduler's batching.
@@ -67,20 +77,23 @@ func (m *Manager) selectHost(p *store.Pod) (node string, result fit.Result) {
 	if reuses < 2 || !MayBuyFor(p) {
 		return m.best(p, pod)
 	}
-	if len(m.rankings[id]) == 0 {
+	if m.rankings[id] == nil {
+		m.rankings[id] = &ranking{}
+	}
+	r := m.rankings[id]
+	if r.asked++; r.asked > podsBeforeRanking && len(r.next) == 0 {
 		scores, _ := m.Cluster.Rank(pod) // Best reports the error.
 		for i := 0; i < reuses && len(scores) > 0; i++ {
-			m.rankings[id] = append(m.rankings[id], scores[i%len(scores)].Node)
+			r.next = append(r.next, scores[i%len(scores)].Node)
 		}
 	}
-	if next := m.rankings[id]; len(next) > 0 {
-		result = m.Cluster.CheckOn(pod, next[0])
-		if result.Has(next[0]) {
-			m.rankings[id] = next[1:]
-			return next[0], result
+	if len(r.next) > 0 {
+		node, r.next = r.next[0], r.next[1:]
+		if result = m.Cluster.CheckOn(pod, node); result.Has(node) {
+			return node, result
 		}
 	}
-	delete(m.rankings, id)
+	r.next = nil
 	return m.best(p, pod)
 }
 
