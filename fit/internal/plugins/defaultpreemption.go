@@ -54,18 +54,10 @@ func (p *DefaultPreemption) Preempt(c *framework.Cycle, budgets []policyv1.PodDi
 	if n := c.NodeNamed(c.Pod.Status.NominatedNodeName); n != nil && c.Feasible.Has(n.Slot) && s.awaitsVictims(n) {
 		return nil, reason.Reason{Code: reason.PreemptionUnderWay, Field: "status.nominatedNodeName", Found: n.Name}
 	}
-	var best *Candidate
-	for slot := range c.Feasible.All() {
-		n := c.Node(slot)
-		failures := s.failures(n)
-		if resolvable(failures) && s.mayBeat(n, failures, best) && s.selectVictims(n) && (best == nil || s.found.compare(best) < 0) {
-			best = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}
-		}
+	if best := s.best(); best != nil {
+		return best, reason.Reason{}
 	}
-	if best == nil {
-		return nil, reason.Reason{Code: reason.PreemptionNotHelpful}
-	}
-	return best, reason.Reason{}
+	return nil, reason.Reason{Code: reason.PreemptionNotHelpful}
 }
 
 type victimSearch struct {
@@ -77,37 +69,64 @@ type victimSearch struct {
 	found   Candidate
 }
 
-// mayBeat reports whether a node would be the better candidate with the least harmful victims that it could
-// have: as few as could free what it lacks, and each like its least important pod. Most nodes of a large
-// cluster are so ruled out without a trial.
-func (s *victimSearch) mayBeat(n *framework.NodeInfo, failures []framework.Failure, best *Candidate) bool {
-	if best == nil || len(n.Pods) == 0 {
-		return best == nil
+// best tries the nodes in the order of the least harm that each could do, until none that is left could
+// do less than the best so far. Most nodes of a large cluster so need no trial.
+func (s *victimSearch) best() (best *Candidate) {
+	type bound struct {
+		harm
+		slot int
 	}
-	fewest := 1
+	bounds := make([]bound, 0, s.c.Feasible.Count())
+	for slot := range s.c.Feasible.All() {
+		if least, mayHelp := s.leastHarm(s.c.Node(slot)); mayHelp {
+			bounds = append(bounds, bound{least, slot})
+		}
+	}
+	slices.SortFunc(bounds, func(a, b bound) int { return a.compare(b.harm) })
+	for _, b := range bounds {
+		if best != nil && b.compare(best.harm()) >= 0 {
+			break
+		}
+		if s.selectVictims(s.c.Node(b.slot)) && (best == nil || s.found.harm().compare(best.harm()) < 0) {
+			best = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}
+		}
+	}
+	return best
+}
+
+// leastHarm is that of as few victims as could free what a node lacks, each like its least important pod.
+func (s *victimSearch) leastHarm(n *framework.NodeInfo) (least harm, mayHelp bool) {
+	failures := s.failures(n)
+	if len(n.Pods) == 0 || !resolvable(failures) {
+		return least, false
+	}
+	victim, fewest := slices.MaxFunc(n.Pods, byPriorityAndStart), 1
+	if victim.Priority >= s.c.Priority {
+		return least, false
+	}
 	for _, f := range failures {
 		if f.Want > f.Free {
 			fewest = max(fewest, s.fewestToFree(n, f.Resource, f.Want-f.Free))
 		}
 	}
 	if fewest > len(n.Pods) {
-		return false
+		return least, false
 	}
-	least := slices.MaxFunc(n.Pods, byImportance)
-	s.found = Candidate{Node: n.Name, Victims: s.found.Victims[:0]}
-	for range fewest {
-		s.found.Victims = append(s.found.Victims, least)
-	}
-	return s.found.compare(best) < 0
+	return harm{priority: victim.Priority, prioritySum: int64(fewest) * shifted(victim.Priority), victims: fewest, started: victim.Started, node: n.Name}, true
 }
 
 // fewestToFree returns how many victims it takes to free an amount, or the largest int if all are too few.
 func (s *victimSearch) fewestToFree(n *framework.NodeInfo, name corev1.ResourceName, lacking int64) int {
 	s.amounts = s.amounts[:0]
 	for _, p := range n.Pods {
-		if p.Priority < s.c.Priority {
-			s.amounts = append(s.amounts, p.Demand.Of(name))
+		if p.Priority >= s.c.Priority {
+			continue
 		}
+		amount := p.Demand.Of(name)
+		if amount >= lacking {
+			return 1
+		}
+		s.amounts = append(s.amounts, amount)
 	}
 	slices.Sort(s.amounts)
 	for i, freed := range slices.Backward(s.amounts) {
@@ -168,32 +187,52 @@ func (s *victimSearch) selectVictims(n *framework.NodeInfo) (helps bool) {
 	return len(s.found.Victims) > 0
 }
 
-func byImportance(a, b *framework.PodInfo) int {
-	switch {
-	case a.Priority != b.Priority:
+func byPriorityAndStart(a, b *framework.PodInfo) int {
+	if a.Priority != b.Priority {
 		return cmp.Compare(b.Priority, a.Priority)
-	case a.Started != b.Started:
-		return cmp.Compare(a.Started, b.Started)
+	}
+	return cmp.Compare(a.Started, b.Started)
+}
+
+func byImportance(a, b *framework.PodInfo) int {
+	if order := byPriorityAndStart(a, b); order != 0 {
+		return order
 	}
 	return a.Compare(b)
 }
 
-// compare orders candidates from the least harmful.
-func (c *Candidate) compare(other *Candidate) int {
-	return cmp.Or(
-		cmp.Compare(c.Violations, other.Violations),
-		cmp.Compare(c.Victims[0].Priority, other.Victims[0].Priority),
-		cmp.Compare(c.prioritySum(), other.prioritySum()),
-		cmp.Compare(len(c.Victims), len(other.Victims)),
-		cmp.Compare(other.Victims[0].Started, c.Victims[0].Started),
-		cmp.Compare(c.Node, other.Node),
-	)
+// harm is what the scheduler compares candidates by. priority and started are the most important victim's.
+type harm struct {
+	violations  int
+	priority    int32
+	prioritySum int64
+	victims     int
+	started     int64
+	node        string
 }
 
-// prioritySum shifts priorities so that none is negative, lest more victims count for less.
-func (c *Candidate) prioritySum() (total int64) {
+func (c *Candidate) harm() harm {
+	h := harm{violations: c.Violations, priority: c.Victims[0].Priority, victims: len(c.Victims), started: c.Victims[0].Started, node: c.Node}
 	for _, p := range c.Victims {
-		total += int64(p.Priority) - math.MinInt32
+		h.prioritySum += shifted(p.Priority)
 	}
-	return total
+	return h
+}
+
+// shifted makes no priority negative, lest more victims count for less.
+func shifted(priority int32) int64 { return int64(priority) - math.MinInt32 }
+
+// compare puts the least harm first.
+func (h harm) compare(other harm) int {
+	order := cmp.Or(
+		cmp.Compare(h.violations, other.violations),
+		cmp.Compare(h.priority, other.priority),
+		cmp.Compare(h.prioritySum, other.prioritySum),
+		cmp.Compare(h.victims, other.victims),
+		cmp.Compare(other.started, h.started),
+	)
+	if order != 0 {
+		return order
+	}
+	return cmp.Compare(h.node, other.node)
 }
