@@ -3,8 +3,8 @@ package plugins
 import (
 	"iter"
 	"math"
-	"slices"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -47,6 +47,9 @@ type nodeImage struct {
 	size int64
 }
 
+// nodeImages are those of one node. All nodes share one copy of each.
+type nodeImages []unique.Handle[nodeImage]
+
 func (p *imageLocality) Fork() framework.Plugin { return &imageLocality{images: p.images.Fork()} }
 
 func (*imageLocality) AppendKey(key []byte, pod *corev1.Pod) []byte {
@@ -77,11 +80,11 @@ func imagesOf(node *corev1.Node) iter.Seq[nodeImage] {
 	}
 }
 
-func (p *imageLocality) ReadNode(node *corev1.Node, _ runtime.Object, stored *framework.NodeInfo) (any, error) {
-	images := framework.NodeData[[]nodeImage](stored)
+func (*imageLocality) ReadNode(node *corev1.Node, _ runtime.Object, stored *framework.NodeInfo) (any, error) {
+	images := framework.NodeData[nodeImages](stored)
 	count, same := 0, true
 	for image := range imagesOf(node) {
-		count, same = count+1, same && count < len(images) && images[count] == image
+		count, same = count+1, same && count < len(images) && images[count].Value() == image
 	}
 	if count == 0 {
 		return nil, nil
@@ -89,17 +92,16 @@ func (p *imageLocality) ReadNode(node *corev1.Node, _ runtime.Object, stored *fr
 	if same && count == len(images) {
 		return images, nil
 	}
-	images = slices.AppendSeq(make([]nodeImage, 0, count), imagesOf(node))
-	for i := range images {
-		if at, known := p.images.Index(images[i].name); known {
-			images[i].name = p.images.KeyAt(at) // so that all nodes share one copy
-		}
+	images = make(nodeImages, 0, count)
+	for image := range imagesOf(node) {
+		images = append(images, unique.Make(image))
 	}
 	return images, nil
 }
 
 func (p *imageLocality) IndexNode(n *framework.NodeInfo, present bool) {
-	for _, image := range framework.NodeData[[]nodeImage](n) {
+	for _, handle := range framework.NodeData[nodeImages](n) {
+		image := handle.Value()
 		state := p.images.Edit(image.name)
 		cow.Count(&state.sizes, image.size, present)
 		state.nodes.Put(n.Slot, present)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -107,7 +108,19 @@ func (it Item) Copy() (object.Object, error) {
 	if !isHelms(own) {
 		own.SetManagedFields(nil)
 	}
+	if node, ok := own.(*corev1.Node); ok {
+		shareImageNames(node)
+	}
 	return own, nil
+}
+
+// shareImageNames keeps one copy of names that are long, and that most nodes list.
+func shareImageNames(node *corev1.Node) {
+	for _, image := range node.Status.Images {
+		for i, name := range image.Names {
+			image.Names[i] = unique.Make(name).Value()
+		}
+	}
 }
 
 // KeyOf returns the key of an object whose kind is set, as [Item.Copy] sets it.
