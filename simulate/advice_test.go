@@ -1,6 +1,9 @@
 package simulate_test
 
 import (
+	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,4 +24,141 @@ func TestARefusalGetsItsFixWithoutAnyNode(t *testing.T) {
 	fixes := about(t, review(t, w), "web").Fixes
 	require.NotEmpty(t, fixes)
 	assert.Equal(t, "in container app, raise the cpu request from 1 to 2", fixes[0].Summary)
+}
+
+func TestASecondReplicaIsAdvisedWhereItCanRun(t *testing.T) {
+	const second = "run 2 replicas, so that the budget has one to spare"
+	find := func(lines ...string) (fix simulate.Fix) {
+		for _, f := range stall(t, drain(t, dump(t, append(lines, hosts(2, "4"), budget("minAvailable: 1"))...), "n0")).Fixes {
+			if strings.HasPrefix(f.Summary, second) {
+				fix = f
+			}
+		}
+		return fix
+	}
+	plain := find("*"+deployment(1, v1), replica("a", "n0", v1, ready))
+	assert.Equal(t, second, plain.Summary)
+	assert.Empty(t, plain.Assumes)
+	assert.Equal(t, "the application can run as several", find("*"+controller("StatefulSet", "web", "replicas: 1", v1), owned("web-0", "StatefulSet/web", "n0", v1, ready)).Assumes)
+	assert.Zero(t, find(boundDisk(onDisk), "*"+deployment(1, v1+usesData), replica("a", "n0", v1+usesData, ready)), "they would share a disk")
+}
+
+func TestAFixIsLiveOnlyIfItCanBeMadeInTheCluster(t *testing.T) {
+	const tainted = ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	typo, solo := v1+", nodeSelector: {topology.kubernetes.io/zoen: z0}", "Pod web spec: {%s}, status: {phase: Pending}"
+	for name, c := range map[string]struct {
+		objects []string
+		live    bool
+	}{
+		"a stored pod takes a toleration": {all(hosts(1, "4")+tainted, "*"+fmt.Sprintf(solo, v1)), true},
+		"but no other change":             {all(hosts(1, "4"), "*"+fmt.Sprintf(solo, typo)), false},
+		"a pod that was only written":     {all(hosts(1, "4")+tainted, "Pod web spec: {"+v1+"}"), false},
+		"a Job's template is fixed":       {all(hosts(1, "4"), "*"+job("web", "", typo)), false},
+		"more nodes are no edit":          {all(hosts(1, "500m"), "*"+deployment(1, v1)), false},
+	} {
+		fixes := about(t, review(t, dump(t, c.objects...)), "web").Fixes
+		require.NotEmpty(t, fixes, name)
+		assert.Equal(t, c.live, fixes[0].Live, name)
+	}
+}
+
+func TestAFixTakesAwayWithANullWhatTheManifestNeverSet(t *testing.T) {
+	typo := v1 + ", nodeSelector: {topology.kubernetes.io/zoen: z0}"
+	fixes := about(t, review(t, dump(t, hosts(1, "4"), "*"+deployment(1, typo), deployment(1, v1))), "web").Fixes
+	require.NotEmpty(t, fixes)
+	patch, err := json.Marshal(fixes[0].Edits[0].Patch)
+	require.NoError(t, err)
+	assert.Contains(t, string(patch), `zoen":null`)
+}
+
+func tolerate(key string) string {
+	return "tolerate the taint " + key + ":NoSchedule, if the pod belongs on these reserved nodes"
+}
+
+func TestEachTaintGetsItsOwnFix(t *testing.T) {
+	const tainted = ", spec: {taints: [{key: %s, effect: NoSchedule}]}"
+	w := dump(t, host("n0", "z0", "4")+fmt.Sprintf(tainted, "a"), host("n1", "z0", "4")+fmt.Sprintf(tainted, "b"))
+	assert.ElementsMatch(t, all(tolerate("a"), tolerate("b"), "remove the taint a:NoSchedule from the node n0, if the taint is left over"),
+		summaries(stall(t, applyText(t, w, deployment(1, v1))).Fixes))
+}
+
+func TestTheFixThatPlacesMostComesFirst(t *testing.T) {
+	const tainted = ", spec: {taints: [{key: %s, effect: NoSchedule}]}"
+	for _, cpu := range [][2]string{{"1", "2"}, {"2", "1"}} {
+		w := dump(t, host("n0", "z0", cpu[0])+fmt.Sprintf(tainted, "a"), host("n1", "z0", cpu[1])+fmt.Sprintf(tainted, "b"))
+		fixes := stall(t, applyText(t, w, deployment(3, v1))).Fixes
+		require.NotEmpty(t, fixes)
+		assert.Equal(t, 2, fixes[0].Places)
+	}
+}
+
+func TestADaemonSetWithoutANodeIsNotSentElsewhere(t *testing.T) {
+	fixes := func(node, pod string) []string {
+		return summaries(about(t, review(t, dump(t, node, controller("DaemonSet", "web", "", pod))), "web").Fixes)
+	}
+	assert.Equal(t, all(tolerate("team")), fixes(hosts(1, "4")+", spec: {taints: [{key: team, effect: NoSchedule}]}", v1))
+	assert.Empty(t, fixes(hosts(1, "4"), v1+", nodeSelector: {gpu: 'yes'}"))
+}
+
+func TestNoLargerNodeIsAdvisedForADevice(t *testing.T) {
+	gpu := "containers: [{name: app, image: a, resources: {limits: {example.com/gpu: 1}}}]"
+	assert.Empty(t, stall(t, applyText(t, dump(t, hosts(1, "4")), deployment(1, gpu))).Fixes)
+}
+
+func TestAsManyNodesAreAdvisedAsAreNeeded(t *testing.T) {
+	for replicas, want := range map[int]string{4: "add one more node like n0", 7: "add 3 more nodes like n0", 41: "add 20 more nodes like n0"} {
+		assert.Contains(t, summaries(stall(t, applyText(t, dump(t, hosts(1, "2")), deployment(replicas, v1))).Fixes), want)
+	}
+}
+
+func TestOnlyTheQuotaInTheWayIsRaised(t *testing.T) {
+	const classes = disks + "\n*StorageClass fast provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer"
+	const onClasses = "*ResourceQuota q spec: {hard: {disk.storageclass.storage.k8s.io/requests.storage: 0, fast.storageclass.storage.k8s.io/requests.storage: 0}}"
+	claiming := func(class string) []string {
+		return all(controller("StatefulSet", "web", "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, "+class+"}}]", v1))
+	}
+	const raise = `in ResourceQuota "q", raise `
+	room := hosts(1, "4")
+	runApplies(t, simulate.Config{Complete: allKinds()}, map[string]applyCase{
+		"that of the default class": {all(room, classes, onClasses), claiming(""), ending{no, "", raise + "disk.storageclass.storage.k8s.io/requests.storage from 0 to 1Gi"}},
+		"that of the named class":   {all(room, classes, onClasses), claiming("storageClassName: fast"), ending{no, "", raise + "fast.storageclass.storage.k8s.io/requests.storage from 0 to 1Gi"}},
+		"not one that has room":     {all(room, "*ResourceQuota q spec: {hard: {pods: 9, requests.cpu: 1}}"), all(deployment(3, v1)), ending{no, "", raise + "requests.cpu from 1 to 3"}},
+		"nor one that is overdrawn by others": {
+			all(room, "*ResourceQuota q spec: {hard: {secrets: 1, requests.cpu: 1}}, status: {hard: {secrets: 1, requests.cpu: 1}, used: {secrets: 5, requests.cpu: 0}}"),
+			all(deployment(3, v1)), ending{no, "", raise + "requests.cpu from 1 to 3"},
+		},
+		"for a workload and then its pods": {
+			all(room, "*ResourceQuota q spec: {hard: {count/deployments.apps: 0, pods: 1}}"), all(deployment(2, v1)),
+			ending{no, "", raise + "count/deployments.apps from 0 to 1 and raise pods from 1 to 2"},
+		},
+	})
+}
+
+func TestOnlyStalePodsThatAreNotReadyAreDeleted(t *testing.T) {
+	const onDelete = "updateStrategy: {type: OnDelete}"
+	set := func(pod string) string { return controller("StatefulSet", "web", "replicas: 2", pod) }
+	w := dump(t, hosts(2, "4"), "*"+set(v1), owned("web-0", "StatefulSet/web", "n0", v1, crashing), owned("web-1", "StatefulSet/web", "n0", v1, ready))
+	assert.Equal(t, all("web-0"), stall(t, applyText(t, w, set(v2))).Fixes[0].Delete)
+
+	w = dump(t, hosts(1, "4"), "*"+controller("DaemonSet", "web", onDelete, v1), owned("web-a", "DaemonSet/web", "n0", v1, crashing))
+	assert.Equal(t, all("web-a"), stall(t, applyText(t, w, controller("DaemonSet", "web", onDelete, v2))).Fixes[0].Delete)
+}
+
+func TestARollbackGoesToATemplateWhosePodsAreReady(t *testing.T) {
+	v3 := app("app:3", "1")
+	paused := "*" + controller("Deployment", "web", "replicas: 3, strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", v3)
+	w := dump(t, hosts(1, "8"), paused, replicaSet("h0", 2, v1, ""), replicaSet("h1", 1, v2, ""), replicaSet("h2", 1, v3, ""),
+		older("a", "n0", ready), older("b", "n0", ready), replica("c", "n0", v2, crashing), owned("web-d", "ReplicaSet/web-h2", "n0", v3, crashing))
+	fixes := about(t, review(t, w), "web").Fixes
+	require.NotEmpty(t, fixes)
+	assert.JSONEq(t, `"app:1"`, string(fixes[0].Edits[0].Patch[0].Value))
+}
+
+func TestARuleThatCameAfterAPodHidesNoFix(t *testing.T) {
+	node := hosts(1, "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	pod := "*Pod web spec: {" + v1 + "}, status: {phase: Pending}"
+	fixes := func(policy string) []string {
+		return summaries(about(t, review(t, dump(t, node, pod, policy)), "web").Fixes)
+	}
+	assert.Contains(t, fixes("*LimitRange r spec: {limits: [{type: Container, min: {cpu: 2}}]}"), tolerate("team"), "the range came after the pod")
 }

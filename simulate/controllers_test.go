@@ -253,3 +253,68 @@ func TestAPartThatGoesLosesItsPods(t *testing.T) {
 	ending{unknown, "which is suspended", ""}.check(t, applyText(t, w, ray("", "suspend: true")))
 	ending{unknown, "holds no template", ""}.check(t, applyText(t, w, "Rollout r spec: {workloadRef: {name: web}}"))
 }
+
+func TestADeploymentScalesDownItsOldSetsTogether(t *testing.T) {
+	rolling := controller("Deployment", "web", "replicas: 4, strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", huge)
+	for name, c := range map[string]struct {
+		statuses [4]string
+		running  int
+	}{
+		"one ready pod in all goes":      {[4]string{ready, ready, ready, ready}, 3},
+		"one that is not ready goes":     {[4]string{ready, ready, ready, unready}, 3},
+		"but only one, of several such":  {[4]string{unready, ready, ready, unready}, 3},
+		"even if all of them are broken": {[4]string{unready, unready, unready, unready}, 3},
+	} {
+		w := dump(t, hosts(1, "8"), "*"+rolling, replicaSet("h0", 2, v1, ""), replicaSet("h1", 2, v2, ""),
+			older("a", "n0", c.statuses[0]), older("b", "n0", c.statuses[1]), replica("c", "n0", v2, c.statuses[2]), replica("d", "n0", v2, c.statuses[3]))
+		assert.Equal(t, [3]int{4, c.running, 0}, counts(t, applyText(t, w, rolling)), name)
+	}
+}
+
+func TestAReplicaSetDeletesAPodThatWaitsBeforeOneThatStarts(t *testing.T) {
+	w := dump(t, hosts(1, "1"), "*"+deployment(2, v1), replica("a", "", v1, starting), replica("b", "n0", v1, starting))
+	assert.Zero(t, applyText(t, w, deployment(1, v1)).Bill.OnExistingNodes)
+}
+
+func TestRecreateWaitsForAnOldPodThatDoesNotStop(t *testing.T) {
+	cluster := func(strategy string) *simulate.World {
+		return dump(t, hosts(1, "4"), host("n1", "z0", "4")+unreachable, "*"+controller("Deployment", "web", strategy, v2), replicaSet("h0", 0, v1, ""), deleted(older("a", "n1", ready)))
+	}
+	const recreate = "strategy: {type: Recreate}"
+	assert.Equal(t, [3]int{1, 0, 0}, counts(t, applyText(t, cluster(recreate), controller("Deployment", "web", recreate, v2))))
+	assert.Equal(t, [3]int{1, 1, 1}, counts(t, applyText(t, cluster(""), deployment(1, v2))))
+}
+
+func TestAStatefulSetKnownByItsPodsKeepsTheirNames(t *testing.T) {
+	for owner, sameName := range map[string]bool{"StatefulSet/web": true, "Other/web": false} {
+		o := drain(t, dump(t, hosts(1, "4"), owned("web-0", owner, "n0", v1, ready)), "n0")
+		require.Len(t, o.Displaced, 1)
+		assert.Equal(t, sameName, o.Displaced[0].Pod == "web-0", owner)
+	}
+}
+
+func TestALargeWorkloadIsSpreadEvenly(t *testing.T) {
+	w := applyText(t, dump(t, hosts(6, "40")), deployment(300, app("app", "100m"))).After
+	for _, node := range all("n0", "n5") {
+		o, err := w.Lose(t.Context(), node)
+		require.NoError(t, err)
+		assert.InDelta(t, 50, o.Bill.OnExistingNodes, 2, node)
+	}
+}
+
+func TestNoPodPreemptsOnANodeThatIsUnreachable(t *testing.T) {
+	w := dump(t, hosts(1, "1")+unreachable, "*PriorityClass urgent value: 100", replica("a", "n0", v1, ready))
+	o := applyText(t, w, controller("Deployment", "new", "", v1+", priorityClassName: urgent, tolerations: [{operator: Exists}]"))
+	assert.Equal(t, no, o.Completes)
+	assert.Empty(t, o.Losses)
+}
+
+func TestOnlyARolloutOfACustomKindIsInDoubt(t *testing.T) {
+	rollout := func(replicas int, pod string) string {
+		return controller("Rollout", "web", fmt.Sprint("replicas: ", replicas), pod)
+	}
+	w := worldOf(t, simulate.Config{}, hosts(1, "8"), rollout(2, v1))
+	const doubt = "how its controller replaces"
+	assert.Contains(t, subjects(applyText(t, w, rollout(2, v2)).NotChecked), doubt)
+	assert.NotContains(t, subjects(applyText(t, w, rollout(1, v1)).NotChecked), doubt)
+}

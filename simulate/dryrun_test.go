@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate"
 )
 
@@ -133,4 +134,56 @@ func TestNoDataOfASecretIsPassedOn(t *testing.T) {
 		assert.Contains(t, string(text), says)
 		assert.NotContains(t, string(text), "hunter2")
 	}
+}
+
+func TestThePodThatIsTriedMustBeOneThatTheServerCanTake(t *testing.T) {
+	node := hosts(1, "4")
+	for name, c := range map[string]struct {
+		manifests []string
+		last      string
+	}{
+		"a bare pod keeps its name":         {all("Pod solo spec: {" + v1 + "}"), "create Pod solo"},
+		"its PriorityClass must exist":      {all("PriorityClass high value: 9", deployment(1, v1+", priorityClassName: high")), "create ReplicaSet"},
+		"and so must its RuntimeClass":      {all("RuntimeClass vm handler: vm", deployment(1, v1+", runtimeClassName: vm")), "create ReplicaSet"},
+		"a class that it does not name not": {all("RuntimeClass vm handler: vm", deployment(1, v1)), "create Pod web-"},
+	} {
+		s := &server{}
+		applyText(t, s.world(t, node), c.manifests...)
+		assert.Contains(t, s.requests[len(s.requests)-1], c.last, name)
+	}
+}
+
+func TestTheServerIsAskedAgainAtEachCall(t *testing.T) {
+	s := &server{reply: refusing(400, "recalled")}
+	w := s.world(t, hosts(1, "1"), deployment(1, v1))
+	next := controller("Deployment", "next", "", v1)
+	assert.Equal(t, no, review(t, w).Result)
+	assert.Equal(t, no, applyText(t, w, next).Completes)
+	s.reply = nil
+	ending{no, "Insufficient cpu", ""}.check(t, applyText(t, w, next))
+}
+
+func TestOnlyAMissingRoleMayComeWithTheChart(t *testing.T) {
+	const binding = "RoleBinding a apiVersion: rbac.authorization.k8s.io/v1, roleRef: {kind: Role, name: a}"
+	for name, c := range map[string]struct {
+		server
+		manifest string
+		want     reason.Verdict
+	}{
+		"a role is not found":  {server{"RoleBinding", refusing(404, "not found"), nil}, binding, unknown},
+		"a binding is invalid": {server{"RoleBinding", refusing(422, "invalid"), nil}, binding, no},
+		"some other thing":     {server{"ConfigMap", refusing(404, "not found"), nil}, "ConfigMap a", no},
+	} {
+		assert.Equal(t, c.want, applyText(t, c.world(t, "*Namespace default"), c.manifest).Completes, name)
+	}
+}
+
+func TestWhatTheServerStoresIsWhatRuns(t *testing.T) {
+	s := &server{onKind: "Deployment", reply: func(o *unstructured.Unstructured) error {
+		return unstructured.SetNestedField(o.Object, int64(3), "spec", "replicas")
+	}}
+	assert.Equal(t, [3]int{3, 3, 3}, counts(t, applyText(t, s.world(t, hosts(1, "4")), deployment(1, v1))))
+
+	s = &server{onKind: "ConfigMap", reply: func(o *unstructured.Unstructured) error { o.SetResourceVersion("7"); return nil }}
+	assert.Equal(t, yes, applyText(t, s.world(t, "*ResourceQuota q spec: {hard: {configmaps: 0}}"), "ConfigMap a").Completes, "one that exists is counted already")
 }

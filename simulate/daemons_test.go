@@ -1,0 +1,47 @@
+package simulate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/kubematch/kubematch/simulate"
+)
+
+func TestWhichPodsADaemonSetKeeps(t *testing.T) {
+	const onDelete, surging = "updateStrategy: {type: OnDelete}", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"
+	set := func(settings, pod string) string { return controller("DaemonSet", "web", settings, pod) }
+	on := func(node, status string) string { return owned("web-"+node, "DaemonSet/web", node, v1, status) }
+	two := hosts(2, "4")
+	runApplies(t, simulate.Config{}, map[string]applyCase{
+		"a failing old pod is replaced at once": {all(two, "*"+set("", v1), on("n0", crashing), on("n1", crashing)), all(set("", v2)), ending{yes, `"updated":2`, ""}},
+		"so it is with a surge":                 {all(two, "*"+set(surging, v1), on("n0", crashing), on("n1", crashing)), all(set(surging, v2)), ending{yes, `"updated":2`, ""}},
+		"but not under OnDelete":                {all(two, "*"+set(onDelete, v1), on("n0", crashing), on("n1", ready)), all(set(onDelete, v2)), ending{no, `"running":2,"updated":0`, ""}},
+		"a pod that is stopping is waited for": {
+			all(hosts(1, "4"), host("n1", "z0", "4")+unreachable, "*"+set("", v1+", tolerations: [{operator: Exists}]"), deleted(on("n1", ready))),
+			all(set("", v1+", tolerations: [{operator: Exists}]")), ending{no, `"desired":2,"running":1`, ""},
+		},
+		"the older of two on a node stays": {
+			all(hosts(1, "4"), "*"+set("", v1), on("n0", ready), owned("web-z", "DaemonSet/web", "n0", v1, crashing)), all(set("", v1)), ending{yes, `"running":1`, ""},
+		},
+	})
+}
+
+func TestADaemonSetCountsTheNodesThatChange(t *testing.T) {
+	const inZone = ", nodeSelector: {topology.kubernetes.io/zone: z0}"
+	w := worldOf(t, simulate.Config{}, hosts(3, "4"), controller("DaemonSet", "web", "", v1+inZone), controller("DaemonSet", "other", "", v1))
+	for name, c := range map[string]struct {
+		node string
+		pods int
+	}{
+		"one joins its zone":   {host("n1", "z0", "4"), 3},
+		"one leaves it":        {host("n0", "z1", "4"), 1},
+		"one stays in it":      {host("n0", "z0", "8"), 2},
+		"one stays outside it": {host("n1", "z1", "8"), 2},
+	} {
+		r := review(t, applyText(t, w, strings.TrimPrefix(c.node, "*")).After)
+		assert.Equal(t, [2]int{c.pods, c.pods}, [2]int{about(t, r, "web").Replicas, about(t, r, "web").Bound}, name)
+		assert.Equal(t, c.pods+3, r.Input.BoundPods, name)
+	}
+}
