@@ -162,3 +162,47 @@ func TestARuleThatCameAfterAPodHidesNoFix(t *testing.T) {
 	}
 	assert.Contains(t, fixes("*LimitRange r spec: {limits: [{type: Container, min: {cpu: 2}}]}"), tolerate("team"), "the range came after the pod")
 }
+
+func TestAClaimThatExistsIsNotFixedInItsTemplate(t *testing.T) {
+	const class, disk = "*StorageClass gp3 provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer", "{storageClassName: gp33, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	set := controller("StatefulSet", "web", "volumeClaimTemplates: [{metadata: {name: data}, spec: "+disk+"}]", v1)
+	inTemplate := func(lines ...string) bool {
+		fixes := stall(t, applyText(t, dump(t, append(lines, hosts(1, "4"), class)...), set)).Fixes
+		return strings.Contains(strings.Join(summaries(fixes), "\n"), "claim template")
+	}
+	assert.True(t, inTemplate())
+	assert.False(t, inTemplate("*PersistentVolumeClaim data-web-0 spec: "+disk+", status: {phase: Pending}"))
+}
+
+func TestUnderOnDeleteAFixCountsThePodsThatRun(t *testing.T) {
+	set := func(replicas int, pod string) string {
+		return controller("StatefulSet", "web", fmt.Sprint("updateStrategy: {type: OnDelete}, replicas: ", replicas), pod)
+	}
+	fixes := stall(t, applyText(t, worldOf(t, simulate.Config{}, hosts(1, "2"), set(2, v1)), set(3, v2))).Fixes
+	require.NotEmpty(t, fixes)
+	assert.Equal(t, [2]int{3, 3}, [2]int{fixes[0].Places, fixes[0].Of})
+}
+
+func TestAStatefulSetsRollbackDeletesThePodThatCrashes(t *testing.T) {
+	revision := func(name, pod string) string {
+		return fmt.Sprintf("*ControllerRevision %s metadata: {ownerReferences: [{kind: StatefulSet, name: web, controller: true}]}, "+
+			"data: {spec: {template: {metadata: {labels: {app: web}}, spec: {%s}}}}", name, pod)
+	}
+	pod := func(name, revision, spec, status string) string {
+		return labelled(owned(name, "StatefulSet/web", "n0", spec, status), "controller-revision-hash: "+revision)
+	}
+	w := dump(t, hosts(1, "4"), "*"+controller("StatefulSet", "web", "replicas: 2", v2), revision("web-h0", v1), revision("web-h1", v2),
+		pod("web-0", "web-h0", v1, ready), pod("web-1", "web-h1", v2, crashing))
+	fixes := about(t, review(t, w), "web").Fixes
+	require.NotEmpty(t, fixes)
+	assert.Equal(t, all("web-1"), fixes[0].Delete)
+}
+
+func TestNoNodeIsAdvisedThatThePodsCouldNotUse(t *testing.T) {
+	// No node but their own meets the selector of these pods.
+	pinned := v1 + ", nodeSelector: {kubernetes.io/hostname: n0}"
+	w := dump(t, hosts(1, "4"), "*"+deployment(3, pinned), replica("a", "n0", pinned, ready), replica("b", "n0", pinned, ready), replica("c", "n0", pinned, ready), budget("maxUnavailable: 1"))
+	for _, fix := range drain(t, w, "n0").Stalls[0].Fixes {
+		assert.NotContains(t, fix.Summary, "more node")
+	}
+}

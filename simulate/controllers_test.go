@@ -318,3 +318,34 @@ func TestOnlyARolloutOfACustomKindIsInDoubt(t *testing.T) {
 	assert.Contains(t, subjects(applyText(t, w, rollout(2, v2)).NotChecked), doubt)
 	assert.NotContains(t, subjects(applyText(t, w, rollout(1, v1)).NotChecked), doubt)
 }
+
+func TestADrainedWorkloadIsNamedOnce(t *testing.T) {
+	pods := all(hosts(1, "4"), "*"+deployment(2, v1), replica("a", "n0", v1, ready), replica("b", "n0", v1, ready), budget("maxUnavailable: 1"), owned("db-0", "StatefulSet/db", "n0", v1, ready))
+	o := drain(t, dump(t, pods...), "n0")
+	assert.Equal(t, "web", stall(t, o).Name)
+	require.Len(t, o.Displaced, 1)
+	assert.Equal(t, "db", o.Displaced[0].Name)
+}
+
+func TestAWorkloadIsWorseIfItsNewPodIsNotReady(t *testing.T) {
+	// The only other node does not answer, but these pods go there.
+	anywhere := v1 + ", tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists}]"
+	o := drain(t, dump(t, hosts(1, "4"), host("n1", "z0", "4")+unreachable, replica("a", "n0", anywhere, ready)), "n0")
+	assert.Equal(t, []reason.Verdict{yes, no}, []reason.Verdict{o.Completes, o.Result})
+}
+
+func TestANewPodTakesNoNameThatIsInUse(t *testing.T) {
+	first := stall(t, applyText(t, dump(t, hosts(1, "4"), "*Pod a spec: {nodeName: n0, "+v1+"}"), deployment(1, huge))).Pod
+	assert.NotEqual(t, first, stall(t, applyText(t, dump(t, hosts(1, "4"), "*Pod "+first+" spec: {nodeName: n0, "+v1+"}"), deployment(1, huge))).Pod)
+}
+
+func TestAnIndexedJobsPodHasItsHostname(t *testing.T) {
+	// A Job's name may have dots, but a hostname may not.
+	dotted := func(settings string) []string {
+		return all(strings.Replace(job("load", settings, v1), "load", "load.v1", 1))
+	}
+	runApplies(t, simulate.Config{}, map[string]applyCase{
+		"not indexed": {all(hosts(1, "4")), dotted(""), ending{completes: yes}},
+		"indexed":     {all(hosts(1, "4")), dotted("completionMode: Indexed, completions: 1"), ending{completes: no}},
+	})
+}

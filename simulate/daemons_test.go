@@ -45,3 +45,45 @@ func TestADaemonSetCountsTheNodesThatChange(t *testing.T) {
 		assert.Equal(t, c.pods+3, r.Input.BoundPods, name)
 	}
 }
+
+func TestADaemonComesBackOnlyWhereItsPodHasGone(t *testing.T) {
+	stored := func(name string, nodes ...string) (lines []string) {
+		for _, node := range nodes {
+			lines = append(lines, owned(name+"-"+node, "DaemonSet/"+name, node, v1, ready))
+		}
+		return append(lines, "*"+controller("DaemonSet", name, "", v1))
+	}
+	w := dump(t, append(stored("web", "n0", "n1"), hosts(2, "4"), replica("a", "n1", v1, ready))...)
+	o := applyText(t, w, strings.Replace(host("n1", "z1", "4")[1:], "labels: {", "labels: {team: a, ", 1), host("n2", "z0", "4")[1:])
+	assert.Equal(t, 1, o.Bill.OnExistingNodes, "only the new node needs a pod")
+	r := review(t, o.After)
+	assert.Equal(t, [2]int{3, 4}, [2]int{about(t, r, "web").Bound, r.Input.BoundPods})
+}
+
+func TestADaemonsPodMayBeOnANodeThatWasNotGiven(t *testing.T) {
+	w := worldOf(t, simulate.Config{}, hosts(1, "4"), "*"+controller("DaemonSet", "web", "", v1), owned("web-a", "DaemonSet/web", "n9", v1, ready))
+	assert.Equal(t, 2, review(t, review(t, w).After).Input.BoundPods)
+}
+
+func TestADaemonWaitsOnlyForItsOwnPodToStop(t *testing.T) {
+	anywhere := v1 + ", tolerations: [{operator: Exists}]"
+	w := dump(t, host("n0", "z0", "4")+unreachable, host("n1", "z0", "4")+unreachable, "*"+controller("DaemonSet", "web", "", anywhere),
+		deleted(owned("web-a", "DaemonSet/web", "n0", anywhere, ready)), deleted(owned("db-0", "StatefulSet/db", "n1", v1, ready)))
+	assert.Equal(t, 1, review(t, w).Bill.OnExistingNodes)
+}
+
+func TestAMisscheduledDaemonLacksNoPlace(t *testing.T) {
+	tainted := host("n1", "z1", "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	r := review(t, dump(t, hosts(1, "4"), tainted, "*"+controller("DaemonSet", "web", "", v1),
+		owned("web-a", "DaemonSet/web", "n0", v1, ready), owned("web-b", "DaemonSet/web", "n1", v1, ready)))
+	assert.Nil(t, about(t, r, "web").Unplaced)
+	assert.Equal(t, yes, r.Result)
+}
+
+func TestNoFixTakesADaemonsPodOffItsNode(t *testing.T) {
+	small := host("n1", "z0", "500m")
+	for _, fix := range stall(t, applyText(t, pooled(t, "", hosts(1, "4"), small), controller("DaemonSet", "web", "", v1))).Fixes {
+		assert.NotContains(t, fix.Summary, "affinity")
+		assert.Empty(t, fix.Outcome.Pool)
+	}
+}

@@ -1,12 +1,14 @@
 package simulate_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/simulate"
 )
 
@@ -107,4 +109,69 @@ func TestANewQuotaCountsWhatIsThere(t *testing.T) {
 		"once, in its namespace":   {room, all(deployment(1, v1), quota("pods: 2")), ending{completes: yes}},
 		"not another quota's sums": {append(room[:4:4], "*ResourceQuota z spec: {hard: {pods: 9}}, status: {hard: {pods: 9}, used: {pods: 5}}"), all(deployment(1, v1), quota("pods: 2")), ending{completes: yes}},
 	})
+}
+
+func TestAPodLevelResizeHoldsItsRoom(t *testing.T) {
+	const pod = "*Pod a spec: {nodeName: n0, resources: {requests: {cpu: 1}}, containers: [{name: app, image: a}]}, status: {phase: Running, %s}"
+	holding := func(status string) []string { return all(hosts(1, "2"), fmt.Sprintf(pod, status)) }
+	web := all(deployment(1, v1))
+	runApplies(t, simulate.Config{Release: release.Newest()}, map[string]applyCase{
+		"it is done":     {holding("resources: {requests: {cpu: 1}}, allocatedResources: {cpu: 1}"), web, ending{completes: yes}},
+		"it is not done": {holding("resources: {requests: {cpu: 2}}, allocatedResources: {cpu: 1}"), web, ending{completes: no}},
+		"nor reported":   {holding("resources: {requests: {cpu: 2}}"), web, ending{completes: no}},
+	})
+}
+
+func TestANextPodIsLikeThoseOfTheCurrentTemplate(t *testing.T) {
+	large := app("app:2", "3")
+	for name, order := range map[string][2]string{"listed first": {"a", "b"}, "listed last": {"b", "a"}} {
+		w := dump(t, hosts(1, "9"), "*"+controller("Deployment", "web", "paused: true, replicas: 2", v2), replicaSet("h0", 1, v1, ""), replicaSet("h1", 1, v2, ""),
+			replica(order[0], "n0", large, ready), older(order[1], "n0", ready))
+		assert.Equal(t, "3", about(t, review(t, w), "web").Admission.Requests.Cpu().String(), name)
+	}
+}
+
+func TestAPodIsOutdatedIfItLacksALabelOrAnAnnotation(t *testing.T) {
+	for metadata, outdated := range map[string]bool{"labels: {": false, "labels: {tier: a, ": true, "annotations: {checksum: a}, labels: {": true} {
+		manifest := strings.Replace(deployment(1, v1), "labels: {", metadata, 1)
+		assert.Equal(t, outdated, about(t, review(t, dump(t, hosts(1, "4"), manifest, replica("a", "n0", v1, ready))), "web").Rollout != nil, metadata)
+	}
+}
+
+func TestAnEditedDumpIsARolloutWhateverItsStatusSays(t *testing.T) {
+	const caughtUp = ", status: {replicas: 1, updatedReplicas: 1}"
+	w := dump(t, hosts(1, "4"), "*"+deployment(1, v2)+caughtUp, replicaSet("h1", 1, v1, ""), replica("a", "n0", v1, ready))
+	assert.NotNil(t, about(t, review(t, w), "web").Rollout)
+}
+
+func TestOnlyAPodOfAGivenCronJobBelongsToIt(t *testing.T) {
+	const cron = "*CronJob load spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, %s}}}}}"
+	started := all(hosts(2, "4"), "*"+job("load-1", "", v1)+", metadata: {ownerReferences: [{kind: CronJob, name: load, controller: true}]}", owned("load-a", "Job/load-1", "n0", v1, ready))
+	assert.Equal(t, "Job", drain(t, dump(t, started...), "n0").Workloads[0].Kind)
+	assert.Equal(t, "CronJob", drain(t, dump(t, append(started, fmt.Sprintf(cron, v1))...), "n0").Workloads[0].Kind)
+}
+
+func TestOnlyAWrittenNodeTakesItsStatusFromAManifest(t *testing.T) {
+	larger, web := host("n0", "z0", "4")[1:], deployment(2, v1)
+	runApplies(t, simulate.Config{}, map[string]applyCase{
+		"a stored one":  {all(hosts(1, "1")), all(larger, web), ending{completes: no}},
+		"a written one": {all(hosts(1, "1")[1:]), all(larger, web), ending{completes: yes}},
+	})
+}
+
+func TestAQuotaCountsNoPodTwice(t *testing.T) {
+	written := all(hosts(1, "4"), "Pod a spec: {nodeName: n0, "+v1+"}")
+	ending{completes: yes}.check(t, applyText(t, dump(t, written...), "ResourceQuota q spec: {hard: {pods: 2}}", deployment(1, v1)))
+}
+
+func TestANamespaceIsAppliedBeforeWhatIsInIt(t *testing.T) {
+	const restricted = "Namespace default metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}"
+	ending{no, "PodSecurityViolated", ""}.check(t, applyText(t, dump(t, hosts(1, "4")), "Pod a spec: {"+v1+"}", restricted))
+	ending{completes: yes}.check(t, applyText(t, worldOf(t, simulate.Config{Complete: simulate.Kinds()}), "ConfigMap team/a", "Namespace team"))
+}
+
+func TestScalingDownGivesReplicasBackToTheLimit(t *testing.T) {
+	w := dump(t, "*"+controller("Deployment", "web", fmt.Sprint("replicas: ", simulate.MaxReplicas), v1), "*ResourceQuota q spec: {hard: {pods: 0}}")
+	_, err := w.Apply(t.Context(), scene(t, deployment(0, v1), controller("Deployment", "www", "", v1))...)
+	assert.NoError(t, err)
 }

@@ -112,3 +112,22 @@ func TestWhichLabelsMakeADomainThatIsDown(t *testing.T) {
 		assert.Equal(t, down, !strings.Contains(strings.Join(summaries(stall(t, o).Fixes), "\n"), "like n0"), key)
 	}
 }
+
+func TestAPoolSettlesWhatChanceWouldDecide(t *testing.T) {
+	manifests := all(controller("Deployment", "a", "", v1), controller("Deployment", "b", "", app("b", "2")))
+	assert.Equal(t, yes, applyText(t, pooled(t, "", hosts(1, "1500m"), host("n1", "z1", "1500m")), manifests...).Completes)
+}
+
+func TestAPodThatStaysUnplacedIsExplainedByTheGivenNodes(t *testing.T) {
+	s := stall(t, applyText(t, pooled(t, "2", host("n0", "z0", "500m")), deployment(3, v1)))
+	assert.Contains(t, s.Message, "0/1 nodes are available")
+}
+
+func TestOnlyThePoolInTheWayIsRaised(t *testing.T) {
+	other := pooltest.Pool("other")
+	other.Spec.Limits = nodepool.Limits{"memory": resource.MustParse("0")}
+	w := apply(t, pooled(t, "0"), other).After
+	for _, fix := range stall(t, applyText(t, w, deployment(3, v1))).Fixes {
+		assert.Regexp(t, `^in NodePool "(main", raise the cpu|other", raise the memory) limit from 0 to \w+$`, fix.Summary)
+	}
+}

@@ -153,3 +153,15 @@ func TestAChangeMayCreateOnlySoManyClaims(t *testing.T) {
 	_, err := dump(t, disks).Apply(t.Context(), scene(t, controller("StatefulSet", "web", settings, v1))...)
 	assert.EqualError(t, err, "a change may create at most 100000 claims")
 }
+
+func TestOnlyAnEditMakesAReleasedVolumeAvailable(t *testing.T) {
+	const gone, phase = onDisk + ", claimRef: {namespace: default, name: data, uid: gone}", ", status: {phase: Released}"
+	released, web := all(hosts(1, "4"), volumeOf("v", "1Gi", gone)+phase), claim("1Gi", "storageClassName: ''")+"\n"+deployment(1, v1+usesData)
+	edited := func(spec string) []string { return all(volumeOf("v", "1Gi", spec)+phase, web) }
+	runApplies(t, simulate.Config{Complete: allKinds()}, map[string]applyCase{
+		"its claimRef is removed":     {released, edited(onDisk), ending{completes: yes}},
+		"the UID is":                  {released, edited(onDisk + ", claimRef: {namespace: default, name: data}"), ending{completes: yes}},
+		"it still names the old one":  {released, edited(gone), ending{completes: no}},
+		"it is dumped as it was left": {all(hosts(1, "4"), volumeOf("v", "1Gi", onDisk)+phase), all(web), ending{completes: no}},
+	})
+}
