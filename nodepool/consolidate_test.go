@@ -516,3 +516,27 @@ func TestAnActionDoubtsOnlyWhatBearsOnIt(t *testing.T) {
 		assert.Len(t, orPanic(c.pod(1, owned).consolidate(t.Context())).Actions[0].NotChecked, c.want, name)
 	}
 }
+
+func TestWhenNodesMerge(t *testing.T) {
+	const onlyLarge = "limits: {cpu: 8}, template: {spec: {requirements: [" + shopOnDemand + ", {key: shop/size, operator: In, values: [large]}]}}"
+	// One large node for the three saves a third of each pool's price, and disrupts all of its pods.
+	twoPools := func(policy string) *estate {
+		e := newEstate("m.medium 2500m", "m.medium 2500m", "m.medium 2500m").pool("disruption: {consolidationPolicy: " + policy + "}")
+		other := e.Config.Pools[0].DeepCopy()
+		other.Name, e.Config.Pools = "other", append(e.Config.Pools, other)
+		return e.node(3, "metadata: {labels: {karpenter.sh/nodepool: other}}")
+	}
+	consolidationCases{
+		"a limit that has room only once both are gone": {newEstate("g.medium 2500m", "g.medium 2500m").pool(onlyLarge), "n1+n2>m.large/a/on-demand p1:r1 p2:r1 $2"},
+		"across pools": {twoPools("WhenEmptyOrUnderutilized"), "n1+n2+n3>m.large/a/on-demand p1:r1 p2:r1 p3:r1 $4"},
+		"each Balanced pool counts only its share of the saving": {twoPools("Balanced"), "n1 NoCheaperNode; n2 NoCheaperNode; n3 NoCheaperNode"},
+	}.run(t)
+}
+
+func TestAMovedPodWaitsUntilItsSpreadAllowsIt(t *testing.T) {
+	const spread = "spec: {topologySpreadConstraints: [{labelSelector: {matchLabels: {app: web}}, topologyKey: " + pt.Zone + ", maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]}"
+	// Zone a has p3 already. p1 is too large for zone b, and may join p3 only once p2 is in b.
+	e := newEstate("m.large 3 1", "m.large 1", "m.small").pod(1, spread).pod(2, spread).
+		node(2, unmanaged).node(3, unmanaged).node(3, "metadata: {labels: {topology.kubernetes.io/zone: b}}")
+	consolidationCases{"the smaller pod goes first": {e, "n1> p2:n3 p1:n2 $8; n2 NodeUnmanaged; n3 NodeUnmanaged"}}.run(t)
+}

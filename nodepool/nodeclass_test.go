@@ -314,7 +314,7 @@ func TestAWSLaunchesAnOrdinaryTypeWhileOneWouldDo(t *testing.T) {
 
 func TestWhatAClassLeavesOpen(t *testing.T) {
 	kubelet := func(version string) runtime.Object {
-		return unstructuredOf("v1", "Node", "n", "status: {nodeInfo: {kubeletVersion: "+version+"}}")
+		return unstructuredOf("v1", "Node", version, "status: {nodeInfo: {kubeletVersion: "+version+"}}")
 	}
 	alias := func(name, status string) runtime.Object {
 		return ec2NodeClass("spec: {amiSelectorTerms: [{alias: " + name + "@latest}]}, " + status)
@@ -333,6 +333,7 @@ func TestWhatAClassLeavesOpen(t *testing.T) {
 		"its successor":                     {[]runtime.Object{alias("al2023", "")}, web(), yes},
 		"Windows 2025, of no known release": {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1")}, web(), unknown},
 		"and with a later kubelet":          {[]runtime.Object{alias("windows2025", ""), kubelet("v1.34.1"), kubelet("v1.35.0")}, web(), yes},
+		"whichever node comes first":        {[]runtime.Object{alias("windows2025", ""), kubelet("v1.35.0"), kubelet("v1.34.1")}, web(), yes},
 		"security groups for a pod":         {nil, pt.Pod("web", "vpc.amazonaws.com/pod-eni=1"), "unknown refused"},
 		"another resource of no type":       {nil, pt.Pod("web", "example.com/eni=1"), "no refused"},
 		"a later label of AWS":              {nil, web(pt.Selects("karpenter.k8s.aws/nitro-sandbox", "true")), "unknown refused"},

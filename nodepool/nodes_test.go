@@ -60,6 +60,7 @@ func TestMachinesInFlightAreRoom(t *testing.T) {
 		"taints that will go":      {objects: []runtime.Object{starting("cni", corev1.TaintNodeNotReady, "readiness.k8s.io/gpu")}, want: "young: 1 web"},
 		"a taint that will not":    {objects: []runtime.Object{starting("dedicated")}, want: bought},
 		"devices come from claims": {objects: []runtime.Object{starting(), nodeClaim("", "nodeName: young")}, requests: "example.com/gpu=1", want: "young: 1 web"},
+		"even while it is tainted": {objects: []runtime.Object{starting(corev1.TaintNodeNotReady), nodeClaim("", "nodeName: young")}, requests: "example.com/gpu=1", want: "young: 1 web"},
 		"room for daemons to come": {objects: []runtime.Object{starting()}, daemons: replicas(1, "agent", "cpu=1"), want: "all c16 z1 spot: 1 web"},
 		"a daemon that has come":   {objects: []runtime.Object{starting(), agentPod("young", "cpu=900m")}, want: "young: 1 web"},
 		"ready nodes come first":   {objects: []runtime.Object{nodeClaim("", ""), plainNode("ready", "cpu=4")}, want: "ready: 1 web"},

@@ -213,6 +213,14 @@ func TestPack(t *testing.T) {
 			workloads: workloads{app(2, "cache", "cpu=500m"), app(2, "web", "cpu=1", pt.Follows("cache", pt.Hostname))},
 			want:      times(2, "first c2 z1 spot: 1 cache, 1 web"),
 		},
+		"pairs that the limit leaves out": {
+			pools: pools{limited("all", "nodes=1")},
+			workloads: workloads{
+				app(2, "cache", "", pt.Avoids("cache", pt.Hostname)),
+				app(2, "web", "", pt.Avoids("web", pt.Hostname), pt.Follows("cache", pt.Hostname)),
+			},
+			want: []string{"all c2 z1 spot: 1 cache, 1 web", "unplaced: 1 cache, 1 web"}, why: reason.OverPoolLimit,
+		},
 		"affinity to nobody": {
 			workloads: workloads{app(1, "web", "", pt.Follows("db", pt.Zone))},
 			want:      []string{"unplaced: 1 web"}, why: reason.PodAffinityUnmet,

@@ -102,3 +102,15 @@ func TestWhichLabelsAnUnknownMachineMayHave(t *testing.T) {
 	assert.Equal(t, []string{"old: 1 web", "unplaced: 1 web"}, planSummary(plan), "neither needs a machine")
 	assert.Empty(t, unknownMachines(t, "cpu=0").Fixes(web()), "nobody knows by how much to raise the limit")
 }
+
+func TestTheNodeOfAnUnknownMachineHasNoMadeUpZone(t *testing.T) {
+	for requirement, want := range map[string]string{"In z2": "z2", "Exists": "", "NotIn z1": ""} {
+		config := nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all", pt.Zone+" "+requirement)}, CatalogOptional: true}
+		planner := orPanic(nodepool.New(config))
+		plan := orPanic(planner.Pack(t.Context(), []*corev1.Pod{web()}, nodepool.PackOptions{}))
+		require.Len(t, plan.Claims, 1, requirement)
+		zone, present := orPanic(planner.Node(plan.Claims[0])).Labels[pt.Zone]
+		assert.Equal(t, want, zone, requirement)
+		assert.Equal(t, want != "", present, requirement)
+	}
+}

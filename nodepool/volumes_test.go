@@ -48,6 +48,8 @@ const waits = "volumeBindingMode: WaitForFirstConsumer"
 func TestPlaceBuysWhereTheDisksAre(t *testing.T) {
 	labelled := disk("a")
 	labelled[1].(*corev1.PersistentVolume).Labels = map[string]string{corev1.LabelFailureDomainBetaZone: "z2__z3"}
+	emptyFirst := disk("a", pt.Zone+" In z1", pt.Zone+" In z2")
+	emptyFirst[1].(*corev1.PersistentVolume).Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions = nil
 	inZ3 := waits + ", allowedTopologies: [{matchLabelExpressions: [{key: " + pt.Zone + ", values: [z3]}]}]"
 	for name, c := range map[string]struct {
 		objects  []runtime.Object
@@ -58,6 +60,7 @@ func TestPlaceBuysWhereTheDisksAre(t *testing.T) {
 	}{
 		"a bound volume":               {objects: disk("a", pt.Zone+" In z2"), zones: []string{"z2"}},
 		"the first term that works":    {objects: disk("a", pt.Zone+" In z9", pt.Zone+" In z3", pt.Zone+" In z1"), zones: []string{"z3"}},
+		"an empty term is no match":    {objects: emptyFirst, zones: []string{"z2"}},
 		"a volume's labels":            {objects: labelled, zones: []string{"z2", "z3"}},
 		"a class's topologies":         {objects: waitingClaim("a", inZ3), zones: []string{"z3"}},
 		"a class without any":          {objects: waitingClaim("a", waits), zones: []string{"z1", "z2", "z3"}},

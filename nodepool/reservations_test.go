@@ -1,0 +1,48 @@
+package nodepool_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/kubematch/kubematch/instancetype"
+	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
+	"github.com/kubematch/kubematch/nodepool"
+)
+
+// reservedCatalog has reservations of m4 in z2, each with that many free slots.
+func reservedCatalog(t *testing.T, slots int, ids ...string) *instancetype.Catalog {
+	t.Helper()
+	types := pt.Types()
+	for _, id := range ids {
+		types[4].Offerings = append(types[4].Offerings,
+			instancetype.Offering{Zone: "z2", CapacityType: instancetype.Reserved, Price: 1e-8, Available: true, ReservationID: id, ReservationCapacity: slots})
+	}
+	return pt.Catalog(t, types)
+}
+
+func TestAReservationHasTheFewestSlotsThatAnyCatalogGivesIt(t *testing.T) {
+	for _, slots := range []map[string]int{{"a": 1, "b": 3}, {"a": 3, "b": 1}} {
+		config := nodepool.Config{
+			Pools: []*nodepool.NodePool{pt.Pool("a"), pt.Pool("b")},
+			CatalogFor: func(pool *nodepool.NodePool) *instancetype.Catalog {
+				return reservedCatalog(t, slots[pool.Name], "cr-1")
+			},
+		}
+		pods := replicas(3, "web", "cpu=3", pt.Selects(pt.CapacityType, instancetype.Reserved))
+		assert.Len(t, checkedPlan(t, config, nodepool.PackOptions{}, pods).Claims, 1, slots)
+	}
+}
+
+func TestAPlannedNodeIsTiedToTheOneReservationThatItUses(t *testing.T) {
+	const idLabel = "karpenter.k8s.aws/capacity-reservation-id"
+	config := nodepool.Config{Catalog: reservedCatalog(t, 1, "cr-1", "cr-2"), Pools: []*nodepool.NodePool{pt.Pool("all")}}
+	pods := replicas(2, "web", "cpu=3")
+	assert.Equal(t, []string{"cr-1", "cr-2"}, orPanic(pt.Planner(t, config).Place(pods[0])).Candidates.Values(idLabel), "one pod may use either")
+
+	var tied [][]string
+	for _, claim := range checkedPlan(t, config, nodepool.PackOptions{}, pods).Claims {
+		tied = append(tied, claim.Candidates.Values(idLabel))
+	}
+	assert.ElementsMatch(t, [][]string{{"cr-1"}, {"cr-2"}}, tied)
+}
