@@ -1,9 +1,11 @@
 package nodepool_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,6 +34,35 @@ func TestOnlyARequiredAffinityNeedsItsNamespace(t *testing.T) {
 	} {
 		plan := checkedPlan(t, nodepool.Config{Objects: c.objects}, nodepool.PackOptions{}, []*corev1.Pod{c.pod, pt.Pod("db", "")})
 		assert.Equal(t, c.doubted, len(plan.NotChecked) > 0, name)
+	}
+}
+
+func TestARefusalIsUnknownIfAMissingNamespaceCouldOverturnIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		follows, key string
+		objects      []runtime.Object
+		want         reason.Verdict
+	}{
+		"affinity by zone":              {"db", pt.Zone, nil, reason.Unknown},
+		"affinity by node":              {"db", pt.Hostname, nil, reason.Unknown},
+		"the namespace lacks the label": {"db", pt.Zone, defaultNamespace("team: b"), reason.No},
+		"no namespace has such a pod":   {"nobody", pt.Zone, nil, reason.No},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := web(pt.Follows(c.follows, c.key))
+			term := &pod.Spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+			term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}
+			plan := checkedPlan(t, nodepool.Config{Objects: c.objects}, nodepool.PackOptions{}, []*corev1.Pod{pod, pt.Pod("db", "")})
+			require.Len(t, plan.Refusals, 1)
+			assert.Equal(t, c.want, plan.Verdict())
+
+			var decoded nodepool.Refusal
+			require.NoError(t, json.Unmarshal(orPanic(json.Marshal(plan.Refusals[0])), &decoded))
+			assert.Equal(t, c.want, decoded.Verdict())
+			if c.want == reason.Unknown {
+				assert.ErrorContains(t, &decoded, "Namespaces that were not given")
+			}
+		})
 	}
 }
 

@@ -24,8 +24,9 @@ type Refusal struct {
 }
 
 type refusalJSON struct {
-	Reasons []reason.Reason `json:"reasons,omitempty"`
-	Pools   []PoolRefusal   `json:"pools,omitempty"`
+	Reasons    []reason.Reason `json:"reasons,omitempty"`
+	NotChecked []reason.Reason `json:"notChecked,omitempty"`
+	Pools      []PoolRefusal   `json:"pools,omitempty"`
 }
 
 // PoolRefusal is why one pool does not serve a pod, even without the pod's preferences. Of several
@@ -107,8 +108,20 @@ func (r *Refusal) ownReasons() []reason.Reason {
 	return r.cause.PodReasons()
 }
 
-// NotChecked returns what could overturn the refusal, such as a label that the catalog lacks.
-func (r *Refusal) NotChecked() (reasons []reason.Reason) {
+func (r *Refusal) ownNotChecked() []reason.Reason {
+	switch {
+	case r != nil && r.decoded != nil:
+		return slices.Clone(r.decoded.NotChecked)
+	case r == nil || r.cause == nil:
+		return nil
+	}
+	return slices.Clone(r.cause.NotChecked)
+}
+
+// NotChecked returns what could overturn the refusal, such as a label that the catalog lacks, or a
+// Namespace that was not given.
+func (r *Refusal) NotChecked() []reason.Reason {
+	reasons := r.ownNotChecked()
 	for _, p := range r.Pools() {
 		reasons = append(reasons, p.NotChecked...)
 	}
@@ -125,7 +138,7 @@ func (r *Refusal) Verdict() reason.Verdict {
 
 // Error gives every reason, pool by pool.
 func (r *Refusal) Error() string {
-	parts := convert(r.ownReasons(), reason.Reason.String)
+	parts := convert(slices.Concat(r.ownReasons(), r.ownNotChecked()), reason.Reason.String)
 	for _, p := range r.Pools() {
 		texts := convert(slices.Concat(p.Reasons, p.NotChecked), reason.Reason.String)
 		text := fmt.Sprintf("NodePool %q: %s", p.Pool, strings.Join(texts, ", and "))
@@ -137,9 +150,10 @@ func (r *Refusal) Error() string {
 	return "no node can be launched: " + strings.Join(parts, ". ")
 }
 
-// MarshalJSON encodes the reasons that belong to no pool as "reasons", and [Refusal.Pools] as "pools".
+// MarshalJSON encodes the reasons that belong to no pool as "reasons", what could overturn them as
+// "notChecked", and [Refusal.Pools] as "pools".
 func (r *Refusal) MarshalJSON() ([]byte, error) {
-	return json.Marshal(refusalJSON{r.ownReasons(), r.Pools()})
+	return json.Marshal(refusalJSON{r.ownReasons(), r.ownNotChecked(), r.Pools()})
 }
 
 // UnmarshalJSON reads what [Refusal.MarshalJSON] wrote.

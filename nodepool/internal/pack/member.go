@@ -62,7 +62,11 @@ func (g *podGroup) refusalOn(cluster *fit.Cluster, pod *corev1.Pod, nodes []stri
 	if len(causes) == 0 || g.noRoom {
 		causes = append(causes, noRoomBesideAffinity())
 	}
-	return g.refusalFor(causes)
+	refusal := g.refusalFor(causes)
+	if result := cluster.CheckOn(assumedPod(pod, pod.Name), nodes...); result.Count() == 0 && result.Verdict() == reason.Unknown {
+		refusal.NotChecked = result.NotChecked()
+	}
+	return refusal
 }
 
 func (g *podGroup) refusalFor(causes []reason.Reason) *provision.Refusal {

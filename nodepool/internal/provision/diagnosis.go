@@ -50,6 +50,8 @@ type Refusal struct {
 	Remaining map[*Pool]Remaining
 	// Causes, if set, are rules about other pods. They stand in place of the pools' reasons.
 	Causes []reason.Reason
+	// NotChecked lists what could overturn the causes.
+	NotChecked []reason.Reason
 }
 
 // PodReasons returns those that belong to no pool.
