@@ -55,6 +55,9 @@ func TestLint(t *testing.T) {
 		{nearAndFar("labelSelector: {}", "topologyKey: zone, "+web), ""},
 		{nearAndFar(web, "topologyKey: zone, namespaces: [other], "+web), ""},
 		{nearAndFar(web+", namespaceSelector: {}", "topologyKey: zone, "+web), ""},
+		// Anti-affinity to some of the wanted pods leaves the others.
+		{nearAndFar(app("In", "db, web"), "topologyKey: zone, "+db), ""},
+		{nearAndFar(app("In", "db, web"), "topologyKey: zone, "+web), ""},
 	} {
 		var got []string
 		for _, warning := range affinity.Lint(podOf(t, c.spec)) {

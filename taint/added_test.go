@@ -46,6 +46,16 @@ func TestForDaemon(t *testing.T) {
 	assert.Equal(t, tolerationsOf(t, unreachable+"},"+unreachable+"},"+notReady+"},"+pressures), taint.ForDaemon(&corev1.PodSpec{Tolerations: tolerationsOf(t, twins)}))
 }
 
+func TestMergeComparesTheValuesOfEqual(t *testing.T) {
+	const anyEffect = "{key: a, operator: Equal, value: db},"
+	for name, c := range map[string]struct{ added, want string }{
+		"the same value is covered": {"{key: a, operator: Equal, value: db, effect: NoSchedule}", anyEffect},
+		"another value is kept":     {"{key: a, operator: Equal, value: web}", anyEffect + "{key: a, operator: Equal, value: web}"},
+	} {
+		assert.Equal(t, tolerationsOf(t, c.want), taint.Merge(tolerationsOf(t, anyEffect), tolerationsOf(t, c.added)), name)
+	}
+}
+
 func TestMergeDropsWhatIsRedundant(t *testing.T) {
 	for lists, want := range map[[2]string]string{
 		{"{key: a}", "{key: a}, {key: b}"}:                                       "{key: a}, {key: b}",
