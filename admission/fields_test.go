@@ -2,6 +2,7 @@ package admission_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,6 +71,14 @@ const sandboxes = `CustomResourceDefinition sandboxen.example.com spec: {group: 
 	`{name: v2, served: true, schema: {openAPIV3Schema: {type: object}}}, ` +
 	`{name: v3, served: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true, required: [spec]}}}, ` +
 	`{name: v4, served: false}]}`
+
+func TestAQuotaCountsACustomKindOnlyIfItIsNamespaced(t *testing.T) {
+	const full = "\nResourceQuota q spec: {hard: {count/sandboxen.example.com: 0}}"
+	for scope, want := range map[string]reason.Verdict{"Namespaced": reason.No, "Cluster": reason.Yes} {
+		result := anyObject.among(strings.Replace(sandboxes, "Namespaced", scope, 1)+full).check(t, "apiVersion: example.com/v1, kind: Sandbox, metadata: {name: a}")
+		assert.Equal(t, want, result.Verdict(), scope)
+	}
+}
 
 func TestAValueOfTheWrongType(t *testing.T) {
 	for text, want := range map[string]string{

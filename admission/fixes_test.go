@@ -33,17 +33,24 @@ func TestFixes(t *testing.T) {
 			`in ResourceQuota "q", raise requests.cpu from 4 to 5`, "lower the cpu request of container app from 2 to 1500m"}},
 		"a wider range, then a smaller pod": {cpuRange, "limits: {cpu: 3}", "", 1, []string{
 			`in LimitRange "r", raise the Container max of cpu from 2 to 3`, "in container app, lower the cpu limit from 3 to 2"}},
-		"a range that would starve the pod": {cpuRange, "limits: {cpu: 8}", "", 1, []string{`in LimitRange "r", raise the Container max of cpu from 2 to 8`}},
-		"a misspelt class":                  {"PriorityClass batch-low value: 1", "", "priorityClassName: bacth-low", 1, []string{"correct the class bacth-low to batch-low"}},
-		"a misspelt runtime":                {"RuntimeClass gvisor", "", "runtimeClassName: gvisro", 1, []string{"correct the class gvisro to gvisor"}},
-		"a misspelt account":                {"ServiceAccount builder", "", "serviceAccountName: biulder", 1, []string{"correct the ServiceAccount biulder to builder"}},
-		"an account of another namespace":   {"ServiceAccount other/builder", "", "serviceAccountName: biulder", 1, nil},
+		"a range that would starve the pod":    {cpuRange, "limits: {cpu: 8}", "", 1, []string{`in LimitRange "r", raise the Container max of cpu from 2 to 8`}},
+		"no range is widened for a wrong unit": {cpuRange, "limits: {cpu: 500, memory: 1Gi}", "", 1, []string{"correct the cpu limit of container app from 500 to 500m"}},
+		"a misspelt class":                     {"PriorityClass batch-low value: 1", "", "priorityClassName: bacth-low", 1, []string{"correct the class bacth-low to batch-low"}},
+		"a misspelt runtime":                   {"RuntimeClass gvisor", "", "runtimeClassName: gvisro", 1, []string{"correct the class gvisro to gvisor"}},
+		"a misspelt account":                   {"ServiceAccount builder", "", "serviceAccountName: biulder", 1, []string{"correct the ServiceAccount biulder to builder"}},
+		"an account of another namespace":      {"ServiceAccount other/builder", "", "serviceAccountName: biulder", 1, nil},
 		"a limit that a quota needs": {"ResourceQuota q spec: {hard: {limits.cpu: 9}}", "requests: {cpu: 1}", "", 1, []string{
 			"set the cpu limit of container app to 1, if that is enough"}},
 		"a request that a quota needs": {"ResourceQuota q spec: {hard: {requests.cpu: 9}}", "", "", 1, []string{
 			"set the cpu request of container app to 100m, if that is enough"}},
 		"a sidecar borrows nothing": {cpuQuota, "requests: {cpu: 1}", "initContainers: [{name: proxy, image: a, restartPolicy: Always}]", 1, []string{
 			"set the cpu request of init container proxy to 100m, if that is enough"}},
+		"a sidecar's limit is its own request": {"ResourceQuota q spec: {hard: {limits.cpu: 9}}", "requests: {cpu: 1}, limits: {cpu: 2}",
+			"initContainers: [{name: proxy, image: a, restartPolicy: Always, resources: {requests: {cpu: 500m}}}]", 1, []string{
+				"set the cpu limit of init container proxy to 500m, if that is enough"}},
+		"an init container borrows from no sidecar": {cpuQuota, "requests: {cpu: 500m}",
+			"initContainers: [{name: proxy, image: a, restartPolicy: Always, resources: {requests: {cpu: 2}}}, {name: prepare, image: a}]", 1, []string{
+				"set the cpu request of init container prepare to 500m, if that is enough"}},
 		"only the quota that is short": {cpuQuota + "\nResourceQuota wide spec: {hard: {requests.cpu: 5}}, status: {hard: {requests.cpu: 50}, used: {requests.cpu: 0}}", "requests: {cpu: 1}", "", 7, []string{
 			`in ResourceQuota "q", raise requests.cpu from 4 to 8`}},
 		"the share of the tighter quota": {cpuQuota + "\nResourceQuota tight spec: {hard: {requests.cpu: 2400m}}", "requests: {cpu: 1}", "", 4, []string{
@@ -55,6 +62,22 @@ func TestFixes(t *testing.T) {
 	} {
 		fixes := chainOf(t, admission.Config{Complete: admission.Kinds()}, c.policies).Fixes(podOf(c.resources, c.spec), c.copies)
 		assert.Equal(t, c.want, summaries(fixes), name)
+	}
+}
+
+func TestAFixHasTheKindOfItsChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		policies, resources, spec string
+		want                      []reason.FixKind
+	}{
+		"a typo":       {"PriorityClass batch-low value: 1", "", "priorityClassName: bacth-low", []reason.FixKind{reason.Correction}},
+		"a full quota": {"ResourceQuota q spec: {hard: {requests.cpu: 3}}", "requests: {cpu: 4}", "", []reason.FixKind{reason.MoreCapacity, reason.SmallerRequest}},
+	} {
+		var got []reason.FixKind
+		for _, fix := range chainOf(t, admission.Config{Complete: admission.Kinds()}, c.policies).Fixes(podOf(c.resources, c.spec), 1) {
+			got = append(got, fix.Kind)
+		}
+		assert.Equal(t, c.want, got, name)
 	}
 }
 
