@@ -73,6 +73,9 @@ func TestAdmitForbids(t *testing.T) {
 			"cpu max limit to request ratio per Container is 4030m, but provided ratio is 4.030000"},
 		{"{type: Container, max: {memory: 1Gi}}", "memory=1/18446744073709551616", reason.LimitAboveMaximum,
 			"maximum memory usage per Container is 1Gi, but limit is 18446744073709551616"},
+		// A stored 1.5Ki reads back as 1536, so a sum of such defaults has no suffix.
+		{"{type: Container, default: {memory: 1.5Ki}}, {type: Pod, max: {memory: 2Ki}}", ";", reason.LimitAboveMaximum,
+			"maximum memory usage per Pod is 2Ki, but limit is 3072"},
 	} {
 		admitted, err := limits.Admit(podOf(c.pod), rangesOf(t, c.items))
 		require.EqualError(t, err, `pods "p" is forbidden: `+c.message)
@@ -149,6 +152,7 @@ func TestAdmitValidates(t *testing.T) {
 	}{
 		{"cpu=2/1", reason.RequestAboveLimit, at + `.requests: Invalid value: "2": must be less than or equal to cpu limit of 1`},
 		{"cpu=-1", reason.InvalidResource, at + `.requests[cpu]: Invalid value: "-1": must be greater than or equal to 0`},
+		{"cpu=-1 memory=-1", reason.InvalidResource, at + `.requests[memory]: Invalid value: "-1": must be greater than or equal to 0`},
 		{"a.io/gpu=1", reason.LimitMustEqualRequest, at + ".limits: Required value: Limit must be set"},
 		{"a.io/gpu=1/2", reason.LimitMustEqualRequest, "must be equal to a.io/gpu limit of 2"},
 		{"a.io/gpu=/500m", reason.InvalidResource, "must be an integer"},
@@ -161,6 +165,7 @@ func TestAdmitValidates(t *testing.T) {
 		{"cpu=1 hugepages-2Mi=/2Mi; pod cpu=1 hugepages-2Mi=2Mi", reason.LimitMustEqualRequest, "spec.resources.limits: Required value"},
 		{"cpu=1 hugepages-2Mi=/4Mi; pod cpu=1 hugepages-2Mi=2Mi/2Mi", reason.PodLevelExceeded, "aggregate container limits of 4Mi"},
 		{"cpu=1 hugepages-0=/0", reason.InvalidResource, "0 is not positive integer multiple of hugepages-0"},
+		{"cpu=1 hugepages-1Ei=/1Gi", reason.InvalidResource, "1Gi is not positive integer multiple of hugepages-1Ei"},
 		{"cpu=1 hugepages-500m=/1", reason.InvalidResource, "1 is not positive integer multiple of hugepages-500m"},
 		{"a.io/gpu=/10000000000000000500m", reason.InvalidResource, "must be an integer"},
 		{"; pod ephemeral-storage=1", reason.InvalidResource, "Unsupported value"},
@@ -223,6 +228,13 @@ func TestARefusalHoldsItsFieldErrors(t *testing.T) {
 	require.ErrorAs(t, err, &invalid)
 	assert.Equal(t, "spec.containers[0].resources.requests", invalid.Field)
 	assert.Equal(t, violationsOf(t, err), reason.Of(err))
+}
+
+func TestARefusalByARangeHasNoFieldError(t *testing.T) {
+	_, err := limits.Admit(podOf("cpu=/2"), rangesOf(t, "{type: Container, max: {cpu: 1}}"))
+	require.True(t, apierrors.IsForbidden(err), err)
+	var invalid *field.Error
+	assert.NotErrorAs(t, err, &invalid)
 }
 
 func TestPodLevelDefaultsFollowTheRelease(t *testing.T) {

@@ -58,6 +58,14 @@ func TestCheckBounds(t *testing.T) {
 	assert.True(t, apierrors.IsBadRequest(compile(tenants).CheckBounds(podOf(""))))
 }
 
+func TestTheLowestRatioOfSeveralRangesCounts(t *testing.T) {
+	const tight, loose = "{type: Container, maxLimitRequestRatio: {cpu: 2}}", "{type: Container, maxLimitRequestRatio: {cpu: 4}}"
+	for name, items := range map[string][]string{"first": {tight, loose}, "last": {loose, tight}} {
+		_, err := compile(rangesOf(t, items...)).Admit(podOf("cpu=1/3"))
+		assert.ErrorContains(t, err, "ratio per Container is 2, but provided ratio is 3.000000", name)
+	}
+}
+
 func TestRangesFromAListerGiveTheSameDefaultsInAnyOrder(t *testing.T) {
 	ranges := rangesOf(t, "{type: Container, default: {cpu: 1}}", "{type: Container, default: {cpu: 2}}")
 	defaulted := func(given ...*corev1.LimitRange) string {

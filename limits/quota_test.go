@@ -81,6 +81,8 @@ func TestInQuotaScope(t *testing.T) {
 	}
 	assert.False(t, limits.InQuotaScope(podOf(""), fromYAML[*corev1.ResourceQuota](t, "spec: {scopes: [VolumeAttributesClass]}")))
 	assert.False(t, limits.InQuotaScope(fromYAML[*corev1.Pod](t, "metadata: {namespace: a}"), fromYAML[*corev1.ResourceQuota](t, "metadata: {namespace: b}")))
+	assert.False(t, limits.InQuotaScope(nil, &corev1.ResourceQuota{}))
+	assert.False(t, limits.InQuotaScope(podOf(""), nil))
 }
 
 // The model creates one pod after another, until a quota refuses.

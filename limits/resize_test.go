@@ -32,9 +32,12 @@ func TestResize(t *testing.T) {
 		{"no limit is added", "", "cpu=1", "cpu=2 memory=1Gi", "cpu=2 memory=1Gi"},
 		{"a ratio at its bound", "{type: Container, maxLimitRequestRatio: {cpu: 1500m}}", "cpu=200m/300m", "cpu=333m", "cpu=333m/499m"},
 		{"a ratio that only a small request meets", "{type: Container, maxLimitRequestRatio: {cpu: 1}}", "cpu=2m/3m", "cpu=8m", "cpu=1m/1m"},
+		{"the server's rounding of a ratio, at a maximum", "{type: Container, max: {cpu: 403m}, maxLimitRequestRatio: {cpu: 4030m}}", "cpu=100m/403m", "cpu=200m", "cpu=99m/398m"},
 		{"Guaranteed stays so", "{type: Container, max: {memory: 2Gi}}", "cpu=1/1 memory=1Gi/1Gi", "cpu=0 memory=3Gi", "cpu=1m/1m memory=2Gi/2Gi"},
 		{"Burstable is not rounded to Guaranteed", "", "cpu=1/1001m memory=1Gi/1Gi", "cpu=100m", "cpu=100m/101m memory=1Gi/1Gi"},
 		{"nor emptied to BestEffort", "", "cpu=1", "cpu=0", "cpu=1m"},
+		{"a request may fall to zero if the class stays", "", "cpu=1 memory=1Gi", "cpu=0", "cpu=0 memory=1Gi"},
+		{"but not with a limit, which zero would lift", "", "cpu=1/2 memory=1Gi", "cpu=0", "cpu=1m/2m memory=1Gi"},
 		{"a request of zero has no ratio", "", "cpu=0/1", "cpu=200m", "cpu=200m/1"},
 		{"a Pod maximum is shared in proportion", "{type: Pod, max: {cpu: 4}}", "cpu=1/1; cpu=1/1; cpu=1/1", "cpu=4; cpu=2", "cpu=2/2; cpu=1/1; cpu=1/1"},
 		{"a Pod minimum", "{type: Pod, min: {cpu: 1}}", "cpu=1/2; cpu=200m", "cpu=100m", "cpu=800m/1600m; cpu=200m"},
@@ -45,6 +48,9 @@ func TestResize(t *testing.T) {
 		{"an init container within the maximum keeps its request", "{type: Pod, max: {cpu: 3}}", "cpu=1/1; cpu=1/1; init cpu=3/3", "cpu=4; cpu=2", "cpu=2/2; cpu=1/1; init cpu=3/3"},
 		{"a Pod ratio", "{type: Pod, maxLimitRequestRatio: {cpu: 2}}", "cpu=1/4; cpu=4/4", "cpu=10", "cpu=2/8; cpu=4/4"},
 		{"pod-level values are a ceiling", "", "cpu=1; cpu=1; pod cpu=3/4", "cpu=5", "cpu=2; cpu=1; pod cpu=3/4"},
+		{"a pod-level request is shared in proportion", "", "cpu=1; cpu=2; pod cpu=3", "cpu=4; cpu=2", "cpu=2; cpu=1; pod cpu=3"},
+		{"a pod-level limit holds back a container's limit", "", "cpu=1/2; pod cpu=4/4", "cpu=3", "cpu=2/4; pod cpu=4/4"},
+		{"but not a sidecar's", "", "cpu=1; sidecar cpu=1/2; pod cpu=4/4", "; cpu=3", "cpu=1; sidecar cpu=3/6; pod cpu=4/4"},
 		{"devices are whole", "", "cpu=1 a.io/gpu=1/1", "a.io/gpu=1500m", "cpu=1 a.io/gpu=2/2"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
