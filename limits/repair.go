@@ -157,7 +157,12 @@ func (d *draft) amountsOf(name corev1.ResourceName) repair.Pod {
 // defaults feed each other, so that a request that followed its limit still does.
 func (d *draft) state(written *corev1.PodSpec, solutions map[corev1.ResourceName]repair.Pod) {
 	for _, podLevel := range []bool{false, true} {
-		for _, side := range []Side{Limit, Request} {
+		sides := []Side{Limit, Request}
+		if podLevel {
+			// From 1.37 a pod-level limit that is not stated follows its request, so it may have moved.
+			sides = append(sides, Limit)
+		}
+		for _, side := range sides {
 			for i, h := range d.again(written).holders {
 				for name, solved := range solutions {
 					wanted, given := amountIn(solved, i, side), h.entry(name).on(side)

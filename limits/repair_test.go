@@ -39,6 +39,11 @@ func TestRepair(t *testing.T) {
 		{"the nearest phase is raised", "{type: Pod, min: {cpu: 1}}", "cpu=100m; init cpu=900m", "cpu=100m; init cpu=1"},
 		{"requests rise within their limits first", "{type: Pod, min: {cpu: 1}}", "cpu=500m/500m; cpu=100m/1", "cpu=500m/500m; cpu=500m/1"},
 		{"a Pod maximum is shared", "{type: Pod, max: {memory: 1Gi}}", "memory=100Mi; ", "memory=100Mi/512Mi; memory=0/512Mi"},
+		{"a Pod maximum adds no request", "{type: Pod, max: {cpu: 2}}", "", "cpu=0/2"},
+		{"a Pod minimum raises the limit that is stated", "{type: Pod, min: {cpu: 2}}", "cpu=1/1; cpu=1", "cpu=1/2; cpu=1"},
+		{"even if only an init container has one", "{type: Pod, min: {cpu: 1}}", "cpu=2; init cpu=500m/500m", "cpu=2; init cpu=500m/1"},
+		{"or if that limit is zero", "{type: Pod, min: {cpu: 1}}", "cpu=2; init cpu=0/0", "cpu=2; init cpu=0/1"},
+		{"a Pod ratio with no hint", "{type: Pod, maxLimitRequestRatio: {cpu: 2}}", "", "cpu=100m/200m"},
 		{"a Pod ratio", "{type: Pod, maxLimitRequestRatio: {cpu: 2}}", "cpu=500m/2; cpu=100m/1", "cpu=1400m/2; cpu=100m/1"},
 		{"an exact total", "{type: Pod, min: {cpu: 1}, max: {cpu: 1}}", "cpu=1/1; cpu=1/1; cpu=1/1", "cpu=334m/334m; cpu=333m/333m; cpu=333m/333m"},
 		{"pod-level values", "{type: Pod, max: {cpu: 2}}", "cpu=1/3; pod cpu=3/4", "cpu=1/2; pod cpu=2/2"},
@@ -52,6 +57,8 @@ func TestRepair(t *testing.T) {
 		{"a Burstable pod keeps a limit above its request", "{type: Container, min: {cpu: 1}}", "cpu=100m/500m memory=/1Gi", "cpu=1/1001m memory=/1Gi"},
 		{"or a request below its limit", "{type: Container, max: {cpu: 1}}", "cpu=2/4 memory=/1Gi", "cpu=999m/1 memory=/1Gi"},
 		{"or another resource apart", "{type: Container, maxLimitRequestRatio: {cpu: 1}}", "cpu=1/2 memory=/1k", "cpu=2/2 memory=1k/1001"},
+		{"in the container that had to change", "", "cpu=1/1 memory=/1Gi; cpu=2/1 memory=/1Gi", "cpu=1/1 memory=/1Gi; cpu=2/2001m memory=/1Gi"},
+		{"at the least request whose ratio allows a unit more", "{type: Container, maxLimitRequestRatio: {cpu: 1250m, memory: 1}}", "cpu=2m memory=/1Gi", "cpu=4m/5m memory=/1Gi"},
 		{"at the pod level too", "{type: Pod, max: {cpu: 1}}", "cpu=2; pod cpu=/4 memory=/1Gi", "cpu=999m; pod cpu=/1 memory=/1Gi"},
 		{"unless the ranges allow only Guaranteed", "{type: Container, maxLimitRequestRatio: {cpu: 1, memory: 1}}", "cpu=1/2 memory=/1Gi", "cpu=2/2 memory=/1Gi"},
 		{"a Guaranteed pod stays so", "{type: Container, max: {cpu: 1}}", "cpu=2/2 memory=/1Gi", "cpu=1/1 memory=/1Gi"},
@@ -69,6 +76,17 @@ func TestRepair(t *testing.T) {
 			requireResources(t, c.want, &repaired.Spec)
 		})
 	}
+}
+
+// In the newest release a missing pod-level limit is the larger of the request and the containers' total.
+func TestRepairKeepsAPodBurstableWhoseLimitFollowsItsRequest(t *testing.T) {
+	ranges := compile(rangesOf(t, "{type: Container, max: {cpu: 2}}, {type: Pod, min: {memory: 1Gi}, max: {cpu: 6, memory: 1Gi}}")).For(release.Newest())
+	repaired, err := ranges.Repair(podOf("cpu=1/8 memory=/1Gi; pod cpu=6"))
+	require.NoError(t, err)
+	requireResources(t, "cpu=1/2 memory=/1Gi; pod cpu=5999m/6", &repaired.Spec)
+	admitted, err := ranges.Admit(repaired)
+	require.NoError(t, err)
+	assert.Equal(t, corev1.PodQOSBurstable, limits.QOS(admitted))
 }
 
 func TestRepairNamesTheRulesThatClash(t *testing.T) {
