@@ -26,9 +26,9 @@ func pooled(t *testing.T, cpuLimit string, lines ...string) *simulate.World {
 	return configured(t, simulate.Config{Catalog: pooltest.Catalog(t, pooltest.Types()), Complete: allKinds()}, append([]runtime.Object{pool}, scene(t, lines...)...)...)
 }
 
-// ofPool is a node that the pool launched.
-func ofPool(name, cpu string) string {
-	node := strings.Replace(host(name, "z0", cpu), "labels: {", "labels: {karpenter.sh/nodepool: main, ", 1)
+// ofPool is the node n0, which the pool launched.
+func ofPool(cpu string) string {
+	node := strings.Replace(host("n0", "z0", cpu), "labels: {", "labels: {karpenter.sh/nodepool: main, ", 1)
 	return strings.Replace(node, "status: {", "status: {capacity: {cpu: "+cpu+"}, ", 1)
 }
 
@@ -64,7 +64,7 @@ func TestAMachineHasRoomForADaemonThatCameLater(t *testing.T) {
 }
 
 func TestAPoolsNodesCountTowardsItsLimit(t *testing.T) {
-	full := all(ofPool("n0", "4"), owned("db-a", "Other/db", "n0", app("db", "4"), ready))
+	full := all(ofPool("4"), owned("db-a", "Other/db", "n0", app("db", "4"), ready))
 	o := applyText(t, pooled(t, "4", full...), deployment(1, v1))
 	assert.Contains(t, codes(stall(t, o).Reasons), reason.OverPoolLimit)
 	for _, fix := range o.Stalls[0].Fixes {
@@ -76,13 +76,13 @@ func TestAPoolsNodesCountTowardsItsLimit(t *testing.T) {
 
 func TestALimitIsRaisedByWhatThePoolWouldBuy(t *testing.T) {
 	apart := v1 + ", affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}"
-	full := all(ofPool("n0", "4"), owned("db-a", "Other/db", "n0", app("db", "4"), ready))
+	full := all(ofPool("4"), owned("db-a", "Other/db", "n0", app("db", "4"), ready))
 	// Each replica takes a machine of 2 cpu, beside the 4 in use.
 	ending{no, "OverPoolLimit", `in NodePool "main", raise the cpu limit from 5 to 10`}.check(t, applyText(t, pooled(t, "5", full...), deployment(3, apart)))
 }
 
 func TestANodeOfAPoolThatWasNotGivenIsAModel(t *testing.T) {
-	ending{no, "Insufficient cpu", "add one more node like n0"}.check(t, applyText(t, dump(t, ofPool("n0", "1")), deployment(2, v1)))
+	ending{no, "Insufficient cpu", "add one more node like n0"}.check(t, applyText(t, dump(t, ofPool("1")), deployment(2, v1)))
 }
 
 func TestConsolidationNeedsAPoolAndANode(t *testing.T) {
@@ -90,9 +90,9 @@ func TestConsolidationNeedsAPoolAndANode(t *testing.T) {
 		world *simulate.World
 		want  bool
 	}{
-		"both":    {pooled(t, "", ofPool("n0", "4")), true},
+		"both":    {pooled(t, "", ofPool("4")), true},
 		"no node": {pooled(t, ""), false},
-		"no pool": {dump(t, ofPool("n0", "4")), false},
+		"no pool": {dump(t, ofPool("4")), false},
 	} {
 		r, err := c.world.Review(t.Context(), simulate.ReviewOptions{Now: time.Unix(1e9, 0)})
 		require.NoError(t, err)
