@@ -53,8 +53,8 @@ type Template struct {
 
 // TemplateMetadata is copied to every node.
 type TemplateMetadata struct {
-	Labels      map[string]string `json:"labels,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
+	Labels      map[string]string `json:"labels,omitzero"`
+	Annotations map[string]string `json:"annotations,omitzero"`
 }
 
 // TemplateSpec holds a pool's requirements and taints. Durations are text, such as 720h or Never.
@@ -123,10 +123,10 @@ type Budget struct {
 // Status is what Karpenter reports about a pool. A pool without conditions counts as ready.
 type Status struct {
 	// Resources is the capacity of the pool's nodes, which counts against its limits.
-	Resources                   Limits             `json:"resources,omitempty"`
-	Nodes                       *int64             `json:"nodes,omitempty"`
-	NodeClassObservedGeneration int64              `json:"nodeClassObservedGeneration,omitempty"`
-	Conditions                  []metav1.Condition `json:"conditions,omitempty"`
+	Resources                   Limits             `json:"resources,omitzero"`
+	Nodes                       *int64             `json:"nodes,omitzero"`
+	NodeClassObservedGeneration int64              `json:"nodeClassObservedGeneration,omitzero"`
+	Conditions                  []metav1.Condition `json:"conditions,omitzero"`
 }
 
 // ResourceNodes is the name under which [Limits] count a pool's nodes.

@@ -151,6 +151,7 @@ func FuzzFrom(f *testing.F) {
 	f.Add(strings.Replace(poolWithEveryField, `"100"`, `"1e999999999"`, 1))
 	f.Add(strings.Replace(poolWithEveryField, `["2"]`, `["9223372036854775807"]`, 1))
 	f.Add(`{"kind": "NodePool", "spec": {"limits": {"cpu": 2, "memory": null}}}`)
+	f.Add(`{"spec": {"template": {"metadata": {"labels": {}}}}, "status": {"resources": {}, "conditions": []}}`)
 	catalog, pods := pt.Catalog(f, pt.Types()), pt.Replicas(4, pt.Pod("web", "cpu=1", pt.Spreads(pt.Zone, 1)))
 	f.Fuzz(func(t *testing.T, text string) {
 		pool, err := nodepool.From(json.RawMessage(text))
