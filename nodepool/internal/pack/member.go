@@ -50,9 +50,10 @@ func accepts(cluster *fit.Cluster, pod *corev1.Pod, node string) bool {
 // refusalOn returns what the filters hold against one of the group's pods on some nodes. The hostname of a
 // placeholder means nothing to the reader.
 func (g *podGroup) refusalOn(cluster *fit.Cluster, pod *corev1.Pod, nodes []string, placeholders bool) *provision.Refusal {
+	assumed := assumedPod(pod, pod.Name)
 	var causes []reason.Reason
 	for _, node := range nodes {
-		for _, cause := range cluster.ExplainNode(assumedPod(pod, pod.Name), node) {
+		for _, cause := range cluster.ExplainNode(assumed, node) {
 			if placeholders && cause.Subject == corev1.LabelHostname && cause.Code != reason.SpreadSkew {
 				cause.Found = "a new node"
 			}
@@ -63,7 +64,7 @@ func (g *podGroup) refusalOn(cluster *fit.Cluster, pod *corev1.Pod, nodes []stri
 		causes = append(causes, noRoomBesideAffinity())
 	}
 	refusal := g.refusalFor(causes)
-	if result := cluster.CheckOn(assumedPod(pod, pod.Name), nodes...); result.Count() == 0 && result.Verdict() == reason.Unknown {
+	if result := cluster.CheckOn(assumed, nodes...); result.Count() == 0 && result.Verdict() == reason.Unknown {
 		refusal.NotChecked = result.NotChecked()
 	}
 	return refusal
