@@ -44,7 +44,7 @@ func TestASecondReplicaIsAdvisedWhereItCanRun(t *testing.T) {
 }
 
 func TestAFixIsLiveOnlyIfItCanBeMadeInTheCluster(t *testing.T) {
-	const tainted = ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	tainted := taintedBy("team")
 	typo, solo := v1+", nodeSelector: {topology.kubernetes.io/zoen: z0}", "Pod web spec: {%s}, status: {phase: Pending}"
 	for name, c := range map[string]struct {
 		objects []string
@@ -76,16 +76,14 @@ func tolerate(key string) string {
 }
 
 func TestEachTaintGetsItsOwnFix(t *testing.T) {
-	const tainted = ", spec: {taints: [{key: %s, effect: NoSchedule}]}"
-	w := dump(t, host("n0", "z0", "4")+fmt.Sprintf(tainted, "a"), host("n1", "z0", "4")+fmt.Sprintf(tainted, "b"))
+	w := dump(t, host("n0", "z0", "4")+taintedBy("a"), host("n1", "z0", "4")+taintedBy("b"))
 	assert.ElementsMatch(t, all(tolerate("a"), tolerate("b"), "remove the taint a:NoSchedule from the node n0, if the taint is left over"),
 		summaries(stall(t, applyText(t, w, deployment(1, v1))).Fixes))
 }
 
 func TestTheFixThatPlacesMostComesFirst(t *testing.T) {
-	const tainted = ", spec: {taints: [{key: %s, effect: NoSchedule}]}"
 	for _, cpu := range [][2]string{{"1", "2"}, {"2", "1"}} {
-		w := dump(t, host("n0", "z0", cpu[0])+fmt.Sprintf(tainted, "a"), host("n1", "z0", cpu[1])+fmt.Sprintf(tainted, "b"))
+		w := dump(t, host("n0", "z0", cpu[0])+taintedBy("a"), host("n1", "z0", cpu[1])+taintedBy("b"))
 		fixes := stall(t, applyText(t, w, deployment(3, v1))).Fixes
 		require.NotEmpty(t, fixes)
 		assert.Equal(t, 2, fixes[0].Places)
@@ -96,7 +94,7 @@ func TestADaemonSetWithoutANodeIsNotSentElsewhere(t *testing.T) {
 	fixes := func(node, pod string) []string {
 		return summaries(about(t, review(t, dump(t, node, controller("DaemonSet", "web", "", pod))), "web").Fixes)
 	}
-	assert.Equal(t, all(tolerate("team")), fixes(hosts(1, "4")+", spec: {taints: [{key: team, effect: NoSchedule}]}", v1))
+	assert.Equal(t, all(tolerate("team")), fixes(hosts(1, "4")+taintedBy("team"), v1))
 	assert.Empty(t, fixes(hosts(1, "4"), v1+", nodeSelector: {gpu: 'yes'}"))
 }
 
@@ -155,7 +153,7 @@ func TestARollbackGoesToATemplateWhosePodsAreReady(t *testing.T) {
 }
 
 func TestARuleThatCameAfterAPodHidesNoFix(t *testing.T) {
-	node := hosts(1, "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	node := hosts(1, "4") + taintedBy("team")
 	pod := "*Pod web spec: {" + v1 + "}, status: {phase: Pending}"
 	fixes := func(policy string) []string {
 		return summaries(about(t, review(t, dump(t, node, pod, policy)), "web").Fixes)
@@ -184,14 +182,10 @@ func TestUnderOnDeleteAFixCountsThePodsThatRun(t *testing.T) {
 }
 
 func TestAStatefulSetsRollbackDeletesThePodThatCrashes(t *testing.T) {
-	revision := func(name, pod string) string {
-		return fmt.Sprintf("*ControllerRevision %s metadata: {ownerReferences: [{kind: StatefulSet, name: web, controller: true}]}, "+
-			"data: {spec: {template: {metadata: {labels: {app: web}}, spec: {%s}}}}", name, pod)
-	}
 	pod := func(name, revision, spec, status string) string {
 		return labelled(owned(name, "StatefulSet/web", "n0", spec, status), "controller-revision-hash: "+revision)
 	}
-	w := dump(t, hosts(1, "4"), "*"+controller("StatefulSet", "web", "replicas: 2", v2), revision("web-h0", v1), revision("web-h1", v2),
+	w := dump(t, hosts(1, "4"), "*"+controller("StatefulSet", "web", "replicas: 2", v2), controllerRevision("StatefulSet", "web-h0", v1), controllerRevision("StatefulSet", "web-h1", v2),
 		pod("web-0", "web-h0", v1, ready), pod("web-1", "web-h1", v2, crashing))
 	fixes := about(t, review(t, w), "web").Fixes
 	require.NotEmpty(t, fixes)

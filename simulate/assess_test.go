@@ -14,15 +14,8 @@ import (
 	"github.com/kubematch/kubematch/simulate"
 )
 
-func thorough(t *testing.T, w *simulate.World) simulate.Review {
-	t.Helper()
-	r, err := w.Review(t.Context(), simulate.ReviewOptions{Thorough: true})
-	require.NoError(t, err)
-	return r
-}
-
 func TestAThoroughReviewJudgesWhatMayMakeAPod(t *testing.T) {
-	r := thorough(t, dump(t, hosts(1, "4"), "*"+deployment(1, v1), replica("a", "n0", v1, ready), "*"+controller("Deployment", "idle", "replicas: 0", v1),
+	r := reviewThoroughly(t, dump(t, hosts(1, "4"), "*"+deployment(1, v1), replica("a", "n0", v1, ready), "*"+controller("Deployment", "idle", "replicas: 0", v1),
 		"*"+controller("DaemonSet", "agent", "", v1+", nodeSelector: {gpu: 'yes'}"),
 		"*CronJob nightly spec: {schedule: '@daily', jobTemplate: {spec: {parallelism: 3, template: {spec: {restartPolicy: Never, "+v1+"}}}}}"))
 	require.NotNil(t, about(t, r, "web").Nodes)
@@ -30,7 +23,7 @@ func TestAThoroughReviewJudgesWhatMayMakeAPod(t *testing.T) {
 	assert.Nil(t, about(t, r, "idle").Nodes)
 	assert.NotNil(t, about(t, r, "agent").Nodes, "a node for it may come")
 	assert.Equal(t, 3, about(t, r, "nightly").Replicas)
-	assert.Equal(t, 2, r.Input.BoundPods+r.Input.Nodes)
+	assert.Equal(t, [2]int{1, 1}, [2]int{r.Input.BoundPods, r.Input.Nodes})
 }
 
 func TestAWorkloadThatMovesIsNotHealthy(t *testing.T) {
@@ -97,10 +90,7 @@ func TestSelectorsThatOverlapAreWarnedOf(t *testing.T) {
 }
 
 func TestADaemonSetIsWarnedOnlyOfTaintsOnNodesThatItSelects(t *testing.T) {
-	tainted := func(name, zone string) string {
-		return host(name, zone, "4") + ", spec: {taints: [{key: " + name + ", effect: NoSchedule}]}"
-	}
-	w := dump(t, hosts(1, "4"), tainted("a", "z0"), tainted("b", "z1"), controller("DaemonSet", "web", "", v1+", nodeSelector: {topology.kubernetes.io/zone: z0}"))
+	w := dump(t, hosts(1, "4"), host("a", "z0", "4")+taintedBy("a"), host("b", "z1", "4")+taintedBy("b"), controller("DaemonSet", "web", "", v1+", nodeSelector: {topology.kubernetes.io/zone: z0}"))
 	assert.Len(t, about(t, review(t, w), "web").Warnings, 1)
 }
 

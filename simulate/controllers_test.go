@@ -147,7 +147,7 @@ func TestDaemonSet(t *testing.T) {
 	tight := applyText(t, worldOf(t, simulate.Config{}, hosts(3, "1"), old), daemon("1", "0", v2))
 	ending{no, "RolloutHeld", "set maxSurge: 0 and maxUnavailable: 1, so that a node's old pod goes first"}.check(t, tight)
 
-	tainted := host("n1", "z1", "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	tainted := host("n1", "z1", "4") + taintedBy("team")
 	a := about(t, review(t, dump(t, hosts(1, "4"), tainted, old)), "web")
 	assert.Equal(t, yes, a.Result)
 	assert.Equal(t, []reason.Code{reason.TaintNotTolerated}, codes(a.Warnings))

@@ -73,7 +73,7 @@ func TestADaemonWaitsOnlyForItsOwnPodToStop(t *testing.T) {
 }
 
 func TestAMisscheduledDaemonLacksNoPlace(t *testing.T) {
-	tainted := host("n1", "z1", "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	tainted := host("n1", "z1", "4") + taintedBy("team")
 	r := review(t, dump(t, hosts(1, "4"), tainted, "*"+controller("DaemonSet", "web", "", v1),
 		owned("web-a", "DaemonSet/web", "n0", v1, ready), owned("web-b", "DaemonSet/web", "n1", v1, ready)))
 	assert.Nil(t, about(t, r, "web").Unplaced)

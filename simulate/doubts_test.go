@@ -58,10 +58,7 @@ func TestUnlistedDevicesBearOnlyOnPodsThatClaimSome(t *testing.T) {
 }
 
 func TestAWebhooksServerMustBeReadyAndSelected(t *testing.T) {
-	const guarded = "*Namespace default\n*Service web spec: {selector: {app: web}, ports: [{port: 443}]}\n" +
-		"*MutatingWebhookConfiguration guard webhooks: [{name: guard.example.com, sideEffects: None, admissionReviewVersions: [v1], " +
-		"clientConfig: {service: {namespace: default, name: web}}, rules: [{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}]}]"
-	with := func(pod string) []string { return all(hosts(1, "4"), guarded, pod) }
+	with := func(pod string) []string { return all(hosts(1, "4"), guardsService, guard(""), pod) }
 	web, refused := all(deployment(1, v1)), ending{no, "WebhookUnavailable", ""}
 	runApplies(t, simulate.Config{}, map[string]applyCase{
 		"one that is not ready":    {with(owned("web-x", "Job/x", "n0", v1, unready)), web, refused},

@@ -164,7 +164,7 @@ func TestAReplacementIsLikeTheRunningPod(t *testing.T) {
 		"a spread constraint":    {v1 + ", topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]", "", 0},
 		"a class with overhead":  {v1 + ", runtimeClassName: vm", "*RuntimeClass vm handler: vm, overhead: {podFixed: {cpu: 1}}", 0},
 		"a class that preempts":  {v1 + ", priorityClassName: high, priority: 9", "*PriorityClass high value: 9\n" + owned("db-0", "StatefulSet/db", "n1", v1, ready), 1},
-		"a toleration":           {v1 + ", tolerations: [{key: team, operator: Exists}]", host("n1", "z1", "1") + ", spec: {taints: [{key: team, effect: NoSchedule}]}", 1},
+		"a toleration":           {v1 + ", tolerations: [{key: team, operator: Exists}]", host("n1", "z1", "1") + taintedBy("team"), 1},
 		"another scheduler runs": {v1 + ", schedulerName: other", "", -1},
 	} {
 		o := drain(t, dump(t, host("n0", "z0", "4"), host("n1", "z1", "1"), "*"+deployment(1, v1), replica("a", "n0", c.running, ready), c.other), "n0")
@@ -194,7 +194,7 @@ func TestNoPodStopsOnAnUnreachableNode(t *testing.T) {
 
 	const tolerant = ", tolerations: [{operator: Exists}]"
 	set := func(pod string) string { return controller("StatefulSet", "web", "", pod) }
-	leaving := strings.Replace(owned("web-0", "StatefulSet/web", "n0", v1, ready), "metadata: {", "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z', ", 1)
+	leaving := deleted(owned("web-0", "StatefulSet/web", "n0", v1, ready))
 	recreate := func(pod string) string { return controller("Deployment", "web", "strategy: {type: Recreate}", pod) }
 	runApplies(t, simulate.Config{Complete: allKinds()}, map[string]applyCase{
 		"a StatefulSet waits":           {all(nodes, "*"+set(v1), leaving), all(set(v1)), ending{no, "NodeUnreachable", outOfService}},
@@ -209,22 +209,25 @@ func TestNoPodStopsOnAnUnreachableNode(t *testing.T) {
 	assert.Equal(t, []reason.Code{reason.NodeUnreachable}, codes(undrainable[0].Reasons))
 }
 
+// guard is a webhook on pods that the Service web answers. guardsService is that Service, with its namespace.
+func guard(more string) string {
+	return "*MutatingWebhookConfiguration guard webhooks: [{name: guard.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: default, name: web}}, rules: [{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}], " + more + "}]"
+}
+
+const guardsService = "*Namespace default\n*Service web spec: {selector: {app: web}, ports: [{port: 443}]}\n"
+
 func TestAWebhookThatGuardsItsOwnServer(t *testing.T) {
-	hook := func(more string) string {
-		return "*MutatingWebhookConfiguration guard webhooks: [{name: guard.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: default, name: web}}, rules: [{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}], " + more + "}]"
-	}
-	const around = "*Namespace default\n*Service web spec: {selector: {app: web}, ports: [{port: 443}]}\n"
-	node, web := around+hosts(2, "4"), all(deployment(1, v1))
+	node, web := guardsService+hosts(2, "4"), all(deployment(1, v1))
 	runApplies(t, simulate.Config{}, map[string]applyCase{
-		"fails closed":            {all(node, hook("")), web, ending{no, "WebhookUnavailable", ""}},
-		"fails open":              {all(node, hook("failurePolicy: Ignore")), web, ending{completes: unknown}},
-		"has conditions":          {all(node, hook("matchConditions: [{name: a, expression: 'false'}]")), web, ending{completes: unknown}},
-		"leaves its own pods out": {all(node, hook("objectSelector: {matchLabels: {app: other}}")), web, ending{completes: yes}},
-		"comes with the chart":    {all(node, hook("")[1:]), web, ending{completes: unknown}},
-		"another pod answers":     {all(node, hook(""), owned("web-x", "Job/x", "n0", v1, ready)), web, ending{completes: unknown}},
-		"another workload":        {all(node, hook("")), all(controller("Deployment", "api", "", v1)), ending{completes: unknown}},
-		"is changed to fail open": {all(node, hook("")), all(hook("failurePolicy: Ignore"), web[0]), ending{completes: unknown}},
+		"fails closed":            {all(node, guard("")), web, ending{no, "WebhookUnavailable", ""}},
+		"fails open":              {all(node, guard("failurePolicy: Ignore")), web, ending{completes: unknown}},
+		"has conditions":          {all(node, guard("matchConditions: [{name: a, expression: 'false'}]")), web, ending{completes: unknown}},
+		"leaves its own pods out": {all(node, guard("objectSelector: {matchLabels: {app: other}}")), web, ending{completes: yes}},
+		"comes with the chart":    {all(node, guard("")[1:]), web, ending{completes: unknown}},
+		"another pod answers":     {all(node, guard(""), owned("web-x", "Job/x", "n0", v1, ready)), web, ending{completes: unknown}},
+		"another workload":        {all(node, guard("")), all(controller("Deployment", "api", "", v1)), ending{completes: unknown}},
+		"is changed to fail open": {all(node, guard("")), all(guard("failurePolicy: Ignore"), web[0]), ending{completes: unknown}},
 	})
-	runApplies(t, simulate.Config{Trusted: []string{"guard"}}, map[string]applyCase{"is trusted": {all(node, hook("")), web, ending{completes: yes}}})
-	assert.Equal(t, no, drain(t, dump(t, node, hook(""), "*"+web[0], replica("a", "n0", v1, ready)), "n0").Result, "its last pod is evicted")
+	runApplies(t, simulate.Config{Trusted: []string{"guard"}}, map[string]applyCase{"is trusted": {all(node, guard("")), web, ending{completes: yes}}})
+	assert.Equal(t, no, drain(t, dump(t, node, guard(""), "*"+web[0], replica("a", "n0", v1, ready)), "n0").Result, "its last pod is evicted")
 }

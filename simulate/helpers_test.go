@@ -65,6 +65,13 @@ func review(t *testing.T, w *simulate.World) simulate.Review {
 	return r
 }
 
+func reviewThoroughly(t *testing.T, w *simulate.World) simulate.Review {
+	t.Helper()
+	r, err := w.Review(t.Context(), simulate.ReviewOptions{Thorough: true})
+	require.NoError(t, err)
+	return r
+}
+
 // counts returns the desired, running and updated pods of the outcome's only workload.
 func counts(t *testing.T, o simulate.Outcome) [3]int {
 	t.Helper()

@@ -80,7 +80,7 @@ func TestWhatCannotChangeIsCreatedAgain(t *testing.T) {
 
 func TestHelm(t *testing.T) {
 	const tolerates = ", tolerations: [{key: team, operator: Exists}]"
-	tainted := host("n0", "z0", "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	tainted := host("n0", "z0", "4") + taintedBy("team")
 	released := func(line, more string) string {
 		return "*" + line + ", metadata: {annotations: {meta.helm.sh/release-name: web}, " + more + "}"
 	}
@@ -212,7 +212,7 @@ func TestAWebhookMayAddWhatIsMissing(t *testing.T) {
 	hook := func(kind string) string {
 		return "*" + kind + "WebhookConfiguration h webhooks: [{name: h.example.com, rules: [{operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods]}]}]"
 	}
-	tainted := host("n0", "z0", "4") + ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	tainted := host("n0", "z0", "4") + taintedBy("team")
 	const restricted, needsLimits = "*Namespace default metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}", "*ResourceQuota q spec: {hard: {limits.cpu: 9}}"
 	node, web := hosts(1, "4"), all(deployment(1, v2))
 	runApplies(t, simulate.Config{}, map[string]applyCase{

@@ -127,7 +127,9 @@ func TestOnlyThePoolInTheWayIsRaised(t *testing.T) {
 	other := pooltest.Pool("other")
 	other.Spec.Limits = nodepool.Limits{"memory": resource.MustParse("0")}
 	w := apply(t, pooled(t, "0"), other).After
-	for _, fix := range stall(t, applyText(t, w, deployment(3, v1))).Fixes {
+	fixes := stall(t, applyText(t, w, deployment(3, v1))).Fixes
+	require.NotEmpty(t, fixes)
+	for _, fix := range fixes {
 		assert.Regexp(t, `^in NodePool "(main", raise the cpu|other", raise the memory) limit from 0 to \w+$`, fix.Summary)
 	}
 }

@@ -47,8 +47,7 @@ func TestAHealthyWorkloadIsNotAssessed(t *testing.T) {
 		Ref: simulate.Ref{Kind: "Deployment", Namespace: "default", Name: "web"}, Result: reason.Yes, Verdict: simulate.Fits, Replicas: 2, Bound: 2, Healthy: true,
 	}, only(t, review(t, w)))
 
-	thorough, err := w.Review(t.Context(), simulate.ReviewOptions{Thorough: true})
-	require.NoError(t, err)
+	thorough := reviewThoroughly(t, w)
 	assert.Equal(t, 1, only(t, thorough).Nodes.Fit, "a new pod would replace one")
 }
 

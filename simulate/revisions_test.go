@@ -17,15 +17,17 @@ func labelled(pod, labels string) string {
 	return strings.Replace(pod, "labels: {", "labels: {"+labels+", ", 1)
 }
 
+// controllerRevision is a stored one of the workload web, whose kind is owner.
+func controllerRevision(owner, name, pod string) string {
+	return fmt.Sprintf("*ControllerRevision %s metadata: {labels: {controller-revision-hash: h1}, ownerReferences: [{kind: %s, name: web, controller: true}]}, "+
+		"data: {spec: {template: {metadata: {labels: {app: web}}, spec: {%s}}}}", name, owner, pod)
+}
+
 func TestWhichPodsHaveTheCurrentTemplate(t *testing.T) {
 	const data = ", volumes: [{name: data, configMap: {name: %s}}]"
 	const wanted = ", affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{%s}]}}}"
 	anywhere := fmt.Sprintf(wanted, "matchExpressions: [{key: kubernetes.io/hostname, operator: Exists}]")
 	pinned := fmt.Sprintf(wanted, "matchFields: [{key: metadata.name, operator: In, values: [n0]}]")
-	revision := func(owner, name, pod string) string {
-		return fmt.Sprintf("*ControllerRevision %s metadata: {labels: {controller-revision-hash: h1}, ownerReferences: [{kind: %s, name: web, controller: true}]}, "+
-			"data: {spec: {template: {metadata: {labels: {app: web}}, spec: {%s}}}}", name, owner, pod)
-	}
 	daemon := func(pod string) string {
 		return labelled(owned("web-a", "DaemonSet/web", "n0", pod, ready), "controller-revision-hash: h1, pod-template-generation: '3'")
 	}
@@ -40,11 +42,11 @@ func TestWhichPodsHaveTheCurrentTemplate(t *testing.T) {
 		objects  []string
 		outdated bool
 	}{
-		"a DaemonSet's revision has its template":     {all("*"+daemonSet, revision("DaemonSet", "web-h1", v1), daemon(mirrored)), false},
-		"a DaemonSet's revision has another":          {all("*"+daemonSet, revision("DaemonSet", "web-h1", larger), daemon(larger)), true},
-		"a StatefulSet's revision has its template":   {all("*"+statefulSet, revision("StatefulSet", "web-h1", v1), ordinal(mirrored)), false},
-		"a StatefulSet's revision has another":        {all("*"+statefulSet, revision("StatefulSet", "web-h1", larger), ordinal(larger)), true},
-		"the revision of another kind tells nothing":  {all("*"+statefulSet, revision("Other", "web-h1", v1), ordinal(mirrored)), true},
+		"a DaemonSet's revision has its template":     {all("*"+daemonSet, controllerRevision("DaemonSet", "web-h1", v1), daemon(mirrored)), false},
+		"a DaemonSet's revision has another":          {all("*"+daemonSet, controllerRevision("DaemonSet", "web-h1", larger), daemon(larger)), true},
+		"a StatefulSet's revision has its template":   {all("*"+statefulSet, controllerRevision("StatefulSet", "web-h1", v1), ordinal(mirrored)), false},
+		"a StatefulSet's revision has another":        {all("*"+statefulSet, controllerRevision("StatefulSet", "web-h1", larger), ordinal(larger)), true},
+		"the revision of another kind tells nothing":  {all("*"+statefulSet, controllerRevision("Other", "web-h1", v1), ordinal(mirrored)), true},
 		"the pod has its DaemonSet's generation":      {all("*"+daemonSet+fmt.Sprintf(generation, 3), daemon(mirrored)), false},
 		"the pod has an earlier generation":           {all("*"+daemonSet+fmt.Sprintf(generation, 4), daemon(mirrored)), true},
 		"a manifest that the pod resembles":           {all(deployment(1, v1), replica("a", "n0", v1+", priority: 0", ready)), false},

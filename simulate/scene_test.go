@@ -88,6 +88,11 @@ func hosts(n int, cpu string) string {
 
 const unreachable = ", spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoSchedule}]}"
 
+// taintedBy may follow a host.
+func taintedBy(key string) string {
+	return ", spec: {taints: [{key: " + key + ", effect: NoSchedule}]}"
+}
+
 // app is the fields of a pod's spec with one container. More may follow.
 func app(image, cpu string) string {
 	return fmt.Sprintf(`containers: [{name: app, image: "%s", resources: {requests: {cpu: %s}}}]`, image, cpu)
@@ -135,6 +140,10 @@ func owned(name, owner, node, pod, status string) string {
 // replica is a stored pod of the Deployment web.
 func replica(suffix, node, pod, status string) string {
 	return owned("web-"+suffix, "ReplicaSet/web-h1", node, pod, status)
+}
+
+func deleted(pod string) string {
+	return strings.Replace(pod, "metadata: {", "metadata: {deletionTimestamp: '2020-01-01T00:00:00Z', ", 1)
 }
 
 func budget(rule string) string {

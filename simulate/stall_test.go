@@ -2,7 +2,6 @@ package simulate_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,10 +16,6 @@ import (
 // older is a stored pod of the Deployment web whose template is v1, where the current one is v2.
 func older(suffix, node, status string) string {
 	return owned("web-"+suffix, "ReplicaSet/web-h0", node, v1, status)
-}
-
-func deleted(pod string) string {
-	return strings.Replace(pod, "metadata: {", "metadata: {deletionTimestamp: '2020-01-01T00:00:00Z', ", 1)
 }
 
 func TestAStallNamesThePodThatTellsMost(t *testing.T) {

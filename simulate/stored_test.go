@@ -45,7 +45,7 @@ func TestTheOlderOfTwoWaitingPodsGetsTheRoom(t *testing.T) {
 }
 
 func TestALiveFixSaysWhatElseItTakes(t *testing.T) {
-	const tainted = ", spec: {taints: [{key: team, effect: NoSchedule}]}"
+	tainted := taintedBy("team")
 	typo := v1 + ", nodeSelector: {topology.kubernetes.io/zones: z0}"
 	for name, c := range map[string]struct {
 		about, objects, note string

@@ -135,8 +135,7 @@ func TestAnEphemeralVolumeGoesWithItsPod(t *testing.T) {
 
 func TestRoomCountsNewReplicas(t *testing.T) {
 	room := func(lines ...string) int {
-		r, err := dump(t, lines...).Review(t.Context(), simulate.ReviewOptions{Thorough: true})
-		require.NoError(t, err)
+		r := reviewThoroughly(t, dump(t, lines...))
 		return about(t, r, "web").Nodes.Room
 	}
 	assert.Equal(t, 0, room(hosts(1, "1"), "*"+deployment(1, v1), replica("a", "n0", v1, ready)), "on a full cluster")
