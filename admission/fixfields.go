@@ -53,7 +53,7 @@ func (d *fixDraft) correctFields(*limits.Refusal) {
 }
 
 // editOf joins some corrections, if they are few enough for one fix.
-func editOf(corrections []validate.Correction) (edit reason.Edit, ok bool) {
+func editOf(corrections []reason.Edit) (edit reason.Edit, ok bool) {
 	var summaries []string
 	for _, c := range corrections {
 		if len(summaries) <= advice.MostSteps && !slices.Contains(summaries, c.Summary) {

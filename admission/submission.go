@@ -97,7 +97,7 @@ func (s *submission) checkFields() error {
 		violations = append(violations, reason.Reason{Code: reason.UnknownField, Field: u.Path, Found: u.Meant})
 		// A patch would repeat the value, which for a Secret must not be shown.
 		if value, err := json.Marshal(u.Value); u.Meant != "" && err == nil && s.kind.Kind != "Secret" {
-			s.Corrections = append(s.Corrections, validate.Correction{
+			s.Corrections = append(s.Corrections, reason.Edit{
 				Summary: fmt.Sprintf("rename %s to %s", u.Path, u.Meant),
 				Patch:   []reason.Operation{{Op: "remove", Path: u.Pointer}, {Op: "add", Path: u.MeantPointer, Value: value}},
 			})

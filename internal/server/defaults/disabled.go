@@ -3,7 +3,6 @@ package defaults
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/release"
 )
@@ -53,12 +52,9 @@ func hasRestartRules(spec *corev1.PodSpec) bool {
 }
 
 func dropRestartRules(spec *corev1.PodSpec) {
-	for i := range spec.Containers {
-		spec.Containers[i].RestartPolicy = nil
-	}
-	for c := range resources.Containers(spec) {
+	for c, role := range resources.Containers(spec) {
 		c.RestartPolicyRules = nil
-		if !podspec.IsSidecar(c) {
+		if role != resources.Sidecar {
 			c.RestartPolicy = nil
 		}
 	}

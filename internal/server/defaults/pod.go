@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/kubematch/kubematch/internal/pod/hostport"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 )
 
@@ -35,8 +36,8 @@ func pod(spec *corev1.PodSpec) {
 				resources.Put(&c.Resources.Requests, name, limit)
 			}
 		}
-		for i := 0; i < len(c.Ports) && spec.HostNetwork; i++ {
-			c.Ports[i].HostPort = cmp.Or(c.Ports[i].HostPort, c.Ports[i].ContainerPort)
+		for i := range c.Ports {
+			c.Ports[i].HostPort = hostport.Stored(spec, &c.Ports[i])
 		}
 	}
 }

@@ -119,9 +119,7 @@ func (c *checker) metric(at *path, m *autoscalingv2.MetricSpec) {
 		if name := source.Name; name != "" && !resources.IsBasic(name) && !resources.IsHugePages(name) && !resources.IsExtended(name) {
 			c.invalid(here.Child("name"), name, "must be a resource of containers")
 		}
-		if c.given(here.Child("container"), source.Container) {
-			c.dnsLabel(here.Child("container"), source.Container)
-		}
+		c.requiredLabel(here.Child("container"), source.Container)
 	}
 }
 

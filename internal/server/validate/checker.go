@@ -25,8 +25,8 @@ import (
 // Report is what validation finds.
 type Report struct {
 	Errors field.ErrorList
-	// Corrections holds the plain remedies, for those errors that have one.
-	Corrections []Correction
+	// Corrections holds the plain remedies, for those errors that have one. They do not name the object.
+	Corrections []reason.Edit
 	// NotChecked names what only the cluster can judge.
 	NotChecked []reason.Reason
 }
@@ -35,12 +35,6 @@ type Report struct {
 func (r *Report) Add(other Report) {
 	r.Errors, r.Corrections = append(r.Errors, other.Errors...), append(r.Corrections, other.Corrections...)
 	r.NotChecked = append(r.NotChecked, other.NotChecked...)
-}
-
-// Correction is one change to the object.
-type Correction struct {
-	Summary string
-	Patch   []reason.Operation
 }
 
 type path = fieldpath.Path
@@ -72,14 +66,14 @@ func (c *checker) notChecked(at *path, subject string) {
 // correct offers a value for a field.
 func (c *checker) correct(at *path, value any) {
 	text, _ := json.Marshal(value) // It is text or a number.
-	c.Corrections = append(c.Corrections, Correction{
-		fmt.Sprintf("set %s to %s", at.String(), text), []reason.Operation{{Op: "add", Path: at.Pointer(), Value: text}},
+	c.Corrections = append(c.Corrections, reason.Edit{
+		Summary: fmt.Sprintf("set %s to %s", at.String(), text), Patch: []reason.Operation{{Op: "add", Path: at.Pointer(), Value: text}},
 	})
 }
 
 // remove offers to take a field out.
 func (c *checker) remove(at *path) {
-	c.Corrections = append(c.Corrections, Correction{"remove " + at.String(), []reason.Operation{{Op: "remove", Path: at.Pointer()}}})
+	c.Corrections = append(c.Corrections, reason.Edit{Summary: "remove " + at.String(), Patch: []reason.Operation{{Op: "remove", Path: at.Pointer()}}})
 }
 
 // correctTypo offers the choice that a value is a typo of, if there is one.
@@ -130,6 +124,18 @@ func (c *checker) given(at *path, text string) bool {
 		c.required(at, "")
 	}
 	return text != ""
+}
+
+func (c *checker) requiredLabel(at *path, name string) {
+	if c.given(at, name) {
+		c.dnsLabel(at, name)
+	}
+}
+
+func (c *checker) requiredSubdomain(at *path, name string) {
+	if c.given(at, name) {
+		c.subdomain(at, name)
+	}
 }
 
 func oneOf[T ~string](c *checker, at *path, value T, supported ...T) {
@@ -199,8 +205,17 @@ type choice struct {
 	set  bool
 }
 
-// forbidSet forbids those of the fields that are set, and offers to remove them.
+// forbidSet forbids those of the fields that are set.
 func (c *checker) forbidSet(at *path, detail string, fields ...choice) {
+	for _, f := range fields {
+		if f.set {
+			c.forbidden(at.Child(f.name), detail)
+		}
+	}
+}
+
+// forbidAndRemove is forbidSet with an offer to remove each.
+func (c *checker) forbidAndRemove(at *path, detail string, fields ...choice) {
 	for _, f := range fields {
 		if f.set {
 			c.forbidden(at.Child(f.name), detail)

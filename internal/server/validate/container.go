@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/release"
@@ -23,7 +22,7 @@ func (c *checker) containers(at *path, spec *corev1.PodSpec, volumes volumeSourc
 		container, here := &spec.Containers[i], at.Child("containers").Index(i)
 		c.container(here, container, spec, volumes, names)
 		c.probesAndHooks(here, container, spec)
-		c.forbidSet(here, "may be set only for init containers", choice{"restartPolicy", container.RestartPolicy != nil && !c.release.AtLeast(34)})
+		c.forbidAndRemove(here, "may be set only for init containers", choice{"restartPolicy", container.RestartPolicy != nil && !c.release.AtLeast(34)})
 		c.restartRules(here, container, false)
 	}
 	for i := range spec.InitContainers {
@@ -58,7 +57,7 @@ func (c *checker) restartRules(at *path, container *corev1.Container, isSidecar 
 	own, actions := &checker{}, []corev1.ContainerRestartRuleAction{"Restart", "RestartAllContainers"}
 	if !c.release.AtLeast(36) {
 		actions = actions[:1]
-		own.forbidSet(at, "may not be set for a sidecar", choice{"restartPolicyRules", isSidecar})
+		own.forbidAndRemove(at, "may not be set for a sidecar", choice{"restartPolicyRules", isSidecar})
 	}
 	if container.RestartPolicy == nil {
 		own.required(at.Child("restartPolicy"), "as restartPolicyRules is set")
@@ -95,7 +94,7 @@ func (c *checker) initContainer(at *path, container *corev1.Container, spec *cor
 		c.probesAndHooks(at, container, spec)
 		return
 	}
-	c.forbidSet(at, "an init container may have this only with restartPolicy: Always",
+	c.forbidAndRemove(at, "an init container may have this only with restartPolicy: Always",
 		choice{"lifecycle", container.Lifecycle != nil}, choice{"livenessProbe", container.LivenessProbe != nil},
 		choice{"readinessProbe", container.ReadinessProbe != nil}, choice{"startupProbe", container.StartupProbe != nil})
 	for i, policy := range container.ResizePolicy {
@@ -109,12 +108,8 @@ func (c *checker) initContainer(at *path, container *corev1.Container, spec *cor
 func (c *checker) portNames(at *path, ports []corev1.ContainerPort) {
 	names := sets.New[string]()
 	for i, port := range ports {
-		if port.Name == "" {
-			continue
-		}
-		here := at.Index(i).Child("name")
-		if c.portName(here, port.Name) && !firstTime(names, port.Name) {
-			c.add(field.Duplicate(here.Field(), port.Name))
+		if here := at.Index(i).Child("name"); port.Name != "" && c.portName(here, port.Name) {
+			unique(c, here, names, port.Name)
 		}
 	}
 }

@@ -70,11 +70,7 @@ func (c *checker) surrounding(o, old object.Object) {
 
 // unchanged forbids each field of the object itself that has changed.
 func (c *checker) unchanged(changes ...choice) {
-	for _, change := range changes {
-		if change.set {
-			c.forbidden(fieldpath.New(change.name), "may not be changed in an update")
-		}
-	}
+	c.forbidSet(nil, "may not be changed in an update", changes...)
 }
 
 func (c *checker) budget(spec *policyv1.PodDisruptionBudgetSpec) {
@@ -133,9 +129,7 @@ func (c *checker) deviceRequests(at *path, spec *resourcev1.ResourceClaimSpec) {
 	// Package device reads these, as they need CEL.
 	hasMore := len(spec.Devices.Constraints)+len(spec.Devices.Config) > 0
 	wanted := func(at *path, class string, mode resourcev1.DeviceAllocationMode, count int64) {
-		if c.given(at.Child("deviceClassName"), class) {
-			c.subdomain(at.Child("deviceClassName"), class)
-		}
+		c.requiredSubdomain(at.Child("deviceClassName"), class)
 		oneOf(c, at.Child("allocationMode"), mode, resourcev1.DeviceAllocationModeAll, resourcev1.DeviceAllocationModeExactCount)
 		if count < 0 || count > 0 && mode == resourcev1.DeviceAllocationModeAll {
 			c.invalid(at.Child("count"), count, "must be at least 1, and not be set for the mode All")

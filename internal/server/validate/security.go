@@ -78,11 +78,7 @@ func (c *checker) hostUsers(at *path, spec *corev1.PodSpec) {
 	if !is(spec.HostUsers, false) {
 		return
 	}
-	for _, f := range []choice{{"hostNetwork", spec.HostNetwork}, {"HostPID", spec.HostPID}, {"HostIPC", spec.HostIPC}} {
-		if f.set {
-			c.forbidden(at.Child(f.name), "may not be set when hostUsers is false")
-		}
-	}
+	c.forbidSet(at, "may not be set when hostUsers is false", choice{"hostNetwork", spec.HostNetwork}, choice{"HostPID", spec.HostPID}, choice{"HostIPC", spec.HostIPC})
 	for container := range resources.Containers(spec) {
 		if len(container.VolumeDevices) > 0 {
 			c.notChecked(at.Child("hostUsers"), "volumeDevices in a user namespace")

@@ -170,26 +170,18 @@ func (c *checker) servicePorts(at *path, spec *corev1.ServiceSpec) {
 }
 
 func (c *checker) externalName(at *path, spec *corev1.ServiceSpec) {
-	for _, f := range []choice{{"clusterIPs", spec.ClusterIP != "" || len(spec.ClusterIPs) > 0}, {"ipFamilies", len(spec.IPFamilies) > 0}, {"ipFamilyPolicy", spec.IPFamilyPolicy != nil}} {
-		if f.set {
-			c.forbidden(at.Child(f.name), "may not be set when the type is ExternalName")
-		}
-	}
-	if name := strings.TrimSuffix(spec.ExternalName, "."); c.given(at.Child("externalName"), name) {
-		c.subdomain(at.Child("externalName"), name)
-	}
+	c.forbidSet(at, "may not be set when the type is ExternalName", choice{"clusterIPs", spec.ClusterIP != "" || len(spec.ClusterIPs) > 0},
+		choice{"ipFamilies", len(spec.IPFamilies) > 0}, choice{"ipFamilyPolicy", spec.IPFamilyPolicy != nil})
+	c.requiredSubdomain(at.Child("externalName"), strings.TrimSuffix(spec.ExternalName, "."))
 }
 
 // loadBalancer has the server's own paths, capitals included.
 func (c *checker) loadBalancer(at *path, spec *corev1.ServiceSpec) {
-	for _, f := range []choice{
-		{"LoadBalancerSourceRanges", len(spec.LoadBalancerSourceRanges) > 0},
-		{"allocateLoadBalancerNodePorts", spec.AllocateLoadBalancerNodePorts != nil},
-		{"loadBalancerClass", spec.LoadBalancerClass != nil},
-	} {
-		if f.set && spec.Type != corev1.ServiceTypeLoadBalancer {
-			c.forbidden(at.Child(f.name), "may be set only when the type is LoadBalancer")
-		}
+	if spec.Type != corev1.ServiceTypeLoadBalancer {
+		c.forbidSet(at, "may be set only when the type is LoadBalancer",
+			choice{"LoadBalancerSourceRanges", len(spec.LoadBalancerSourceRanges) > 0},
+			choice{"allocateLoadBalancerNodePorts", spec.AllocateLoadBalancerNodePorts != nil},
+			choice{"loadBalancerClass", spec.LoadBalancerClass != nil})
 	}
 	for i, text := range spec.LoadBalancerSourceRanges {
 		c.cidr(at.Child("LoadBalancerSourceRanges").Index(i), text)

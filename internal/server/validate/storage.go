@@ -111,9 +111,7 @@ func (c *checker) persistentVolume(pv, old *corev1.PersistentVolume) {
 		c.add(field.NotSupported(at.Child("capacity").Field(), spec.Capacity, []string{"storage"}))
 	}
 	if class, here := spec.VolumeAttributesClassName, at.Child("volumeAttributesClassName"); class != nil && c.release.Enabled(release.VolumeAttributesClass) {
-		if c.given(here, *class) {
-			c.subdomain(here, *class)
-		}
+		c.requiredSubdomain(here, *class)
 		if spec.CSI == nil {
 			c.required(at.Child("csi"), "as volumeAttributesClassName is set")
 		}
@@ -172,11 +170,9 @@ func (c *checker) persistentSource(at *path, spec *corev1.PersistentVolumeSpec) 
 }
 
 func (c *checker) secretReference(at *path, ref *corev1.SecretReference) {
-	if ref != nil && c.given(at.Child("name"), ref.Name) {
-		c.subdomain(at.Child("name"), ref.Name)
-	}
-	if ref != nil && c.given(at.Child("namespace"), ref.Namespace) {
-		c.dnsLabel(at.Child("namespace"), ref.Namespace)
+	if ref != nil {
+		c.requiredSubdomain(at.Child("name"), ref.Name)
+		c.requiredLabel(at.Child("namespace"), ref.Namespace)
 	}
 }
 

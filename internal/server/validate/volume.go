@@ -19,9 +19,7 @@ func (c *checker) volumes(at *path, volumes []corev1.Volume) volumeSources {
 	for i := range volumes {
 		v, here, before := &volumes[i], at.Index(i), len(c.Errors)
 		c.volumeSource(here, &v.VolumeSource)
-		if c.given(here.Child("name"), v.Name) {
-			c.dnsLabel(here.Child("name"), v.Name)
-		}
+		c.requiredLabel(here.Child("name"), v.Name)
 		if valid[v.Name] != nil {
 			c.add(field.Duplicate(here.Child("name").Field(), v.Name))
 		}
@@ -123,14 +121,12 @@ func (c *checker) hostPath(at *path, v *corev1.HostPathVolumeSource) {
 }
 
 func (c *checker) csi(at *path, v *corev1.CSIVolumeSource) {
-	if c.given(at.Child("driver"), v.Driver) {
-		c.subdomain(at.Child("driver"), strings.ToLower(v.Driver))
-	}
+	c.requiredSubdomain(at.Child("driver"), strings.ToLower(v.Driver))
 	if len(v.Driver) > validation.DNS1123LabelMaxLength {
 		c.add(field.TooLong(at.Child("driver").Field(), "", validation.DNS1123LabelMaxLength))
 	}
-	if ref := v.NodePublishSecretRef; ref != nil && c.given(at.Child("nodePublishSecretRef").Child("name"), ref.Name) {
-		c.subdomain(at.Child("nodePublishSecretRef").Child("name"), ref.Name)
+	if ref := v.NodePublishSecretRef; ref != nil {
+		c.requiredSubdomain(at.Child("nodePublishSecretRef").Child("name"), ref.Name)
 	}
 }
 
@@ -140,7 +136,7 @@ func (c *checker) ephemeral(at *path, t *corev1.PersistentVolumeClaimTemplate) {
 		return
 	}
 	c.labelsAndAnnotations(at.Child("metadata"), t.Labels, t.Annotations)
-	c.forbidSet(at.Child("metadata"), "may not be set", choice{"name", t.Name != ""}, choice{"generateName", t.GenerateName != ""},
+	c.forbidAndRemove(at.Child("metadata"), "may not be set", choice{"name", t.Name != ""}, choice{"generateName", t.GenerateName != ""},
 		choice{"namespace", t.Namespace != ""}, choice{"finalizers", len(t.Finalizers) > 0}, choice{"ownerReferences", len(t.OwnerReferences) > 0})
 	c.claimSpec(at.Child("spec"), &t.Spec)
 }
