@@ -210,15 +210,6 @@ func (c *Chain) set(o runtime.Object) error {
 	return nil
 }
 
-// sortedValues returns the classes by name, so that no tie depends on the order in which they were given.
-func sortedValues[V any](m *cow.Map[string, V]) []V {
-	values := make([]V, m.Len())
-	for i, name := range sortedNames(m) {
-		values[i] = m.Get(name)
-	}
-	return values
-}
-
 func sortedNames[V any](m *cow.Map[string, V]) []string {
 	names := make([]string, m.Len())
 	for i := range names {

@@ -19,26 +19,20 @@ import (
 )
 
 // chargeOfKind returns the charge of a stored object of the kind, typed or Unstructured.
-func (c *Chain) chargeOfKind(o runtime.Object, kind schema.GroupKind) (quota.Charge, error) {
+func (c *Chain) chargeOfKind(o runtime.Object, kind schema.GroupKind) (charge quota.Charge, err error) {
 	switch r := c.config.Release; kind {
 	case kinds.Pod:
-		return chargeAs(o, func(pod *corev1.Pod) quota.Charge { return quota.OfPod(pod, r) })
+		err = object.With(o, func(pod *corev1.Pod) { charge = quota.OfPod(pod, r) })
 	case kinds.PersistentVolumeClaim:
-		return chargeAs(o, func(claim *corev1.PersistentVolumeClaim) quota.Charge { return ofClaim(claim, r) })
+		err = object.With(o, func(claim *corev1.PersistentVolumeClaim) { charge = ofClaim(claim, r) })
 	case kinds.Service:
-		return chargeAs(o, ofService)
+		err = object.With(o, func(service *corev1.Service) { charge = ofService(service) })
 	case kinds.ResourceClaim:
-		return chargeAs(o, ofResourceClaim)
+		err = object.With(o, func(claim *resourcev1.ResourceClaim) { charge = ofResourceClaim(claim) })
+	default:
+		charge = counted(c.resourceOf(kind))
 	}
-	return counted(c.resourceOf(kind)), nil
-}
-
-func chargeAs[T any](o runtime.Object, charge func(*T) quota.Charge) (quota.Charge, error) {
-	converted, err := object.As[T](o)
-	if err != nil {
-		return quota.Charge{}, err
-	}
-	return charge(converted), nil
+	return charge, err
 }
 
 // counted returns the charge of one object under count/, and under the older name of some kinds.

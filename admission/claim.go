@@ -49,7 +49,11 @@ func (c *Chain) claim(submitted *corev1.PersistentVolumeClaim, report *validate.
 }
 
 func (c *Chain) defaultStorageClass() *storagev1.StorageClass {
-	return volume.DefaultClass(sortedValues(&c.storageClasses))
+	classes := make([]*storagev1.StorageClass, 0, c.storageClasses.Len())
+	for _, class := range c.storageClasses.All() {
+		classes = append(classes, class)
+	}
+	return volume.DefaultClass(classes)
 }
 
 // checkExpansion is the plugin PersistentVolumeClaimResize. Validation has refused a claim that is not bound.

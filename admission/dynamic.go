@@ -42,14 +42,12 @@ type namedMatch struct {
 	name string
 }
 
-// named takes a selector that is invalid to match all, as it could fail any request.
-func named(name string) func(Match, error) namedMatch {
-	return func(m Match, err error) namedMatch {
-		if err != nil {
-			m, _ = CompileMatch(nil) // It has no selector to fail on.
-		}
-		return namedMatch{m, name}
+// orAll takes a selector that is invalid to match all, as it could fail any request.
+func orAll(m Match, err error) Match {
+	if err != nil {
+		m, _ = CompileMatch(nil) // It has no selector to fail on.
 	}
+	return m
 }
 
 // setDynamic reads a mutating kind as the validating one, which has the same fields for matching.
@@ -61,18 +59,18 @@ func (c *Chain) setDynamic(o runtime.Object, key object.Key) (err error) {
 	case strings.HasSuffix(key.Kind, webhookSuffix):
 		err = object.With(o, func(config *admissionregistrationv1.ValidatingWebhookConfiguration) {
 			for i, hook := range config.Webhooks {
-				d.matches = append(d.matches, named(hook.Name)(CompileWebhook(&config.Webhooks[i])))
+				d.matches = append(d.matches, namedMatch{orAll(CompileWebhook(&config.Webhooks[i])), hook.Name})
 			}
 		})
 	case strings.HasSuffix(key.Kind, bindingSuffix):
 		err = object.With(o, func(binding *admissionregistrationv1.ValidatingAdmissionPolicyBinding) {
 			if actions := binding.Spec.ValidationActions; len(actions) == 0 || slices.Contains(actions, admissionregistrationv1.Deny) {
-				d = dynamic{[]namedMatch{named(binding.Spec.PolicyName)(CompileMatch(binding.Spec.MatchResources))}, binding.Spec.PolicyName}
+				d = dynamic{[]namedMatch{{orAll(CompileMatch(binding.Spec.MatchResources)), binding.Spec.PolicyName}}, binding.Spec.PolicyName}
 			}
 		})
 	default:
 		err = object.With(o, func(policy *admissionregistrationv1.ValidatingAdmissionPolicy) {
-			d.matches = []namedMatch{named(key.Name)(CompileMatch(policy.Spec.MatchConstraints))}
+			d.matches = []namedMatch{{orAll(CompileMatch(policy.Spec.MatchConstraints)), key.Name}}
 		})
 	}
 	c.dynamic.Set(key, d)
@@ -129,13 +127,12 @@ func (c *Chain) matcherFor(s *submission) func(Match) bool {
 	if s.old != nil {
 		r.Operation, r.OldLabels = admissionregistrationv1.Update, s.old.GetLabels()
 	}
-	if s.namespace == "" {
-		return func(m Match) bool { return m.Matches(r) }
+	if s.namespace != "" {
+		n := c.namespace(s.namespace).object
+		if n == nil {
+			return func(m Match) bool { return m.inAnyNamespace().Matches(r) }
+		}
+		r.NamespaceLabels = n.Labels
 	}
-	n := c.namespace(s.namespace).object
-	if n == nil {
-		return func(m Match) bool { return m.inAnyNamespace().Matches(r) }
-	}
-	r.NamespaceLabels = n.Labels
 	return func(m Match) bool { return m.Matches(r) }
 }

@@ -67,10 +67,7 @@ func (d *fixDraft) stored() (*corev1.Pod, error) {
 func (d *fixDraft) refusal() *limits.Refusal {
 	stored, err := d.stored()
 	if err == nil {
-		reply, violations := d.charge(stored).Check("", d.chain.namespace(stored.Namespace).quotas)
-		if reply != nil {
-			return limits.NewRefusal(reply, violations...)
-		}
+		err = d.chain.checkCharge(d.charge(stored), stored)
 	}
 	var refusal *limits.Refusal
 	errors.As(err, &refusal)

@@ -11,7 +11,6 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/fix/podedit"
-	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/pod/quota"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/limits"
@@ -31,19 +30,14 @@ func (d *fixDraft) stateValues(refusal *limits.Refusal) {
 	if err != nil {
 		return
 	}
-	edited := d.pod.DeepCopy()
+	edited, defaulted := d.pod.DeepCopy(), requirementsOf(&stored.Spec)
 	var steps []advice.Step
 	for _, name := range resources.Names(needed[resources.Request], needed[resources.Limit]) {
 		filler := valueFiller{name: name, needsLimit: resources.Has(needed[resources.Limit], name)}
-		for i := range edited.Spec.Containers {
-			filler.fill(&edited.Spec.Containers[i], &stored.Spec.Containers[i].Resources, resources.App)
-		}
-		for i := range edited.Spec.InitContainers {
-			role := resources.Init
-			if podspec.IsSidecar(&edited.Spec.InitContainers[i]) {
-				role = resources.Sidecar
-			}
-			filler.fill(&edited.Spec.InitContainers[i], &stored.Spec.InitContainers[i].Resources, role)
+		i := 0
+		for c, role := range resources.Containers(&edited.Spec) {
+			filler.fill(c, defaulted[i], role)
+			i++
 		}
 		steps = append(steps, filler.steps...)
 	}

@@ -3,7 +3,6 @@ package admission
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/object"
@@ -27,6 +25,10 @@ func (c *Chain) CheckQuota(stored runtime.Object) error {
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}
+	return c.checkCharge(charge, meta)
+}
+
+func (c *Chain) checkCharge(charge quota.Charge, meta metav1.Object) error {
 	reply, violations := charge.Check(nameOf(meta), c.namespace(meta.GetNamespace()).quotas)
 	if reply == nil {
 		return nil
@@ -43,11 +45,10 @@ func (c *Chain) checkGrowth(s *submission) error {
 	}
 	charge.Usage = limits.Sub(charge.Usage, before.Usage)
 	maps.DeleteFunc(charge.Usage, func(_ corev1.ResourceName, q resource.Quantity) bool { return q.Sign() <= 0 })
-	reply, violations := charge.Check(nameOf(s.object), c.namespace(s.namespace).quotas)
-	if reply == nil || len(charge.Usage) == 0 {
+	if len(charge.Usage) == 0 {
 		return nil
 	}
-	return limits.NewRefusal(reply, violations...)
+	return c.checkCharge(charge, s.object)
 }
 
 // Charge returns a chain whose quotas have counted one more stored object, whether or not there is
@@ -130,59 +131,38 @@ func readBySpec(q *corev1.ResourceQuota) (uncounted corev1.ResourceList) {
 
 // countUsage does the quota controller's work for the quotas of a new chain.
 func (c *Chain) countUsage(objects []runtime.Object) error {
-	uncounted := map[string]map[*corev1.ResourceQuota]corev1.ResourceList{}
+	uncounted, inNamespace := map[*corev1.ResourceQuota]corev1.ResourceList{}, map[string][]*corev1.ResourceQuota{}
 	for name, n := range c.namespaces.All() {
 		for _, q := range n.quotas {
-			used := readBySpec(q)
-			if used == nil {
-				continue
+			if used := readBySpec(q); used != nil {
+				uncounted[q], inNamespace[name] = used, append(inNamespace[name], q)
 			}
-			if uncounted[name] == nil {
-				uncounted[name] = map[*corev1.ResourceQuota]corev1.ResourceList{}
-			}
-			uncounted[name][q] = used
 		}
 	}
-	for i, o := range latestIn(uncounted, objects) {
-		charge, meta, err := c.chargeOf(o)
+	// An object replaces an earlier one of its name, so only the last counts.
+	seen := map[object.Key]bool{}
+	for i := len(objects) - 1; i >= 0 && len(uncounted) > 0; i-- {
+		kind, meta, _ := object.Identify(objects[i]) // New has identified each.
+		key := object.Key{GroupKind: kind, Namespace: namespaceOf(meta), Name: meta.GetName()}
+		if len(inNamespace[key.Namespace]) == 0 || seen[key] {
+			continue
+		}
+		seen[key] = key.Name != ""
+		charge, _, err := c.chargeOf(objects[i])
 		if err != nil {
 			return fmt.Errorf("objects[%d]: %w", i, err)
 		}
-		for q, used := range uncounted[namespaceOf(meta)] {
+		for _, q := range inNamespace[key.Namespace] {
 			if charge.InScope(q) {
-				changeCounted(used, charge.Usage, (*resource.Quantity).Add)
+				changeCounted(uncounted[q], charge.Usage, (*resource.Quantity).Add)
 			}
 		}
 	}
-	for _, quotas := range uncounted {
-		for q, used := range quotas {
-			maps.Copy(used, q.Status.Used)
-			q.Status.Used = used
-		}
+	for q, used := range uncounted {
+		maps.Copy(used, q.Status.Used)
+		q.Status.Used = used
 	}
 	return nil
-}
-
-// latestIn yields the objects in the namespaces that no later one replaces, with their indexes.
-func latestIn[V any](namespaces map[string]V, objects []runtime.Object) iter.Seq2[int, runtime.Object] {
-	type identity struct {
-		kind            schema.GroupKind
-		namespace, name string
-	}
-	return func(yield func(int, runtime.Object) bool) {
-		seen := map[identity]bool{}
-		for i := len(objects) - 1; i >= 0 && len(namespaces) > 0; i-- {
-			kind, meta, _ := object.Identify(objects[i]) // New has identified each.
-			id := identity{kind, namespaceOf(meta), meta.GetName()}
-			if _, wanted := namespaces[id.namespace]; !wanted || seen[id] {
-				continue
-			}
-			seen[id] = id.name != ""
-			if !yield(i, objects[i]) {
-				return
-			}
-		}
-	}
 }
 
 // inheritUsage completes the quota that the namespace did not have before.

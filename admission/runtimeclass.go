@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	apilabels "k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/kinds"
@@ -56,9 +57,7 @@ func mergeNodeSelector(pod *corev1.Pod, given map[string]string) error {
 		}
 	}
 	if len(given) > 0 {
-		merged := maps.Clone(given)
-		maps.Copy(merged, pod.Spec.NodeSelector)
-		pod.Spec.NodeSelector = merged
+		pod.Spec.NodeSelector = apilabels.Merge(given, pod.Spec.NodeSelector)
 	}
 	return nil
 }
