@@ -67,15 +67,17 @@ type Info struct {
 	BuiltIn bool
 }
 
-var table = func() map[schema.GroupKind]Info {
-	table := map[schema.GroupKind]Info{}
+var table, inOrder = func() (table map[schema.GroupKind]Info, inOrder []schema.GroupKind) {
+	table = map[schema.GroupKind]Info{}
 	for i, g := range slices.Concat(builtIn, addOns) {
 		namespaced := strings.Fields(g.namespaced)
 		for _, name := range append(namespaced, strings.Fields(g.clusterWide)...) {
-			table[schema.GroupKind{Group: g.name, Kind: name}] = Info{strings.Fields(g.versions), slices.Contains(namespaced, name), i < len(builtIn)}
+			k := schema.GroupKind{Group: g.name, Kind: name}
+			table[k] = Info{strings.Fields(g.versions), slices.Contains(namespaced, name), i < len(builtIn)}
+			inOrder = append(inOrder, k)
 		}
 	}
-	return table
+	return table, inOrder
 }()
 
 // Lookup returns what is known of a kind.
@@ -85,17 +87,7 @@ func Lookup(k schema.GroupKind) (info Info, known bool) {
 }
 
 // All yields every kind that is known, in the order of the table.
-func All() iter.Seq[schema.GroupKind] {
-	return func(yield func(schema.GroupKind) bool) {
-		for _, g := range slices.Concat(builtIn, addOns) {
-			for name := range strings.FieldsSeq(g.namespaced + " " + g.clusterWide) {
-				if !yield(schema.GroupKind{Group: g.name, Kind: name}) {
-					return
-				}
-			}
-		}
-	}
-}
+func All() iter.Seq[schema.GroupKind] { return slices.Values(inOrder) }
 
 // Preferred returns a kind with its preferred version, or with v1 if it is not known.
 func Preferred(k schema.GroupKind) schema.GroupVersionKind {

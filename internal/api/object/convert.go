@@ -23,7 +23,9 @@ import (
 // Extended is an object of a linked API type, together with fields that this type lacks.
 type Extended interface{ Linked() Object }
 
-// As returns the object itself, or its linked part, if that is a *T, and else converts it as [Convert] does.
+// As returns the object itself, or its linked part, if that is a *T, and else converts it as decoding its
+// JSON would. That drops the fields that T lacks, and the fieldsV1 of managedFields, which take longer than
+// all the rest. An error names the field.
 func As[T any](o runtime.Object) (*T, error) { return as[T](o, converterFor(reflect.TypeFor[T]())) }
 
 // AsWithout returns an [As] that neither converts nor checks some fields, for a caller that never reads
@@ -51,15 +53,6 @@ func as[T any](o runtime.Object, convert converter) (*T, error) {
 		return nil, fault
 	}
 	return typed, nil
-}
-
-// Convert fills a zero T from Unstructured content, as decoding its JSON would. It drops the fields that T
-// lacks, and the fieldsV1 of managedFields, which take longer than all the rest. An error names the field.
-func Convert[T any](content map[string]any, into *T) error {
-	if fault := converterFor(reflect.TypeFor[T]())(content, reflect.ValueOf(into).Elem()); fault != nil {
-		return fault
-	}
-	return nil
 }
 
 // converter fills a zero value of one Go type. It reads the usual form of the type's content itself,

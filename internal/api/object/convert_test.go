@@ -157,9 +157,9 @@ func TestAsWithoutLeavesOutOnlyItsPaths(t *testing.T) {
 	assert.Equal(t, []corev1.Container{{}, {Image: "b"}}, pod.Spec.Containers)
 }
 
-func TestConvertKeepsManagersWithoutTheirFields(t *testing.T) {
-	var meta metav1.ObjectMeta
+func TestAsKeepsManagersWithoutTheirFields(t *testing.T) {
 	entry := map[string]any{"manager": "helm", "fieldsV1": map[string]any{"f:spec": map[string]any{}}}
-	require.NoError(t, Convert(map[string]any{"managedFields": []any{entry}}, &meta))
+	meta, err := As[metav1.ObjectMeta](&unstructured.Unstructured{Object: map[string]any{"managedFields": []any{entry}}})
+	require.NoError(t, err)
 	assert.Equal(t, []metav1.ManagedFieldsEntry{{Manager: "helm"}}, meta.ManagedFields)
 }

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kubematch/kubematch/internal/pod/hostport"
 )
 
 func (c *checker) ports(spec *corev1.PodSpec, at *field.Path) {
@@ -37,9 +39,7 @@ func defaultedPorts(spec *corev1.PodSpec, container *corev1.Container) []corev1.
 	ports := make([]corev1.ContainerPort, len(container.Ports))
 	for i, port := range container.Ports {
 		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
-		if spec.HostNetwork {
-			port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
-		}
+		port.HostPort = hostport.Stored(spec, &port)
 		ports[i] = port
 	}
 	return ports

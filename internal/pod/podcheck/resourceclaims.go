@@ -34,11 +34,12 @@ func (c *checker) resourceClaims(spec *corev1.PodSpec, at *field.Path) {
 	if len(declared) > 0 {
 		hint = "must be one of the names in pod.spec.resourceClaims: " + strings.Join(sets.List(declared), ", ")
 	}
-	eachContainer(spec, at, func(container *corev1.Container, at *field.Path) {
-		if len(container.Resources.Claims) > 0 {
-			c.claimUses(container.Resources.Claims, declared, hint, at.Child("resources", "claims"))
-		}
-	})
+	for i := range spec.Containers {
+		c.claimUses(spec.Containers[i].Resources.Claims, declared, hint, at.Child("containers").Index(i))
+	}
+	for i := range spec.InitContainers {
+		c.claimUses(spec.InitContainers[i].Resources.Claims, declared, hint, at.Child("initContainers").Index(i))
+	}
 }
 
 func (c *checker) claimSource(claim podResourceClaim, at *field.Path) {
@@ -57,10 +58,10 @@ func (c *checker) claimSource(claim podResourceClaim, at *field.Path) {
 }
 
 // claimUses lets a container use a claim whole, or each of its requests once.
-func (c *checker) claimUses(uses []corev1.ResourceClaim, declared sets.Set[string], hint string, at *field.Path) {
+func (c *checker) claimUses(uses []corev1.ResourceClaim, declared sets.Set[string], hint string, container *field.Path) {
 	requestsOf := map[string]sets.Set[string]{}
 	for i, use := range uses {
-		here, used := at.Index(i), requestsOf[use.Name]
+		here, used := container.Child("resources", "claims").Index(i), requestsOf[use.Name]
 		switch {
 		case use.Name == "":
 			c.add(field.Required(here, ""))
@@ -86,14 +87,5 @@ func (c *checker) claimUses(uses []corev1.ResourceClaim, declared sets.Set[strin
 			unknown.Detail = hint
 			c.add(unknown)
 		}
-	}
-}
-
-func eachContainer(spec *corev1.PodSpec, at *field.Path, visit func(*corev1.Container, *field.Path)) {
-	for i := range spec.Containers {
-		visit(&spec.Containers[i], at.Child("containers").Index(i))
-	}
-	for i := range spec.InitContainers {
-		visit(&spec.InitContainers[i], at.Child("initContainers").Index(i))
 	}
 }

@@ -18,12 +18,7 @@ func AffinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
 
 func ownTerms(spec *corev1.PodSpec) iter.Seq[*corev1.PodAffinityTerm] {
 	return func(yield func(*corev1.PodAffinityTerm) bool) {
-		a := spec.Affinity
-		if a == nil {
-			return
-		}
-		more := yieldTerms(a.PodAffinity, yield)
-		if more {
+		if a := spec.Affinity; a != nil && yieldTerms(a.PodAffinity, yield) {
 			yieldTerms((*corev1.PodAffinity)(a.PodAntiAffinity), yield)
 		}
 	}

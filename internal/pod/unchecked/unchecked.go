@@ -3,8 +3,8 @@ package unchecked
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 )
@@ -19,10 +19,7 @@ func Release(r release.Release, areas ...release.Area) []reason.Reason {
 	}
 	for _, area := range areas {
 		for _, gate := range r.Unmodelled(area) {
-			next := reason.Reason{Code: reason.NotChecked, Subject: "the setting of the feature gate " + gate}
-			if !slices.Contains(reasons, next) {
-				reasons = append(reasons, next)
-			}
+			reasons = distinct.Append(reasons, reason.Reason{Code: reason.NotChecked, Subject: "the setting of the feature gate " + gate})
 		}
 	}
 	return reasons
