@@ -118,17 +118,14 @@ func repriced(o Offering, before []machines.Offering) bool {
 
 func (c *Catalog) copyOf(i int) Type {
 	m := c.indexed().Machine(i)
-	return Type{
+	t := Type{
 		Name: m.Name, Labels: maps.Clone(m.Labels), Traits: maps.Clone(m.Traits),
-		Capacity: m.Capacity.DeepCopy(), Allocatable: m.Allocatable.DeepCopy(), Offerings: c.offeringsOf(i),
+		Capacity: m.Capacity.DeepCopy(), Allocatable: m.Allocatable.DeepCopy(),
 	}
-}
-
-func (c *Catalog) offeringsOf(i int) (offerings []Offering) {
 	for _, o := range c.indexed().Offerings(i) {
-		offerings = append(offerings, Offering(o))
+		t.Offerings = append(t.Offerings, Offering(o))
 	}
-	return offerings
+	return t
 }
 
 func storedOfferings(offerings []Offering) []machines.Offering {

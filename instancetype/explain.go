@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
-	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -34,19 +33,8 @@ func (c Candidates) Explain() []reason.Reason {
 		return contradictions
 	}
 	left := index.All()
-	if why := q.keepMatching(left); why != nil {
-		return why
-	}
-	if why := q.keepLargeEnough(left); why != nil {
-		return why
-	}
-	return []reason.Reason{left.SoldOut()}
-}
-
-func (q *query) keepMatching(left machines.Selection) []reason.Reason {
 	for _, clause := range q.selector.Clauses() {
-		whyNone := left.Narrow(clause)
-		if whyNone != nil {
+		if whyNone := left.Narrow(clause); whyNone != nil {
 			return []reason.Reason{*whyNone}
 		}
 	}
@@ -54,12 +42,8 @@ func (q *query) keepMatching(left machines.Selection) []reason.Reason {
 	if left.Empty() {
 		return []reason.Reason{{Code: reason.NotOffered}}
 	}
-	return nil
-}
-
-func (q *query) keepLargeEnough(left machines.Selection) (whyNone []reason.Reason) {
 	for _, name := range slices.Sorted(maps.Keys(q.requests)) {
-		column, want := left.Index().Column(name), amount.Of(name, q.requests[name])
+		column, want := index.Column(name), amount.Of(name, q.requests[name])
 		largest := -1
 		for t := range left.Types().All() {
 			if largest < 0 || column.AllocatableOf(t) > column.AllocatableOf(largest) {
@@ -67,10 +51,10 @@ func (q *query) keepLargeEnough(left machines.Selection) (whyNone []reason.Reaso
 			}
 		}
 		if has := column.AllocatableOf(largest); has < want {
-			found := left.Index().Machine(largest).Name + ", with " + amount.Quantity(name, has).String() + " allocatable"
+			found := index.Machine(largest).Name + ", with " + amount.Quantity(name, has).String() + " allocatable"
 			return []reason.Reason{{Code: reason.NoTypeLargeEnough, Subject: string(name), Want: amount.Quantity(name, want).String(), Found: found}}
 		}
 		column.KeepAtLeast(left.Types(), want)
 	}
-	return nil
+	return []reason.Reason{left.SoldOut()}
 }

@@ -41,10 +41,13 @@ type Options struct {
 // out: those under 2 vCPUs or 3.5 GiB, constrained or confidential ones, and those with a GPU that it
 // does not know.
 func Read(options Options, readers ...io.Reader) (*instancetype.Catalog, error) {
-	if err := options.validate(); err != nil {
+	if options.MaxPods < 0 {
+		return nil, errors.New("MaxPods must not be negative")
+	}
+	if err := resources.CheckOverhead(options.VMMemoryOverhead); err != nil {
 		return nil, err
 	}
-	r := newReplies()
+	r := &replies{jsonfile.Pages{}, map[string]map[string]*sku{}, map[listing]quote{}}
 	if err := jsonfile.Each(readers, r.addPage); err != nil {
 		return nil, err
 	}
@@ -65,13 +68,6 @@ func Read(options Options, readers ...io.Reader) (*instancetype.Catalog, error) 
 		}
 	}
 	return instancetype.NewCatalog(types)
-}
-
-func (o Options) validate() error {
-	if o.MaxPods < 0 {
-		return errors.New("MaxPods must not be negative")
-	}
-	return resources.CheckOverhead(o.VMMemoryOverhead)
 }
 
 func (r *replies) region(wanted string) (string, error) {

@@ -27,10 +27,6 @@ type quote struct {
 	since time.Time
 }
 
-func newReplies() *replies {
-	return &replies{jsonfile.Pages{}, map[string]map[string]*sku{}, map[listing]quote{}}
-}
-
 func (r *replies) addPage(text json.RawMessage) error {
 	var page struct {
 		Value, Items           json.RawMessage
@@ -66,6 +62,8 @@ func (r *replies) addItem(i item) error {
 		return errUnknownReply
 	case i.ResourceType != "virtualMachines":
 		return nil
+	case i.Name == "" || len(i.LocationInfo) == 0 || len(i.Capabilities) == 0:
+		return errors.New("needs name, locationInfo and capabilities; save the reply without --query")
 	}
 	for _, place := range i.LocationInfo {
 		region := strings.ToLower(place.Location)
@@ -74,7 +72,7 @@ func (r *replies) addItem(i item) error {
 		}
 		r.skus[region][i.Name] = &i.sku
 	}
-	return i.validate()
+	return nil
 }
 
 type retailPrice struct {

@@ -2,7 +2,6 @@ package azure
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -49,13 +48,6 @@ type restriction struct {
 
 func (r restriction) applies(kind, region string) bool {
 	return r.Type == kind && slices.ContainsFunc(r.Values, func(v string) bool { return strings.EqualFold(v, region) })
-}
-
-func (s *sku) validate() error {
-	if s.Name == "" || len(s.LocationInfo) == 0 || len(s.Capabilities) == 0 {
-		return errors.New("needs name, locationInfo and capabilities; save the reply without --query")
-	}
-	return nil
 }
 
 func (s *sku) capability(name string) string {

@@ -20,7 +20,7 @@ const (
 	ec2Kind      = "EC2NodeClass"
 	autoModeKind = "NodeClass"
 
-	autoModeDisk = 80 * gibibyte
+	autoModeDisk = "80Gi"
 )
 
 // knownFields are those of either kind of class that are read here, or that do not bear on which pods a node takes.
@@ -159,9 +159,6 @@ func (c *nodeClass) readEviction() error {
 func (c *nodeClass) readDisk() error {
 	field, size := c.diskSize()
 	if size == "" {
-		if c.autoMode {
-			c.disk = autoModeDisk
-		}
 		return nil
 	}
 	q, err := amount.Parse(string(size))
@@ -175,7 +172,7 @@ func (c *nodeClass) readDisk() error {
 // diskSize finds the volume behind ephemeral storage: the one marked as root, else the family's device.
 func (c *nodeClass) diskSize() (field string, size jsonfile.Scalar) {
 	if c.autoMode {
-		return "spec.ephemeralStorage.size", c.Spec.EphemeralStorage.Size
+		return "spec.ephemeralStorage.size", cmp.Or(c.Spec.EphemeralStorage.Size, autoModeDisk)
 	}
 	mappings := c.Spec.BlockDeviceMappings
 	root := slices.IndexFunc(mappings, func(m blockDeviceMapping) bool { return m.RootVolume })

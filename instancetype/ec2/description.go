@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -62,14 +61,6 @@ type device struct {
 	Count              int32
 	MemoryInfo         memoryInfo
 	CoreInfo           struct{ Count int32 }
-}
-
-func (d *description) validate() error {
-	if d.InstanceType == "" || d.VCpuInfo.DefaultVCpus <= 0 || d.MemoryInfo.SizeInMiB <= 0 || len(d.ProcessorInfo.SupportedArchitectures) == 0 ||
-		d.defaultCard().MaximumNetworkInterfaces <= 0 || d.NetworkInfo.Ipv4AddressesPerInterface <= 0 {
-		return errors.New("needs InstanceType, VCpuInfo, MemoryInfo, ProcessorInfo and NetworkInfo; save the reply without --query")
-	}
-	return nil
 }
 
 // architecture is empty for a type that cannot be a node.

@@ -46,19 +46,13 @@ func count(text string) int64 {
 	return int64(n)
 }
 
-func (h hardware) label(name string) (value string, present bool) {
-	value, present = h.Labels[labelPrefix+name]
-	return value, present
-}
-
 func (h hardware) has(feature string) bool {
 	return slices.Contains(strings.Split(h.Traits[featuresTrait], ","), feature)
 }
 
 // instanceStore returns the bytes of local disk.
 func (h hardware) instanceStore() int64 {
-	nvme, _ := h.label("local-nvme")
-	return max(h.trait(instanceStoreTrait), count(nvme)) * 1e9
+	return max(h.trait(instanceStoreTrait), count(h.Labels[labelPrefix+"local-nvme"])) * 1e9
 }
 
 // podsByInterfaces returns how many pods get an address, when some interfaces are not for pods.

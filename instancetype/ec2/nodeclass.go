@@ -111,7 +111,7 @@ func (c *nodeClass) finds(h hardware, feature, field string) bool {
 }
 
 func (c *nodeClass) onNitro(h hardware) bool {
-	hypervisor, known := h.label("hypervisor")
+	hypervisor, known := h.Labels[labelPrefix+"hypervisor"]
 	if !known {
 		c.leaveOut("spec.connectionTracking", "which types run on Nitro, as the catalog does not say")
 	}

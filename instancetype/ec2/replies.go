@@ -85,8 +85,12 @@ func (r *replies) addPage(text json.RawMessage) error {
 }
 
 func (r *replies) addDescription(d description) error {
+	if d.InstanceType == "" || d.VCpuInfo.DefaultVCpus <= 0 || d.MemoryInfo.SizeInMiB <= 0 || len(d.ProcessorInfo.SupportedArchitectures) == 0 ||
+		d.defaultCard().MaximumNetworkInterfaces <= 0 || d.NetworkInfo.Ipv4AddressesPerInterface <= 0 {
+		return errors.New("needs InstanceType, VCpuInfo, MemoryInfo, ProcessorInfo and NetworkInfo; save the reply without --query")
+	}
 	r.descriptions[d.InstanceType] = &d
-	return d.validate()
+	return nil
 }
 
 type location struct{ InstanceType, LocationType, Location string }
