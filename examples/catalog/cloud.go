@@ -23,16 +23,6 @@ import (
 // regionName keeps a region from being read as a flag, or as part of a filter.
 var regionName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 
-func checkRequest(region, example string, operands []string) error {
-	switch {
-	case len(operands) > 0:
-		return fmt.Errorf("this command reads no file, but was given %q", operands[0])
-	case !regionName.MatchString(region):
-		return fmt.Errorf("name a region, as in -region %s", example)
-	}
-	return nil
-}
-
 // reply is the output of a command. Errors about it use its name.
 type reply struct {
 	*bytes.Reader
@@ -90,10 +80,10 @@ func awsCalls(region string) []awsCall {
 func fromAWS(flags *flag.FlagSet, s streams) func([]string) error {
 	o := ec2Flags(flags)
 	profile := flags.String("profile", "", "the `name` of a profile of the AWS CLI")
-	return func(operands []string) error {
+	return func([]string) error {
 		o.Region = cmp.Or(o.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
-		if err := checkRequest(o.Region, "eu-west-1", operands); err != nil {
-			return err
+		if !regionName.MatchString(o.Region) {
+			return errors.New("name a region, as in -region eu-west-1")
 		}
 		var replies []io.Reader
 		for _, call := range awsCalls(o.Region) {
@@ -123,11 +113,11 @@ func listsNothing(output []byte) bool { return len(output) < 1024 && emptyList.M
 
 func fromAZ(flags *flag.FlagSet, s streams) func([]string) error {
 	o := azureFlags(flags)
-	return func(operands []string) error {
+	return func([]string) error {
 		const command = "az vm list-skus"
 		o.Region = strings.ToLower(o.Region)
-		if err := checkRequest(o.Region, "westeurope", operands); err != nil {
-			return err
+		if !regionName.MatchString(o.Region) {
+			return errors.New("name a region, as in -region westeurope")
 		}
 		sizes, err := s.ask(command, "--location", o.Region, "--resource-type", "virtualMachines")
 		if err != nil {

@@ -12,43 +12,30 @@ import (
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/instancetype/azure"
-	"github.com/kubematch/kubematch/instancetype/ec2"
 	"github.com/kubematch/kubematch/instancetype/kwok"
 )
 
-var errOneFile = errors.New("name only one file")
-
-func fromEC2(flags *flag.FlagSet, s streams) func([]string) error {
-	o := ec2Flags(flags)
-	return s.convert(func(replies ...io.Reader) (*instancetype.Catalog, error) { return ec2.Read(*o, replies...) })
-}
-
-func fromAzure(flags *flag.FlagSet, s streams) func([]string) error {
-	o := azureFlags(flags)
-	return s.convert(func(replies ...io.Reader) (*instancetype.Catalog, error) { return azure.Read(*o, replies...) })
-}
-
-func (s streams) convert(read func(...io.Reader) (*instancetype.Catalog, error)) func([]string) error {
-	return func(paths []string) error {
-		var replies []io.Reader
-		for _, path := range paths {
-			f, err := manifest.Open(path, s.in)
-			if err != nil {
-				return err
+// fromReplies converts the saved replies of a provider, with the options that its flags give.
+func fromReplies[O any](declare func(*flag.FlagSet) *O, read func(O, ...io.Reader) (*instancetype.Catalog, error)) action {
+	return func(flags *flag.FlagSet, s streams) func([]string) error {
+		options := declare(flags)
+		return func(paths []string) error {
+			var replies []io.Reader
+			for _, path := range paths {
+				f, err := manifest.Open(path, s.in)
+				if err != nil {
+					return err
+				}
+				defer f.Close()
+				replies = append(replies, f)
 			}
-			defer f.Close()
-			replies = append(replies, f)
+			return s.write(read(*options, replies...))
 		}
-		return s.write(read(replies...))
 	}
 }
 
 func fromKWOK(_ *flag.FlagSet, s streams) func([]string) error {
 	return func(paths []string) error {
-		if len(paths) > 1 {
-			return errOneFile
-		}
 		return s.write(manifest.ReadWith(kwok.Read, paths[0], s.in))
 	}
 }

@@ -26,9 +26,6 @@ func list(flags *flag.FlagSet, s streams) func([]string) error {
 	resourcesFlag(flags, &requests, "requests", "what a type must have room for")
 
 	return func(paths []string) error {
-		if len(paths) > 1 {
-			return errOneFile
-		}
 		wanted, err := selector.Parse(*selectorText)
 		if err != nil {
 			return fmt.Errorf("-l: %w", err)

@@ -7,10 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/examples/internal/manifest"
+	"github.com/kubematch/kubematch/instancetype/azure"
+	"github.com/kubematch/kubematch/instancetype/ec2"
 )
 
 const help = `Usage:
@@ -31,8 +34,22 @@ type streams struct {
 	out, err io.Writer
 }
 
-// command declares its flags, and returns what to run once they are parsed.
-type command func(*flag.FlagSet, streams) func(files []string) error
+// action declares the flags of a command, and returns what to run once they are parsed.
+type action func(*flag.FlagSet, streams) func(files []string) error
+
+// commands holds each one's action, and the most files that it reads. One that reads any needs at least one.
+var commands = map[string]struct {
+	action    action
+	mostFiles int
+}{
+	"aws":   {fromAWS, 0},
+	"az":    {fromAZ, 0},
+	"ec2":   {fromReplies(ec2Flags, ec2.Read), math.MaxInt},
+	"azure": {fromReplies(azureFlags, azure.Read), math.MaxInt},
+	"kwok":  {fromKWOK, 1},
+	"nodes": {fromNodes, math.MaxInt},
+	"list":  {list, 1},
+}
 
 func main() {
 	os.Exit(run(os.Args[1:], streams{os.Stdin, os.Stdout, os.Stderr}))
@@ -51,33 +68,25 @@ func run(args []string, s streams) (exitCode int) {
 }
 
 func dispatch(flags *flag.FlagSet, args []string, s streams) error {
-	commands := map[string]command{
-		"aws": fromAWS, "az": fromAZ, "ec2": onFiles(fromEC2), "azure": onFiles(fromAzure), "kwok": onFiles(fromKWOK), "nodes": onFiles(fromNodes), "list": onFiles(list),
-	}
-	if len(args) == 0 || commands[args[0]] == nil {
+	if len(args) == 0 || commands[args[0]].action == nil {
 		if _, err := cli.Parse(flags, args); errors.Is(err, flag.ErrHelp) {
 			return err
 		}
 		return errors.New("the first argument must be aws, az, ec2, azure, kwok, nodes or list; see -h")
 	}
-	action := commands[args[0]](flags, s)
-	files, err := cli.Parse(flags, args[1:])
-	if err != nil {
+	command := commands[args[0]]
+	do := command.action(flags, s)
+	switch files, err := cli.Parse(flags, args[1:]); {
+	case err != nil:
 		return err
-	}
-	return action(files)
-}
-
-// onFiles makes a command refuse to run on none.
-func onFiles(c command) command {
-	return func(flags *flag.FlagSet, s streams) func([]string) error {
-		action := c(flags, s)
-		return func(files []string) error {
-			if len(files) == 0 {
-				return errors.New("name a file, or - for standard input")
-			}
-			return action(files)
-		}
+	case command.mostFiles == 0 && len(files) > 0:
+		return fmt.Errorf("this command reads no file, but was given %q", files[0])
+	case command.mostFiles > 0 && len(files) == 0:
+		return errors.New("name a file, or - for standard input")
+	case len(files) > command.mostFiles:
+		return errors.New("name only one file")
+	default:
+		return do(files)
 	}
 }
 
