@@ -76,7 +76,7 @@ func (o options) print(r *report.Report, w io.Writer) error {
 	if o.output == "json" {
 		return render.JSON(w, r)
 	}
-	return render.Text(w, r, o.all || o.sample && !o.hasQuestion(), cli.IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+	return render.Text(w, r, o.all || o.Sample && !o.hasQuestion(), cli.IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
 }
 
 // version is that of the module from which the command was built.

@@ -19,6 +19,7 @@ import (
 	encoding "golang.org/x/text/encoding/unicode"
 
 	"github.com/kubematch/kubematch/examples/explain/internal/render"
+	"github.com/kubematch/kubematch/examples/explain/internal/report"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -149,7 +150,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 }
 
 func TestColourAddsOnlyColour(t *testing.T) {
-	r, err := explain(t.Context(), options{now: time.Now(), sample: true}, nil, newProgress(io.Discard, time.Now))
+	r, err := explain(t.Context(), options{Question: report.Question{Now: time.Now(), Sample: true}}, nil, newProgress(io.Discard, time.Now))
 	require.NoError(t, err)
 	var coloured strings.Builder
 	require.NoError(t, render.Text(&coloured, r, true, true))
@@ -162,7 +163,7 @@ func TestProgressSpeaksOnlyDuringLongRuns(t *testing.T) {
 	for step, want := range map[time.Duration]string{time.Microsecond: "^$", time.Second: "^explain: read 2 objects\nexplain: read 4 objects\n"} {
 		var now time.Time
 		var stderr strings.Builder
-		_, err := explain(t.Context(), options{sample: true}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
+		_, err := explain(t.Context(), options{Question: report.Question{Sample: true}}, nil, newProgress(&stderr, func() time.Time { now = now.Add(step); return now }))
 		require.NoError(t, err)
 		assert.Regexp(t, want, stderr.String())
 	}

@@ -34,7 +34,7 @@ var pipePatience = 5 * time.Second
 // A question is answered from the sample only if -sample is given.
 func (o *options) chooseInput(stdin io.Reader, stderr io.Writer) (io.Reader, error) {
 	isPiped := cli.HasInput(stdin) && o.readersOfStdin() == 0
-	if len(o.paths) > 0 || o.sample {
+	if len(o.paths) > 0 || o.Sample {
 		// The pipe may be a calling script's own, so it is not even looked into.
 		if isPiped {
 			cli.Say(stderr, "explain", "standard input is not read; add - to read it too")
@@ -71,19 +71,16 @@ func (o *options) chooseInput(stdin io.Reader, stderr io.Writer) (io.Reader, err
 	if o.strict || o.hasQuestion() {
 		return nil, errors.New("there is no input: name files, or give - for standard input, -cluster or -sample")
 	}
-	o.sample = true
+	o.Sample = true
 	return stdin, nil
 }
 
 // read gathers all that the options name.
 func (o options) read(ctx context.Context, stdin io.Reader, p *progress) (q report.Question, err error) {
-	q = report.Question{
-		Release: o.release, Trusted: o.trusted, Plugins: o.plugins, ListOnly: o.listOnly, Sample: o.sample,
-		Drain: o.drain, Lose: o.lose, Upgrade: o.upgrade, Surge: o.surge, Only: o.only, Now: o.now,
-		ManifestsAreBackground: o.only != nil || o.sample && o.paths == nil && o.hasQuestion(),
-		Progress:               func(dryRuns int) { p.say("asked the server for %s", cli.Count(dryRuns, "dry run")) },
-	}
-	q.SampleCatalog = o.catalog == "sample" || o.catalog == "" && o.sample
+	q = o.Question
+	q.ManifestsAreBackground = o.Only != nil || o.Sample && o.paths == nil && o.hasQuestion()
+	q.Progress = func(dryRuns int) { p.say("asked the server for %s", cli.Count(dryRuns, "dry run")) }
+	q.SampleCatalog = o.catalog == "sample" || o.catalog == "" && o.Sample
 	if q.SampleCatalog {
 		q.Catalog, err = instancetype.Read(bytes.NewReader(sampleCatalog))
 	} else if o.catalog != "" {
@@ -100,7 +97,7 @@ func (o options) read(ctx context.Context, stdin io.Reader, p *progress) (q repo
 	if err == nil && o.cluster {
 		loader.Namespace = q.Cluster.Namespace
 	}
-	if err == nil && o.sample {
+	if err == nil && o.Sample {
 		err = readSample(&loader)
 	}
 	if err == nil {

@@ -34,7 +34,7 @@ type collector struct {
 
 	job     []piece
 	size    int
-	running []chan *decoder
+	running []chan []*entry
 
 	documents, items int // how many are finished
 	// untyped holds the items that take their kind from the list's, which may come after them.
@@ -64,16 +64,16 @@ func (c *collector) finish() error {
 }
 
 func (c *collector) start() {
-	job, done := c.job, make(chan *decoder, 1)
+	job, done := c.job, make(chan []*entry, 1)
 	go func() { done <- decodeAll(c.loader.typed, job...) }()
 	c.job, c.size, c.running = nil, 0, append(c.running, done)
 }
 
 func (c *collector) waitUntil(running int) error {
 	for len(c.running) > running {
-		d := <-c.running[0]
+		entries := <-c.running[0]
 		c.running = c.running[1:]
-		for _, e := range d.entries {
+		for _, e := range entries {
 			if err := c.accept(e); err != nil {
 				return err
 			}
@@ -106,7 +106,7 @@ func (c *collector) accept(e *entry) error {
 
 func (c *collector) acceptUntyped(listType metav1.TypeMeta) error {
 	for i, item := range c.untyped {
-		e := decodeAll(c.loader.typed, piece{text: item.text, isItem: true, listType: listType}).entries[0]
+		e := decodeAll(c.loader.typed, piece{text: item.text, isItem: true, listType: listType})[0]
 		switch {
 		case e.untyped != nil && listType.Kind == "":
 			return item.at.wrap(fmt.Errorf("%w: neither it nor its list has a kind", errNoObject))

@@ -63,7 +63,7 @@ type decoder struct {
 }
 
 // decodeAll stops at the first fault.
-func decodeAll(typed *typedOptions, pieces ...piece) *decoder {
+func decodeAll(typed *typedOptions, pieces ...piece) []*entry {
 	d := &decoder{typed: typed}
 	for _, p := range pieces {
 		d.room = expansion * len(p.text)
@@ -72,20 +72,13 @@ func decodeAll(typed *typedOptions, pieces ...piece) *decoder {
 			decode = d.decodeYAML
 		}
 		if err := decode(p); err != nil {
+			at := lineError{line: p.line}
+			errors.As(err, &at)
 			// An entry that failed comes before this one, and so has the say.
-			d.entries = append(d.entries, failure(p, err))
-			break
+			return append(d.entries, &entry{line: at.line, err: err})
 		}
 	}
-	return d
-}
-
-func failure(p piece, err error) *entry {
-	e := &entry{line: p.line, err: err}
-	if placed := (lineError{}); errors.As(err, &placed) {
-		e.line = placed.line
-	}
-	return e
+	return d.entries
 }
 
 func (d *decoder) spend(size int) error {

@@ -48,8 +48,8 @@ func TestAStoredObjectIsDecodedAsApimachineryDoes(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, kjson.UnmarshalCaseSensitivePreserveInts(text, want))
 			want.SetManagedFields(nil)
-			d := decodeAll(&typedOptions{sharingOptions(true), sharingOptions(false)}, piece{text: text}, piece{text: bytes.Clone(text)})
-			for _, e := range d.entries {
+			entries := decodeAll(&typedOptions{sharingOptions(true), sharingOptions(false)}, piece{text: text}, piece{text: bytes.Clone(text)})
+			for _, e := range entries {
 				require.NoError(t, e.err)
 				require.Equal(t, want, e.objects[0])
 			}

@@ -30,9 +30,8 @@ type Cluster struct {
 	Namespace string
 	// Version is the server's own, such as v1.36.2-eks-1a2b3c.
 	Version string
-	// Complete holds the kinds of which every object was read, those that are not served too.
-	Complete []schema.GroupKind
-	// Unlisted holds the other kinds, each with the namespaces in which it was read in full.
+	// Unlisted holds the kinds that were not read in full, each with the namespaces in which it was. A kind
+	// that is not served has no objects, and so counts as read.
 	Unlisted map[schema.GroupKind][]string
 
 	served sets.Set[string] // resources, such as deployments.apps

@@ -80,7 +80,6 @@ func TestReadTellsHowMuchOfEachKindItGot(t *testing.T) {
 	}, collect(&printed))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"current", "mine", "v1.36.2-eks-1a2b3c"}, []string{c.Context, c.Namespace, c.Version})
-	assert.Equal(t, []schema.GroupKind{kinds.Pod, kinds.Deployment, kinds.DaemonSet, kinds.NodeClaim, kinds.Rollout, kinds.JobSet}, c.Complete)
 	assert.Equal(t, map[schema.GroupKind][]string{
 		kinds.Node: nil, kinds.LimitRange: nil, kinds.ResourceQuota: {"mine"}, kinds.NodePool: nil, kinds.RayCluster: nil,
 	}, c.Unlisted)

@@ -39,17 +39,6 @@ func Read(ctx context.Context, kubeContext, namespace string, wanted []schema.Gr
 	if err != nil {
 		return nil, err
 	}
-	if err := c.listInNamespace(ctx, read, unlisted); err != nil {
-		return nil, err
-	}
-	c.Complete = slices.DeleteFunc(slices.Clone(wanted), func(kind schema.GroupKind) bool {
-		_, unlisted := c.Unlisted[kind]
-		return unlisted
-	})
-	return c, nil
-}
-
-func (c *Cluster) listInNamespace(ctx context.Context, read Reader, unlisted []schema.GroupKind) error {
 	var namespaced []schema.GroupKind
 	for _, kind := range unlisted {
 		c.Unlisted[kind] = nil
@@ -58,12 +47,15 @@ func (c *Cluster) listInNamespace(ctx context.Context, read Reader, unlisted []s
 		}
 	}
 	failed, err := c.list(ctx, read, "--namespace="+c.Namespace, namespaced)
+	if err != nil {
+		return nil, err
+	}
 	for _, kind := range namespaced {
 		if !slices.Contains(failed, kind) {
 			c.Unlisted[kind] = []string{c.Namespace}
 		}
 	}
-	return err
+	return c, nil
 }
 
 // list reads each batch of kinds in one call, and returns the kinds that it could not read. Only a lack of

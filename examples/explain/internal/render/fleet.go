@@ -39,9 +39,7 @@ func (p *page) action(a nodepool.Action) {
 		text += ", moving " + cli.Count(len(a.Moves), "pod")
 	}
 	p.row(label, bold.of("%s", some(a.Nodes, namesShown, len(a.Nodes))), plain.of("%s: saves %s", text, total(a.Savings, a.PriceUnknown)))
-	if len(a.NotChecked) > 0 {
-		p.row(label, uncheckedIn(a.NotChecked))
-	}
+	p.unchecked(label, a.NotChecked)
 }
 
 func (p *page) drift(nodes []fit.NodeReasons) {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/kubematch/kubematch/examples/internal/cli"
 )
@@ -95,24 +96,19 @@ func (p *page) more(cut int, noun string) {
 
 // table prints rows in columns, under the first.
 func (p *page) table(rows [][]string) {
-	widths := make([]int, len(rows[0]))
+	var text strings.Builder // cannot fail
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
 			row[i] = cli.Escape(row[i])
-			widths[i] = max(widths[i], len([]rune(row[i])))
 		}
+		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
-	for r, row := range rows {
-		var text strings.Builder
-		text.WriteString("  ")
-		for i, cell := range row {
-			text.WriteString("  " + cell + strings.Repeat(" ", widths[i]-len([]rune(cell))))
-		}
-		s := span{plain, strings.TrimRight(text.String(), " ")}
-		if r == 0 {
-			s.style = faint
-		}
-		p.line(s)
+	_ = columns.Flush()
+	shade := faint
+	for line := range strings.Lines(text.String()) {
+		p.line(shade.of("    %s", strings.TrimRight(line, " \n")))
+		shade = plain
 	}
 }
 

@@ -17,24 +17,24 @@ var (
 	}
 )
 
-func (p *page) removal(name string, r *report.Removal) {
+func (p *page) removal(r *report.Removal) {
 	remark := endings[r.Completes]
 	switch {
-	case name == "loss":
+	case r.Name == "loss":
 		remark = recoveries[r.Completes]
 	case r.StalledAt != "":
 		remark += " at " + r.StalledAt
 	case r.Completes != reason.No && r.Displaced != nil:
 		remark += "; some workloads are then worse off"
 	}
-	p.heading(verbs[name]+some(r.Nodes, namesShown, len(r.Nodes)), remark)
+	p.heading(verbs[r.Name]+some(r.Nodes, namesShown, len(r.Nodes)), remark)
 	statuses, explained := map[simulate.Ref]simulate.Status{}, map[simulate.Ref]bool{}
 	for _, s := range r.Workloads {
 		statuses[simulate.Ref{Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}] = s
 	}
 	for i, stall := range slices.Concat(r.Stalls, r.Displaced) {
 		state := "stalls"
-		if name == "loss" || i >= len(r.Stalls) {
+		if r.Name == "loss" || i >= len(r.Stalls) {
 			state = "does not recover"
 		}
 		p.stall(stall, state, statuses[stall.Ref])
@@ -48,7 +48,7 @@ func (p *page) removal(name string, r *report.Removal) {
 		p.row("surge", plain.of("it needs no spare node to finish (-surge 0)"))
 	case r.LeastSurge != nil:
 		p.row("surge", plain.of("it needs %s to finish (-surge %d)", cli.Count(*r.LeastSurge, "spare node"), *r.LeastSurge))
-	case name == "upgrade":
+	case r.Name == "upgrade":
 		p.row("surge", plain.of("more spare nodes would not help"))
 	}
 	if r.Bill.OnNewNodes > 0 {

@@ -40,8 +40,8 @@ var (
 func Text(w io.Writer, r *report.Report, all, colour bool) error {
 	p := &page{out: bufio.NewWriter(w), colour: colour, askedServer: r.Input.DryRuns > 0}
 	all = all || !r.HasQuestion
-	for name, removal := range r.Removals() {
-		p.removal(name, removal)
+	for _, removal := range r.Removals {
+		p.removal(removal)
 	}
 	p.refused(r.Refused)
 	asked, others := split(r.Workloads)
@@ -227,7 +227,7 @@ func (p *page) notChecked(r *report.Report, all bool) {
 		}
 	}
 	add(r.NotChecked, "")
-	for _, removal := range r.Removals() {
+	for _, removal := range r.Removals {
 		add(slices.Concat(removal.NotChecked, removal.Bill.NotChecked), "")
 	}
 	for i := range r.Workloads {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -128,18 +129,11 @@ func (p *page) withFields(label string, reasons []reason.Reason) {
 	}
 }
 
-// uncheckedIn says in few words, if any are needed, what was not checked.
-func uncheckedIn(reasons []reason.Reason) span {
-	var subjects []string
-	for _, r := range reasons {
-		if !slices.Contains(subjects, r.Subject) {
-			subjects = append(subjects, r.Subject)
-		}
+// unchecked says in few words what was not checked, if anything.
+func (p *page) unchecked(label string, reasons []reason.Reason) {
+	if subjects := report.Subjects(reasons); subjects != nil {
+		p.row(label, faint.of("not checked: %s", some(subjects, namesShown, len(subjects))))
 	}
-	if len(subjects) == 0 {
-		return span{}
-	}
-	return faint.of("not checked: %s", some(subjects, namesShown, len(subjects)))
 }
 
 func fieldOf(r reason.Reason) span {
@@ -168,7 +162,7 @@ func (w shown) size() (text string) {
 
 func (p *page) admission(a *simulate.Admission) {
 	for _, v := range a.Defaults {
-		p.row("defaults", plain.of("%s: %s %s %s", containerName(v.Container), v.Resource, v.Side, &v.Amount), faint.of(", from %s", v.Source))
+		p.row("defaults", plain.of("%s: %s %s %s", cmp.Or(v.Container, "the pod"), v.Resource, v.Side, &v.Amount), faint.of(", from %s", v.Source))
 	}
 	if a.QOS != "" {
 		traits := string(a.QOS)
@@ -188,23 +182,13 @@ func (p *page) refusal(reasons []reason.Reason, message string, fromServer bool)
 	}
 }
 
-func containerName(name string) string {
-	if name == "" {
-		return "the pod"
-	}
-	return name
-}
-
 func amounts(list corev1.ResourceList) string {
-	if len(list) == 0 {
-		return "nothing"
-	}
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		amount := list[name]
 		parts = append(parts, string(name)+" "+amount.String())
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }
 
 func (p *page) nodes(w shown) {
@@ -288,21 +272,17 @@ func (p *page) preemption(found *simulate.Preemption) {
 }
 
 func (p *page) newNode(w shown) {
-	n := w.NewNode
-	if w.Kind == "DaemonSet" {
+	switch n := w.NewNode; {
+	case w.Kind == "DaemonSet":
 		p.row("new node", plain.of("runs on the nodes that pool %s buys for other pods", n.Pool))
-		return
-	}
-	if n.InFlight != "" {
+	case n.InFlight != "":
 		p.row("new node", bold.of("%s", n.InFlight), plain.of(" is starting already"))
-		return
-	}
-	if n.InstanceType == "" {
+	case n.InstanceType == "":
 		p.row("new node", plain.of("the rules of pool "), bold.of("%s", n.Pool), plain.of(" allow one"))
-		return
+	default:
+		p.row("new node", bold.of("%s", n.InstanceType), plain.of(" at %s, %s, from pool %s", cli.Price(n.Offering.Price, n.Offering.PriceUnknown), where(n.Offering), n.Pool))
+		p.row("new node", faint.of("%s would do: %s", cli.Count(n.TypeCount, "instance type"), some(n.Types, namesShown, n.TypeCount)))
 	}
-	p.row("new node", bold.of("%s", n.InstanceType), plain.of(" at %s, %s, from pool %s", cli.Price(n.Offering.Price, n.Offering.PriceUnknown), where(n.Offering), n.Pool))
-	p.row("new node", faint.of("%s would do: %s", cli.Count(n.TypeCount, "instance type"), some(n.Types, namesShown, n.TypeCount)))
 }
 
 func where(o instancetype.Offering) string {
@@ -323,9 +303,7 @@ func (p *page) noNewNode(w shown) {
 	for _, pool := range pools {
 		p.reasons("new node", "pool "+pool.Pool, pool.Reasons)
 		p.funnel(pool.Funnel)
-		if len(pool.NotChecked) > 0 {
-			p.row("new node", uncheckedIn(pool.NotChecked))
-		}
+		p.unchecked("new node", pool.NotChecked)
 	}
 }
 

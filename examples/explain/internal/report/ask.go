@@ -110,11 +110,10 @@ func (q Question) complete() []schema.GroupKind {
 	if q.Cluster == nil {
 		return complete
 	}
-	complete = slices.DeleteFunc(complete, func(k schema.GroupKind) bool {
+	return slices.DeleteFunc(append(complete, simulate.Kinds()...), func(k schema.GroupKind) bool {
 		_, unlisted := q.Cluster.Unlisted[k]
 		return unlisted
 	})
-	return append(complete, q.Cluster.Complete...)
 }
 
 func (q Question) descriptions() map[string]string {

@@ -23,14 +23,14 @@ type choice struct {
 // addRemovals asks each question about nodes of the cluster as the manifests leave it.
 func (r *Report) addRemovals(ctx context.Context, q Question, w *simulate.World) error {
 	for _, question := range []struct {
-		flag   string
-		given  []string
-		answer **Removal
-		ask    func(choice) (simulate.Outcome, error)
+		flag, name string
+		given      []string
+		answer     **Removal
+		ask        func(choice) (simulate.Outcome, error)
 	}{
-		{"-drain", q.Drain, &r.Drain, func(c choice) (simulate.Outcome, error) { return w.Drain(ctx, c.all...) }},
-		{"-lose", q.Lose, &r.Lose, func(c choice) (simulate.Outcome, error) { return w.LoseBy(ctx, c.selectors, c.names...) }},
-		{"-upgrade", q.Upgrade, &r.Upgrade, func(c choice) (simulate.Outcome, error) { return w.Upgrade(ctx, q.Surge, c.all...) }},
+		{"-drain", "drain", q.Drain, &r.Drain, func(c choice) (simulate.Outcome, error) { return w.Drain(ctx, c.all...) }},
+		{"-lose", "loss", q.Lose, &r.Lose, func(c choice) (simulate.Outcome, error) { return w.LoseBy(ctx, c.selectors, c.names...) }},
+		{"-upgrade", "upgrade", q.Upgrade, &r.Upgrade, func(c choice) (simulate.Outcome, error) { return w.Upgrade(ctx, q.Surge, c.all...) }},
 	} {
 		if len(question.given) == 0 {
 			continue
@@ -45,7 +45,8 @@ func (r *Report) addRemovals(ctx context.Context, q Question, w *simulate.World)
 		}
 		// The loss of a pod without a controller is among the losses.
 		o.Displaced = slices.DeleteFunc(o.Displaced, func(s simulate.Stall) bool { return s.Kind == reason.KindPod && s.Pod == "" && s.Message == "" })
-		*question.answer = &Removal{c.all, o, r.withSteps(o.Stalls), r.withSteps(o.Displaced)}
+		*question.answer = &Removal{question.name, c.all, o, r.withSteps(o.Stalls), r.withSteps(o.Displaced)}
+		r.Removals = append(r.Removals, *question.answer)
 	}
 	return nil
 }

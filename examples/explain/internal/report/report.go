@@ -32,6 +32,8 @@ type Report struct {
 	Warnings      []manifest.Warning      `json:"warnings"`
 	Input         Input                   `json:"input"`
 
+	// Removals holds those of Drain, Lose and Upgrade that were asked about.
+	Removals []*Removal `json:"-"`
 	// HasQuestion says that Result is not for the whole input.
 	HasQuestion bool `json:"-"`
 	// AboutManifests says that they are part of the question.
@@ -60,6 +62,8 @@ func (w *Workload) ShownAs() string {
 
 // Removal is the outcome of draining, losing or upgrading some nodes.
 type Removal struct {
+	// Name is drain, loss or upgrade.
+	Name  string   `json:"-"`
 	Nodes []string `json:"nodes"`
 	simulate.Outcome
 	Stalls    []Stall `json:"stalls,omitempty"`

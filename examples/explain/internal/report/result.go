@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -38,8 +37,8 @@ func (r *Report) decide(q Question, review simulate.Review) {
 			asked = append(asked, r.refusedIn(w.Namespace)...)
 		}
 	}
-	for name, removal := range r.Removals() {
-		asked = append(asked, part{removal.Result, removal.why(name), slices.Concat(removal.NotChecked, removal.Bill.NotChecked)})
+	for _, removal := range r.Removals {
+		asked = append(asked, part{removal.Result, removal.why(), slices.Concat(removal.NotChecked, removal.Bill.NotChecked)})
 	}
 	r.HasQuestion = asked != nil
 	if asked == nil {
@@ -80,11 +79,15 @@ func (r *Report) combine(parts []part) {
 // unsettle makes the result Unknown.
 func (r *Report) unsettle(by ...reason.Reason) {
 	r.NotChecked = distinct.Append(slices.Clone(by), r.NotChecked...)
-	var subjects []string
-	for _, doubt := range r.NotChecked {
-		subjects = distinct.Append(subjects, doubt.Subject)
+	r.Result, r.Why = reason.Unknown, "it depends on "+firstOf(Subjects(r.NotChecked))
+}
+
+// Subjects names, once each, what some reasons are about.
+func Subjects(reasons []reason.Reason) (subjects []string) {
+	for _, r := range reasons {
+		subjects = distinct.Append(subjects, r.Subject)
 	}
-	r.Result, r.Why = reason.Unknown, "it depends on "+firstOf(subjects)
+	return subjects
 }
 
 // forgetVerdicts is for a cluster whose rules are not known, so that no verdict holds.
@@ -97,7 +100,7 @@ func (r *Report) forgetVerdicts(why reason.Reason) {
 			w.Rollout.Completes = reason.Unknown
 		}
 	}
-	for _, removal := range r.Removals() {
+	for _, removal := range r.Removals {
 		removal.Result, removal.Completes, removal.NotChecked = reason.Unknown, reason.Unknown, append(removal.NotChecked, why)
 	}
 }
@@ -109,18 +112,6 @@ func firstOf(clauses []string) string {
 		return strings.Join(clauses, "; ")
 	}
 	return fmt.Sprintf("%s; and %d more", strings.Join(clauses[:few], "; "), len(clauses)-few)
-}
-
-// Removals yields the questions about nodes that were asked, by name.
-func (r *Report) Removals() iter.Seq2[string, *Removal] {
-	return func(yield func(string, *Removal) bool) {
-		names := []string{"drain", "loss", "upgrade"}
-		for i, removal := range []*Removal{r.Drain, r.Lose, r.Upgrade} {
-			if removal != nil && !yield(names[i], removal) {
-				return
-			}
-		}
-	}
 }
 
 func whyOfWorkload(w *Workload) string {
@@ -183,23 +174,23 @@ func lostPods(losses []reason.Reason) (whys []string) {
 	return whys
 }
 
-func (r *Removal) why(name string) string {
+func (r *Removal) why() string {
 	switch losesData := slices.ContainsFunc(r.Losses, func(loss reason.Reason) bool { return loss.Code != reason.Preempted }); {
 	case r.Result == reason.Yes && losesData:
-		return "every workload recovers from the " + name + ", but data that is kept on the nodes is lost"
+		return "every workload recovers from the " + r.Name + ", but data that is kept on the nodes is lost"
 	case r.Result == reason.Yes:
-		return "no workload is worse off after the " + name
+		return "no workload is worse off after the " + r.Name
 	}
 	var whys []string
 	for _, stall := range r.Stalls {
-		if name == "loss" {
+		if r.Name == "loss" {
 			whys = append(whys, stall.String()+" does not recover")
 		} else {
-			whys = append(whys, "the "+name+" stalls on "+stall.String())
+			whys = append(whys, "the "+r.Name+" stalls on "+stall.String())
 		}
 	}
 	for _, stall := range r.Displaced {
-		whys = append(whys, stall.String()+" is worse off after the "+name)
+		whys = append(whys, stall.String()+" is worse off after the "+r.Name)
 	}
 	return firstOf(append(whys, lostPods(r.OtherLosses())...))
 }
