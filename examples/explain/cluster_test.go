@@ -80,6 +80,34 @@ func TestADryRunSettlesAWebhook(t *testing.T) {
 	}
 }
 
+func TestTheServersMessageIsShownOnlyIfItIsNew(t *testing.T) {
+	const (
+		invalid = `The Pod "p" is invalid: `
+		first   = "spec.containers[0].image: Required value"
+		second  = "spec.containers[1].image: Required value"
+	)
+	one, two := pod("p", "{containers: [{name: a}]}"), pod("p", "{containers: [{name: a}, {name: b}]}")
+	lost := join(pod("p, namespace: gone", podSpec("1")), pod("q, namespace: gone", podSpec("1")))
+	for name, c := range map[string]struct {
+		manifests, refusal, says string
+		messages                 int
+	}{
+		"the same field":  {one, invalid + first, "Required value  [spec.containers[0].image]", 0},
+		"the same fields": {two, invalid + "\n* " + first + "\n* " + second, "Required value  [spec.containers[1].image]", 0},
+		"one field more":  {one, invalid + "\n* spec.later: Forbidden\n* " + first, "spec.later: Forbidden", 1},
+		"two objects":     {lost, `Error from server (NotFound): namespaces "gone" not found`, `namespaces "gone" not found`, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			liveCluster(t, stored(node("a", "1")))
+			t.Setenv("REFUSAL", c.refusal)
+			stdout, stderr, _ := command(c.manifests, "-cluster", "-")
+			require.Contains(t, stdout, "The server was asked", stderr)
+			assert.Contains(t, stdout, c.says)
+			assert.Equal(t, c.messages, strings.Count(stdout, "\n    message "), stdout)
+		})
+	}
+}
+
 func TestAPrintedCommandNamesTheContext(t *testing.T) {
 	liveCluster(t, stored(node("a", "1", "spec: {taints: [{key: team, effect: NoSchedule}]}")), stored(workload("Deployment", "web", 1, podSpec("1"))))
 	for context, want := range map[string]string{"": "--context current ", "prod": "--context prod ", "my prod": "--context 'my prod' "} {

@@ -79,6 +79,14 @@ func TestWhatWasNotCheckedIsListedOnce(t *testing.T) {
 	assert.Equal(t, []reason.Code{reason.NotChecked}, codes(e.NotChecked))
 }
 
+func TestTheTextSaysThatAValueIsFromThePodsSpec(t *testing.T) {
+	manifests := join(manifestOf("v1", "LimitRange", "r", "spec: {limits: [{type: Container, default: {cpu: 1}}]}"), pod("p", podSpec("2")))
+	stdout, stderr, _ := command(manifests, "-")
+	assert.Contains(t, stdout, "(request from the pod's spec, limit from the default of LimitRange r)", stderr)
+	assert.NotContains(t, stdout, "author")
+	assert.Equal(t, "request from the author, limit from the default of LimitRange r", ask(t, manifests).about(t, "p").Admission.Reasons[0].Source)
+}
+
 func TestWarnings(t *testing.T) {
 	for want, manifests := range map[string]string{
 		`did you mean nodeSelector?`:                      pod("p", podSpec("1", "nodeselector: {a: b}")),

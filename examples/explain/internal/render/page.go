@@ -43,6 +43,8 @@ type page struct {
 	started bool
 	// askedServer says that a refusal's message may be a real server's.
 	askedServer bool
+	// messages holds those of the refusals so far.
+	messages map[string]bool
 }
 
 func (p *page) line(spans ...span) {

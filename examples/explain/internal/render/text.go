@@ -38,7 +38,7 @@ var (
 // Text prints the report for a person: what was asked first, and the result last. Beside a question, the rest
 // is shown only if all is set.
 func Text(w io.Writer, r *report.Report, all, colour bool) error {
-	p := &page{out: bufio.NewWriter(w), colour: colour, askedServer: r.Input.DryRuns > 0}
+	p := &page{out: bufio.NewWriter(w), colour: colour, askedServer: r.Input.DryRuns > 0, messages: map[string]bool{}}
 	all = all || !r.HasQuestion
 	for _, removal := range r.Removals {
 		p.removal(removal)
@@ -188,7 +188,7 @@ func (p *page) refused(stalls []report.Stall) {
 	for _, s := range stalls {
 		p.line()
 		p.line(badges[simulate.Refused], plain.of(" %s ", s.Kind), bold.of("%s", strings.TrimPrefix(s.Namespace+"/"+s.Name, "/")), red.of("  refused"))
-		p.refusal(s.Reasons, s.Message, p.askedServer)
+		p.refusal(s.Reasons, s.Message, false)
 		p.fixes(s.Fixes)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
+	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate"
@@ -26,7 +27,7 @@ func (p *page) workload(w shown) {
 	p.line(w.headline(w.Name)...)
 	if w.Admission != nil {
 		p.admission(w.Admission)
-		p.refusal(w.Admission.Reasons, w.Admission.Refusal, p.askedServer || w.recorded == w.Admission.Refusal)
+		p.refusal(w.Admission.Reasons, w.Admission.Refusal, w.recorded == w.Admission.Refusal)
 	}
 	// The nodes of a displaced workload are those that it had before.
 	if w.Nodes != nil && w.Nodes.Total > 0 && (!w.Displaced || w.Nodes.Fit == 0) {
@@ -125,6 +126,8 @@ func (p *page) rollout(r *simulate.Rollout) {
 
 func (p *page) withFields(label string, reasons []reason.Reason) {
 	for _, r := range reasons {
+		// The library's word for a value that no default gave is "the author", which does not say where to look.
+		r.Source = strings.ReplaceAll(r.Source, limits.Source{Origin: limits.FromAuthor}.String(), "the pod's spec")
 		p.row(label, plain.of("%s", r), fieldOf(r))
 	}
 }
@@ -173,13 +176,29 @@ func (p *page) admission(a *simulate.Admission) {
 	}
 }
 
-// refusal gives the causes. The message only repeats them, unless a real server wrote it.
-func (p *page) refusal(reasons []reason.Reason, message string, fromServer bool) {
+// refusal gives the causes. The message only repeats them, unless the cluster has recorded it, or a real
+// server wrote it and it says something new.
+func (p *page) refusal(reasons []reason.Reason, message string, isRecorded bool) {
 	p.withFields("admission", reasons)
 	isQuoted := slices.ContainsFunc(reasons, func(r reason.Reason) bool { return r.Code == reason.ServerRefused })
-	if message != "" && !isQuoted && (fromServer || len(reasons) == 0) {
+	isNew := p.askedServer && !p.messages[message] && !listsOnly(message, reasons)
+	if message != "" && !isQuoted && (isRecorded || isNew || len(reasons) == 0) {
 		p.row("message", plain.of("%s", message))
 	}
+	p.messages[message] = true
+}
+
+// listsOnly reports whether a message is the one that the server makes of just these invalid fields.
+func listsOnly(message string, reasons []reason.Reason) bool {
+	var faults []string
+	for _, r := range reasons {
+		faults = append(faults, r.Field+": "+r.Want)
+	}
+	list := strings.Join(faults, ", ")
+	if len(faults) > 1 {
+		list = "[" + list + "]"
+	}
+	return strings.HasSuffix(message, " is invalid: "+list)
 }
 
 func amounts(list corev1.ResourceList) string {
