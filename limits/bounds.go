@@ -63,17 +63,14 @@ func (d *draft) podValue(side Side, name corev1.ResourceName) value {
 func (d *draft) checkBounds() *objections { return d.objections(new(objections)) }
 
 func (d *draft) objections(found *objections) *objections {
-	for _, r := range d.ranges {
-		for i := range r.bounds {
-			switch b := &r.bounds[i]; b.Type {
-			case corev1.LimitTypeContainer:
-				d.checkContainers(b, found)
-			case corev1.LimitTypePod:
-				d.checkTotals(b, found)
-			}
+	found.gather(d.ranges, func(b *bound.Bound) {
+		switch b.Type {
+		case corev1.LimitTypeContainer:
+			d.checkContainers(b, found)
+		case corev1.LimitTypePod:
+			d.checkTotals(b, found)
 		}
-		found.endRange()
-	}
+	})
 	return found
 }
 
@@ -178,8 +175,14 @@ func (o *objections) add(b breach, field, source string) {
 	}
 }
 
-func (o *objections) endRange() {
-	o.settled = len(o.clauses) > 0
+// gather calls check with each bound of each range, to add what it finds.
+func (o *objections) gather(ranges []*preparedRange, check func(*bound.Bound)) {
+	for _, r := range ranges {
+		for i := range r.bounds {
+			check(&r.bounds[i])
+		}
+		o.settled = len(o.clauses) > 0
+	}
 }
 
 func (o *objections) refusal(resource corev1.ResourceName, name string) error {

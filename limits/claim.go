@@ -25,18 +25,14 @@ func (r Ranges) AdmitClaim(claim *corev1.PersistentVolumeClaim) error {
 		return err
 	}
 	var found objections
-	for _, r := range set.ranges {
-		for i := range r.bounds {
-			b := &r.bounds[i]
-			if b.Type != corev1.LimitTypePersistentVolumeClaim || b.Column == bound.Ratio {
-				continue
-			}
-			if broken, ok := found.judge(b, requested.entry(b.Name)); ok {
-				found.add(broken, field.NewPath("spec", "resources", "requests").Key(string(b.Name)).String(), "")
-			}
+	found.gather(set.ranges, func(b *bound.Bound) {
+		if b.Type != corev1.LimitTypePersistentVolumeClaim || b.Column == bound.Ratio {
+			return
 		}
-		found.endRange()
-	}
+		if broken, ok := found.judge(b, requested.entry(b.Name)); ok {
+			found.add(broken, field.NewPath("spec", "resources", "requests").Key(string(b.Name)).String(), "")
+		}
+	})
 	return found.refusal(corev1.ResourcePersistentVolumeClaims, name)
 }
 

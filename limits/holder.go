@@ -141,20 +141,13 @@ func (h *holder) entry(name corev1.ResourceName) *entry {
 	return &noEntry
 }
 
-// slot returns the place of a value, for writing.
-func (h *holder) slot(side Side, name corev1.ResourceName) *value {
+// fill sets a default, unless there is a value already.
+func (h *holder) fill(side Side, name corev1.ResourceName, v value, from *origin) {
 	i, found := h.search(name)
 	if !found {
 		h.entries = slices.Insert(h.entries, i, entry{name: name})
 	}
-	return h.entries[i].on(side)
-}
-
-// fill sets a default, unless there is a value already.
-func (h *holder) fill(side Side, name corev1.ResourceName, v value, from *origin) {
-	if v.present() {
-		h.slot(side, name).fill(&v, from)
-	}
+	h.entries[i].on(side).fill(&v, from)
 }
 
 func (v *value) fill(with *value, from *origin) {

@@ -108,10 +108,10 @@ func (d *draft) mend(written *corev1.PodSpec) []reason.Reason {
 		amounts := d.amountsOf(name)
 		if d.pod().entry(name).request.origin == fromContainers {
 			// It is to follow the containers' total, down as well as up.
-			amounts.Level.Request = new(big.Int)
+			amounts[len(amounts)-1].Request = new(big.Int)
 		}
-		solved, clashing, ok := repair.Solve(d.rulesOf(name), amounts)
-		if ok {
+		solved, clashing := repair.Solve(d.rulesOf(name), amounts)
+		if solved != nil {
 			solutions[name] = solved
 		}
 		conflicts = append(conflicts, clashing...)
@@ -132,8 +132,8 @@ func (d *draft) keepBurstable(submitted *draft) *corev1.PodSpec {
 		slices.Reverse(names)
 	}
 	for _, name := range names {
-		separated, ok := repair.Separate(d.rulesOf(name), d.amountsOf(name), submitted.amountsOf(name), resources.PodLevelDecidesQOS(d.spec, d.release))
-		if !ok {
+		separated := repair.Separate(d.rulesOf(name), d.amountsOf(name), submitted.amountsOf(name), resources.PodLevelDecidesQOS(d.spec, d.release))
+		if separated == nil {
 			continue
 		}
 		spec := d.spec.DeepCopy()
@@ -146,11 +146,11 @@ func (d *draft) keepBurstable(submitted *draft) *corev1.PodSpec {
 }
 
 func (d *draft) amountsOf(name corev1.ResourceName) repair.Pod {
-	all := make([]repair.Values, len(d.holders))
+	all := make(repair.Pod, len(d.holders))
 	for i, h := range d.holders {
 		all[i] = repair.Values{Role: h.role, Request: h.entry(name).request.milli.Big(), Limit: h.entry(name).limit.milli.Big()}
 	}
-	return repair.Pod{Containers: all[:len(all)-1], Level: all[len(all)-1]}
+	return all
 }
 
 // state writes the amounts that defaulting would not arrive at. It goes in the order in which
@@ -165,9 +165,8 @@ func (d *draft) state(written *corev1.PodSpec, solutions map[corev1.ResourceName
 		for _, side := range sides {
 			for i, h := range d.again(written).holders {
 				for name, solved := range solutions {
-					wanted, given := amountIn(solved, i, side), h.entry(name).on(side)
-					if h.podLevel == podLevel && wanted.Present() && (!given.present() || given.milli.Cmp(wanted) != 0) {
-						resources.Side(side).Set(h.in(written), name, wanted.Quantity(name))
+					if h.podLevel == podLevel {
+						h.state(written, side, name, solved[i])
 					}
 				}
 			}
@@ -175,16 +174,15 @@ func (d *draft) state(written *corev1.PodSpec, solutions map[corev1.ResourceName
 	}
 }
 
-// amountIn returns the amount for the holder at an index of its draft.
-func amountIn(pod repair.Pod, index int, side Side) bound.Milli {
-	values := pod.Level
-	if index < len(pod.Containers) {
-		values = pod.Containers[index]
-	}
+// state writes one side of the values into a spec, unless the holder has that amount already.
+func (h *holder) state(spec *corev1.PodSpec, side Side, name corev1.ResourceName, values repair.Values) {
+	wanted := bound.FromBig(values.Request)
 	if side == Limit {
-		return bound.FromBig(values.Limit)
+		wanted = bound.FromBig(values.Limit)
 	}
-	return bound.FromBig(values.Request)
+	if given := h.entry(name).on(side); wanted.Present() && (!given.present() || given.milli.Cmp(wanted) != 0) {
+		resources.Side(side).Set(h.in(spec), name, wanted.Quantity(name))
+	}
 }
 
 // accompanyHugePages gives huge pages the cpu or memory that they need beside them. Zero is enough.

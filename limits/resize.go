@@ -75,11 +75,9 @@ func (d *draft) resize(spec *corev1.PodSpec, wanted map[corev1.ResourceName][]*b
 	for name, requests := range wanted {
 		resized := repair.Resize(d.rulesOf(name), d.amountsOf(name), requests, keepClass)
 		for i, c := range d.containers() {
-			for _, side := range bothSides {
-				now, was := amountIn(resized, i, side), c.entry(name).on(side)
-				if requests[i] != nil && now.Present() && (!was.present() || was.milli.Cmp(now) != 0) {
-					resources.Side(side).Set(c.in(spec), name, now.Quantity(name))
-				}
+			if requests[i] != nil {
+				c.state(spec, Request, name, resized[i])
+				c.state(spec, Limit, name, resized[i])
 			}
 		}
 	}

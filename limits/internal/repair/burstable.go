@@ -9,35 +9,32 @@ import (
 
 // Separate takes a pod within the rules whose requests equal their limits, and parts one request
 // from its limit by a unit, which makes the pod Burstable. That is the pod-level pair if podLevel is
-// set. Otherwise it prefers a container whose values already differ from those in before.
-func Separate(r Rules, pod, before Pod, podLevel bool) (separated Pod, ok bool) {
+// set. Otherwise it prefers a container whose values already differ from those in before. It returns nil if
+// the rules allow no such change.
+func Separate(r Rules, pod, before Pod, podLevel bool) Pod {
 	var changed, others []int
-	for i, now := range pod.Containers {
-		if now.Equal(before.Containers[i]) {
+	for i, now := range pod[:len(pod)-1] {
+		if now.Equal(before[i]) {
 			others = append(others, i)
 		} else {
 			changed = append(changed, i)
 		}
 	}
 	if podLevel {
-		changed, others = []int{0}, nil
+		changed, others = []int{len(pod) - 1}, nil
 	}
 	for _, moves := range [][]func(*solver, *pair){{(*solver).raiseLimit, (*solver).lowerRequest}, {(*solver).outgrowRatio}} {
 		for _, i := range append(changed, others...) {
 			for _, move := range moves {
 				s := newSolver(r, pod, naturalUnit(r.name))
-				b := s.containers[i]
-				if podLevel {
-					b = s.pod
-				}
-				move(s, b)
-				if b.request.value.Sign() >= 0 && s.holds() {
-					return s.result(), true
+				move(s, s.pairs[i])
+				if s.pairs[i].request.value.Sign() >= 0 && s.holds() {
+					return s.result()
 				}
 			}
 		}
 	}
-	return Pod{}, false
+	return nil
 }
 
 // Equal reports whether both have the same amounts.

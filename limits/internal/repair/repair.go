@@ -9,13 +9,9 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// Pod is one resource of a pod.
-type Pod struct {
-	// Containers is in the server's order.
-	Containers []Values
-	// Level is what spec.resources has.
-	Level Values
-}
+// Pod is one resource of a pod: the values of each container, in the server's order, and last those of
+// spec.resources.
+type Pod []Values
 
 // Values is a request and a limit, in thousandths. Each is nil if absent.
 type Values struct {
@@ -23,16 +19,15 @@ type Values struct {
 	Request, Limit *big.Int
 }
 
-// Solve returns the values nearest to the pod's that meet the rules, or else the rules that clash.
+// Solve returns the values nearest to the pod's that meet the rules, or else nil and the rules that clash.
 // It avoids fractions of a byte if it can.
-func Solve(r Rules, pod Pod) (solved Pod, conflicts []reason.Reason, ok bool) {
+func Solve(r Rules, pod Pod) (solved Pod, conflicts []reason.Reason) {
 	var s *solver
 	for _, unit := range []*big.Int{naturalUnit(r.name), finestUnit(r.name)} {
 		s = newSolver(r, pod, unit)
-		solvable := s.solve()
-		if solvable {
-			return s.result(), nil, true
+		if s.solve() {
+			return s.result(), nil
 		}
 	}
-	return Pod{}, r.conflicts(s.width()), false
+	return nil, r.conflicts(s.width())
 }

@@ -31,7 +31,7 @@ func Resize(r Rules, pod Pod, wanted []*big.Int, keepClass bool) Pod {
 	heldBefore := s.holds()
 	for i, request := range wanted {
 		if request != nil {
-			s.add(s.containers[i], pod.Containers[i], request)
+			s.add(s.containers[i], pod[i], request)
 		}
 	}
 	s.scale(new(big.Int), s.withinPodMaximum)

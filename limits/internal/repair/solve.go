@@ -206,13 +206,12 @@ func (s *solver) meetPodRatio() {
 // giveBack returns each value as near to what was wanted as the others now allow, since a later
 // step may have made an earlier one needless.
 func (s *solver) giveBack() {
-	pairs := append(slices.Clone(s.containers), s.pod)
 	// Two values can take turns at making room for each other, a unit at a time.
 	const maxRounds = 64
 	for round, moved := 0, true; moved && round < maxRounds; round++ {
 		moved = false
 		for _, side := range [...]resources.Side{resources.Request, resources.Limit} {
-			for _, b := range pairs {
+			for _, b := range s.pairs {
 				c, before := b.variable(side), b.variable(side).value
 				if before != nil && !c.added && before.Cmp(c.wanted) != 0 {
 					s.move(c, c.wanted, before, s.holds)

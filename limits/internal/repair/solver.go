@@ -14,9 +14,10 @@ import (
 type solver struct {
 	Rules
 	// unit is the step of the values that a repair writes.
-	unit       *big.Int
-	containers []*pair
-	pod        *pair
+	unit *big.Int
+	// pairs has those of the containers, and then that of the pod.
+	pairs, containers []*pair
+	pod               *pair
 	// phases holds the sets of containers that run at the same time, the longest-lived first.
 	phases [][]*pair
 }
@@ -39,13 +40,14 @@ type variable struct {
 
 func newSolver(r Rules, pod Pod, unit *big.Int) *solver {
 	s := &solver{Rules: r, unit: unit}
-	s.pod = s.newPair(pod.Level)
+	for _, v := range pod {
+		s.pairs = append(s.pairs, s.newPair(v))
+	}
+	s.containers, s.pod = s.pairs[:len(pod)-1], s.pairs[len(pod)-1]
 	var apps, sidecars []*pair
 	var starts [][]*pair
-	for _, c := range pod.Containers {
-		b := s.newPair(c)
-		s.containers = append(s.containers, b)
-		switch c.Role {
+	for _, b := range s.containers {
+		switch b.role {
 		case resources.App:
 			apps = append(apps, b)
 		case resources.Sidecar:
@@ -74,11 +76,9 @@ func (s *solver) newPair(v Values) *pair {
 }
 
 // result returns the values as they are now.
-func (s *solver) result() Pod {
-	valuesOf := func(b *pair) Values { return Values{b.role, b.get(resources.Request), b.get(resources.Limit)} }
-	pod := Pod{Level: valuesOf(s.pod)}
-	for _, c := range s.containers {
-		pod.Containers = append(pod.Containers, valuesOf(c))
+func (s *solver) result() (pod Pod) {
+	for _, b := range s.pairs {
+		pod = append(pod, Values{b.role, b.get(resources.Request), b.get(resources.Limit)})
 	}
 	return pod
 }
