@@ -27,12 +27,12 @@ func (r Result) Allocations() []resourcev1.AllocationResult {
 		var devices []*device
 		var allocation resourcev1.AllocationResult
 		for _, p := range r.outcome.picks {
-			if a.demands[p.option.demand].claim == i {
+			if p.option.claim == &a.claims[i] {
 				devices = append(devices, slots[p.device].device)
 				allocation.Devices.Results = append(allocation.Devices.Results, a.resultOf(p.option, &slots[p.device]))
 			}
 		}
-		chosen := slices.DeleteFunc(r.chosen(), func(o *option) bool { return a.demands[o.demand].claim != i })
+		chosen := slices.DeleteFunc(r.chosen(), func(o *option) bool { return o.claim != &a.claims[i] })
 		allocation.Devices.Config = configOf(&a.claims[i], chosen)
 		allocation.NodeSelector = nodesOf(devices, r.node)
 		allocation.DeepCopyInto(&allocations[i])

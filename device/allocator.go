@@ -57,16 +57,16 @@ func Allocate(inventory Inventory, node *corev1.Node, claims ...*resourcev1.Reso
 	for i, pool := range pools {
 		pools[i] = pool.Using(inUse[pool.poolID]...)
 	}
-	allocator := NewAllocator(inventory.Release, compileEach(inventory.Classes, CompileClass), compileEach(claims, CompileClaim)...)
+	allocator := NewAllocator(inventory.Release, convertEach(inventory.Classes, CompileClass), convertEach(claims, CompileClaim)...)
 	return allocator.Allocate(node, pools...)
 }
 
-func compileEach[Object, Compiled any](objects []*Object, compile func(*Object) Compiled) []Compiled {
-	compiled := make([]Compiled, len(objects))
-	for i, object := range objects {
-		compiled[i] = compile(object)
+func convertEach[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
 	}
-	return compiled
+	return converted
 }
 
 // Allocator allocates the claims of one pod on any node. It remembers each problem that it has
@@ -94,7 +94,7 @@ type Allocator struct {
 // demand is one request of one claim.
 type demand struct {
 	*request
-	claim   int
+	claim   *Claim
 	options []*option
 }
 
@@ -122,27 +122,25 @@ func NewAllocator(r release.Release, classes []Class, claims ...Claim) *Allocato
 		a.notChecked = append(a.notChecked, reason.Reason{Code: reason.NotChecked, Subject: "how Kubernetes " + r.String() + " allocates devices, which is answered as 1.34 does"})
 	}
 	for i := range a.claims {
-		a.addClaim(i, classes)
+		a.refusal = cmp.Or(a.refusal, a.addClaim(&a.claims[i], classes))
 	}
 	return a
 }
 
-func (a *Allocator) addClaim(index int, classes []Class) {
-	claim := &a.claims[index]
+// addClaim returns a refusal if the claim cannot be tried on any node.
+func (a *Allocator) addClaim(claim *Claim, classes []Class) *outcome {
 	firstOption := len(a.options)
 	for i := range claim.requests {
 		r := &claim.requests[i]
 		if err := a.checkRequest(r); err != nil {
-			a.refuse(invalid(claim, r.field, fmt.Errorf("request %s: %w", r.name, err)))
-			return
+			return invalid(claim, r.field, fmt.Errorf("request %s: %w", r.name, err))
 		}
-		d := demand{request: r, claim: index}
+		d := demand{request: r, claim: claim}
 		for rank := range r.alternatives {
 			o := &option{alternative: &r.alternatives[rank], index: len(a.options), demand: len(a.demands), rank: rank, claim: claim}
 			found := slices.IndexFunc(classes, func(c Class) bool { return c.name == o.className })
 			if found < 0 {
-				a.refuse(classMissing(o))
-				return
+				return classMissing(o)
 			}
 			o.class = classes[found]
 			o.selections.selectors = slices.Concat(o.class.selectors, o.selectors)
@@ -153,8 +151,7 @@ func (a *Allocator) addClaim(index int, classes []Class) {
 	for i, c := range claim.constraints {
 		field := fmt.Sprintf("spec.devices.constraints[%d]", i)
 		if err := a.checkConstraint(c); err != nil {
-			a.refuse(invalid(claim, field, fmt.Errorf("constraint #%d: %w", i, err)))
-			return
+			return invalid(claim, field, fmt.Errorf("constraint #%d: %w", i, err))
 		}
 		for _, o := range a.options[firstOption:] {
 			if covers(c.Requests, o.name) {
@@ -164,9 +161,8 @@ func (a *Allocator) addClaim(index int, classes []Class) {
 		attribute := expr.AttributeName("", resourcev1.QualifiedName(*cmp.Or(c.MatchAttribute, c.DistinctAttribute)))
 		a.constraints = append(a.constraints, constraint{field, attribute, columnID(attribute), c.MatchAttribute == nil})
 	}
+	return nil
 }
-
-func (a *Allocator) refuse(refusal *outcome) { a.refusal = cmp.Or(a.refusal, refusal) }
 
 func (a *Allocator) checkRequest(r *request) error {
 	switch {

@@ -47,7 +47,7 @@ func shareOf(requests share, d *resourcev1.Device, fractional bool) (share, bool
 			return nil, false, fmt.Errorf("capacity %q: %w", name, err)
 		}
 		consumed[name] = q
-		fits = fits && allows(policy, q) && compare(q, capacity.Value) <= 0
+		fits = fits && allows(policy, q) && amount.Compare(q, capacity.Value) <= 0
 	}
 	return consumed, fits, nil
 }
@@ -57,11 +57,11 @@ func roundUp(q resource.Quantity, policy *resourcev1.CapacityRequestPolicy, frac
 	valid := policy.ValidRange
 	switch {
 	case valid == nil || valid.Min == nil:
-		if i := slices.IndexFunc(policy.ValidValues, func(v resource.Quantity) bool { return compare(q, v) <= 0 }); i >= 0 {
+		if i := slices.IndexFunc(policy.ValidValues, func(v resource.Quantity) bool { return amount.Compare(q, v) <= 0 }); i >= 0 {
 			return policy.ValidValues[i], nil
 		}
 		return q, nil
-	case compare(q, *valid.Min) < 0:
+	case amount.Compare(q, *valid.Min) < 0:
 		return *valid.Min, nil
 	case valid.Step == nil:
 		return q, nil
@@ -71,7 +71,7 @@ func roundUp(q resource.Quantity, policy *resourcev1.CapacityRequestPolicy, frac
 	if fractional && inMillis(valid.Min) && inMillis(valid.Max) && inMillis(valid.Step) {
 		scale = resource.Milli
 	}
-	tooLarge := compare(q, *resource.NewScaledQuantity(math.MaxInt64, scale)) > 0
+	tooLarge := amount.Compare(q, *resource.NewScaledQuantity(math.MaxInt64, scale)) > 0
 	wanted, least, step := q.ScaledValue(scale), valid.Min.ScaledValue(scale), valid.Step.ScaledValue(scale)
 	if tooLarge || least < 0 || step <= 0 || scale == resource.Milli && !inMillis(&q) {
 		return q, errNotRepresentable
@@ -92,7 +92,7 @@ func roundUp(q resource.Quantity, policy *resourcev1.CapacityRequestPolicy, frac
 
 // inMillis reports whether q is nil, or a number of thousandths that an int64 holds.
 func inMillis(q *resource.Quantity) bool {
-	return q == nil || compare(*q, *resource.NewMilliQuantity(q.MilliValue(), q.Format)) == 0
+	return q == nil || amount.Compare(*q, *resource.NewMilliQuantity(q.MilliValue(), q.Format)) == 0
 }
 
 // allows reports whether a policy allows an amount that is rounded up already.
@@ -101,27 +101,11 @@ func allows(policy *resourcev1.CapacityRequestPolicy, q resource.Quantity) bool 
 	case policy == nil:
 		return true
 	case policy.ValidRange != nil:
-		return policy.ValidRange.Max == nil || compare(q, *policy.ValidRange.Max) <= 0
+		return policy.ValidRange.Max == nil || amount.Compare(q, *policy.ValidRange.Max) <= 0
 	default:
 		return len(policy.ValidValues) == 0 || slices.ContainsFunc(policy.ValidValues, q.Equal)
 	}
 }
-
-// hasRoom reports whether the device can give a share beside those that it has given.
-func hasRoom(d *resourcev1.Device, wanted share, given ...share) bool {
-	for name, total := range wanted {
-		for _, other := range given {
-			total = sum(total, other[name])
-		}
-		if compare(total, d.Capacity[name].Value) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// compare takes copies, because Cmp may rewrite its receiver.
-func compare(a, b resource.Quantity) int { return a.Cmp(b) }
 
 func tameCapacities(capacities map[resourcev1.QualifiedName]resourcev1.DeviceCapacity) {
 	tame := func(quantities ...*resource.Quantity) {

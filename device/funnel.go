@@ -38,10 +38,7 @@ type Step struct {
 
 // String returns the steps on one line.
 func (f Funnel) String() string {
-	steps := make([]string, len(f.Steps))
-	for i, step := range f.Steps {
-		steps[i] = fmt.Sprintf("%d %s", step.Left, step.Rule)
-	}
+	steps := convertEach(f.Steps, func(step Step) string { return fmt.Sprintf("%d %s", step.Left, step.Rule) })
 	return strings.Join(steps, ", ")
 }
 
@@ -62,11 +59,7 @@ func (r Result) Funnels() []Funnel {
 		return nil
 	}
 	s := r.newSearch()
-	funnels := make([]Funnel, len(s.options))
-	for i, o := range s.options {
-		funnels[i] = s.funnelOf(o)
-	}
-	return funnels
+	return convertEach(s.options, s.funnelOf)
 }
 
 // narrowing builds a funnel.

@@ -3,6 +3,7 @@ package device
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -64,20 +65,19 @@ func (r Result) Err() error {
 	if r.outcome == nil || r.outcome.verdict != reason.No || r.outcome.err == nil {
 		return nil
 	}
-	return &allocationError{withSpelling(r.outcome.err, r.misspellingsBehind(r.outcome.err)), r.outcome.cause}
+	err := withSpelling(r.outcome.err, r.misspellingsBehind(r.outcome.err))
+	return &reasonedError{err, append([]reason.Reason{r.outcome.cause}, reason.Of(err)...)}
 }
 
-// allocationError gives [reason.Of] the cause of an error.
-type allocationError struct {
+// reasonedError gives [reason.Of] the reasons behind an error.
+type reasonedError struct {
 	error
-	cause reason.Reason
+	reasons []reason.Reason
 }
 
-func (e *allocationError) Unwrap() error { return e.error }
+func (e *reasonedError) Unwrap() error { return e.error }
 
-func (e *allocationError) Reasons() []reason.Reason {
-	return append([]reason.Reason{e.cause}, reason.Of(e.error)...)
-}
+func (e *reasonedError) Reasons() []reason.Reason { return slices.Clone(e.reasons) }
 
 // Message returns the scheduler's words for refusing the node, or "" if it would not or has an error.
 func (r Result) Message() string {

@@ -7,6 +7,7 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -115,7 +116,7 @@ func (s *search) check() *outcome {
 		}
 		least += fewest
 		if least > resourcev1.AllocationResultsMaxSize {
-			return invalid(&s.claims[d.claim], d.field, fmt.Errorf("request %s: exceeds the limit of %d devices in a claim", d.name, resourcev1.AllocationResultsMaxSize))
+			return invalid(d.claim, d.field, fmt.Errorf("request %s: exceeds the limit of %d devices in a claim", d.name, resourcev1.AllocationResultsMaxSize))
 		}
 	}
 	return nil
@@ -171,9 +172,9 @@ func (s *search) meet(index int) progress {
 }
 
 // picksOf returns the picks so far of the claim that is being allocated.
-func (s *search) picksOf(claim int) []pick {
+func (s *search) picksOf(claim *Claim) []pick {
 	first := len(s.picks)
-	for first > 0 && s.demands[s.picks[first-1].option.demand].claim == claim {
+	for first > 0 && s.picks[first-1].option.claim == claim {
 		first--
 	}
 	return s.picks[first:]
@@ -270,7 +271,7 @@ func (s *search) inUse(o *option, d int) bool {
 	}
 	// Not even admin access gives one claim a device twice.
 	return slot.picks > 0 && !slot.multiple &&
-		slices.ContainsFunc(s.picksOf(s.demands[o.demand].claim), func(p pick) bool { return p.device == d })
+		slices.ContainsFunc(s.picksOf(o.claim), func(p pick) bool { return p.device == d })
 }
 
 // objection returns the first constraint that the device would break, or -1.
@@ -283,18 +284,24 @@ func (s *search) objection(o *option, d int) int {
 	return -1
 }
 
+// hasRoom reports whether the device can give the option's share beside those that it has given.
 func (s *search) hasRoom(o *option, d int) bool {
-	wanted := s.candidates[o.index].shares[d]
+	slot, wanted := &s.slots[d], s.candidates[o.index].shares[d]
 	if len(wanted) == 0 {
 		return true
 	}
-	given := []share{s.slots[d].consumed}
-	for _, p := range s.picks {
-		if p.device == d && s.slots[d].multiple {
-			given = append(given, s.candidates[p.option.index].shares[d])
+	for name, total := range wanted {
+		total = sum(total, slot.consumed[name])
+		for _, p := range s.picks {
+			if p.device == d && slot.multiple {
+				total = sum(total, s.candidates[p.option.index].shares[d][name])
+			}
+		}
+		if amount.Compare(total, slot.Capacity[name].Value) > 0 {
+			return false
 		}
 	}
-	return hasRoom(s.slots[d].Device, wanted, given...)
+	return true
 }
 
 func (s *search) hasCounters(d int) bool {

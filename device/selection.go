@@ -29,11 +29,12 @@ type selection struct {
 // selections evaluates a list of selectors once for all the slices that they cannot tell apart.
 type selections struct {
 	selectors []selector
-	// read is the column of each name that an evaluation has looked up. An evaluation that sees the
-	// same values for them must go the same way, so those values are the key of known.
-	read  []digest
-	known map[string]*selection
-	key   []byte
+	// read is each name that an evaluation has looked up, and columns has their IDs. An evaluation that sees
+	// the same values for them must go the same way, so those values are the key of known.
+	read    names
+	columns []digest
+	known   map[string]*selection
+	key     []byte
 }
 
 func (m *selections) of(s *slice) *selection {
@@ -49,17 +50,11 @@ func (m *selections) of(s *slice) *selection {
 			put(&result.errs, i, err)
 		}
 	}
-	before := len(m.read)
 	for _, name := range result.read {
-		if len(m.read) >= resourcev1.ResourceSliceMaxAttributesAndCapacitiesPerDevice {
-			name = expr.Name{}
-		}
-		if id := columnID(name); !slices.Contains(m.read, id) {
-			m.read = append(m.read, id)
-		}
+		m.read.add(name)
 	}
-	if m.known == nil || len(m.read) > before {
-		m.known = map[string]*selection{}
+	if m.known == nil || len(m.read) > len(m.columns) {
+		m.known, m.columns = map[string]*selection{}, convertEach(m.read, columnID)
 	}
 	m.known[string(m.keyOf(s))] = result
 	return result
@@ -67,7 +62,7 @@ func (m *selections) of(s *slice) *selection {
 
 func (m *selections) keyOf(s *slice) []byte {
 	m.key = append(m.key[:0], s.identity[:]...)
-	for _, id := range m.read {
+	for _, id := range m.columns {
 		column := s.columns.find(id)
 		m.key = append(m.key, column.digest[:]...)
 	}

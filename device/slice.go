@@ -51,16 +51,8 @@ func appendShape(b []byte, d *resourcev1.Device) []byte {
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Capacity)) {
 		capacity := d.Capacity[name]
-		b = fmt.Appendf(b, " capacity%q%v", name, &capacity.Value)
-		if policy := capacity.RequestPolicy; policy != nil {
-			b = fmt.Appendf(b, " default%v", policy.Default)
-			for _, value := range policy.ValidValues {
-				b = fmt.Appendf(b, " value%v", &value)
-			}
-			if r := policy.ValidRange; r != nil {
-				b = fmt.Appendf(b, " range%v %v %v", r.Min, r.Max, r.Step)
-			}
-		}
+		encoded, _ := capacity.Marshal() // Quantities always encode.
+		b = fmt.Appendf(b, " capacity%q%x", name, encoded)
 	}
 	return b
 }

@@ -55,23 +55,10 @@ func path(name expr.Name) string {
 	return fmt.Sprintf("device.attributes[%q].%s", name.Domain, name.ID)
 }
 
-// misspeltError is the error of a selector that read a name near one that the device has.
-type misspeltError struct {
-	error
-	reasons []reason.Reason
-}
-
+// withSpelling adds a suggestion to the error of a selector that read a name near one that the device has.
 func withSpelling(err error, reasons []reason.Reason) error {
 	if len(reasons) == 0 {
 		return err
 	}
-	return &misspeltError{err, reasons}
+	return &reasonedError{fmt.Errorf("%w; did you mean %s?", err, reasons[len(reasons)-1].Want), reasons}
 }
-
-func (e *misspeltError) Error() string {
-	return fmt.Sprintf("%v; did you mean %s?", e.error, e.reasons[len(e.reasons)-1].Want)
-}
-
-func (e *misspeltError) Unwrap() error { return e.error }
-
-func (e *misspeltError) Reasons() []reason.Reason { return slices.Clone(e.reasons) }

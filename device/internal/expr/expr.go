@@ -5,6 +5,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -37,9 +38,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		return nil, err
 	}
 	options := []cel.EnvOption{cel.CustomTypeProvider(deviceProvider{env.CELTypeProvider()}), cel.Variable("device", deviceType), boundedRange()}
-	options = append(options, quantityFunctions()...)
-	options = append(options, semverFunctions()...)
-	return env.Extend(append(options, searchFunctions()...)...)
+	return env.Extend(slices.Concat(options, quantityFunctions(), semverFunctions(), searchFunctions())...)
 })
 
 // Program is a compiled expression.
