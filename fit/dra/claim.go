@@ -1,6 +1,7 @@
 package dra
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -85,10 +86,8 @@ func claimName(pod *corev1.Pod, entry corev1.PodResourceClaim) (name string, gen
 		return *entry.ResourceClaimName, false
 	}
 	for _, status := range pod.Status.ResourceClaimStatuses {
-		if status.Name == entry.Name && status.ResourceClaimName != nil {
-			return *status.ResourceClaimName, true
-		} else if status.Name == entry.Name {
-			return "", true
+		if status.Name == entry.Name {
+			return *cmp.Or(status.ResourceClaimName, new(string)), true
 		}
 	}
 	return "", false

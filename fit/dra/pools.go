@@ -127,12 +127,7 @@ func (p *pools) compileIdle(key poolKey, stored *pool, old *compiledPool) *compi
 }
 
 func selectsAny(rule *taintrule.Rule, slice *resourcev1.ResourceSlice) bool {
-	for i := range slice.Spec.Devices {
-		if rule.SelectsDevice(slice.Spec.Devices[i].Name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slice.Spec.Devices, func(d resourcev1.Device) bool { return rule.SelectsDevice(d.Name) })
 }
 
 // move changes what a holder holds.

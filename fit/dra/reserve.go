@@ -47,31 +47,17 @@ func (p *plugin) change(key types.NamespacedName, edit func(*use)) {
 	if used.reservations == 0 {
 		used.assumed = nil
 	}
-	if used == (use{}) {
-		p.uses.Delete(key)
-	} else {
-		p.uses.Set(key, used)
-	}
+	put(&p.uses, key, used, used != use{})
 	if after := p.allocationOf(key); after != before {
 		p.pools.move(holder{NamespacedName: key}, resultsOf(before), resultsOf(after))
 	}
 	// A claim that a running pod names and that was not set holds devices that look free.
-	if used.pods > 0 && p.claims.Get(key) == nil {
-		p.unseen.Set(key, struct{}{})
-	} else {
-		p.unseen.Delete(key)
-	}
+	put(&p.unseen, key, struct{}{}, used.pods > 0 && p.claims.Get(key) == nil)
 }
 
 // setClaim deletes the claim if it is given nil.
 func (p *plugin) setClaim(key types.NamespacedName, c *claim) {
-	p.change(key, func(*use) {
-		if c == nil {
-			p.claims.Delete(key)
-		} else {
-			p.claims.Set(key, c)
-		}
-	})
+	p.change(key, func(*use) { put(&p.claims, key, c, c != nil) })
 }
 
 // Reserve allocates the pod's claims on the node, if it can.
