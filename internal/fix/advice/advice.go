@@ -100,16 +100,20 @@ type Candidate struct {
 	Risk Risk
 }
 
+// Choose returns the few of some fixes that are worth offering, the least risky first. Those of equal risk keep their order.
+func Choose[F any](fixes []F, riskOf func(F) Risk) []F {
+	fixes = slices.SortedStableFunc(slices.Values(fixes), func(a, b F) int { return riskOf(a).Compare(riskOf(b)) })
+	fixes = fixes[:min(len(fixes), MostFixes)]
+	return slices.DeleteFunc(slices.Clone(fixes), func(f F) bool { return riskOf(f).LastResort != riskOf(fixes[0]).LastResort })
+}
+
 // Best returns the fixes to offer, each with its kind and what it assumes. Candidates of equal risk
 // keep their order.
 func Best(candidates []Candidate) []reason.Fix {
-	candidates = slices.SortedStableFunc(slices.Values(candidates), func(a, b Candidate) int { return a.Risk.Compare(b.Risk) })
 	var fixes []reason.Fix
-	for _, c := range candidates[:min(len(candidates), MostFixes)] {
-		if c.Risk.LastResort == candidates[0].Risk.LastResort {
-			c.Fix.Kind, c.Fix.Assumes, c.Fix.LastResort = c.Risk.Kind, c.Risk.Assumes, c.Risk.LastResort
-			fixes = append(fixes, c.Fix)
-		}
+	for _, c := range Choose(candidates, func(c Candidate) Risk { return c.Risk }) {
+		c.Fix.Kind, c.Fix.Assumes, c.Fix.LastResort = c.Risk.Kind, c.Risk.Assumes, c.Risk.LastResort
+		fixes = append(fixes, c.Fix)
 	}
 	return fixes
 }

@@ -86,6 +86,16 @@ func Widening(key, value string) (r Risk, ok bool) {
 	return Risk{Kind: reason.MoreCapacity}, true
 }
 
+// IsSpot reports whether a node's labels say that its provider may take it back at any time.
+func IsSpot(labels map[string]string) bool {
+	for key, value := range labels {
+		if strings.EqualFold(value, "spot") || value == "true" && hasWord(nameOf(key), []string{"spot", "preemptible"}) {
+			return true
+		}
+	}
+	return false
+}
+
 // OtherArchitecture is the risk of running where the pod could not before.
 func OtherArchitecture(arch string) Risk {
 	return Assuming("the images run on " + cmp.Or(arch, "every architecture"))

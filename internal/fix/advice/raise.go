@@ -2,7 +2,6 @@ package advice
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,21 +25,4 @@ func RaiseQuota(quota *corev1.ResourceQuota, hard corev1.ResourceList) (reason.E
 	operations, err := patch.Diff(quota, &raised)
 	summary := fmt.Sprintf("in ResourceQuota %q, %s", quota.Name, strings.Join(changes, " and "))
 	return reason.Edit{Kind: reason.KindResourceQuota, Namespace: quota.Namespace, Name: quota.Name, Summary: summary, Patch: operations}, err
-}
-
-// IsSpot reports whether a node's labels say that its provider may take it back at any time.
-func IsSpot(labels map[string]string) bool {
-	for key, value := range labels {
-		if strings.EqualFold(value, "spot") || value == "true" && hasWord(nameOf(key), []string{"spot", "preemptible"}) {
-			return true
-		}
-	}
-	return false
-}
-
-// Choose returns the few of some fixes that are worth offering, the least risky first. Those of equal risk keep their order.
-func Choose[F any](fixes []F, riskOf func(F) Risk) []F {
-	fixes = slices.SortedStableFunc(slices.Values(fixes), func(a, b F) int { return riskOf(a).Compare(riskOf(b)) })
-	fixes = fixes[:min(len(fixes), MostFixes)]
-	return slices.DeleteFunc(slices.Clone(fixes), func(f F) bool { return riskOf(f).LastResort != riskOf(fixes[0]).LastResort })
 }

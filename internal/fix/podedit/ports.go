@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/fix/advice"
 	"github.com/kubematch/kubematch/internal/pod/hostport"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 )
 
 // MovePorts gives each host port that clashes with a taken one the next number that is free.
@@ -49,11 +50,9 @@ func MovePorts(spec *corev1.PodSpec, taken []hostport.Port) (steps []advice.Step
 }
 
 func eachPort(spec *corev1.PodSpec, visit func(*corev1.ContainerPort)) {
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			for j := range containers[i].Ports {
-				visit(&containers[i].Ports[j])
-			}
+	for c := range resources.Containers(spec) {
+		for i := range c.Ports {
+			visit(&c.Ports[i])
 		}
 	}
 }
