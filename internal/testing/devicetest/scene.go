@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -24,18 +25,9 @@ type Scene struct {
 }
 
 // Objects returns all that the scene holds.
-func (s Scene) Objects() (objects []runtime.Object) {
-	objects = appendObjects(objects, s.Nodes)
-	objects = appendObjects(objects, s.Classes)
-	objects = appendObjects(objects, s.Slices)
-	return appendObjects(appendObjects(objects, s.Allocated), s.Pending)
-}
-
-func appendObjects[T runtime.Object](objects []runtime.Object, more []T) []runtime.Object {
-	for _, object := range more {
-		objects = append(objects, object)
-	}
-	return objects
+func (s Scene) Objects() []runtime.Object {
+	return slices.Concat(proptest.Objects(s.Nodes), proptest.Objects(s.Classes), proptest.Objects(s.Slices),
+		proptest.Objects(s.Allocated), proptest.Objects(s.Pending))
 }
 
 const unhealthy = "example.com/unhealthy"
@@ -52,11 +44,11 @@ func DrawScene(r *rand.Rand) Scene {
 		node.Labels[corev1.LabelTopologyZone] = proptest.Pick(r, "a", "b")
 		s.Nodes = append(s.Nodes, node)
 		like := rand.New(rand.NewSource(proptest.Pick(r, seeds...)))
-		slices := append(drawGPUs(like, node.Name), drawNICs(like, node.Name)...)
-		if len(slices) > 0 && proptest.Chance(r, 0.5) {
-			disturb(r, proptest.Pick(r, slices...))
+		own := append(drawGPUs(like, node.Name), drawNICs(like, node.Name)...)
+		if len(own) > 0 && proptest.Chance(r, 0.5) {
+			disturb(r, proptest.Pick(r, own...))
 		}
-		s.Slices = append(s.Slices, slices...)
+		s.Slices = append(s.Slices, own...)
 	}
 	s.Slices = append(s.Slices, drawFabric(r, s.Nodes)...)
 	for i := range r.Intn(5) {
@@ -175,7 +167,7 @@ func disturb(r *rand.Rand, slice *resourcev1.ResourceSlice) {
 }
 
 // drawFabric draws a pool whose slices serve several nodes, in each of the ways that they can.
-func drawFabric(r *rand.Rand, nodes []*corev1.Node) (slices []*resourcev1.ResourceSlice) {
+func drawFabric(r *rand.Rand, nodes []*corev1.Node) (fabric []*resourcev1.ResourceSlice) {
 	place := func(name **string, all **bool, selector **corev1.NodeSelector) {
 		switch r.Intn(3) {
 		case 0:
@@ -206,9 +198,9 @@ func drawFabric(r *rand.Rand, nodes []*corev1.Node) (slices []*resourcev1.Resour
 			}
 			slice.Spec.Devices = append(slice.Spec.Devices, d)
 		}
-		slices = append(slices, slice)
+		fabric = append(fabric, slice)
 	}
-	return slices
+	return fabric
 }
 
 // hold allocates one device, or a share of it, to a new claim.

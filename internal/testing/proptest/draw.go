@@ -1,6 +1,10 @@
 package proptest
 
-import "math/rand"
+import (
+	"math/rand"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // Pick returns one of the choices.
 func Pick[T any](r *rand.Rand, choices ...T) T {
@@ -28,4 +32,12 @@ func List[T any](r *rand.Rand, least, most int, draw func(*rand.Rand) T) []T {
 		list = append(list, draw(r))
 	}
 	return list
+}
+
+// Objects returns a list of one kind as a list of any.
+func Objects[T runtime.Object](typed []T) (objects []runtime.Object) {
+	for _, object := range typed {
+		objects = append(objects, object)
+	}
+	return objects
 }

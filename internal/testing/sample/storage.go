@@ -70,16 +70,8 @@ func Storage(r *rand.Rand) StorageScene {
 
 // StorageObjects returns all but the nodes and the pods.
 func (s *StorageScene) StorageObjects() []runtime.Object {
-	return slices.Concat(objectsOf(s.Classes), objectsOf(s.Volumes), objectsOf(s.Claims), objectsOf(s.CSINodes),
-		objectsOf(s.Drivers), objectsOf(s.Capacities), objectsOf(s.Attachments))
-}
-
-func objectsOf[T runtime.Object](typed []T) []runtime.Object {
-	objects := make([]runtime.Object, len(typed))
-	for i := range typed {
-		objects[i] = typed[i]
-	}
-	return objects
+	return slices.Concat(proptest.Objects(s.Classes), proptest.Objects(s.Volumes), proptest.Objects(s.Claims), proptest.Objects(s.CSINodes),
+		proptest.Objects(s.Drivers), proptest.Objects(s.Capacities), proptest.Objects(s.Attachments))
 }
 
 func pointerTo[T any](value T) *T { return &value }

@@ -131,11 +131,11 @@ func (s *Scene) Urgent() *corev1.Pod {
 
 // Watched returns the objects that the scheduler watches.
 func (s *Scene) Watched() []runtime.Object {
-	all := appendObjects(appendObjects(nil, s.Namespaces), s.Nodes)
+	all := append(proptest.Objects(s.Namespaces), proptest.Objects(s.Nodes)...)
 	for _, app := range s.Apps {
 		all = append(all, app.ReplicaSet, app.Service, app.Budget)
 	}
-	return appendObjects(all, s.Pods)
+	return append(all, proptest.Objects(s.Pods)...)
 }
 
 // Objects returns all.
@@ -144,14 +144,7 @@ func (s *Scene) Objects() []runtime.Object {
 	for _, app := range s.Apps {
 		all = append(all, app.Deployment)
 	}
-	return appendObjects(all, s.Daemons)
-}
-
-func appendObjects[T runtime.Object](all []runtime.Object, more []T) []runtime.Object {
-	for _, object := range more {
-		all = append(all, object)
-	}
-	return all
+	return append(all, proptest.Objects(s.Daemons)...)
 }
 
 // Cluster returns one with the watched objects.

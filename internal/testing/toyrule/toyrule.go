@@ -28,13 +28,10 @@ var statusNoSeat = &framework.Status{Code: NoSeat, Text: "node(s) had no free se
 
 var registration = framework.Registration{Name: "Seats", New: func(*framework.Config) framework.Plugin { return seats{} }}
 
-// Extension returns the rule.
-func Extension() fit.Extension { return framework.Wrap[fit.Extension](registration) }
-
 // Clusters returns two empty clusters with the rule, by how they got it: as an extension, and as a line of
 // the registry.
 func Clusters() map[string]*fit.Cluster {
-	extended, _ := fit.New(fit.Config{Extensions: []fit.Extension{Extension()}})
+	extended, _ := fit.New(fit.Config{Extensions: []fit.Extension{framework.Wrap[fit.Extension](registration)}})
 	plain := framework.Open(fit.NewCluster()).Snapshot()
 	state, _ := framework.NewState(&framework.Config{Registry: append(slices.Clip(plain.Registry), registration)})
 	registered := new(fit.Cluster)
