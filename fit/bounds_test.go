@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -95,4 +96,69 @@ func TestPreemptForResourcesAgreesWithTheModel(t *testing.T) {
 		}
 	})
 	assert.Greater(t, several, 10)
+}
+
+// budgetEvent sets a budget, or deletes it, and gives one pod other labels.
+type budgetEvent struct {
+	Budget  policyv1.PodDisruptionBudget
+	Deleted bool
+	Pod     int
+	Labels  map[string]string
+}
+
+func drawAppLabels(r *rand.Rand) map[string]string {
+	return proptest.Pick(r, map[string]string{"app": "a"}, map[string]string{"app": "b"}, map[string]string{"app": "a", "tier": "gold"}, nil)
+}
+
+func drawBudgetEvent(r *rand.Rand, pods []*corev1.Pod) budgetEvent {
+	e := budgetEvent{Deleted: r.Intn(6) == 0, Pod: r.Intn(len(pods)), Labels: drawAppLabels(r)}
+	e.Budget.Name, e.Budget.Spec.Selector = proptest.Pick(r, "x", "y", "z"), &metav1.LabelSelector{MatchLabels: drawAppLabels(r)}
+	e.Budget.Status.DisruptionsAllowed = proptest.Pick[int32](r, 0, 0, 0, 1, 2)
+	e.Budget.Status.DisruptedPods = map[string]metav1.Time{proptest.Pick(r, pods...).Name: {}}
+	return e
+}
+
+// A cluster remembers which budgets select a pod, so these are changed between questions, on clones too.
+func TestPreemptAgreesWithTheModelAsBudgetsChange(t *testing.T) {
+	type changing struct {
+		scene
+		Events []budgetEvent
+	}
+	draw := func(r *rand.Rand) changing {
+		s := changing{scene: drawLoaded(r, 4)}
+		for _, p := range s.Pods {
+			p.Labels = drawAppLabels(r)
+		}
+		for range 15 {
+			s.Events = append(s.Events, drawBudgetEvent(r, s.Pods))
+		}
+		return s
+	}
+	violations := 0
+	proptest.ForAll(t, 60, draw, func(t require.TestingT, s changing) {
+		pod, c, budgets := s.Probes[0], s.build(), map[string]policyv1.PodDisruptionBudget{}
+		*pod.Spec.Priority, pod.Spec.Containers[0].Resources.Requests["cpu"] = 3, resource.MustParse("4")
+		for _, e := range s.Events {
+			before := c.Clone()
+			was, _ := before.Preempt(pod)
+			s.Pods[e.Pod].Labels, budgets[e.Budget.Name] = e.Labels, e.Budget
+			c.SetPod(s.Pods[e.Pod])
+			require.NoError(t, c.Set(&e.Budget))
+			if e.Deleted {
+				delete(budgets, e.Budget.Name)
+				require.NoError(t, c.Remove(&e.Budget))
+			}
+			want := s.preempt(pod, inKeyOrder(budgets)...)
+			for _, given := range [][]policyv1.PodDisruptionBudget{nil, inKeyOrder(budgets)} {
+				got, _ := c.Preempt(pod, given...)
+				require.Equal(t, want.Node, got.Node)
+				require.ElementsMatch(t, want.Victims, got.Victims)
+				require.Equal(t, want.BudgetViolations, got.BudgetViolations)
+			}
+			still, _ := before.Preempt(pod)
+			require.Equal(t, was, still)
+			violations += want.BudgetViolations
+		}
+	})
+	assert.Greater(t, violations, 50)
 }

@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/fit"
@@ -21,43 +22,65 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// victims returns the pods to remove from one node, most important first.
-func (w world) victims(pod *corev1.Pod, n *corev1.Node) (victims []*corev1.Pod) {
+// overBudget returns those of the pods that overdraw a budget, when they are charged in order.
+func overBudget(pods []*corev1.Pod, budgets []policyv1.PodDisruptionBudget) (over []*corev1.Pod) {
+	used := make([]int32, len(budgets))
+	for _, p := range pods {
+		for i, b := range budgets {
+			selects := labels.SelectorFromValidatedSet(b.Spec.Selector.MatchLabels).Matches(labels.Set(p.Labels))
+			if _, counted := b.Status.DisruptedPods[p.Name]; counted || !selects || len(b.Spec.Selector.MatchLabels) == 0 {
+				continue
+			}
+			if used[i]++; used[i] > b.Status.DisruptionsAllowed && !slices.Contains(over, p) {
+				over = append(over, p)
+			}
+		}
+	}
+	return over
+}
+
+// victims returns the pods to remove from one node, most important first, and how many go over a budget.
+func (w world) victims(pod *corev1.Pod, n *corev1.Node, budgets []policyv1.PodDisruptionBudget) (victims []*corev1.Pod, violations int) {
 	lower := slices.DeleteFunc(w.on(n), func(p *corev1.Pod) bool { return priority(p) >= priority(pod) })
 	first, rest := w.refusals(pod, n)[0], w.without(lower...)
 	if strings.HasSuffix(first, "match pod affinity rules") || len(rest.refusals(pod, n)) > 0 {
-		return nil
+		return nil, 0
 	}
 	slices.SortFunc(lower, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(priority(b), priority(a)), a.Status.StartTime.Compare(b.Status.StartTime.Time),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	for _, p := range lower {
-		if len(rest.with(p).refusals(pod, n)) == 0 {
-			rest = rest.with(p)
-		} else {
-			victims = append(victims, p)
+	over := overBudget(lower, budgets)
+	for _, protected := range []bool{true, false} {
+		for _, p := range lower {
+			switch {
+			case slices.Contains(over, p) != protected:
+			case len(rest.with(p).refusals(pod, n)) == 0:
+				rest = rest.with(p)
+			case protected:
+				violations++
+			}
 		}
 	}
-	return victims
+	return slices.DeleteFunc(lower, func(p *corev1.Pod) bool { return slices.Contains(rest.Pods, p) }), violations
 }
 
-func (w world) preempt(pod *corev1.Pod) (best fit.Preemption) {
+func (w world) preempt(pod *corev1.Pod, budgets ...policyv1.PodDisruptionBudget) (best fit.Preemption) {
 	if w = w.asSeenBy(pod); len(w.feasible(pod)) > 0 {
 		return best
 	}
 	var least []int64
 	for _, n := range w.Nodes {
-		victims, sum := w.victims(pod, n), int64(0)
+		victims, violations := w.victims(pod, n, budgets)
 		if len(victims) == 0 {
 			continue
 		}
-		candidate := fit.Preemption{Node: n.Name}
+		candidate, sum := fit.Preemption{Node: n.Name, BudgetViolations: violations}, int64(0)
 		for _, p := range victims {
 			sum += int64(priority(p)) + 1<<31
 			candidate.Victims = append(candidate.Victims, types.NamespacedName{Namespace: p.Namespace, Name: p.Name})
 		}
-		harm := []int64{int64(priority(victims[0])), sum, int64(len(victims)), -victims[0].Status.StartTime.Unix()}
+		harm := []int64{int64(violations), int64(priority(victims[0])), sum, int64(len(victims)), -victims[0].Status.StartTime.Unix()}
 		if least == nil || cmp.Or(slices.Compare(harm, least), cmp.Compare(n.Name, best.Node)) < 0 {
 			least, best = harm, candidate
 		}

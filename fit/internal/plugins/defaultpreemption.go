@@ -51,6 +51,7 @@ func (p *DefaultPreemption) Preempt(c *framework.Cycle, budgets []policyv1.PodDi
 	}
 	c.RunNodeOnly()
 	s := victimSearch{c: c, budgets: p.ledger(c, budgets), filters: c.Positions(func(f framework.Filter) bool { return !framework.IsNodeOnly(f) })}
+	defer s.budgets.close()
 	if n := c.NodeNamed(c.Pod.Status.NominatedNodeName); n != nil && c.Feasible.Has(n.Slot) && s.awaitsVictims(n) {
 		return nil, reason.Reason{Code: reason.PreemptionUnderWay, Field: "status.nominatedNodeName", Found: n.Name}
 	}
@@ -69,8 +70,8 @@ type victimSearch struct {
 	found   Candidate
 }
 
-// best tries the nodes in the order of the least harm that each could do, until none that is left could
-// do less than the best so far. Most nodes of a large cluster so need no trial.
+// best tries the nodes in the order of the least harm that each could do, and skips those that could
+// not do less than the best so far. Most nodes of a large cluster so need no trial.
 func (s *victimSearch) best() (best *Candidate) {
 	type bound struct {
 		harm
@@ -83,12 +84,16 @@ func (s *victimSearch) best() (best *Candidate) {
 		}
 	}
 	slices.SortFunc(bounds, func(a, b bound) int { return a.compare(b.harm) })
-	for _, b := range bounds {
-		if best != nil && b.compare(best.harm()) >= 0 {
-			break
-		}
-		if s.selectVictims(s.c.Node(b.slot)) && (best == nil || s.found.harm().compare(best.harm()) < 0) {
-			best = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}
+	least := harm{violations: math.MaxInt}
+	for i := 0; i < len(bounds); i++ {
+		switch b, n := bounds[i], s.c.Node(bounds[i].slot); {
+		case b.compare(least) >= 0:
+		case b.violations == 0 && s.budgets.protectsAll(n.Pods, s.c.Priority):
+			// Each victim here goes over a budget, so the other nodes come first.
+			b.violations = b.victims
+			bounds = append(bounds, b)
+		case s.selectVictims(n) && s.found.harm().compare(least) < 0:
+			best, least = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}, s.found.harm()
 		}
 	}
 	return best

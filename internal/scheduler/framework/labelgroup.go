@@ -29,6 +29,9 @@ func (g *LabelGroup) Fork() LabelGroup {
 	return fork
 }
 
+// GroupCount returns the number of label groups.
+func (s *View) GroupCount() int { return s.groups.Len() }
+
 // Matching yields the groups with bound pods, of a namespace or of all for "", that a selector matches. Loops
 // over it must not nest.
 func (c *Cycle) Matching(namespace string, s constraint.Conjunction) iter.Seq[*LabelGroup] {
