@@ -72,60 +72,44 @@ type NearMiss struct {
 	Daemons      resource.Quantity   `json:"daemons"`
 }
 
-// Pools returns an entry for each pool, in the order in which they were tried. It returns none
-// when the cause lies in the pod alone, or in its rules about other pods.
-func (r *Refusal) Pools() []PoolRefusal {
+// explain returns all that the refusal says, in memory of its own.
+func (r *Refusal) explain() refusalJSON {
 	switch {
 	case r != nil && r.decoded != nil:
-		return convert(r.decoded.Pools, PoolRefusal.clone)
+		return refusalJSON{slices.Clone(r.decoded.Reasons), slices.Clone(r.decoded.NotChecked), convert(r.decoded.Pools, PoolRefusal.clone)}
 	case r == nil || r.cause == nil:
-		return nil
+		return refusalJSON{Reasons: []reason.Reason{{Code: reason.NoPools}}}
 	}
-	var refusals []PoolRefusal
-	for i, d := range r.cause.Diagnoses() {
+	reasons, diagnoses := r.cause.Explain()
+	all := refusalJSON{Reasons: reasons, NotChecked: slices.Clone(r.cause.NotChecked)}
+	for i, d := range diagnoses {
 		funnel := convert(d.Funnel, func(s provision.Step) Step { return Step(s) })
-		refusals = append(refusals, PoolRefusal{r.cause.Pools[i].Name, d.Reasons, d.NotChecked, funnel, (*NearMiss)(d.NearMiss)})
+		all.Pools = append(all.Pools, PoolRefusal{r.cause.Pools[i].Name, d.Reasons, d.NotChecked, funnel, (*NearMiss)(d.NearMiss)})
 	}
-	return refusals
+	return all
 }
+
+// Pools returns an entry for each pool, in the order in which they were tried. It returns none
+// when the cause lies in the pod alone, or in its rules about other pods.
+func (r *Refusal) Pools() []PoolRefusal { return r.explain().Pools }
 
 // Reasons returns those that lie in the pod, then those of each pool.
 func (r *Refusal) Reasons() []reason.Reason {
-	reasons := r.ownReasons()
-	for _, p := range r.Pools() {
-		reasons = append(reasons, p.Reasons...)
+	all := r.explain()
+	for _, p := range all.Pools {
+		all.Reasons = append(all.Reasons, p.Reasons...)
 	}
-	return reasons
-}
-
-func (r *Refusal) ownReasons() []reason.Reason {
-	switch {
-	case r != nil && r.decoded != nil:
-		return slices.Clone(r.decoded.Reasons)
-	case r == nil || r.cause == nil:
-		return []reason.Reason{{Code: reason.NoPools}}
-	}
-	return r.cause.PodReasons()
-}
-
-func (r *Refusal) ownNotChecked() []reason.Reason {
-	switch {
-	case r != nil && r.decoded != nil:
-		return slices.Clone(r.decoded.NotChecked)
-	case r == nil || r.cause == nil:
-		return nil
-	}
-	return slices.Clone(r.cause.NotChecked)
+	return all.Reasons
 }
 
 // NotChecked returns what could overturn the refusal, such as a label that the catalog lacks, or a
 // Namespace that was not given.
 func (r *Refusal) NotChecked() []reason.Reason {
-	reasons := r.ownNotChecked()
-	for _, p := range r.Pools() {
-		reasons = append(reasons, p.NotChecked...)
+	all := r.explain()
+	for _, p := range all.Pools {
+		all.NotChecked = append(all.NotChecked, p.NotChecked...)
 	}
-	return reasons
+	return all.NotChecked
 }
 
 // Verdict is No, or Unknown if anything is not checked.
@@ -138,8 +122,9 @@ func (r *Refusal) Verdict() reason.Verdict {
 
 // Error gives every reason, pool by pool.
 func (r *Refusal) Error() string {
-	parts := convert(slices.Concat(r.ownReasons(), r.ownNotChecked()), reason.Reason.String)
-	for _, p := range r.Pools() {
+	all := r.explain()
+	parts := convert(slices.Concat(all.Reasons, all.NotChecked), reason.Reason.String)
+	for _, p := range all.Pools {
 		texts := convert(slices.Concat(p.Reasons, p.NotChecked), reason.Reason.String)
 		text := fmt.Sprintf("NodePool %q: %s", p.Pool, strings.Join(texts, ", and "))
 		if len(p.Funnel) > 1 {
@@ -153,7 +138,7 @@ func (r *Refusal) Error() string {
 // MarshalJSON encodes the reasons that belong to no pool as "reasons", what could overturn them as
 // "notChecked", and [Refusal.Pools] as "pools".
 func (r *Refusal) MarshalJSON() ([]byte, error) {
-	return json.Marshal(refusalJSON{r.ownReasons(), r.ownNotChecked(), r.Pools()})
+	return json.Marshal(r.explain())
 }
 
 // UnmarshalJSON reads what [Refusal.MarshalJSON] wrote.

@@ -15,7 +15,7 @@ type item struct {
 	groups []*podGroup
 	// pins hold the pieces to the domains that the simulation gave them.
 	pins []provision.Requirement
-	// usage and marks are those of one piece, and size is its number of pods.
+	// requests and marks are those of one piece, and size is its number of pods.
 	requests provision.Resources
 	marks    []binpack.Mark
 	size     int
@@ -126,9 +126,11 @@ func (b *buyer) refuse(it *item) {
 	pinned := *first.data
 	pinned.Always.Requirements = slices.Concat(pinned.Always.Requirements, it.pins)
 	refusal := &provision.Refusal{Pools: b.pools, Pod: &pinned, Requests: it.requests, Remaining: b.left.remaining}
-	served := func(d *provision.Diagnosis) bool { return len(d.Reasons) == 0 }
-	if len(it.groups) > 1 && slices.ContainsFunc(refusal.Diagnoses(), served) { // the rules of the others stop it
-		refusal.Causes = []reason.Reason{noRoomBesideAffinity()}
+	if len(it.groups) > 1 {
+		served := func(d *provision.Diagnosis) bool { return len(d.Reasons) == 0 }
+		if _, diagnoses := refusal.Explain(); slices.ContainsFunc(diagnoses, served) { // the rules of the others stop it
+			refusal.Causes = []reason.Reason{noRoomBesideAffinity()}
+		}
 	}
 	b.refuseAll(it.pods, refusal)
 }

@@ -54,24 +54,18 @@ type Refusal struct {
 	NotChecked []reason.Reason
 }
 
-// PodReasons returns those that belong to no pool.
-func (r *Refusal) PodReasons() []reason.Reason {
+// Explain returns the reasons that belong to no pool, and for each pool a diagnosis of the pod's alternative
+// that came nearest. There is no diagnosis when the cause lies in the pod alone, or in its rules about other pods.
+func (r *Refusal) Explain() (ofPod []reason.Reason, diagnoses []*Diagnosis) {
 	if len(r.Causes) > 0 {
-		return slices.Clone(r.Causes)
+		return slices.Clone(r.Causes), nil
 	}
-	_, reasons := r.Pod.Alternatives()
+	alternatives, ofPod := r.Pod.Alternatives()
 	if len(r.Pools) == 0 {
-		reasons = append(reasons, reason.Reason{Code: reason.NoPools})
+		ofPod = append(ofPod, reason.Reason{Code: reason.NoPools})
 	}
-	return reasons
-}
-
-// Diagnoses returns one for each pool, of the pod's alternative that came nearest. It returns none
-// when the cause lies in the pod alone, or in its rules about other pods.
-func (r *Refusal) Diagnoses() (diagnoses []*Diagnosis) {
-	alternatives, _ := r.Pod.Alternatives()
-	if len(r.Causes) > 0 || len(alternatives) == 0 {
-		return nil
+	if len(alternatives) == 0 {
+		return ofPod, nil
 	}
 	for _, p := range r.Pools {
 		d := r.diagnose(p, alternatives)
@@ -82,7 +76,7 @@ func (r *Refusal) Diagnoses() (diagnoses []*Diagnosis) {
 		}
 		diagnoses = append(diagnoses, d)
 	}
-	return diagnoses
+	return ofPod, diagnoses
 }
 
 func (r *Refusal) diagnose(p *Pool, alternatives [][]Requirement) (nearest *Diagnosis) {
