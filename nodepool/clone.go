@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/pod/resources"
 )
 
 // DeepCopyObject makes a NodePool a runtime.Object.
@@ -76,9 +76,5 @@ func (l Limits) clone() Limits {
 	if l == nil {
 		return nil
 	}
-	clone := make(Limits, len(l))
-	for name, q := range l {
-		clone[name] = amount.Tame(q)
-	}
-	return clone
+	return Limits(resources.Plus(corev1.ResourceList(l)))
 }

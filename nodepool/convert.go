@@ -8,15 +8,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/internal/api/amount"
+	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 )
 
 // specOf shares the pool's memory.
-func specOf(pool *NodePool) provision.Spec {
+func specOf(pool *NodePool, index *machines.Index) provision.Spec {
 	template := &pool.Spec.Template
 	spec := provision.Spec{
-		Name: pool.Name, Weight: *cmp.Or(pool.Spec.Weight, new(int32)), Skipped: whySkipped(pool),
+		Name: pool.Name, Weight: *cmp.Or(pool.Spec.Weight, new(int32)), Index: index, Skipped: whySkipped(pool),
 		Expressions: expressionsOf(template.Spec.Requirements), Labels: template.Metadata.Labels,
 		NodeClass: (*provision.NodeClassRef)(template.Spec.NodeClassRef), Taints: template.Spec.Taints, StartupTaints: template.Spec.StartupTaints,
 		Limits: corev1.ResourceList(pool.Spec.Limits),

@@ -31,9 +31,9 @@ func Lint(pool *NodePool, catalog *instancetype.Catalog) []reason.Reason {
 		return nil
 	}
 	warnings := invalidRequirements(pool)
-	spec := specOf(pool.DeepCopy())
+	spec := specOf(pool.DeepCopy(), machines.IndexOf(catalog))
 	spec.Used = nil
-	compiled := linter{provision.NewPool(spec, machines.IndexOf(catalog), new(provision.Settings))}
+	compiled := linter{provision.NewPool(spec, new(provision.Settings))}
 	valid := len(warnings) == 0
 	warnings = append(warnings, compiled.lintSpelling()...)
 	if valid {
@@ -139,7 +139,7 @@ func (p linter) lintFewTypes(d *provision.Diagnosis) []reason.Reason {
 	if left := d.Left.Types().Count(); left > fewTypes || left == p.Index.Len() || static {
 		return nil
 	}
-	warning, most := reason.Reason{Code: reason.FewTypes, Found: machines.Some(machines.Wrap[instancetype.Candidates](d.Left).Names())}, 0
+	warning, most := reason.Reason{Code: reason.FewTypes, Found: machines.Some(d.Left.Names())}, 0
 	for i := 1; i < len(d.Funnel); i++ {
 		if removed := d.Funnel[i-1].Left - d.Funnel[i].Left; removed > most {
 			warning.Field, warning.Want, most = d.Funnel[i].Field, d.Funnel[i].Rule, removed

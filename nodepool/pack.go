@@ -87,7 +87,7 @@ func (p *Planner) Pack(ctx context.Context, pods []*corev1.Pod, options PackOpti
 		return Plan{}, err
 	}
 	starting := state.StartingIn(&p.provisioner, p.starting())
-	results, err := pack.Pack(ctx, &p.provisioner, pods, pack.Options{Starting: starting, InFlight: inFlight})
+	results, err := pack.Pack(ctx, &p.provisioner, pods, starting, inFlight)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -98,10 +98,7 @@ func planOf(pods []*corev1.Pod, results pack.Results) Plan {
 	plan := Plan{Bindings: make([]Binding, len(results.Order)), NotChecked: results.NotChecked}
 	for at, i := range results.Order {
 		o := results.Outcomes[i]
-		plan.Bindings[at] = Binding{Pod: pods[i], Node: o.Existing}
-		if o.Claim != nil {
-			plan.Bindings[at].Node, plan.Bindings[at].New = o.Claim.Name, true
-		}
+		plan.Bindings[at] = Binding{Pod: pods[i], Node: o.Node(), New: o.Claim != nil}
 	}
 	for _, claim := range results.Claims {
 		plan.Claims = append(plan.Claims, claimOf(claim))

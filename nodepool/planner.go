@@ -81,7 +81,7 @@ func New(config Config) (*Planner, error) {
 	settings := &p.provisioner.Settings
 	settings.Daemons = objects.Daemons(config.Daemons, settings)
 	settings.IgnorePreferences, settings.BestEffortMinValues = config.IgnorePreferences, config.BestEffortMinValues
-	pools := make([]nodeclass.Pool, len(config.Pools))
+	pools := make([]provision.Spec, len(config.Pools))
 	for i, object := range config.Pools {
 		path := field.NewPath("pools").Index(i)
 		switch {
@@ -95,9 +95,9 @@ func New(config Config) (*Planner, error) {
 		if err != nil {
 			return nil, fmt.Errorf("NodePool %q: %w", object.Name, err)
 		}
-		pools[i] = nodeclass.Pool{Spec: specOf(p.pools[object.Name]), Index: index}
+		pools[i] = specOf(p.pools[object.Name], index)
 	}
-	slices.SortFunc(pools, func(a, b nodeclass.Pool) int {
+	slices.SortFunc(pools, func(a, b provision.Spec) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
 	})
 	p.ignoredOverlays, err = nodeclass.Views(pools, objects, p.provisioner.State)
@@ -105,7 +105,7 @@ func New(config Config) (*Planner, error) {
 		return nil, err
 	}
 	for _, pool := range pools {
-		p.provisioner.Pools = append(p.provisioner.Pools, provision.NewPool(pool.Spec, pool.Index, settings))
+		p.provisioner.Pools = append(p.provisioner.Pools, provision.NewPool(pool, settings))
 	}
 	p.provisioner.Reservations = provision.ReservationsOf(p.provisioner.Pools)
 	p.setMachines(objects.Machines(&p.provisioner))

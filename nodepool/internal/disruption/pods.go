@@ -11,11 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
+	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
@@ -30,11 +30,7 @@ const (
 	rebootingTaintKey = provision.Group + "/rebooting"
 )
 
-func namespacedName(o *metav1.ObjectMeta) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.Namespace(o.Namespace), Name: o.Name}
-}
-
-func podText(pod *corev1.Pod) string { return namespacedName(&pod.ObjectMeta).String() }
+func podText(pod *corev1.Pod) string { return framework.Key(pod.Namespace, pod.Name).String() }
 
 func hasOwner(pod *corev1.Pod, apiVersion, kind string) bool {
 	return slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.APIVersion == apiVersion && o.Kind == kind })
@@ -111,7 +107,7 @@ type evictionLimits struct {
 func newEvictionLimits(ctx context.Context, budgets []policyv1.PodDisruptionBudget, now time.Time) (*evictionLimits, error) {
 	l := &evictionLimits{now, budgets, selector.NewReverseIndex[int]()}
 	for i := range untilDone(ctx, budgets) {
-		name := namespacedName(&budgets[i].ObjectMeta)
+		name := framework.Key(budgets[i].Namespace, budgets[i].Name)
 		s, err := selector.FromLabelSelector(budgets[i].Spec.Selector)
 		if err != nil {
 			return nil, fmt.Errorf("PodDisruptionBudget %q: spec.selector: %w", name, err)
@@ -136,7 +132,7 @@ func (l *evictionLimits) blocker(pod *corev1.Pod) *reason.Reason {
 	if isMirror(pod) || taint.Tolerates(pod.Spec.Tolerations, corev1.Taint{Key: disruptedTaintKey, Effect: corev1.TaintEffectNoSchedule}) {
 		return nil
 	}
-	switch matches := l.index.AppendMatches(nil, namespacedName(&pod.ObjectMeta).Namespace, pod.Labels); len(matches) {
+	switch matches := l.index.AppendMatches(nil, object.Namespace(pod.Namespace), pod.Labels); len(matches) {
 	case 0:
 		return nil
 	case 1:
@@ -161,7 +157,7 @@ func budgetBlocker(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) *reaso
 	}
 	blocker := &reason.Reason{
 		Code: reason.EvictionBlocked, Field: "status.disruptionsAllowed",
-		Object: "PodDisruptionBudget/" + namespacedName(&budget.ObjectMeta).String(), Found: podText(pod),
+		Object: "PodDisruptionBudget/" + framework.Key(budget.Namespace, budget.Name).String(), Found: podText(pod),
 	}
 	if budget.Status.ObservedGeneration == 0 && budget.Status.ExpectedPods == 0 {
 		blocker.Source = "the budget has no status, which a cluster would fill in"

@@ -159,7 +159,7 @@ func (s *poolState) overBudget(cause string, more int) *reason.Reason {
 	}
 }
 
-// notWorth returns why a Balanced pool refuses a saving that costs this much disruption cost, or nil.
+// notWorth returns why a Balanced pool refuses a saving that has this disruption cost, or nil.
 func (s *poolState) notWorth(saving, disruptionCost float64) *reason.Reason {
 	if s.settings.Policy != balanced {
 		return nil

@@ -3,6 +3,7 @@
 package nodeclass
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -48,25 +49,19 @@ func Kinds() []schema.GroupKind {
 	return []schema.GroupKind{kinds.EC2NodeClass, kinds.EKSNodeClass, kinds.AKSNodeClass, kinds.NodeOverlay}
 }
 
-// Pool is a pool whose view is wanted.
-type Pool struct {
-	// Spec gets what the view says of the pool, such as NotChecked.
-	provision.Spec
-	// Index is that of the pool's catalog, or provision.UnknownTypes. It becomes that of its view.
-	Index *machines.Index
-}
-
-// Views gives each pool its view, and says why Karpenter would ignore any of the overlays. The error
-// is for a class or an overlay that cannot be read. A missing class of a complete kind does not exist.
-func Views(pools []Pool, objects *state.Objects, scheduler *framework.State) (ignored []reason.Reason, err error) {
+// Views gives each pool its view as its Index, with what that says of the pool, such as NotChecked. It says
+// why Karpenter would ignore any of the overlays. The error is for a class or an overlay that cannot be read.
+// A missing class of a complete kind does not exist.
+func Views(pools []provision.Spec, objects *state.Objects, scheduler *framework.State) (ignored []reason.Reason, err error) {
 	overlays, ignored, err := readOverlays(objects.Classes)
 	if err != nil {
 		return nil, err
 	}
 	v := viewer{objects, scheduler, overlays, machines.ZoneIDs(objects.Nodes), map[viewKey]view{}}
 	for i := range pools {
-		if err := v.apply(&pools[i]); err != nil {
-			return nil, err
+		ref := *cmp.Or(pools[i].NodeClass, new(provision.NodeClassRef))
+		if err := v.apply(&pools[i], ref); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)
 		}
 	}
 	return append(ignored, applyOverlays(pools, overlays)...), nil
@@ -90,29 +85,22 @@ type view struct {
 	notChecked []reason.Reason
 }
 
-func (v *viewer) apply(p *Pool) error {
-	var ref provision.NodeClassRef
-	if p.NodeClass != nil {
-		ref = *p.NodeClass
-	}
+func (v *viewer) apply(p *provision.Spec, ref provision.NodeClassRef) error {
 	kind := schema.GroupKind{Group: ref.Group, Kind: ref.Kind}
 	class := v.find(kind, ref.Name)
 	own, known := providers[kind]
 	p.Choices, p.ClassGiven, p.ClassMissing = own.choices, class != nil, known && class == nil
 	p.SetsMaxPods = class != nil && setsMaxPods(class)
 	err := v.checkReady(p, class, kind)
-	if err != nil {
-		return fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)
-	}
-	if p.Index == provision.UnknownTypes {
-		return nil
+	if err != nil || p.Index == provision.UnknownTypes {
+		return err
 	}
 	key := viewKey{p.Index, ref}
 	seen, done := v.views[key]
 	if !done {
 		seen, err = v.viewOf(p.Index, kind, class)
 		if err != nil {
-			return fmt.Errorf("%s %q: %w", ref.Kind, ref.Name, err)
+			return err
 		}
 		v.views[key] = seen
 	}
@@ -178,7 +166,7 @@ func foreignCloud(index *machines.Index, class schema.GroupKind) string {
 	return ""
 }
 
-func mayUseReservation(p *Pool) bool {
+func mayUseReservation(p *provision.Spec) bool {
 	for _, r := range provision.Compile(p.Expressions, "") {
 		if r.Key == machines.CapacityTypeLabel && !r.Has(instancetype.Reserved) {
 			return false

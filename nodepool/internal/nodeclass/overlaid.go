@@ -16,7 +16,7 @@ import (
 
 // applyOverlays takes them in order. The first to touch a price or a resource wins, and nothing
 // stacks. One that conflicts in any pool is left out of all, which the result says.
-func applyOverlays(pools []Pool, overlays []*overlay) (conflicts []reason.Reason) {
+func applyOverlays(pools []provision.Spec, overlays []*overlay) (conflicts []reason.Reason) {
 	var all []*overlaidPool
 	for i := range pools {
 		if pools[i].Index != provision.UnknownTypes && len(overlays) > 0 {
@@ -40,7 +40,7 @@ func applyOverlays(pools []Pool, overlays []*overlay) (conflicts []reason.Reason
 
 // overlaidPool holds what the overlays that were accepted so far do to one pool's types.
 type overlaidPool struct {
-	*Pool
+	*provision.Spec
 	types map[int]*overlaidType
 }
 

@@ -17,10 +17,10 @@ import (
 
 // checkReady keeps a pool from launching if its class does. A class without conditions, as people write
 // it, is ready if it has images. So is a nil one, unless all of its kind are known.
-func (v *viewer) checkReady(p *Pool, class runtime.Object, kind schema.GroupKind) error {
+func (v *viewer) checkReady(p *provision.Spec, class runtime.Object, kind schema.GroupKind) error {
 	if class == nil {
 		if v.scheduler.Complete(kind) {
-			p.skip("does not exist")
+			skip(p, "does not exist")
 		}
 		return nil
 	}
@@ -29,17 +29,17 @@ func (v *viewer) checkReady(p *Pool, class runtime.Object, kind schema.GroupKind
 	case err != nil:
 		return err
 	case named != nil && named.GetDeletionTimestamp() != nil:
-		p.skip("is being deleted")
+		skip(p, "is being deleted")
 	case len(conditions) == 0:
 		v.checkAliases(p, class)
 	case !meta.IsStatusConditionTrue(conditions, "Ready"):
-		p.skip("is not ready" + causeAmong(conditions))
+		skip(p, "is not ready"+causeAmong(conditions))
 	}
 	return nil
 }
 
 // skip overrides the pool's own condition, which only repeats that of its class in fewer words.
-func (p *Pool) skip(fault string) {
+func skip(p *provision.Spec, fault string) {
 	if ref := p.NodeClass; ref != nil && (p.Skipped == nil || p.Skipped.Code == reason.PoolNotReady) {
 		p.Skipped = &reason.Reason{Code: reason.PoolNotReady, Field: provision.ClassField, Found: "the " + ref.Kind + " " + ref.Name + " " + fault}
 	}
@@ -58,17 +58,17 @@ func causeAmong(conditions []metav1.Condition) string {
 }
 
 // checkAliases knows those of an EC2NodeClass for which some releases of Kubernetes have no image.
-func (v *viewer) checkAliases(p *Pool, class runtime.Object) {
+func (v *viewer) checkAliases(p *provision.Spec, class runtime.Object) {
 	terms, _ := newer.Field[[]struct{ Alias string }](class, "spec", "amiSelectorTerms")
 	for _, term := range terms {
 		switch family, _, _ := strings.Cut(term.Alias, "@"); {
 		case family == "al2" && v.scheduler.Release.AtLeast(33):
-			p.skip("finds no image for the alias " + term.Alias + ", as Amazon Linux 2 ended with Kubernetes 1.32")
+			skip(p, "finds no image for the alias "+term.Alias+", as Amazon Linux 2 ended with Kubernetes 1.32")
 		case family != "windows2025" || v.scheduler.Release.AtLeast(35):
 		case v.scheduler.NoRelease():
 			p.NotChecked = append(p.NotChecked, provision.NotChecked(provision.ClassField, "whether the cluster runs Kubernetes 1.35 or later, which the alias "+term.Alias+" needs"))
 		default:
-			p.skip("finds no image for the alias " + term.Alias + " before Kubernetes 1.35")
+			skip(p, "finds no image for the alias "+term.Alias+" before Kubernetes 1.35")
 		}
 	}
 }

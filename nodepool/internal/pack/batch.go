@@ -83,7 +83,7 @@ type problem struct {
 	remaining  provision.Remaining
 	resources  provision.Resources // one dimension each
 	rows       []binpack.Item
-	itemsOfRow [][]*item     // of each row
+	itemsOfRow [][]*item
 	bins       []binpack.Bin // whose IDs are places among the pool's offers
 }
 

@@ -10,17 +10,19 @@ import (
 
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
+	"github.com/kubematch/kubematch/nodepool/internal/state"
 )
 
 // readCluster adds the machines in flight to the cluster, and counts them against what is left to buy.
-func (c *call) readCluster(options Options) error {
+func (c *call) readCluster(starting []*state.Machine, inFlight []InFlight) error {
 	c.base, c.existing = c.provisioner.Cluster(), map[string]bool{}
 	nodes := c.base.Nodes()
 	for _, name := range nodes {
 		c.existing[name] = false
 	}
-	for _, m := range options.Starting {
-		c.existing[m.Name] = true
+	var late []string
+	for _, m := range starting {
+		c.existing[m.Name], late = true, append(late, m.Name)
 		c.base.SetNode(m.Daemons.WithheldFrom(m.Ready))
 	}
 	for _, pod := range c.pods {
@@ -32,19 +34,14 @@ func (c *call) readCluster(options Options) error {
 	for _, pool := range c.provisioner.Pools {
 		c.start.remaining[pool] = pool.Remaining
 	}
-	for i, claim := range options.InFlight {
+	for i, claim := range inFlight {
 		if c.isExisting(claim.Node.Name) {
 			return field.Duplicate(field.NewPath("inFlight").Index(i).Child("name"), claim.Node.Name)
 		}
 		c.addInFlight(claim)
+		late = append(late, claim.Node.Name)
 	}
-	nodes = slices.DeleteFunc(nodes, func(name string) bool { return c.existing[name] })
-	for _, m := range options.Starting {
-		nodes = append(nodes, m.Name)
-	}
-	for _, claim := range options.InFlight {
-		nodes = append(nodes, claim.Node.Name)
-	}
+	nodes = append(slices.DeleteFunc(nodes, func(name string) bool { return c.existing[name] }), late...)
 	c.nodeOrder, c.hasNodes = framework.NewOrder(nodes), len(nodes) > 0
 	return c.ctx.Err()
 }

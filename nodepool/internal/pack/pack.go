@@ -15,14 +15,6 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-// Options names the machines that fill, beside the nodes of the provisioner's cluster,
-// before any is bought.
-type Options struct {
-	// Starting may be in Cluster already, and their pools have counted them.
-	Starting []*state.Machine
-	InFlight []InFlight
-}
-
 // InFlight is a machine that is ordered, with the pods that it is for.
 type InFlight struct {
 	Pool        *provision.Pool
@@ -49,10 +41,20 @@ type Outcome struct {
 	Refusal  *provision.Refusal
 }
 
-// Pack places the pods, none of which is nil.
-func Pack(ctx context.Context, provisioner *provision.Provisioner, pods []*corev1.Pod, options Options) (Results, error) {
+// Node returns the name of the existing node or of the claim.
+func (o Outcome) Node() string {
+	if o.Claim != nil {
+		return o.Claim.Name
+	}
+	return o.Existing
+}
+
+// Pack places the pods, none of which is nil. The nodes of the provisioner's cluster fill before any is
+// bought, and so do the machines in flight and the starting ones. Those may be in the cluster already, and
+// their pools have counted them.
+func Pack(ctx context.Context, provisioner *provision.Provisioner, pods []*corev1.Pod, starting []*state.Machine, inFlight []InFlight) (Results, error) {
 	c := &call{provisioner: provisioner, ctx: ctx, pods: pods, sharedOptions: map[string]*podOptions{}}
-	if err := c.readCluster(options); err != nil {
+	if err := c.readCluster(starting, inFlight); err != nil {
 		return Results{}, err
 	}
 	if err := c.groupPods(); err != nil {

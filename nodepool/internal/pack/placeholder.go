@@ -100,9 +100,6 @@ func (s *simulation) sitesOf(g *podGroup) []*placeholder {
 	}
 	keys, seen := g.siteKeys(), map[string]bool{}
 	for _, o := range g.options {
-		if !s.buyer.serves(o, itemOf(g, nil)) {
-			continue
-		}
 		first := len(sites)
 		s.split(g, o, keys, nil, func(it *item) bool {
 			var domains []byte

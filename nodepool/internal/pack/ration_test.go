@@ -18,7 +18,7 @@ func newBuyer(t *testing.T, limit string, pods int) *buyer {
 	t.Helper()
 	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourcePods: resource.MustParse("99")}
 	index := machines.New([]machines.Machine{{Name: "m", Capacity: room, Allocatable: room}}).WithOfferings([][]machines.Offering{{{Price: 1, Available: true}}})
-	pool := provision.NewPool(provision.Spec{Name: "a", Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(limit)}}, index, new(provision.Settings))
+	pool := provision.NewPool(provision.Spec{Name: "a", Index: index, Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(limit)}}, new(provision.Settings))
 	left := capacity{remaining: map[*provision.Pool]provision.Remaining{pool: pool.Remaining}}
 	return &buyer{ctx: t.Context(), pools: []*provision.Pool{pool}, limited: true, left: left, outcomes: make([]Outcome, pods)}
 }

@@ -100,8 +100,8 @@ func (s *simulation) assign() []*item {
 	groups := s.inOrder()
 	// A placeholder is an empty domain, which makes spread stricter. So see first whether any is needed.
 	if s.call.hasNodes && slices.ContainsFunc(groups, func(g *podGroup) bool { return g.spreads }) {
-		enough := s.placeOnExisting(groups)
-		if enough {
+		s.placeGroups(groups)
+		if !slices.ContainsFunc(groups, func(g *podGroup) bool { return len(g.waiting()) > 0 && g.canBuy }) {
 			return s.items()
 		}
 		s.restart()
@@ -109,12 +109,6 @@ func (s *simulation) assign() []*item {
 	s.buying = true
 	s.placeGroups(groups)
 	return s.items()
-}
-
-// placeOnExisting reports whether no pod is left that a new node could take.
-func (s *simulation) placeOnExisting(groups []*podGroup) bool {
-	s.placeGroups(groups)
-	return !slices.ContainsFunc(groups, func(g *podGroup) bool { return len(g.waiting()) > 0 && g.canBuy })
 }
 
 // inOrder returns the groups to simulate, those with the fewest choices first.

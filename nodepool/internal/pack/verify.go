@@ -96,13 +96,6 @@ func (v *verifier) withoutRefused(moves []move) (kept []move) {
 	return kept
 }
 
-func (v *verifier) nodeOf(pod int) string {
-	if claim := v.buyer.outcomes[pod].Claim; claim != nil {
-		return claim.Name
-	}
-	return v.buyer.outcomes[pod].Existing
-}
-
 // visit is a group on a node, or on a kind of node.
 type visit struct {
 	group *podGroup
@@ -116,7 +109,7 @@ func (v *verifier) replay(moves []move, thorough bool) (refused []move) {
 		refused = nil
 		blocked := map[visit]int{} // and the number of moves when that was found
 		for _, m := range moves {
-			here := visit{m.group, v.nodeOf(m.pod)}
+			here := visit{m.group, v.buyer.outcomes[m.pod].Node()}
 			at, wasBlocked := blocked[here]
 			hopeless := v.call.ctx.Err() != nil || wasBlocked && at == len(v.accepted)
 			if !hopeless && (!thorough && v.trusts(m) || accepts(v.cluster, m.group.plain(m.pod), here.node)) {
@@ -158,7 +151,7 @@ func (v *verifier) unplace(refused []move) {
 	for _, m := range refused {
 		g := m.group
 		if refusals[g] == nil {
-			refusals[g] = g.refusalOn(v.cluster, g.workload.pod, []string{v.nodeOf(m.pod)}, false)
+			refusals[g] = g.refusalOn(v.cluster, g.workload.pod, []string{v.buyer.outcomes[m.pod].Node()}, false)
 			g.repelled = slices.ContainsFunc(refusals[g].Causes, func(cause reason.Reason) bool { return cause.Code == reason.RepelledByPod })
 		}
 		if claim := v.buyer.outcomes[m.pod].Claim; claim != nil {

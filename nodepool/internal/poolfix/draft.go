@@ -132,7 +132,7 @@ func (d *fixDraft) compiled() *provision.Pool {
 	p, edited := d.route.pool, d.pool.latest()
 	spec := p.Spec
 	spec.Expressions, spec.Limits = *edited.requirements(), edited.Spec.Limits
-	return provision.NewPool(spec, p.Index, p.Settings)
+	return provision.NewPool(spec, p.Settings)
 }
 
 // provisionerWith returns a provisioner that has only the pools given.

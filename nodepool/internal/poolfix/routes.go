@@ -32,8 +32,8 @@ type fixTarget struct {
 	cost float64
 }
 
-func (t fixTarget) compare(requests fixTarget) int {
-	return cmp.Or(cmp.Compare(t.cost, requests.cost), machines.CompareOffers(t.Offer, requests.Offer))
+func (t fixTarget) compare(other fixTarget) int {
+	return cmp.Or(cmp.Compare(t.cost, other.cost), machines.CompareOffers(t.Offer, other.Offer))
 }
 
 func (s *search) routes() (routes []*fixRoute) {

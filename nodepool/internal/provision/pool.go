@@ -24,6 +24,8 @@ const (
 type Spec struct {
 	Name   string
 	Weight int32
+	// Index is that of the pool's view of its catalog, or [UnknownTypes].
+	Index *machines.Index
 	// Skipped says why the pool launches nothing, if that is so.
 	Skipped               *reason.Reason
 	Expressions           []Expression
@@ -56,7 +58,6 @@ type NodeClassRef struct{ Group, Kind, Name string }
 type Pool struct {
 	Spec
 	*Settings
-	Index *machines.Index
 	// NoCatalog says that the pool's types are unknown, and one stands for them all.
 	NoCatalog bool
 	// Requirements are its Expressions, then its Labels, then the labels that Karpenter adds.
@@ -76,9 +77,9 @@ type Pool struct {
 	unusedLimits []Limit
 }
 
-// NewPool compiles a pool, by its own rules alone if the index is [UnknownTypes]. An invalid requirement allows nothing.
-func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
-	p := &Pool{Spec: spec, Settings: settings, Index: index, NoCatalog: index == UnknownTypes, Allowed: index.All(), own: map[string]constraint.Constraint{}}
+// NewPool compiles a pool, by its own rules alone if its index is [UnknownTypes]. An invalid requirement allows nothing.
+func NewPool(spec Spec, settings *Settings) *Pool {
+	p := &Pool{Spec: spec, Settings: settings, NoCatalog: spec.Index == UnknownTypes, Allowed: spec.Index.All(), own: map[string]constraint.Constraint{}}
 	p.compileRequirements()
 	for _, key := range CommonLabels {
 		if !p.Decides(key) {
@@ -107,7 +108,7 @@ func NewPool(spec Spec, index *machines.Index, settings *Settings) *Pool {
 	}
 	p.Allowed.KeepAvailable()
 	if p.NodeClass != nil && p.NodeClass.Group == machines.AWSDomain && len(p.MinValues) == 0 {
-		p.Preferred = index.Ordinary()
+		p.Preferred = p.Index.Ordinary()
 	}
 	p.addDaemons()
 	p.compileLimits()

@@ -11,10 +11,16 @@ import (
 // tries it, and then with one fewer each time: the affinity of highest weight, then the anti-affinity,
 // then a spread constraint. The last is the pod itself. The others are shallow copies, for reading.
 func (p *Provisioner) Preferences(pod *corev1.Pod) []*corev1.Pod {
-	if p.IgnorePreferences || !HasPreferences(&pod.Spec) {
+	if p.IgnorePreferences {
 		return []*corev1.Pod{pod}
 	}
-	attracted, repelled := preferredTerms(&pod.Spec)
+	var attracted, repelled []corev1.PodAffinityTerm
+	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
+		attracted = byWeight(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		repelled = byWeight(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
 	var spread []int
 	for i, c := range pod.Spec.TopologySpreadConstraints {
 		if c.WhenUnsatisfiable == corev1.ScheduleAnyway {
@@ -22,7 +28,7 @@ func (p *Provisioner) Preferences(pod *corev1.Pod) []*corev1.Pod {
 		}
 	}
 	var pods []*corev1.Pod
-	for attracted, repelled := byWeight(attracted), byWeight(repelled); len(attracted)+len(repelled)+len(spread) > 0; {
+	for len(attracted)+len(repelled)+len(spread) > 0 {
 		pods = append(pods, withRequired(pod, attracted, repelled, spread))
 		switch {
 		case len(pods) == maxPreferences:
@@ -40,23 +46,6 @@ func (p *Provisioner) Preferences(pod *corev1.Pod) []*corev1.Pod {
 
 // maxPreferences is how many are given up one by one. The rest then go together.
 const maxPreferences = 8
-
-// HasPreferences reports whether a pod has preferred affinity, anti-affinity or spread.
-func HasPreferences(spec *corev1.PodSpec) bool {
-	attracted, repelled := preferredTerms(spec)
-	return len(attracted)+len(repelled) > 0 ||
-		slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.ScheduleAnyway })
-}
-
-func preferredTerms(spec *corev1.PodSpec) (attracted, repelled []corev1.WeightedPodAffinityTerm) {
-	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
-		attracted = a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-	}
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		repelled = a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-	}
-	return attracted, repelled
-}
 
 func byWeight(weighted []corev1.WeightedPodAffinityTerm) (terms []corev1.PodAffinityTerm) {
 	weighted = slices.Clone(weighted)

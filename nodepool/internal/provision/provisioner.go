@@ -120,35 +120,26 @@ func (o *Option) Node(name string, offer *machines.Offer) *corev1.Node {
 }
 
 // Options yields what the pools can launch for a pod of any size, in the order in which Karpenter
-// tries it: all pools for each relaxation.
+// tries it: all pools for each relaxation, and in each pool every place that the pod's volumes allow.
 func (p *Provisioner) Options(pod *PodData) iter.Seq[Option] {
 	return func(yield func(Option) bool) {
 		for request := range pod.Relaxations() {
+			required := request.Requirements
 			for _, pool := range p.Pools {
 				// A pool that needs no leniency has been tried with the same requirements.
 				if pool.Skipped != nil || request.Lenient && pool.tolerated(pod.Tolerations, false) {
 					continue
 				}
-				if !pool.yieldOptions(request, yield) {
-					return
+				for _, volumes := range pod.Volumes {
+					o := pool.NewOption()
+					request.Requirements = append(slices.Clip(required), volumes...)
+					if o.Filter(request) && !yield(o) {
+						return
+					}
 				}
 			}
 		}
 	}
-}
-
-// yieldOptions yields one for each place that the pod's volumes allow, and reports whether to go on.
-func (p *Pool) yieldOptions(request Request, yield func(Option) bool) bool {
-	request.Requirements = slices.Clip(request.Requirements)
-	for _, volumes := range request.Pod.Volumes {
-		o, withVolumes := p.NewOption(), request
-		withVolumes.Requirements = append(withVolumes.Requirements, volumes...)
-		passed := o.Filter(withVolumes)
-		if passed && !yield(o) {
-			return false
-		}
-	}
-	return true
 }
 
 // Place returns the first option that has a node for the pod alone.

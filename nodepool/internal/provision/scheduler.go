@@ -46,7 +46,7 @@ func (p Provisioner) For(cluster *fit.Cluster) Provisioner {
 	p.TaintOption, p.Pools = next.TaintOption, slices.Clone(p.Pools)
 	settings := p.Settings
 	for i, old := range p.Pools {
-		p.Pools[i] = NewPool(old.Spec, old.Index, &settings)
+		p.Pools[i] = NewPool(old.Spec, &settings)
 	}
 	return p.With(nil, p.Reservations)
 }
