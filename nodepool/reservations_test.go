@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/instancetype"
 	pt "github.com/kubematch/kubematch/internal/testing/pooltest"
@@ -45,4 +46,17 @@ func TestAPlannedNodeIsTiedToTheOneReservationThatItUses(t *testing.T) {
 		tied = append(tied, claim.Candidates.Values(idLabel))
 	}
 	assert.ElementsMatch(t, [][]string{{"cr-1"}, {"cr-2"}}, tied)
+}
+
+func TestNoFixCountsOnAReservationThatIsFull(t *testing.T) {
+	config := nodepool.Config{Catalog: reservedCatalog(t, 1, "cr-1"), Pools: []*nodepool.NodePool{pt.Pool("a"), pt.Pool("b", "family In c")}}
+	config.Pools[0].Spec.Limits = nodepool.Limits(pt.Amounts("nodes=1"))
+	planner, pods := pt.Planner(t, config), replicas(1, "web", "cpu=3", pt.Selects(pt.CapacityType, instancetype.Reserved))
+	node := orPanic(planner.Node(checkedPlan(t, config, nodepool.PackOptions{}, pods).Claims[0]))
+
+	fixes := planner.WithNodes([]*corev1.Node{node}, nil).Fixes(pods[0])
+	assert.NotEmpty(t, fixes)
+	for _, fix := range fixes {
+		assert.Greater(t, fix.Outcome.Price, 1e-8, "%s", fix)
+	}
 }

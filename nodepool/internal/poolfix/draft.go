@@ -132,7 +132,9 @@ func (d *fixDraft) compiled() *provision.Pool {
 	p, edited := d.route.pool, d.pool.latest()
 	spec := p.Spec
 	spec.Expressions, spec.Limits = *edited.requirements(), edited.Spec.Limits
-	return provision.NewPool(spec, p.Settings)
+	pool := provision.NewPool(spec, p.Settings)
+	pool.Remaining = d.search.provisioner.Reservations.Apply(pool, pool.Remaining)
+	return pool
 }
 
 // provisionerWith returns a provisioner that has only the pools given.
