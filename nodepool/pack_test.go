@@ -344,22 +344,26 @@ func (c *endingContext) Err() error {
 }
 
 func TestPackStopsWhereverItIsCancelled(t *testing.T) {
-	planner := pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{pt.Pool("all")}})
 	pods := slices.Concat(
 		pt.Replicas(20, pt.Pod("web", "cpu=1", pt.Spreads(pt.Zone, 1))),
 		pt.Replicas(5, pt.Pod("cache", "cpu=1", pt.Follows("db", pt.Hostname))),
 		pt.Replicas(5, pt.Pod("db", "cpu=2")))
-	for checks := 0; ; checks++ {
-		ctx := &endingContext{t.Context(), checks}
-		plan, err := planner.Pack(ctx, pods, nodepool.PackOptions{Cluster: zonedCluster(map[string]int{"z1": 4})})
-		if ctx.left >= 0 {
-			require.NoError(t, err)
-			assert.Greater(t, checks, len(pods))
-			return
+	for _, limit := range []string{"", "cpu=20"} {
+		pool := pt.Pool("all")
+		pool.Spec.Limits = nodepool.Limits(pt.Amounts(limit))
+		planner := pt.Planner(t, nodepool.Config{Pools: []*nodepool.NodePool{pool}})
+		for checks := 0; ; checks++ {
+			ctx := &endingContext{t.Context(), checks}
+			plan, err := planner.Pack(ctx, pods, nodepool.PackOptions{Cluster: zonedCluster(map[string]int{"z1": 4})})
+			if ctx.left >= 0 {
+				require.NoError(t, err)
+				assert.Greater(t, checks, len(pods))
+				break
+			}
+			require.ErrorIs(t, err, context.Canceled)
+			require.Zero(t, plan)
+			require.Greater(t, ctx.left, -20, "it went on after check %d", checks)
 		}
-		require.ErrorIs(t, err, context.Canceled)
-		require.Zero(t, plan)
-		require.Greater(t, ctx.left, -20, "it went on after check %d", checks)
 	}
 }
 

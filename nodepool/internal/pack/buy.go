@@ -11,7 +11,8 @@ import (
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 )
 
-// buyer chooses machines for items, within the limits, and records what becomes of each pod.
+// buyer chooses machines for items, within the limits, and records what becomes of each pod. Like the
+// simulation and the verifier, it stops once the context is done, and the attempt then reports that.
 type buyer struct {
 	ctx   context.Context
 	pools []*provision.Pool
@@ -64,11 +65,8 @@ func (c *contents) load(s share) {
 
 // buy finds machines for the items, pool by pool. When a pool's limits run out, what is left of
 // its items looks for another option, and last for spare room. It returns the items that are left.
-func (b *buyer) buy(items []*item) (left []*item, err error) {
-	for len(items) > 0 {
-		if err := b.ctx.Err(); err != nil {
-			return nil, err
-		}
+func (b *buyer) buy(items []*item) (left []*item) {
+	for len(items) > 0 && b.ctx.Err() == nil {
 		routed := items[:0]
 		for _, it := range items {
 			if b.route(it) {
@@ -77,9 +75,7 @@ func (b *buyer) buy(items []*item) (left []*item, err error) {
 				left = append(left, it)
 			}
 		}
-		if err := b.buyUntilLimit(routed); err != nil {
-			return nil, err
-		}
+		b.buyUntilLimit(routed)
 		items = slices.DeleteFunc(routed, (*item).done)
 	}
 	for _, it := range left {
@@ -87,11 +83,11 @@ func (b *buyer) buy(items []*item) (left []*item, err error) {
 			b.topUp(it, nil)
 		}
 	}
-	return slices.DeleteFunc(left, (*item).done), b.ctx.Err()
+	return slices.DeleteFunc(left, (*item).done)
 }
 
 // buyUntilLimit stops where a limit or a reservation may have run out, as the rest must be routed again.
-func (b *buyer) buyUntilLimit(items []*item) error {
+func (b *buyer) buyUntilLimit(items []*item) {
 	for _, pool := range b.pools {
 		for _, batch := range batchesOf(pool, items) {
 			for _, it := range batch.items {
@@ -99,21 +95,20 @@ func (b *buyer) buyUntilLimit(items []*item) error {
 			}
 			batch.items = slices.DeleteFunc(batch.items, (*item).done)
 			loads, err := batch.solve(b.ctx, b.left.remaining[pool])
-			if err != nil {
-				return err
+			if err != nil { // the context is done
+				return
 			}
 			for _, l := range loads {
 				ranOut := b.order(pool, l)
 				if ranOut {
-					return nil
+					return
 				}
 			}
 			if len(loads) > 0 && len(pool.Limits) > 0 {
-				return nil
+				return
 			}
 		}
 	}
-	return nil
 }
 
 // order buys a machine for a load, unless the limits no longer allow one. It reports whether that

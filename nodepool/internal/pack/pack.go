@@ -114,9 +114,7 @@ func (a *attempt) run() (relax bool, err error) {
 		return true, ctx.Err()
 	}
 	a.bought = true
-	if err := a.buyer.buyAll(items); err != nil {
-		return false, err
-	}
+	a.buyer.buyAll(items)
 	a.nameClaims()
 	a.verify(s.moves)
 	return a.canRelax(), ctx.Err()

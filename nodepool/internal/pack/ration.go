@@ -14,20 +14,21 @@ import (
 // each group gets the same share of its replicas, in the order in which the simulation placed them.
 
 // buyAll buys machines for the items, and refuses the pods that get none.
-func (b *buyer) buyAll(items []*item) error {
+func (b *buyer) buyAll(items []*item) {
 	start := b.save()
-	left, err := b.buy(cloneItems(items))
-	if short := poolsShortFor(left); err == nil && len(short) > 0 {
-		left, err = b.buyAgain(start, items, short, left)
+	left := b.buy(cloneItems(items))
+	if short := poolsShortFor(left); len(short) > 0 && b.ctx.Err() == nil {
+		left = b.buyAgain(start, items, short, left)
 	}
 	for _, it := range left {
-		b.refuse(it)
+		if b.ctx.Err() == nil {
+			b.refuse(it)
+		}
 	}
-	return err
 }
 
 // buyAgain serves first the items that only the pools whose limits ran out can serve.
-func (b *buyer) buyAgain(start checkpoint, items []*item, short map[*provision.Pool]bool, left []*item) ([]*item, error) {
+func (b *buyer) buyAgain(start checkpoint, items []*item, short map[*provision.Pool]bool, left []*item) []*item {
 	first := b.save()
 	b.restore(start)
 	var contested, free []*item
@@ -38,35 +39,24 @@ func (b *buyer) buyAgain(start checkpoint, items []*item, short map[*provision.P
 			free = append(free, it)
 		}
 	}
-	if !slices.ContainsFunc(left, func(it *item) bool { return it.groups[0].simulated }) {
-		if len(free) == 0 {
-			b.restore(first)
-			return left, nil
+	simulated := func(it *item) bool { return it.groups[0].simulated }
+	if slices.ContainsFunc(left, simulated) {
+		for _, queue := range b.queuesOf(contested) {
+			b.ration(queue)
 		}
-		return b.buyInTurn(contested, free, first, left)
+		return b.buy(free)
 	}
-	for _, queue := range b.queuesOf(contested) {
-		if err := b.ration(queue); err != nil {
-			return nil, err
+	// The packer may leave out these pods as it likes. The first try stands if no item can give way, or if
+	// the second leaves out a pod that others depend on.
+	if len(free) > 0 {
+		again := b.buy(contested)
+		again = append(again, b.buy(free)...)
+		if !slices.ContainsFunc(again, simulated) {
+			return again
 		}
 	}
-	return b.buy(free)
-}
-
-// buyInTurn is for pods that the packer may leave out as it likes. It falls back on the first try if the
-// second leaves out one that others depend on.
-func (b *buyer) buyInTurn(contested, free []*item, first checkpoint, leftAtFirst []*item) ([]*item, error) {
-	left, err := b.buy(contested)
-	if err != nil {
-		return nil, err
-	}
-	more, err := b.buy(free)
-	left = append(left, more...)
-	if slices.ContainsFunc(left, func(it *item) bool { return it.groups[0].simulated }) {
-		b.restore(first)
-		return leftAtFirst, err
-	}
-	return left, err
+	b.restore(first)
+	return left
 }
 
 // checkpoint is all that buying changes.
@@ -174,12 +164,9 @@ func itemsOf(stretch []queueEntry) (items []*item) {
 
 // ration serves a queue from its front. Once a group's piece finds no place, the rest of that group are
 // refused with it, as their domains were chosen on the strength of its own.
-func (b *buyer) ration(queue []queueEntry) error {
-	for len(queue) > 0 {
-		served, err := b.serveFront(queue)
-		if err != nil {
-			return err
-		}
+func (b *buyer) ration(queue []queueEntry) {
+	for len(queue) > 0 && b.ctx.Err() == nil {
+		served := b.serveFront(queue)
 		queue = queue[served:]
 		if served > 0 {
 			continue
@@ -195,7 +182,6 @@ func (b *buyer) ration(queue []queueEntry) error {
 			return alike
 		})
 	}
-	return nil
 }
 
 // searchPrecision is how near, as a fraction, the search for the longest stretch comes to it. What
@@ -204,29 +190,25 @@ const searchPrecision = 64
 
 // serveFront places nearly the longest stretch from the front of the queue that it can place whole. Each
 // try packs it all, so the search starts from the most that the limits could hold, and steps down.
-func (b *buyer) serveFront(queue []queueEntry) (served int, err error) {
+func (b *buyer) serveFront(queue []queueEntry) (served int) {
 	first := itemsOf(queue[:1])
 	if !b.route(first[0]) { // only spare room is left
-		left, err := b.buy(first)
-		return 1 - len(left), err
+		return 1 - len(b.buy(first))
 	}
 	start := b.save()
 	best := start
 	n := mostWithin(queue, b.left.remaining[first[0].option.Pool])
 	precision := max(1, n/searchPrecision)
 	for tooMany, step := len(queue)+1, precision; ; step *= 2 {
-		left, err := b.buy(itemsOf(queue[:n]))
-		switch {
-		case err != nil:
-			return 0, err
-		case len(left) == 0:
+		left := b.buy(itemsOf(queue[:n]))
+		if len(left) == 0 {
 			served, best = n, b.save()
-		default:
+		} else {
 			tooMany = n
 		}
 		if served > 0 && (tooMany > len(queue) || tooMany-served <= precision) || tooMany == 1 {
 			b.restore(best)
-			return served, nil
+			return served
 		}
 		b.restore(start)
 		if served > 0 {

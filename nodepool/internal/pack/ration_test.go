@@ -68,7 +68,7 @@ func TestRationing(t *testing.T) {
 		for _, g := range c.groups {
 			items, first = append(items, b.itemFor(first, g[0], int64(g[1]))), first+g[0]
 		}
-		require.NoError(t, b.buyAll(items), name)
+		b.buyAll(items)
 		got := ""
 		for _, o := range b.outcomes {
 			require.NotEqual(t, o.Claim == nil, o.Refusal == nil, name)
@@ -80,11 +80,9 @@ func TestRationing(t *testing.T) {
 
 func TestACheckpointTakesBackAPurchase(t *testing.T) {
 	b := newBuyer(t, "8", 7)
-	_, err := b.buy([]*item{b.itemFor(0, 1, 1)})
-	require.NoError(t, err)
+	require.Empty(t, b.buy([]*item{b.itemFor(0, 1, 1)}))
 	start := b.save()
-	_, err = b.buy([]*item{b.itemFor(1, 6, 1)})
-	require.NoError(t, err)
+	require.Empty(t, b.buy([]*item{b.itemFor(1, 6, 1)}))
 	require.Len(t, b.claims, 2)
 
 	b.restore(start)
