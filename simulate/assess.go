@@ -59,11 +59,11 @@ func (as *assessor) all() []Assessment {
 			}
 		}
 	}
-	assessments = slices.Concat(assessments, as.pendingPods(), as.unlisted())
+	assessments = append(assessments, slices.Concat(as.pendingPods(), as.unlisted())...)
 	slices.SortStableFunc(assessments, func(a, b Assessment) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
-	return append([]Assessment{}, assessments...)
+	return assessments
 }
 
 func (as *assessor) isAsked(id workload.ID) bool {

@@ -136,18 +136,15 @@ func writesToHost(pod *corev1.Pod, v *corev1.Volume) bool {
 	if v.HostPath == nil || v.HostPath.Type != nil && slices.Contains(special, *v.HostPath.Type) {
 		return false
 	}
-	mounts, readOnly := 0, 0
+	mounted, written := false, false
 	for c := range resources.Containers(&pod.Spec) {
 		for _, m := range c.VolumeMounts {
-			if m.Name == v.Name && m.ReadOnly {
-				readOnly++
-			}
 			if m.Name == v.Name {
-				mounts++
+				mounted, written = true, written || !m.ReadOnly
 			}
 		}
 	}
-	return mounts == 0 || readOnly < mounts
+	return written || !mounted
 }
 
 // isLocal reports whether a volume's data is on one node.

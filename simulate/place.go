@@ -14,7 +14,6 @@ import (
 	"github.com/kubematch/kubematch/internal/api/amount"
 	"github.com/kubematch/kubematch/internal/api/distinct"
 	"github.com/kubematch/kubematch/internal/api/kinds"
-	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/resources"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
@@ -45,10 +44,12 @@ func (a *Assessment) place(s *store.Store, p *store.Pod) {
 		a.rank(s, p)
 		return
 	}
-	if found, ok := controller.Preempt(s, p); ok {
-		a.Preemption = &Preemption{Node: found.Node, BudgetViolations: found.BudgetViolations}
-		for _, victim := range found.Victims {
-			a.Preemption.Victims = append(a.Preemption.Victims, victim.String())
+	if s.Pods.MayPreempt(p) {
+		if found, ok := s.Cluster.Preempt(pod, s.Budgets.All()...); ok {
+			a.Preemption = &Preemption{Node: found.Node, BudgetViolations: found.BudgetViolations}
+			for _, victim := range found.Victims {
+				a.Preemption.Victims = append(a.Preemption.Victims, victim.String())
+			}
 		}
 	}
 	a.Verdict = Provisions
@@ -129,10 +130,14 @@ func newNodeOf(placement nodepool.Placement) *NewNode {
 func (n *OnNodes) addReasons(s *store.Store, pod *corev1.Pod, requests corev1.ResourceList) {
 	explanation := s.Cluster.Explain(pod)
 	n.Reasons = explanation.Summary()
-	fewest, withDevices := math.MaxInt, nodesWithDevices(s, pod)
+	var devices map[string][]*resourcev1.ResourceSlice
+	if len(pod.Spec.ResourceClaims) > 0 {
+		devices = s.SlicesByNode()
+	}
+	fewest := math.MaxInt
 	var nearest []fit.NodeReasons
 	for _, node := range explanation.Nodes {
-		switch d := distance(s.Nodes.Get(node.Node), withDevices[node.Node], node.Reasons); {
+		switch d := distance(s.Nodes.Get(node.Node), len(devices[node.Node]) > 0, node.Reasons); {
 		case d < fewest:
 			fewest, nearest = d, append(nearest[:0], node)
 		case d == fewest:
@@ -147,21 +152,6 @@ func (n *OnNodes) addReasons(s *store.Store, pod *corev1.Pod, requests corev1.Re
 		return cmp.Or(cmp.Compare(shares[b.Node], shares[a.Node]), cmp.Compare(a.Node, b.Node))
 	})
 	n.Nearest = slices.Clone(nearest[:min(len(nearest), nearestNodes)])
-}
-
-// nodesWithDevices returns those that have a ResourceSlice of their own, if the pod claims any device.
-func nodesWithDevices(s *store.Store, pod *corev1.Pod) map[string]bool {
-	if len(pod.Spec.ResourceClaims) == 0 {
-		return nil
-	}
-	nodes := map[string]bool{}
-	for o := range s.Objects.OfKind(kinds.ResourceSlice) {
-		slice, err := object.As[resourcev1.ResourceSlice](o)
-		if err == nil && slice.Spec.NodeName != nil {
-			nodes[*slice.Spec.NodeName] = true
-		}
-	}
-	return nodes
 }
 
 // distance is how far a node is from taking a pod. One that the pod does not select, or that has none of a

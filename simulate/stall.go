@@ -71,11 +71,11 @@ func whyRefused(refusal *store.Refusal) cause {
 // first, and then one of the current template.
 func firstUnready(w *store.Workload) (first *store.Pod) {
 	rank := func(p *store.Pod) (n int) {
-		for _, counts := range []bool{p.Fault != nil || p.Terminating, p.Revision == w.Current && !p.Terminating} {
-			n *= 2
-			if counts {
-				n++
-			}
+		if p.Fault != nil || p.Terminating {
+			n += 2
+		}
+		if p.Revision == w.Current && !p.Terminating {
+			n++
 		}
 		return n
 	}

@@ -59,10 +59,11 @@ func (j judgement) close(r release.Release) (reason.Verdict, []reason.Reason) {
 // doubtsOf returns what could keep a workload that has got to its end from really running.
 func (r *run) doubtsOf(id workload.ID) []reason.Reason {
 	w := r.end.Workloads.Get(id)
+	doubts := slices.Concat(w.Uncertain, w.NotChecked, w.PodsNotChecked)
 	if w.Daemon != nil && w.Applied {
-		return slices.Concat(w.Doubts(), noNodes(r.end), r.end.NotListed("", kinds.Node))
+		return slices.Concat(doubts, noNodes(r.end), r.end.NotListed("", kinds.Node))
 	}
-	return w.Doubts()
+	return doubts
 }
 
 // judgeOwn says whether the change gets to its end.
@@ -85,6 +86,7 @@ func (r *run) judgeOwn() (j judgement) {
 
 // judgeOthers says whether all that the change displaces ends up no worse.
 func (r *run) judgeOthers() (j judgement) {
+	j.failed = len(r.lost) > 0
 	for _, id := range workload.Sorted(slices.Collect(maps.Keys(r.record.Displaced))) {
 		if !has(r.worse, id) && !r.stalls(id) {
 			j.doubt(r.end.Workloads.Get(id).PodsNotChecked...)
@@ -92,9 +94,6 @@ func (r *run) judgeOthers() (j judgement) {
 	}
 	for _, id := range r.worse {
 		j.fail(r.cause(id).doubts)
-	}
-	if len(r.lost) > 0 {
-		j.fail(nil)
 	}
 	j.unsettle(r.chance(func(r *run) bool { return r.severity() > harmless }))
 	return j

@@ -87,7 +87,7 @@ func (m *Manager) admit(id workload.ID, revision string, submitted *corev1.Pod) 
 }
 
 // stands reports whether nothing has changed that could end the server's refusal.
-func (m *Manager) stands(id workload.ID, reply store.Reply) bool {
+func (m *Manager) stands(id workload.ID, reply dryrun.Reply) bool {
 	causes := append(slices.Clip(store.PolicyKinds), kinds.ResourceQuota)
 	if reply.Recorded {
 		causes = append(causes, kinds.ServiceAccount, kinds.PriorityClass, kinds.RuntimeClass)
@@ -112,11 +112,11 @@ func (m *Manager) ask(id workload.ID, o object.Object) dryrun.Reply {
 }
 
 // replyFor returns what the real server says of a pod now, or else what it has said before.
-func (m *Manager) replyFor(id workload.ID, revision string, submitted *corev1.Pod) store.Reply {
+func (m *Manager) replyFor(id workload.ID, revision string, submitted *corev1.Pod) dryrun.Reply {
 	isCurrent := revision == m.Workloads.Get(id).Current
-	var fresh, earlier store.Reply
+	var fresh, earlier dryrun.Reply
 	if !m.namesNewClass(submitted) {
-		fresh.Reply = m.ask(id, m.forDryRun(id, submitted))
+		fresh = m.ask(id, m.forDryRun(id, submitted))
 	}
 	if w := m.Workloads.Get(id); isCurrent && (w.Reply.Recorded || m.mayAsk(id)) {
 		earlier = w.Reply

@@ -108,7 +108,7 @@ func (d *daemonSet) manageChanged() {
 // manage deletes the pods that a node should not have, and notes what it needs.
 func (d *daemonSet) manage(name string) {
 	node, updated, old := d.m.Nodes.Get(name), d.pod(name, true), d.pod(name, false)
-	shouldRun, rolling := d.rules.ShouldRun(node), d.strategy.Type == workload.RollingUpdate
+	shouldRun := d.rules.ShouldRun(node)
 	for _, p := range d.podsOn(name) {
 		switch {
 		case d.isSurplus(p, updated, old):
@@ -117,7 +117,7 @@ func (d *daemonSet) manage(name string) {
 			d.m.change(d.id, p, func() *store.Pod { return d.m.SetMisscheduled(p, !shouldRun) })
 		}
 	}
-	if shouldRun && updated == nil && (old == nil || rolling && d.surges && !old.Ready) {
+	if shouldRun && updated == nil && (old == nil || d.surges && !old.Ready) {
 		d.wanting = append(d.wanting, name)
 	}
 	kept := cmp.Or(updated, old)

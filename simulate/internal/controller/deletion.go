@@ -68,8 +68,8 @@ func (m *Manager) noteDisplaced(p *store.Pod) {
 // being deleted, or whose node is gone.
 func (m *Manager) collect(leaving []*store.Pod) {
 	for _, listed := range leaving {
-		p := m.Pods.Get(listed.NamespacedName)
-		if p == nil || p.Serial != listed.Serial || m.Nodes.IsUnreachable(p.Node) {
+		p := m.Pods.Now(listed)
+		if p == nil || m.Nodes.IsUnreachable(p.Node) {
 			continue
 		}
 		if !p.Terminating {

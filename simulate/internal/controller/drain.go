@@ -69,8 +69,8 @@ func (m *Manager) Evict(pods []*store.Pod) error {
 		}
 	}
 	for _, listed := range pods {
-		switch p := m.Pods.Get(listed.NamespacedName); {
-		case p == nil || p.Serial != listed.Serial:
+		switch p := m.Pods.Now(listed); {
+		case p == nil:
 		case p.Terminating:
 			m.Drained.Terminating = append(m.Drained.Terminating, p)
 		default:

@@ -38,9 +38,9 @@ func gangOf(s *store.Store, p *store.Pod) (g gang) {
 		doubt("whether the scheduler follows the PodGroup " + p.Group.Name + ", as it does from 1.37 with the gate " + release.GenericWorkload.String())
 		return g
 	}
-	var rules workload.Gang
+	var minCount int
 	if group != nil {
-		rules, _ = workload.ReadGang(group) // One that cannot be read was refused.
+		minCount, g.TopologyKey = workload.ReadGang(group)
 	} else if p.Group.GroupKind == kinds.PodGroup {
 		g.held = []reason.Reason{{Code: reason.PodGroupMissing, Object: name}}
 		if !s.IsComplete(kinds.PodGroup) {
@@ -48,12 +48,12 @@ func gangOf(s *store.Store, p *store.Pod) (g gang) {
 		}
 	}
 	members := s.Pods.InGroup(*p.Group)
-	if len(members) < rules.MinCount {
-		g.held = []reason.Reason{{Code: reason.TooFewMembers, Object: name, Want: strconv.Itoa(rules.MinCount), Found: strconv.Itoa(len(members))}}
+	if len(members) < minCount {
+		g.held = []reason.Reason{{Code: reason.TooFewMembers, Object: name, Want: strconv.Itoa(minCount), Found: strconv.Itoa(len(members))}}
 		g.notChecked = nil
 	}
 	g.pods = slices.DeleteFunc(slices.Clone(members), func(member *store.Pod) bool { return member.Node != "" })
-	g.MinCount, g.TopologyKey = max(rules.MinCount-len(members)+len(g.pods), 0), rules.TopologyKey
+	g.MinCount = max(minCount-len(members)+len(g.pods), 0)
 	if g.TopologyKey != "" && (g.MinCount == 0 || len(g.pods) < len(members)) {
 		doubt("that all the pods of the PodGroup " + p.Group.Name + " share one " + g.TopologyKey)
 	}

@@ -32,6 +32,13 @@ type controller interface {
 	sync() *store.Refusal
 }
 
+// syncFunc is a controller that keeps nothing between its steps.
+type syncFunc func() *store.Refusal
+
+func (syncFunc) observe(_, _ *store.Pod) {}
+
+func (f syncFunc) sync() *store.Refusal { return f() }
+
 // Options say how a manager runs. The zero value is the usual way.
 type Options struct {
 	Order Order
@@ -237,12 +244,12 @@ func (m *Manager) controllerOf(id workload.ID) controller {
 	case w.IsImplied():
 		c = &implied{m: m, id: id}
 	case id.GroupKind == kinds.Pod:
-		c = &barePod{m, id}
+		c = syncFunc(func() *store.Refusal { return m.createBarePod(id) })
 	case id.GroupKind == kinds.StatefulSet:
 		c = newStatefulSet(m, w)
 	case w.Outdated == 0 && w.Len() <= w.Desired && !w.Strategy.Paused && (w.Strategy.Type != workload.Recreate || !w.HasTerminating()):
 		m.Workloads.Edit(id).ScaledFor = w.Desired
-		c = &topUp{m, id}
+		c = syncFunc(func() *store.Refusal { return m.topUp(id) })
 	case w.Strategy.Type != workload.OnDelete:
 		c = newDeployment(m, w)
 	default:

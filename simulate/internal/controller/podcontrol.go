@@ -136,25 +136,18 @@ func (m *Manager) NextPod(id workload.ID) (*store.Pod, *store.Refusal) {
 	return p, refusal
 }
 
-// barePod stands for the user who creates a pod, once.
-type barePod struct {
-	m  *Manager
-	id workload.ID
-}
-
-func (*barePod) observe(_, _ *store.Pod) {}
-
-func (b *barePod) sync() *store.Refusal {
-	w := b.m.Workloads.Get(b.id)
+// createBarePod stands for the user who creates a pod, once.
+func (m *Manager) createBarePod(id workload.ID) *store.Refusal {
+	w := m.Workloads.Get(id)
 	if w.Started {
 		return nil
 	}
 	revision := w.Current
-	pod, refusal := b.m.admitRevision(b.id, revision)
+	pod, refusal := m.admitRevision(id, revision)
 	if refusal == nil {
-		refusal = b.m.create(store.Pod{Admitted: pod, Owner: b.id, Revision: revision}, b.id.Name)
+		refusal = m.create(store.Pod{Admitted: pod, Owner: id, Revision: revision}, id.Name)
 	}
-	b.m.Workloads.Edit(b.id).Started = refusal == nil
+	m.Workloads.Edit(id).Started = refusal == nil
 	return refusal
 }
 

@@ -20,7 +20,6 @@ type queue struct {
 
 // podGroup is replicas that fail alike, so that one try answers for all.
 type podGroup struct {
-	key  groupKey
 	pods []*store.Pod
 	// changes is the manager's count when they last failed.
 	changes int
@@ -40,7 +39,7 @@ func keyOf(p *store.Pod) groupKey { return groupKey{p.Admitted, p.Pin} }
 // hasFailed reports whether a pod like this one has failed, with no change since.
 func (q *queue) hasFailed(p *store.Pod, changes int) bool {
 	g := q.groups[keyOf(p)]
-	return g != nil && len(g.pods) > 0 && g.changes == changes
+	return g != nil && g.changes == changes
 }
 
 func (q *queue) park(p *store.Pod, changes int) *podGroup {
@@ -49,8 +48,8 @@ func (q *queue) park(p *store.Pod, changes int) *podGroup {
 		if q.groups == nil {
 			q.groups = map[groupKey]*podGroup{}
 		}
-		g = &podGroup{key: keyOf(p)}
-		q.groups[g.key] = g
+		g = &podGroup{}
+		q.groups[keyOf(p)] = g
 	}
 	if len(g.pods) == 0 {
 		g.backoff = min(2*g.backoff+1, store.MaxCreated)

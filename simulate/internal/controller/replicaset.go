@@ -32,16 +32,9 @@ type replicaSet struct {
 
 // topUp is all that the controller of interchangeable pods does while it has none to delete. It
 // need not read them, so moving one pod costs the same in a workload of any size.
-type topUp struct {
-	m  *Manager
-	id workload.ID
-}
-
-func (*topUp) observe(_, _ *store.Pod) {}
-
-func (t *topUp) sync() *store.Refusal {
-	for w := t.m.Workloads.Get(t.id); w.Len() < w.Desired; w = t.m.Workloads.Get(t.id) {
-		if refusal := t.m.createReplica(t.id, w.Current, ""); refusal != nil {
+func (m *Manager) topUp(id workload.ID) *store.Refusal {
+	for w := m.Workloads.Get(id); w.Len() < w.Desired; w = m.Workloads.Get(id) {
+		if refusal := m.createReplica(id, w.Current, ""); refusal != nil {
 			return refusal
 		}
 	}

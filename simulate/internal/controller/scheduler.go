@@ -110,18 +110,11 @@ func (m *Manager) best(p *store.Pod, pod *corev1.Pod) (node string, result fit.R
 	if m.Order.When == "" || result.Count() == 1 {
 		return node, result
 	}
-	if scores, err := m.Cluster.Rank(pod); err == nil && len(scores) > 0 {
+	// Best has reported any error.
+	if scores, _ := m.Cluster.Rank(pod); len(scores) > 0 {
 		node = m.Order.breakTie(scores, p, holder)
 	}
 	return node, result
-}
-
-// Preempt returns what the scheduler would do for a pod that fits nowhere, with the budgets as they are.
-func Preempt(s *store.Store, p *store.Pod) (found fit.Preemption, ok bool) {
-	if !s.Pods.MayPreempt(p) {
-		return found, false
-	}
-	return s.Cluster.Preempt(p.Object(), s.Budgets.All()...)
 }
 
 // Victim is a pod that was preempted for one of a workload.

@@ -47,12 +47,13 @@ func New(ask Func) *Server {
 	return &Server{ask, map[string]Reply{}}
 }
 
-// Reply is what the server said. At most one field is set, and none if it was not asked.
+// Reply is what the server said. It has at most one of Stored, Refusal and NotChecked, and none if it was not asked.
 type Reply struct {
 	// Stored is what it would store. It must not be changed.
 	Stored *unstructured.Unstructured
-	// Refusal is why it would not.
-	Refusal *apierrors.StatusError
+	// Refusal is why it would not. Recorded says that this is from a workload's conditions, and not from a dry run.
+	Refusal  *apierrors.StatusError
+	Recorded bool
 	// NotChecked says why it gave no answer about the object.
 	NotChecked []reason.Reason
 }

@@ -65,13 +65,10 @@ func (c *Claims) count(p *Pod, sign int) {
 	}
 	for name := range namedClaims(p) {
 		users := c.users.Edit(name)
-		switch n := users.attached.Get(p.Node) + sign; {
-		case p.Fault != nil && p.Fault.Code == reason.MultiAttach:
+		if p.Fault != nil && p.Fault.Code == reason.MultiAttach {
 			index(&users.waiting, p, sign)
-		case n > 0:
-			users.attached.Set(p.Node, n)
-		default:
-			users.attached.Delete(p.Node)
+		} else {
+			cow.Count(&users.attached, p.Node, sign > 0)
 		}
 		if users.attached.Len()+users.waiting.Len() == 0 {
 			c.users.Delete(name)

@@ -31,12 +31,6 @@ func (c *Changes) Has(namespace string, among ...schema.GroupKind) bool {
 	})
 }
 
-func (c *Changes) add(kind schema.GroupKind, namespace string) {
-	if !c.Has(namespace, kind) {
-		c.kinds.Add(object.Key{GroupKind: kind, Namespace: namespace})
-	}
-}
-
 // note follows an object that admission reads. before is nil for a new one.
 func (c *Changes) note(before, after object.Object) {
 	key := manifest.KeyOf(after)
@@ -46,7 +40,7 @@ func (c *Changes) note(before, after object.Object) {
 	if key.GroupKind == kinds.Namespace {
 		key.Namespace = key.Name
 	}
-	c.add(key.GroupKind, key.Namespace)
+	c.kinds.Add(object.Key{GroupKind: key.GroupKind, Namespace: key.Namespace})
 }
 
 // sameSettings compares all of two objects that their author can set.

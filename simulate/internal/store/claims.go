@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -94,10 +95,7 @@ func (c *Claims) Create(submitted *corev1.PersistentVolumeClaim) *Refusal {
 // claimRefusal gives the claim the class that it would get, as a quota may count by that.
 func (s *Store) claimRefusal(submitted *corev1.PersistentVolumeClaim, err error) *Refusal {
 	claim := *submitted
-	var classes []*storagev1.StorageClass
-	for o := range s.Objects.OfKind(kinds.StorageClass) {
-		classes = append(classes, Typed[storagev1.StorageClass](&s.Objects, manifest.KeyOf(o)))
-	}
+	classes := slices.Collect(OfKind[storagev1.StorageClass](&s.Objects, kinds.StorageClass))
 	if class := volume.DefaultClass(classes); class != nil && !volume.NamesClass(submitted) {
 		claim.Spec.StorageClassName = &class.Name
 	}
@@ -202,9 +200,8 @@ func (c *Claims) reclaim(claim *corev1.PersistentVolumeClaim) {
 	if node == nil {
 		return
 	}
-	for o := range c.store.Objects.OfKind(kinds.CSIStorageCapacity) {
-		given, err := object.As[storagev1.CSIStorageCapacity](o)
-		if err != nil || given.StorageClassName != volume.ClassOf(pv) || given.Capacity == nil {
+	for given := range OfKind[storagev1.CSIStorageCapacity](&c.store.Objects, kinds.CSIStorageCapacity) {
+		if given.StorageClassName != volume.ClassOf(pv) || given.Capacity == nil {
 			continue
 		}
 		if topology, err := selector.FromLabelSelector(given.NodeTopology); err == nil && topology.Matches(node.Labels) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 )
 
 // The changes in a pod's life. Each takes the pod as the store has it, and returns it as it then is.
@@ -93,7 +94,7 @@ func (s *Store) refund(p *Pod) {
 	if p.refunded {
 		return
 	}
-	s.Changes.add(kinds.Pod, p.Namespace)
+	s.Changes.kinds.Add(object.Key{GroupKind: kinds.Pod, Namespace: p.Namespace})
 	s.Chain = s.Chain.Refund(p.Admitted)
 	for _, claim := range p.Claims {
 		s.Chain = s.Chain.Refund(claim)

@@ -70,7 +70,7 @@ func Load(config *Config, items []manifest.Item) (Loaded, error) {
 		return Loaded{}, err
 	}
 	l.resolveWorkloads()
-	if s.Chain, err = admission.New(config.Admission, append(l.policies(), l.learned...)...); err != nil {
+	if s.Chain, err = l.newChain(); err != nil {
 		return Loaded{}, err
 	}
 	err = s.refresh()
@@ -121,9 +121,7 @@ func (l *loader) addObjects(items []manifest.Item) error {
 		}
 		items = items[n:]
 	}
-	for _, o := range l.Manifests {
-		l.noteClass(o)
-	}
+	l.noteClasses()
 	return l.addWorkloads(workloads)
 }
 
@@ -170,8 +168,8 @@ func (l *loader) hasUnknownField(o object.Object) bool {
 func (l *loader) add(e Entry) {
 	s, key := l.Store, manifest.KeyOf(e.Object)
 	err := s.put(e.Object)
-	if err == nil {
-		err = l.read(key, e.Object)
+	if err == nil && key.GroupKind == kinds.ControllerRevision {
+		err = l.owners.noteRevision(e.Object)
 	}
 	switch {
 	case err == nil:
@@ -185,34 +183,25 @@ func (l *loader) add(e Entry) {
 	}
 }
 
-// read takes from an object what only the loader needs.
-func (l *loader) read(key object.Key, o object.Object) error {
-	switch key.GroupKind {
-	case kinds.ResourceQuota:
-		quota, err := bySpec(o)
-		if err == nil {
-			l.Store.Objects.staleQuotas = append(l.Store.Objects.staleQuotas, quota)
+// noteClasses takes the PriorityClasses that exist, and over those the manifests.
+func (l *loader) noteClasses() {
+	for class := range OfKind[schedulingv1.PriorityClass](&l.Store.Objects, kinds.PriorityClass) {
+		l.classes[class.Name] = class
+	}
+	for _, o := range l.Manifests {
+		if manifest.KeyOf(o).GroupKind == kinds.PriorityClass {
+			l.classes[o.GetName()], _ = object.As[schedulingv1.PriorityClass](o) // Admission reports one that cannot be read.
 		}
-		return err
-	case kinds.ControllerRevision:
-		return l.owners.noteRevision(o)
-	}
-	l.noteClass(o)
-	return nil
-}
-
-func (l *loader) noteClass(o object.Object) {
-	if manifest.KeyOf(o).GroupKind == kinds.PriorityClass {
-		l.classes[o.GetName()], _ = object.As[schedulingv1.PriorityClass](o) // Admission reports one that cannot be read.
 	}
 }
 
-// policies returns the objects that configure admission, but for the quotas.
-func (l *loader) policies() (objects []runtime.Object) {
+// newChain returns admission with the objects that configure it, but for the quotas.
+func (l *loader) newChain() (*admission.Chain, error) {
+	var objects []runtime.Object
 	for o := range l.Store.Objects.where(func(kind schema.GroupKind) bool { return configuresChain(kind) && kind != kinds.ResourceQuota }) {
 		objects = append(objects, o)
 	}
-	return objects
+	return admission.New(l.Store.Admission, append(objects, l.learned...)...)
 }
 
 // addWorkloads adds those of the dump.
@@ -309,6 +298,6 @@ func (l *loader) keepEvidence(w *Workload) {
 	}
 	if message != "" {
 		refusal := &apierrors.StatusError{ErrStatus: metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message}}
-		w.Reply = Reply{Reply: dryrun.Reply{Refusal: refusal}, Recorded: true}
+		w.Reply = dryrun.Reply{Refusal: refusal, Recorded: true}
 	}
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -92,10 +91,8 @@ func readPod(it manifest.Item) (pod givenPod, err error) {
 			return pod, err
 		}
 	}
-	if pod.Pod, err = object.As[corev1.Pod](pod.given); err != nil {
-		return pod, fmt.Errorf("%s: %w", it.Key, err)
-	}
-	return pod, nil
+	pod.Pod, err = manifest.As[corev1.Pod](pod.given)
+	return pod, err
 }
 
 // learnFrom notes the PriorityClass and the ServiceAccount that a dumped pod attests, since a dump seldom holds them.
@@ -125,7 +122,7 @@ func (l *loader) addWrittenPods(items []manifest.Item) error {
 		return nil
 	}
 	s := l.Store
-	chain, err := admission.New(s.Admission, append(l.policies(), l.learned...)...)
+	chain, err := l.newChain()
 	if err != nil {
 		return err
 	}

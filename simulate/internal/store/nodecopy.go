@@ -19,14 +19,20 @@ type NodeModel struct {
 	slices  []*resourcev1.ResourceSlice
 }
 
-// Models returns the named nodes as models.
-func (s *Store) Models(names ...string) []NodeModel {
+// SlicesByNode returns the ResourceSlices that are for one node.
+func (s *Store) SlicesByNode() map[string][]*resourcev1.ResourceSlice {
 	byNode := map[string][]*resourcev1.ResourceSlice{}
-	for o := range s.Objects.OfKind(kinds.ResourceSlice) {
-		if slice, err := object.As[resourcev1.ResourceSlice](o); err == nil && slice.Spec.NodeName != nil {
+	for slice := range OfKind[resourcev1.ResourceSlice](&s.Objects, kinds.ResourceSlice) {
+		if slice.Spec.NodeName != nil {
 			byNode[*slice.Spec.NodeName] = append(byNode[*slice.Spec.NodeName], slice)
 		}
 	}
+	return byNode
+}
+
+// Models returns the named nodes as models.
+func (s *Store) Models(names ...string) []NodeModel {
+	byNode := s.SlicesByNode()
 	models := make([]NodeModel, len(names))
 	for i, name := range names {
 		models[i] = NodeModel{s.Nodes.Get(name), s.Objects.Get(object.Key{GroupKind: kinds.CSINode, Name: name}), byNode[name]}

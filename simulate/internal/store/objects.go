@@ -22,7 +22,7 @@ type Objects struct {
 	byKind cow.Map[schema.GroupKind, cow.Map[types.NamespacedName, Entry]]
 	// webhooks holds those that fail closed, by the namespace of the Service that answers them.
 	webhooks cow.Map[string, []webhook]
-	// staleQuotas holds the quotas whose usage is still to be counted.
+	// staleQuotas holds the quotas whose usage is still to be counted. They come sorted, as manifests do.
 	staleQuotas []*corev1.ResourceQuota
 }
 
@@ -62,9 +62,16 @@ func nameOf(key object.Key) types.NamespacedName {
 // Get returns the object with the key, or nil.
 func (o *Objects) Get(key object.Key) object.Object { return o.Entry(key).Object }
 
-// OfKind yields the objects of a kind.
-func (o *Objects) OfKind(wanted schema.GroupKind) iter.Seq[object.Object] {
-	return o.where(func(kind schema.GroupKind) bool { return kind == wanted })
+// OfKind yields the objects of a kind that read as a *T.
+func OfKind[T any](o *Objects, kind schema.GroupKind) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		entries := o.byKind.Get(kind)
+		for _, e := range entries.All() {
+			if typed, err := object.As[T](e.Object); err == nil && !yield(typed) {
+				return
+			}
+		}
+	}
 }
 
 // where yields the objects of the kinds that pass a test.
@@ -118,13 +125,7 @@ func (s *Store) change(o object.Object) error {
 	switch {
 	case key.GroupKind == kinds.Node:
 		s.Work.Nodes = append(s.Work.Nodes, key.Name)
-	case key.GroupKind == kinds.ResourceQuota:
-		quota, err := bySpec(o)
-		if err != nil {
-			return err
-		}
-		s.Objects.staleQuotas = append(s.Objects.staleQuotas, quota)
-	case configuresChain(key.GroupKind):
+	case configuresChain(key.GroupKind) && key.GroupKind != kinds.ResourceQuota:
 		chain, err := s.Chain.With(o)
 		if err != nil {
 			return err
@@ -145,6 +146,8 @@ func (s *Store) put(o object.Object) (err error) {
 		err = s.Pools.set(o)
 	case kinds.PodDisruptionBudget:
 		err = s.Budgets.set(o)
+	case kinds.ResourceQuota:
+		err = s.setQuota(o)
 	case kinds.HorizontalPodAutoscaler:
 		err = s.Workloads.setAutoscaler(o)
 	case kinds.PersistentVolumeClaim:

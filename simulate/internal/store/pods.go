@@ -31,10 +31,18 @@ func (ps *Pods) fork() Pods {
 // Get returns the pod of that name, or nil.
 func (ps *Pods) Get(name types.NamespacedName) *Pod { return ps.all.Get(name) }
 
-// Holds reports whether this very pod, and not a later one of its name, is there and has not been deleted.
+// Now returns this very pod as it is now, and not a later one of its name. It is nil once the pod is gone.
+func (ps *Pods) Now(p *Pod) *Pod {
+	if now := ps.Get(p.NamespacedName); now != nil && now.Serial == p.Serial {
+		return now
+	}
+	return nil
+}
+
+// Holds reports whether this very pod is there, and has not been deleted.
 func (ps *Pods) Holds(p *Pod) bool {
-	now := ps.Get(p.NamespacedName)
-	return now != nil && now.Serial == p.Serial && !now.Terminating
+	now := ps.Now(p)
+	return now != nil && !now.Terminating
 }
 
 // BoundCount returns the number of pods that have a node.

@@ -193,7 +193,7 @@ func (ps *Pools) Lint() (warnings []reason.Reason) {
 func (ps *Pools) WithoutLaunched(stuck *Pod) *Store {
 	fork := ps.store.Fork()
 	for name := range ps.launched.All() {
-		fork.Nodes.all.Delete(name)
+		fork.Nodes.Delete(name)
 		fork.Cluster.DeleteNode(name)
 	}
 	if stuck != nil && ps.launched.Len() > 0 && fork.Cluster.Check(stuck.Object()).Count() > 0 {
@@ -212,10 +212,6 @@ func (ps *Pools) Snapshot() nodepool.Snapshot {
 	for _, p := range s.Pods.all.All() {
 		snapshot.Pods = append(snapshot.Pods, p.Object())
 	}
-	for o := range s.Objects.OfKind(kinds.Namespace) {
-		if namespace, err := object.As[corev1.Namespace](o); err == nil {
-			snapshot.Namespaces = append(snapshot.Namespaces, namespace)
-		}
-	}
+	snapshot.Namespaces = slices.Collect(OfKind[corev1.Namespace](&s.Objects, kinds.Namespace))
 	return snapshot
 }

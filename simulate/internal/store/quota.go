@@ -1,14 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/admission"
 	"github.com/kubematch/kubematch/internal/api/kinds"
@@ -19,23 +17,29 @@ import (
 	"github.com/kubematch/kubematch/simulate/internal/manifest"
 )
 
-// bySpec returns a quota that admission reads by its spec, which the quota controller copies to the
-// status at once. The usage stays, as it may count objects that were not given.
-func bySpec(o object.Object) (*corev1.ResourceQuota, error) {
+// setQuota notes a quota for countQuotas. Admission reads it by its spec, which the quota controller copies
+// to the status at once. The usage stays, as it may count objects that were not given.
+func (s *Store) setQuota(o object.Object) error {
 	given, err := manifest.As[corev1.ResourceQuota](o)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	quota := *given
 	quota.Status.Hard = nil
-	return &quota, nil
+	s.Objects.staleQuotas = append(s.Objects.staleQuotas, &quota)
+	return nil
 }
 
 // countQuotas gives admission the quotas that have changed, and counts what they restrict for the first time.
 func (s *Store) countQuotas() error {
+	changed := s.Objects.staleQuotas
+	if len(changed) == 0 {
+		return nil
+	}
+	s.Objects.staleQuotas = nil
 	var objects []runtime.Object
-	changed, uncounted := map[types.NamespacedName]bool{}, map[string]bool{}
-	for _, quota := range s.Objects.staleQuotas {
+	uncounted := map[string]bool{}
+	for _, quota := range changed {
 		used := corev1.ResourceList{}
 		maps.Copy(used, quota.Status.Used)
 		for _, old := range s.Chain.Quotas(quota.Namespace) {
@@ -44,23 +48,20 @@ func (s *Store) countQuotas() error {
 			}
 		}
 		for name := range quota.Spec.Hard {
-			uncounted[quota.Namespace] = uncounted[quota.Namespace] || !resources.Has(used, name)
+			if !resources.Has(used, name) {
+				uncounted[quota.Namespace] = true
+			}
 		}
 		quota.Status.Used = used
-		objects, changed[types.NamespacedName{Namespace: quota.Namespace, Name: quota.Name}] = append(objects, quota), true
+		objects = append(objects, quota)
 	}
-	if objects == nil {
-		return nil
-	}
-	s.Objects.staleQuotas = nil
-	maps.DeleteFunc(uncounted, func(_ string, lacks bool) bool { return !lacks })
 	counted, err := admission.New(s.Admission, append(objects, s.countable(uncounted)...)...)
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(changed), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
-		quotas := counted.Quotas(name.Namespace)
-		chain, err := s.Chain.With(&quotas[slices.IndexFunc(quotas, func(q corev1.ResourceQuota) bool { return q.Name == name.Name })])
+	for _, quota := range changed {
+		quotas := counted.Quotas(quota.Namespace)
+		chain, err := s.Chain.With(&quotas[slices.IndexFunc(quotas, func(q corev1.ResourceQuota) bool { return q.Name == quota.Name })])
 		if err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func (s *Store) countable(namespaces map[string]bool) (objects []runtime.Object)
 	if len(namespaces) == 0 {
 		return nil
 	}
-	for o := range s.Objects.OfKind(kinds.CustomResourceDefinition) {
+	for o := range s.Objects.where(func(kind schema.GroupKind) bool { return kind == kinds.CustomResourceDefinition }) {
 		objects = append(objects, o)
 	}
 	for o := range s.Objects.where(func(kind schema.GroupKind) bool { return kind != kinds.ResourceQuota && kind != kinds.Pod }) {
@@ -110,10 +111,8 @@ func (s *Store) CheckQuota(stored runtime.Object) *Refusal {
 // LintRanges warns of the LimitRanges that contradict each other.
 func (s *Store) LintRanges() []reason.Reason {
 	var ranges []corev1.LimitRange
-	for o := range s.Objects.OfKind(kinds.LimitRange) {
-		if r, err := object.As[corev1.LimitRange](o); err == nil {
-			ranges = append(ranges, *r)
-		}
+	for r := range OfKind[corev1.LimitRange](&s.Objects, kinds.LimitRange) {
+		ranges = append(ranges, *r)
 	}
 	return limits.Lint(ranges)
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/simulate/internal/dryrun"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
 
@@ -134,7 +135,7 @@ func (w *Workload) update(spec *workload.Spec) (dropped []string) {
 	w.Spec, w.Revisions, w.Rejected = spec, all, nil
 	current := w.revisionFor(spec)
 	if current != w.Current {
-		w.HasOwner, w.Reply, w.PodsNotChecked, w.NoNewNode = used[current], Reply{}, nil, nil
+		w.HasOwner, w.Reply, w.PodsNotChecked, w.NoNewNode = used[current], dryrun.Reply{}, nil, nil
 		w.setCurrent(current)
 	}
 	w.Revisions = slices.DeleteFunc(all, func(r Revision) bool {

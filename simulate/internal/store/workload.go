@@ -1,8 +1,6 @@
 package store
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubematch/kubematch/affinity"
@@ -33,7 +31,7 @@ type Workload struct {
 	// Injection shows what webhooks add to its pods, if that is known.
 	Injection *workload.Injection
 	// Reply is what the real server has said about a pod of the current revision.
-	Reply Reply
+	Reply dryrun.Reply
 	Tally
 
 	// Applied says that a manifest made or changed the workload, and Dumped that the real cluster has it.
@@ -50,13 +48,6 @@ type Workload struct {
 	PodsNotChecked []reason.Reason
 
 	pods, terminating podMap
-}
-
-// Reply is what the real server has said about a pod: in a dry run, or as a controller has recorded.
-type Reply struct {
-	dryrun.Reply
-	// Recorded says that the refusal is from the workload's conditions.
-	Recorded bool
 }
 
 // Refusal is why the server does not create or change an object.
@@ -141,11 +132,6 @@ func (w *Workload) Refused() *Refusal {
 		return &w.Rejected.Refusal
 	}
 	return w.Refusal
-}
-
-// Doubts returns all that could keep its pods from running, and was not checked.
-func (w *Workload) Doubts() []reason.Reason {
-	return slices.Concat(w.Uncertain, w.NotChecked, w.PodsNotChecked)
 }
 
 // Stuck returns the oldest pod that has no node, or nil. One of the current template comes first.

@@ -36,10 +36,10 @@ func (a *adviser) tryPodFix(fix reason.Fix) {
 	if t.manager == nil {
 		return
 	}
-	editsPool := f.Edits[0].Kind == reason.KindNodePool
+	editsPool := f.Edits[0].Kind == reason.KindNodePool // The edit of a pool comes before that of the pod.
 	// No machine is bought for a pod that the edit lets onto a node, so what it changes for the pool's sake is needless.
 	if f.Outcome.Pool != "" && len(t.manager.NewNodes) == 0 && s.Catalog != nil {
-		if editsPool || len(f.Edits) > 1 || slices.ContainsFunc(a.found, func(c candidate) bool { return c.isWhole() && len(c.Edits) > 0 }) {
+		if editsPool || slices.ContainsFunc(a.found, func(c candidate) bool { return c.isWhole() && len(c.Edits) > 0 }) {
 			return
 		}
 		f.Outcome = reason.Outcome{Nodes: nodesUsed(t.manager.Workloads.Get(a.ID))}
@@ -81,11 +81,11 @@ func (a *adviser) forNodes() []reason.Fix {
 
 // forPools has none where the pools might take the pod as it is, for all that is known.
 func (a *adviser) forPools() []reason.Fix {
-	planner, refusal := a.End.Pools.Planner(), a.workload.NoNewNode
-	if planner == nil || !controller.MayBuyFor(a.stuck) || refusal != nil && refusal.Verdict() == reason.Unknown {
+	refusal := a.workload.NoNewNode
+	if !controller.MayBuyFor(a.stuck) || refusal != nil && refusal.Verdict() == reason.Unknown {
 		return nil
 	}
-	return planner.Fixes(a.stuck.Object())
+	return a.End.Pools.Planner().Fixes(a.stuck.Object())
 }
 
 // forIdleDaemon is for a DaemonSet that has no node. A looser selector would run it where it is not wanted.
@@ -152,7 +152,8 @@ func (a *adviser) editTemplate(s *store.Store, e *reason.Edit, f *Fix) (err erro
 		return err
 	}
 	e.Patch, err = patch.Diff(a.workload.Template, spec.Template)
-	if own, invalid := selector.FromLabelSelectorOr(spec.Selector, selector.Everything()); len(e.Patch) == 0 || invalid != nil || !own.Matches(spec.Template.Labels) {
+	own, _ := selector.FromLabelSelectorOr(spec.Selector, selector.Everything()) // An invalid one matches nothing.
+	if len(e.Patch) == 0 || !own.Matches(spec.Template.Labels) {
 		return errors.Join(err, errNoFix)
 	}
 	for i := range e.Patch {

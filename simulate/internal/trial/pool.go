@@ -26,7 +26,6 @@ func (a *adviser) raiseLimits(name string) {
 	if err != nil {
 		return
 	}
-	before = before.DeepCopy()
 	before.SetGroupVersionKind(given.GetObjectKind().GroupVersionKind())
 	unlimited := a.runWithLimits(before, nil)
 	if unlimited.manager == nil {

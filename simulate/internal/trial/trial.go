@@ -114,11 +114,10 @@ func (a *adviser) prune() {
 // rewind gives the workload back the pods that it had at the start, while all others stay as they
 // ended. A fix is thus tried as if it had been part of the change, in the room that the others leave.
 func (a *adviser) rewind() {
-	before := a.Start.Workloads.Get(a.ID)
-	if before == nil || a.workload.IsImplied() {
+	if a.workload.IsImplied() {
 		return
 	}
-	s := a.End.Fork()
+	s, before := a.End.Fork(), a.Start.Workloads.Get(a.ID)
 	for _, p := range a.workload.Pods() {
 		s.Delete(p)
 	}
@@ -146,7 +145,7 @@ func (x score) beats(y score) bool { return x.done || x.places > y.places || x.b
 // score counts only the pods that end up ready, and are not likely to fail.
 func (a *adviser) score(s *store.Store) (x score) {
 	for _, p := range a.Blocked {
-		if now := s.Pods.Get(p.NamespacedName); now != nil && now.Serial == p.Serial {
+		if s.Pods.Now(p) != nil {
 			x.blocked++
 		}
 	}

@@ -15,46 +15,40 @@ import (
 	"github.com/kubematch/kubematch/simulate/internal/manifest"
 )
 
-var builtIn = []schema.GroupKind{
-	kinds.Pod, kinds.ReplicationController, kinds.Deployment, kinds.ReplicaSet, kinds.StatefulSet, kinds.DaemonSet, kinds.Job, kinds.CronJob,
+var builtIn = map[schema.GroupKind]func(object.Object) (*Spec, error){
+	kinds.Pod:                   reader(readPod),
+	kinds.ReplicationController: reader(readReplicationController),
+	kinds.Deployment:            reader(readDeployment),
+	kinds.ReplicaSet:            reader(readReplicaSet),
+	kinds.StatefulSet:           reader(readStatefulSet),
+	kinds.DaemonSet:             reader(readDaemonSet),
+	kinds.Job:                   reader(readJob),
+	kinds.CronJob:               reader(readCronJob),
 }
 
 // ReadBuiltIn returns the workload of an object, or nil for one of another kind.
 func ReadBuiltIn(o object.Object) (*Spec, error) {
-	switch manifest.KeyOf(o).GroupKind {
-	case kinds.Pod:
-		return read(o, readPod)
-	case kinds.ReplicationController:
-		return read(o, readReplicationController)
-	case kinds.Deployment:
-		return read(o, readDeployment)
-	case kinds.ReplicaSet:
-		return read(o, readReplicaSet)
-	case kinds.StatefulSet:
-		return read(o, readStatefulSet)
-	case kinds.DaemonSet:
-		return read(o, readDaemonSet)
-	case kinds.Job:
-		return read(o, readJob)
-	case kinds.CronJob:
-		return read(o, readCronJob)
+	if read := builtIn[manifest.KeyOf(o).GroupKind]; read != nil {
+		return read(o)
 	}
 	return nil, nil
 }
 
-func read[T any, P interface {
+func reader[T any, P interface {
 	*T
 	object.Object
-}](o object.Object, fill func(*Spec, P)) (*Spec, error) {
-	typed, err := manifest.As[T](o)
-	if err != nil {
-		return nil, err
+}](fill func(*Spec, P)) func(object.Object) (*Spec, error) {
+	return func(o object.Object) (*Spec, error) {
+		typed, err := manifest.As[T](o)
+		if err != nil {
+			return nil, err
+		}
+		s := &Spec{ID: ID{Key: manifest.KeyOf(o)}, Object: P(typed), TemplatePath: "/spec/template", Strategy: Strategy{Type: OnDelete}}
+		fill(s, typed)
+		s.PodGroup = PodGroupOf(s.Namespace, &s.Template.ObjectMeta, o, s.TemplatePath)
+		s.noteQueue()
+		return s, nil
 	}
-	s := &Spec{ID: ID{Key: manifest.KeyOf(o)}, Object: P(typed), TemplatePath: "/spec/template", Strategy: Strategy{Type: OnDelete}}
-	fill(s, typed)
-	s.PodGroup = PodGroupOf(s.Namespace, &s.Template.ObjectMeta, o, s.TemplatePath)
-	s.noteQueue()
-	return s, nil
 }
 
 // OfPod returns the workload of a bare pod.

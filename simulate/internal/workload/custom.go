@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -60,12 +61,12 @@ func (t Table) Has(kind schema.GroupKind) bool {
 
 // Reads reports whether the kind is a workload, built in or of the table.
 func (t Table) Reads(kind schema.GroupKind) bool {
-	return slices.Contains(builtIn, kind) || t.Has(kind)
+	return builtIn[kind] != nil || t.Has(kind)
 }
 
-// Kinds returns all that it reads.
+// Kinds returns all that it reads, in no order.
 func (t Table) Kinds() []schema.GroupKind {
-	all := slices.Clone(builtIn)
+	all := slices.Collect(maps.Keys(builtIn))
 	for _, k := range t {
 		all = append(all, k.Kind)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func readJob(s *Spec, job *batchv1.Job) {
-	s.Template = &job.Spec.Template
+	s.job, s.Template = &job.Spec, &job.Spec.Template
 	switch manager := or(job.Spec.ManagedBy, batchv1.JobControllerName); {
 	case hasFinished(&job.Status):
 	case manager != batchv1.JobControllerName:
@@ -29,7 +29,7 @@ func readJob(s *Spec, job *batchv1.Job) {
 // readCronJob takes a CronJob as one of its Jobs.
 func readCronJob(s *Spec, cron *batchv1.CronJob) {
 	job := &cron.Spec.JobTemplate.Spec
-	s.Template, s.TemplatePath = &job.Template, "/spec/jobTemplate/spec/template"
+	s.job, s.Template, s.TemplatePath = job, &job.Template, "/spec/jobTemplate/spec/template"
 	if !or(cron.Spec.Suspend, false) && !or(job.Suspend, false) {
 		s.Replicas = wantActive(job, &batchv1.JobStatus{})
 	}
@@ -65,17 +65,6 @@ func (s *Spec) noteQueue() {
 	}
 }
 
-// jobSpec returns that of a Job or a CronJob, and else nil.
-func (s *Spec) jobSpec() *batchv1.JobSpec {
-	switch o := s.Object.(type) {
-	case *batchv1.Job:
-		return &o.Spec
-	case *batchv1.CronJob:
-		return &o.Spec.JobTemplate.Spec
-	}
-	return nil
-}
-
 // jobName is that of a Job, or of the one that a CronJob starts, which ends in a count of minutes.
 func (s *Spec) jobName() string {
 	if s.GroupKind == kinds.CronJob {
@@ -85,11 +74,11 @@ func (s *Spec) jobName() string {
 }
 
 // addJobFields gives a pod what the server adds to a Job's template, and the controller to the first pod.
-func (s *Spec) addJobFields(pod *corev1.Pod, job *batchv1.JobSpec) {
-	if !or(job.ManualSelector, false) {
+func (s *Spec) addJobFields(pod *corev1.Pod) {
+	if !or(s.job.ManualSelector, false) {
 		pod.Labels = validate.JobLabels(pod.Labels, s.jobName(), Hash(s.ID))
 	}
-	if or(job.CompletionMode, "") == batchv1.IndexedCompletion {
+	if or(s.job.CompletionMode, "") == batchv1.IndexedCompletion {
 		pod.Spec.Hostname = s.jobName() + "-0"
 	}
 }

@@ -66,7 +66,7 @@ func (s *Spec) NewPod(template *corev1.PodTemplateSpec, revision string) *corev1
 		pod.Spec.Tolerations = taint.ForDaemon(&pod.Spec)
 	case kinds.Job, kinds.CronJob:
 		owner.Kind, owner.Name = kinds.Job.Kind, s.jobName()
-		s.addJobFields(pod, s.jobSpec())
+		s.addJobFields(pod)
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	return pod

@@ -11,7 +11,6 @@ import (
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/newer"
 	"github.com/kubematch/kubematch/internal/api/object"
-	"github.com/kubematch/kubematch/simulate/internal/manifest"
 )
 
 // The PodGroups of the scheduler-plugins project and of Volcano, which their own schedulers read.
@@ -44,17 +43,10 @@ func PodGroupOf(namespace string, pod *metav1.ObjectMeta, given runtime.Object, 
 	return object.Key{}
 }
 
-// Gang is what a PodGroup asks of its pods.
-type Gang struct {
-	// MinCount is 0 for a group whose pods are scheduled one by one.
-	MinCount int
-	// TopologyKey is the label of which all their nodes must have one value, if any.
-	TopologyKey string
-}
-
-// ReadGang reads a PodGroup of any scheduler.
-func ReadGang(o object.Object) (Gang, error) {
-	group, err := manifest.As[struct {
+// ReadGang returns what a PodGroup of any scheduler asks of its pods: how many must be placed together, which is 0
+// if they are scheduled one by one, and the label of which all their nodes must have one value, if any.
+func ReadGang(o object.Object) (minCount int, topologyKey string) {
+	group, err := object.As[struct {
 		Spec struct {
 			MinMember        int `json:"minMember"`
 			SchedulingPolicy struct {
@@ -70,11 +62,10 @@ func ReadGang(o object.Object) (Gang, error) {
 		} `json:"spec"`
 	}](o)
 	if err != nil {
-		return Gang{}, err
+		return 0, "" // One that cannot be read was refused.
 	}
-	gang := Gang{MinCount: max(group.Spec.MinMember, group.Spec.SchedulingPolicy.Gang.MinCount)}
 	for _, topology := range group.Spec.SchedulingConstraints.Topology {
-		gang.TopologyKey = topology.Key
+		topologyKey = topology.Key
 	}
-	return gang, nil
+	return max(group.Spec.MinMember, group.Spec.SchedulingPolicy.Gang.MinCount), topologyKey
 }

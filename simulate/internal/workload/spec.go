@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,6 +64,9 @@ type Spec struct {
 	Deferred bool
 	// NotChecked is what could keep its pods from running. Uncertain could also let them run.
 	NotChecked, Uncertain []reason.Reason
+
+	// job is the spec of a Job, or of those that a CronJob starts.
+	job *batchv1.JobSpec
 }
 
 // StrategyType is how the pods of an older template are replaced.
@@ -136,8 +140,10 @@ func ControllerOf(o metav1.Object) (key object.Key, ok bool) {
 // KindOf reads the kind of a reference. Without an apiVersion it is taken for the built-in one.
 func KindOf(apiVersion, kind string) schema.GroupKind {
 	if apiVersion == "" {
-		if i := slices.IndexFunc(builtIn, func(k schema.GroupKind) bool { return k.Kind == kind }); i >= 0 {
-			return builtIn[i]
+		for known := range builtIn {
+			if known.Kind == kind {
+				return known
+			}
 		}
 	}
 	return schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()
