@@ -200,3 +200,66 @@ func TestNoNodeIsAdvisedThatThePodsCouldNotUse(t *testing.T) {
 		assert.NotContains(t, fix.Summary, "more node")
 	}
 }
+
+func TestAFixIsOfferedOnlyOnce(t *testing.T) {
+	node := host("n0", "z1", "1")
+	for name, c := range map[string]struct {
+		world         *simulate.World
+		manifest, fix string
+	}{
+		"the nodes and the pool have the same": {pooled(t, "", node), deployment(3, v1+", nodeSelector: {topology.kubernetes.io/zoen: z1}"), "zoen"},
+		"a quota is raised":                    {dump(t, node, "*ResourceQuota q spec: {hard: {pods: 0}}"), deployment(1, v1), "raise pods"},
+		"a pool's limit is raised":             {pooled(t, "0"), deployment(1, v1), "raise the cpu limit"},
+	} {
+		stalls := applyText(t, c.world, c.manifest).Stalls
+		require.Len(t, stalls, 1, name)
+		fixes := summaries(stalls[0].Fixes)
+		assert.Equal(t, 1, strings.Count(strings.Join(fixes, "\n"), c.fix), "%s: %q", name, fixes)
+	}
+}
+
+func TestWhatAPodsFixMayEdit(t *testing.T) {
+	const zoen = ", affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zoen, operator: In, values: [z0]}]}]}}}"
+	cluster := all(hosts(1, "4"), disks)
+	runApplies(t, simulate.Config{Complete: allKinds()}, map[string]applyCase{
+		"its node affinity":            {cluster, all(deployment(1, v1+zoen)), ending{no, "", `correct "topology.kubernetes.io/zoen In [z0]" in the node affinity to "topology.kubernetes.io/zone In [z0]"`}},
+		"a claim that has no template": {cluster, all(claim("1Gi", "storageClassName: disc"), deployment(1, v1+usesData)), ending{no, "", "set the storageClassName of the claim data to disk"}},
+	})
+}
+
+func TestNoFixOfAStoredPodBreaksALimitRange(t *testing.T) {
+	fixes := func(least string) string {
+		w := dump(t, hosts(1, "2"), "*LimitRange r spec: {limits: [{type: Container, min: {cpu: "+least+"}}]}", "*Pod web spec: {"+app("app", "2500m")+"}, status: {phase: Pending}")
+		return strings.Join(summaries(about(t, review(t, w), "web").Fixes), "\n")
+	}
+	assert.Contains(t, fixes("1"), "lower the cpu request")
+	assert.NotContains(t, fixes("2200m"), "lower the cpu request")
+}
+
+func TestAFixDoesNotCountThePodsOfADrainedNode(t *testing.T) {
+	w := dump(t, hosts(1, "2"), host("n1", "z0", "1")+taintedBy("team"), "*"+deployment(2, v1), replica("a", "n0", v1, ready), replica("b", "n0", v1, ready))
+	o := drain(t, w, "n0")
+	require.Len(t, o.Displaced, 1)
+	assert.Equal(t, all("add one more node like n0"), summaries(o.Displaced[0].Fixes), "n1 has room for only one")
+}
+
+func TestAFixOfARolloutDoesNotCountTheOldPods(t *testing.T) {
+	w := dump(t, hosts(1, "2"), host("n1", "z0", "4")+taintedBy("team"), "*"+deployment(2, v1), replica("a", "n0", v1, ready), replica("b", "n0", v1, ready))
+	fixes := stall(t, applyText(t, w, deployment(2, app("app:2", "4")))).Fixes
+	require.NotEmpty(t, fixes)
+	assert.NotContains(t, strings.Join(summaries(fixes), "\n"), "taint", "n1 has room for only one")
+}
+
+func TestNoQuotaIsRaisedForAPodThatNoNodeTakes(t *testing.T) {
+	w := dump(t, hosts(1, "500m"), "*ResourceQuota q spec: {hard: {pods: 0}}")
+	assert.Empty(t, stall(t, applyText(t, w, deployment(1, v1))).Fixes)
+}
+
+func TestNoFixPutsAStatefulSetOnSpotNodes(t *testing.T) {
+	fixes := func(capacity string) []string {
+		node := strings.Replace(hosts(1, "4"), "labels: {", "labels: {karpenter.sh/capacity-type: "+capacity+", ", 1) + taintedBy("team")
+		return summaries(stall(t, applyText(t, dump(t, node), controller("StatefulSet", "web", "", v1))).Fixes)
+	}
+	assert.Contains(t, fixes("on-demand"), tolerate("team"))
+	assert.NotContains(t, fixes("spot"), tolerate("team"))
+}

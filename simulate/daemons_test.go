@@ -17,7 +17,10 @@ func TestWhichPodsADaemonSetKeeps(t *testing.T) {
 	runApplies(t, simulate.Config{}, map[string]applyCase{
 		"a failing old pod is replaced at once": {all(two, "*"+set("", v1), on("n0", crashing), on("n1", crashing)), all(set("", v2)), ending{yes, `"updated":2`, ""}},
 		"so it is with a surge":                 {all(two, "*"+set(surging, v1), on("n0", crashing), on("n1", crashing)), all(set(surging, v2)), ending{yes, `"updated":2`, ""}},
-		"but not under OnDelete":                {all(two, "*"+set(onDelete, v1), on("n0", crashing), on("n1", ready)), all(set(onDelete, v2)), ending{no, `"running":2,"updated":0`, ""}},
+		"even if the surge is used up": {
+			all(two, "*"+set(surging, v1), on("n0", ready), on("n1", crashing)), all(set(surging, app("app:2", "8"))), ending{no, `"running":1,"updated":0`, ""},
+		},
+		"but not under OnDelete": {all(two, "*"+set(onDelete, v1), on("n0", crashing), on("n1", ready)), all(set(onDelete, v2)), ending{no, `"running":2,"updated":0`, ""}},
 		"a pod that is stopping is waited for": {
 			all(hosts(1, "4"), host("n1", "z0", "4")+unreachable, "*"+set("", v1+", tolerations: [{operator: Exists}]"), deleted(on("n1", ready))),
 			all(set("", v1+", tolerations: [{operator: Exists}]")), ending{no, `"desired":2,"running":1`, ""},
@@ -67,9 +70,10 @@ func TestADaemonsPodMayBeOnANodeThatWasNotGiven(t *testing.T) {
 
 func TestADaemonWaitsOnlyForItsOwnPodToStop(t *testing.T) {
 	anywhere := v1 + ", tolerations: [{operator: Exists}]"
-	w := dump(t, host("n0", "z0", "4")+unreachable, host("n1", "z0", "4")+unreachable, "*"+controller("DaemonSet", "web", "", anywhere),
-		deleted(owned("web-a", "DaemonSet/web", "n0", anywhere, ready)), deleted(owned("db-0", "StatefulSet/db", "n1", v1, ready)))
-	assert.Equal(t, 1, review(t, w).Bill.OnExistingNodes)
+	w := dump(t, host("n0", "z0", "4")+unreachable, host("n1", "z0", "4")+unreachable, host("n2", "z0", "4")+unreachable,
+		"*"+controller("DaemonSet", "web", "", anywhere), deleted(owned("web-a", "DaemonSet/web", "n0", anywhere, ready)),
+		deleted(owned("db-0", "StatefulSet/db", "n1", v1, ready)), deleted(owned("db-1", "StatefulSet/db", "n2", v1, ready)))
+	assert.Equal(t, 2, review(t, w).Bill.OnExistingNodes)
 }
 
 func TestAMisscheduledDaemonLacksNoPlace(t *testing.T) {
@@ -86,4 +90,13 @@ func TestNoFixTakesADaemonsPodOffItsNode(t *testing.T) {
 		assert.NotContains(t, fix.Summary, "affinity")
 		assert.Empty(t, fix.Outcome.Pool)
 	}
+}
+
+func TestADaemonSetLooksOnlyAtItsOwnPodsOnANodeThatChanges(t *testing.T) {
+	const inZone = ", nodeSelector: {topology.kubernetes.io/zone: z0}"
+	w := dump(t, hosts(2, "4"), "*"+controller("DaemonSet", "web", "", v1), "*"+controller("DaemonSet", "other", "", v1+inZone),
+		owned("web-a", "DaemonSet/web", "n0", v1, ready), owned("web-b", "DaemonSet/web", "n1", v1, ready), owned("other-a", "DaemonSet/other", "n0", v1+inZone, ready))
+	o := applyText(t, w, host("n0", "z0", "8")[1:], host("n1", "z1", "8")[1:])
+	assert.Zero(t, o.Bill.OnExistingNodes)
+	assert.Equal(t, 3, review(t, o.After).Input.BoundPods)
 }

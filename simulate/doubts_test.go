@@ -108,3 +108,8 @@ func TestAFullQuotaMayCountAnObjectThatWasNotListed(t *testing.T) {
 		"a kind that it holds":          {all(hosts(1, "4"), full), all(deployment(1, v1)), ending{completes: no}},
 	})
 }
+
+func TestChanceDecidesIfAPodMayTakeTheOnlyNodeOfAnother(t *testing.T) {
+	anywhere, pinned := controller("Deployment", "a", "", v1), controller("Deployment", "b", "", v1+", nodeSelector: {kubernetes.io/hostname: n0}")
+	ending{unknown, "it may stall, unless the scheduler picks other nodes", ""}.check(t, applyText(t, dump(t, hosts(5, "1")), anywhere, pinned))
+}

@@ -86,11 +86,16 @@ func TestADiskAttachesToOneNode(t *testing.T) {
 	}
 	// On these, the old pod's node is full; or is the only one; or ties with the other.
 	full, only, tied := host("n0", "z0", "1")+"\n"+host("n1", "z0", "4"), hosts(1, "4"), hosts(2, "4")+"\n"+owned("db-0", "StatefulSet/db", "n1", v1, ready)
+	many := hosts(5, "4")
+	for i := 1; i < 5; i++ {
+		many += "\n" + owned(fmt.Sprint("db-", i), "StatefulSet/db", fmt.Sprint("n", i), v1, ready)
+	}
 	next, disk := all(deployment(1, v2+usesData)), boundDisk(onDisk)
 	runApplies(t, simulate.Config{Complete: allKinds()}, map[string]applyCase{
 		"the new pod goes elsewhere":  {cluster(full, disk), next, ending{no, "MultiAttach", toRecreate}},
 		"it shares the node":          {cluster(only, disk), next, ending{completes: yes}},
 		"chance decides":              {cluster(tied, disk), next, ending{unknown, "it may stall, if the scheduler picks other nodes", toRecreate}},
+		"however many nodes fit":      {cluster(many, disk), next, ending{unknown, "it may stall, if the scheduler picks other nodes", toRecreate}},
 		"the old pod goes meanwhile":  {cluster(full, disk), all(controller("Deployment", "web", "strategy: {rollingUpdate: {maxUnavailable: 1}}", v2+usesData)), ending{completes: yes}},
 		"a share needs no attaching":  {cluster(full, boundDisk("nfs: {server: a, path: /}")), next, ending{completes: yes}},
 		"nor does this driver's":      {cluster(full, disk+"\n*CSIDriver disk.example.com spec: {attachRequired: false}"), next, ending{completes: yes}},
