@@ -57,13 +57,10 @@ type schedulerConfiguration struct {
 type noBearing = json.RawMessage
 
 type profileConfiguration struct {
-	SchedulerName string                         `json:"schedulerName"`
-	Plugins       map[string]framework.PluginSet `json:"plugins"`
-	PluginConfig  []struct {
-		Name string          `json:"name"`
-		Args json.RawMessage `json:"args"`
-	} `json:"pluginConfig"`
-	PercentageOfNodesToScore noBearing `json:"percentageOfNodesToScore"`
+	SchedulerName            string                         `json:"schedulerName"`
+	Plugins                  map[string]framework.PluginSet `json:"plugins"`
+	PluginConfig             []framework.PluginArgs         `json:"pluginConfig"`
+	PercentageOfNodesToScore noBearing                      `json:"percentageOfNodesToScore"`
 }
 
 // ReadProfiles reads a KubeSchedulerConfiguration of at most 1 MiB, as YAML or JSON. A field that is
@@ -80,16 +77,11 @@ func ReadProfiles(r io.Reader) ([]Profile, error) {
 	var errs field.ErrorList
 	profiles := make([]Profile, len(file.Profiles))
 	for i, p := range file.Profiles {
-		spec := framework.ProfileSpec{SchedulerName: p.SchedulerName, Plugins: p.Plugins, Path: field.NewPath("profiles").Index(i)}
-		errs = append(errs, p.validate(spec.Path, len(profiles) > 1)...)
-		for _, entry := range p.PluginConfig {
-			spec.Args = append(spec.Args, framework.PluginArgs{Name: entry.Name, Text: entry.Args})
+		path := field.NewPath("profiles").Index(i)
+		errs = append(errs, p.validate(path, len(profiles) > 1)...)
+		profiles[i].spec = framework.ProfileSpec{
+			SchedulerName: p.SchedulerName, Plugins: p.Plugins, Args: p.PluginConfig, Extenders: len(file.Extenders), Path: path,
 		}
-		for at := range file.Extenders {
-			// Its address may hold credentials, and answers are shown to tenants.
-			spec.Extenders = append(spec.Extenders, field.NewPath("extenders").Index(at).String())
-		}
-		profiles[i] = Profile{spec}
 	}
 	if len(errs) > 0 {
 		return nil, object.JoinErrors(errs)

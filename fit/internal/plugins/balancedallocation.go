@@ -47,7 +47,7 @@ type balancedArgs struct {
 }
 
 func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return helper.ReadArgs(text, path, func(args *balancedArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args balancedArgs, path *field.Path) (errs field.ErrorList) {
 		seen := map[corev1.ResourceName]bool{}
 		for i, r := range args.Resources {
 			at := path.Child("resources").Index(i)
@@ -64,11 +64,7 @@ func (*balancedAllocation) ReadArgs(text []byte, path *field.Path) (any, error) 
 }
 
 func (p *balancedAllocation) PreScore(c *framework.Cycle) framework.NodeScore {
-	var weights resourceWeights
-	if args := framework.Args[*balancedArgs](c.Profile); args != nil {
-		weights = args.Resources
-	}
-	scored := scoredResources(c, weights, &c.Demand, false)
+	scored := scoredResources(c, framework.Args[balancedArgs](c.Profile).Resources, &c.Demand, false)
 	if c.Release.AtLeast(33) && !slices.ContainsFunc(scored, func(r scoredResource) bool { return r.want > 0 }) {
 		return framework.NodeScore{}
 	}

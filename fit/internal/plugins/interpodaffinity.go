@@ -46,15 +46,15 @@ type interPodArgs struct {
 	IgnorePreferredTermsOfExistingPods bool   `json:"ignorePreferredTermsOfExistingPods"`
 }
 
-func (a *interPodArgs) hardWeight() int64 {
-	if a == nil || a.HardPodAffinityWeight == nil {
+func (a interPodArgs) hardWeight() int64 {
+	if a.HardPodAffinityWeight == nil {
 		return 1
 	}
 	return *a.HardPodAffinityWeight
 }
 
 func (*interPodAffinity) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return helper.ReadArgs(text, path, func(args *interPodArgs, path *field.Path) field.ErrorList {
+	return helper.ReadArgs(text, path, func(args interPodArgs, path *field.Path) field.ErrorList {
 		return helper.CheckRange(path.Child("hardPodAffinityWeight"), args.hardWeight(), 0, 100)
 	})
 }
@@ -409,8 +409,8 @@ func (*interPodAffinity) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fra
 }
 
 func (p *interPodAffinity) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
-	args, preferred := framework.Args[*interPodArgs](c.Profile), c.PodRules().Preferred()
-	if args != nil && args.IgnorePreferredTermsOfExistingPods && len(preferred) == 0 {
+	args, preferred := framework.Args[interPodArgs](c.Profile), c.PodRules().Preferred()
+	if args.IgnorePreferredTermsOfExistingPods && len(preferred) == 0 {
 		return nil
 	}
 	weigh := func(counts *framework.Counts, weight int64) {

@@ -42,7 +42,7 @@ type nodeAffinityArgs struct {
 }
 
 func (*nodeAffinity) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return helper.ReadArgs(text, path, func(args *nodeAffinityArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args nodeAffinityArgs, path *field.Path) (errs field.ErrorList) {
 		path = path.Child("addedAffinity")
 		if required := args.AddedNodeSelector(); required != nil {
 			terms := path.Child("requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
@@ -58,10 +58,7 @@ func (*nodeAffinity) ReadArgs(text []byte, path *field.Path) (any, error) {
 }
 
 // AddedNodeSelector returns the required terms that the profile adds, or nil.
-func (a *nodeAffinityArgs) AddedNodeSelector() *corev1.NodeSelector {
-	if a == nil {
-		return nil
-	}
+func (a nodeAffinityArgs) AddedNodeSelector() *corev1.NodeSelector {
 	return a.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
@@ -79,7 +76,7 @@ type nodeAffinityFilter struct {
 }
 
 func (*nodeAffinity) PreFilter(c *framework.Cycle) framework.Filter {
-	required, added := nodeterm.Required(&c.Pod.Spec), framework.Args[*nodeAffinityArgs](c.Profile).AddedNodeSelector()
+	required, added := nodeterm.Required(&c.Pod.Spec), framework.Args[nodeAffinityArgs](c.Profile).AddedNodeSelector()
 	if required == nil && added == nil && len(c.Pod.Spec.NodeSelector) == 0 {
 		return nil
 	}
@@ -187,9 +184,8 @@ func (*nodeAffinity) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) err
 			errs = append(errs, term.Err())
 		}
 	}
-	if args := framework.Args[*nodeAffinityArgs](c.Profile); args != nil {
-		terms = slices.Concat(terms, args.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
+	added := framework.Args[nodeAffinityArgs](c.Profile).AddedAffinity
+	terms = append(slices.Clip(terms), added.PreferredDuringSchedulingIgnoredDuringExecution...)
 	matching := c.NewBits()
 	for t := range terms {
 		copy(matching, c.Feasible)

@@ -174,7 +174,7 @@ func (p *nodeResourcesFit) PreFilter(c *framework.Cycle) framework.Filter {
 	f.nodeResourcesFit, f.scalars = p, f.room[:0]
 	for _, s := range c.Demand.Scalars {
 		r := scalarRequest{
-			ignored:   framework.Args[*fitArgs](c.Profile).ignores(s.Name) && resources.IsExtended(s.Name),
+			ignored:   framework.Args[fitArgs](c.Profile).ignores(s.Name) && resources.IsExtended(s.Name),
 			provided:  c.ProviderOf(s.Name) != nil,
 			ofCluster: c.Kubelet && resources.IsExtended(s.Name),
 		}
@@ -188,9 +188,9 @@ func (p *nodeResourcesFit) PreFilter(c *framework.Cycle) framework.Filter {
 	return f
 }
 
-func (a *fitArgs) ignores(name corev1.ResourceName) bool {
+func (a fitArgs) ignores(name corev1.ResourceName) bool {
 	group, _, _ := strings.Cut(string(name), "/")
-	return a != nil && (slices.Contains(a.IgnoredResources, string(name)) || slices.Contains(a.IgnoredResourceGroups, group))
+	return slices.Contains(a.IgnoredResources, string(name)) || slices.Contains(a.IgnoredResourceGroups, group)
 }
 
 func (f *resourcesFilter) status(i int) *framework.Status {

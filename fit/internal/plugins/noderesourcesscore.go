@@ -50,15 +50,8 @@ type resourceWeights []struct {
 
 var defaultWeights = resourceWeights{{Name: corev1.ResourceCPU}, {Name: corev1.ResourceMemory}}
 
-func (w resourceWeights) orDefault() resourceWeights {
-	if len(w) == 0 {
-		return defaultWeights
-	}
-	return w
-}
-
 func (*nodeResourcesFit) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return helper.ReadArgs(text, path, func(args *fitArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args fitArgs, path *field.Path) (errs field.ErrorList) {
 		for i, name := range args.IgnoredResources {
 			errs = append(errs, metav1validation.ValidateLabelName(name, path.Child("ignoredResources").Index(i))...)
 		}
@@ -105,8 +98,11 @@ type scoredResource struct {
 
 // scoredResources leaves out the scalars that the pod does not ask for.
 func scoredResources(c *framework.Cycle, weights resourceWeights, d *demand.Demand, assume bool) (scored []scoredResource) {
-	scored = make([]scoredResource, 0, len(weights.orDefault()))
-	for _, w := range weights.orDefault() {
+	if len(weights) == 0 {
+		weights = defaultWeights
+	}
+	scored = make([]scoredResource, 0, len(weights))
+	for _, w := range weights {
 		r := scoredResource{name: w.Name, weight: cmp.Or(w.Weight, 1), want: d.Of(w.Name)}
 		r.standard = slices.IndexFunc(statusStandard[:], func(s *framework.Status) bool { return s.Resource == w.Name })
 		if assume && (r.standard == demand.CPU || r.standard == demand.Memory) {
@@ -165,10 +161,7 @@ func weighsAsDefault(scored []scoredResource) bool {
 }
 
 func (p *nodeResourcesFit) PreScore(c *framework.Cycle) framework.NodeScore {
-	strategy := &defaultStrategy
-	if args := framework.Args[*fitArgs](c.Profile); args != nil && args.ScoringStrategy != nil {
-		strategy = args.ScoringStrategy
-	}
+	strategy := cmp.Or(framework.Args[fitArgs](c.Profile).ScoringStrategy, &defaultStrategy)
 	d := scoredRequests(c.Pod, &c.Demand)
 	scored := scoredResources(c, strategy.Resources, &d, true)
 	least, ratio := strategy.Type == leastAllocated, strategy.Type == requestedToCapacityRatio

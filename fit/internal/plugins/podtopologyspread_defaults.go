@@ -34,7 +34,7 @@ type spreadArgs struct {
 }
 
 func (*podTopologySpread) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return helper.ReadArgs(text, path, func(args *spreadArgs, path *field.Path) (errs field.ErrorList) {
+	return helper.ReadArgs(text, path, func(args spreadArgs, path *field.Path) (errs field.ErrorList) {
 		switch at, kind := path.Child("defaultingType"), cmp.Or(args.DefaultingType, systemDefaulting); {
 		case kind != systemDefaulting && kind != listDefaulting:
 			errs = append(errs, field.NotSupported(at, kind, []string{systemDefaulting, listDefaulting}))
@@ -64,8 +64,7 @@ func (*podTopologySpread) ReadArgs(text []byte, path *field.Path) (any, error) {
 }
 
 func usesSystemDefaults(c *framework.Cycle) bool {
-	args := framework.Args[*spreadArgs](c.Profile)
-	return len(c.Pod.Spec.TopologySpreadConstraints) == 0 && (args == nil || args.DefaultingType != listDefaulting)
+	return len(c.Pod.Spec.TopologySpreadConstraints) == 0 && framework.Args[spreadArgs](c.Profile).DefaultingType != listDefaulting
 }
 
 // defaultConstraints returns the constraints of a pod that has none of its own, if any is of the kind
@@ -75,7 +74,7 @@ func (x *defaultSelectors) defaultConstraints(c *framework.Cycle, required bool)
 	switch {
 	case len(c.Pod.Spec.TopologySpreadConstraints) > 0:
 	case !usesSystemDefaults(c):
-		spec := corev1.PodSpec{TopologySpreadConstraints: framework.Args[*spreadArgs](c.Profile).DefaultConstraints}
+		spec := corev1.PodSpec{TopologySpreadConstraints: framework.Args[spreadArgs](c.Profile).DefaultConstraints}
 		defaults = affinity.CompilePod(&corev1.Pod{Spec: spec}).Spread()
 	case !required:
 		defaults = []affinity.Spread{

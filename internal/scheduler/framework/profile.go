@@ -2,6 +2,7 @@ package framework
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -28,10 +29,9 @@ const (
 type ProfileSpec struct {
 	SchedulerName string
 	Plugins       map[string]PluginSet // by extension point
-	// Args has the arguments of each plugin, as JSON.
-	Args []PluginArgs
-	// Extenders names those of the scheduler, which serve all its profiles.
-	Extenders []string
+	Args          []PluginArgs
+	// Extenders counts those of the scheduler, which serve all its profiles.
+	Extenders int
 	// Path is where the profile is in its file.
 	Path *field.Path
 }
@@ -48,10 +48,10 @@ type PluginRef struct {
 	Weight int32  `json:"weight"`
 }
 
-// PluginArgs is an entry of a profile's pluginConfig.
-type PluginArgs struct {
-	Name string
-	Text []byte
+// PluginArgs is an entry of a profile's pluginConfig. It is an alias, as a decoder's errors would show its name.
+type PluginArgs = struct {
+	Name string          `json:"name"`
+	Args json.RawMessage `json:"args"`
 }
 
 // Profile is the plugins that run for a pod, by their positions in the registry.
@@ -223,8 +223,9 @@ func (s *State) noteUnknown(spec ProfileSpec, p *Profile) {
 	for _, name := range unknown {
 		p.doubt("", "the scheduler plugin "+name)
 	}
-	for _, name := range spec.Extenders {
-		p.doubt("", "the scheduler extender "+name)
+	for i := range spec.Extenders {
+		// Its address may hold credentials, and answers are shown to tenants.
+		p.doubt("", fmt.Sprintf("the scheduler extender extenders[%d]", i))
 	}
 }
 
@@ -234,8 +235,8 @@ func (s *State) readArgs(spec ProfileSpec, p *Profile) error {
 		if i < 0 {
 			continue
 		}
-		if plugin, ok := s.plugins[i].(Configurable); ok && len(given.Text) > 0 {
-			args, err := plugin.ReadArgs(given.Text, spec.Path.Child("pluginConfig").Index(at).Child("args"))
+		if plugin, ok := s.plugins[i].(Configurable); ok && len(given.Args) > 0 {
+			args, err := plugin.ReadArgs(given.Args, spec.Path.Child("pluginConfig").Index(at).Child("args"))
 			if err != nil {
 				return err
 			}

@@ -14,10 +14,9 @@ import (
 func ReadArgs[T any, P interface {
 	*T
 	runtime.Object
-}](text []byte, path *field.Path, validate func(P, *field.Path) field.ErrorList) (P, error) {
-	args := P(new(T))
-	if err := object.DecodeStrict(text, args); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+}](text []byte, path *field.Path, validate func(T, *field.Path) field.ErrorList) (args T, err error) {
+	if err := object.DecodeStrict(text, P(&args)); err != nil {
+		return args, fmt.Errorf("%s: %w", path, err)
 	}
 	return args, object.JoinErrors(validate(args, path))
 }

@@ -25,7 +25,7 @@ type volumeBindingArgs struct {
 var leastUsed = helper.FunctionShape{{Utilization: 0, Score: helper.MaxShapeScore}, {Utilization: 100, Score: 0}}
 
 func (p *volumeBinding) ReadArgs(text []byte, path *field.Path) (any, error) {
-	return helper.ReadArgs(text, path, func(args *volumeBindingArgs, path *field.Path) field.ErrorList {
+	return helper.ReadArgs(text, path, func(args volumeBindingArgs, path *field.Path) field.ErrorList {
 		errs := helper.CheckRange(path.Child("bindTimeoutSeconds"), args.BindTimeoutSeconds, 0, math.MaxInt64)
 		switch {
 		case len(args.Shape) == 0:
@@ -43,9 +43,9 @@ func (p *volumeBinding) Score(c *framework.Cycle, nodes []*framework.NodeInfo, s
 	if !c.Release.Enabled(release.StorageCapacityScoring) || f == nil || !f.hasSupply() {
 		return nil
 	}
-	curve := leastUsed
-	if args := framework.Args[*volumeBindingArgs](c.Profile); args != nil && len(args.Shape) > 0 {
-		curve = args.Shape
+	curve := framework.Args[volumeBindingArgs](c.Profile).Shape
+	if len(curve) == 0 {
+		curve = leastUsed
 	}
 	for i, n := range nodes {
 		if _, status := f.bind(c, n); status == nil {
