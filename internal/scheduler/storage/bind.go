@@ -57,7 +57,7 @@ func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume, capacity *Capaci
 	taken := *pv
 	taken.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Object.Namespace, Name: claim.Object.Name, UID: claim.Object.UID}
 	taken.Status.Phase = corev1.VolumeBound
-	l := &lease{s.Volume(pv.Name), newVolume(&taken), capacity}
+	l := &lease{s.Volume(pv.Name), s.newVolume(&taken), capacity}
 	s.take(l)
 	if l.free != nil && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {
 		retained := *l.free
@@ -67,7 +67,7 @@ func (s *Store) Bind(claim *Claim, pv *corev1.PersistentVolume, capacity *Capaci
 	object := claim.Object.DeepCopy()
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, volume.BindCompleted, "yes")
 	object.Spec.VolumeName, object.Status.Phase = taken.Name, corev1.ClaimBound
-	bound := newClaim(object)
+	bound := s.newClaim(object)
 	if claim.Assumed {
 		bound.Assumed, bound.pod, bound.lease = true, claim.pod, l
 	}

@@ -95,7 +95,7 @@ func (s *Store) assume(pod *corev1.Pod, name string, template *corev1.Persistent
 			made.Spec.StorageClassName = &class.Name
 		}
 	}
-	claim := s.linked(s.readClaim(made))
+	claim := s.linked(s.newClaim(made))
 	claim.Assumed, claim.pod = true, pod.Name
 	return claim
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/label/constraint"
+	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/volume"
 )
 
@@ -70,11 +71,15 @@ func key(namespace, name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}
 }
 
-func newClaim(given *corev1.PersistentVolumeClaim) *Claim {
+// newClaim, like newVolume, drops the attributes class where the API server would.
+func (s *Store) newClaim(given *corev1.PersistentVolumeClaim) *Claim {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metaOf(&given.ObjectMeta), Spec: *given.Spec.DeepCopy()}
 	claim.Namespace, claim.Status.Phase = object.Namespace(given.Namespace), given.Status.Phase
 	if owner := metav1.GetControllerOfNoCopy(given); owner != nil {
 		claim.OwnerReferences = []metav1.OwnerReference{*owner.DeepCopy()}
+	}
+	if !s.release.Enabled(release.VolumeAttributesClass) {
+		claim.Spec.VolumeAttributesClassName = nil
 	}
 	return &Claim{
 		Object: claim, Class: volume.ClassName(claim), Size: bytesIn(claim.Spec.Resources.Requests), Bound: volume.IsBound(claim),
@@ -118,10 +123,13 @@ type Migration struct {
 	Rules affinity.NodeRules
 }
 
-func newVolume(given *corev1.PersistentVolume) *Volume {
+func (s *Store) newVolume(given *corev1.PersistentVolume) *Volume {
 	pv := &corev1.PersistentVolume{ObjectMeta: metaOf(&given.ObjectMeta), Spec: *given.Spec.DeepCopy()}
 	// Only a manifest has no phase. The PV controller makes such a volume available at once.
 	pv.Status.Phase = cmp.Or(given.Status.Phase, corev1.VolumeAvailable)
+	if !s.release.Enabled(release.VolumeAttributesClass) {
+		pv.Spec.VolumeAttributesClassName = nil
+	}
 	v := &Volume{
 		Object: pv, Class: volume.ClassOf(pv), Size: bytesIn(pv.Spec.Capacity), Nodes: nodesOf(volume.NodeRules(pv)), Zones: nodesOf(volume.ZoneRules(pv)),
 	}

@@ -13,15 +13,15 @@ import (
 	"github.com/kubematch/kubematch/release"
 )
 
-// Set adds or replaces an object of one of [Kinds], typed or Unstructured.
+// Set adds or replaces an object of one of [Store.Kinds], typed or Unstructured.
 func (s *Store) Set(kind schema.GroupKind, o runtime.Object) error {
-	switch kindOf(kind) {
+	switch s.kindOf(kind) {
 	case Claims:
 		return object.With(o, func(claim *corev1.PersistentVolumeClaim) {
-			s.putClaim(key(claim.Namespace, claim.Name), s.readClaim(claim))
+			s.putClaim(key(claim.Namespace, claim.Name), s.newClaim(claim))
 		})
 	case Volumes:
-		return object.With(o, func(pv *corev1.PersistentVolume) { s.putVolume(pv.Name, s.readVolume(pv)) })
+		return object.With(o, func(pv *corev1.PersistentVolume) { s.putVolume(pv.Name, s.newVolume(pv)) })
 	case Classes:
 		return object.With(o, func(class *storagev1.StorageClass) { s.putClass(class.Name, newClass(class)) })
 	case CSINodes:
@@ -38,7 +38,7 @@ func (s *Store) Set(kind schema.GroupKind, o runtime.Object) error {
 
 // Delete removes an object, if it is there.
 func (s *Store) Delete(kind schema.GroupKind, namespace, name string) {
-	switch kindOf(kind) {
+	switch s.kindOf(kind) {
 	case Claims:
 		s.putClaim(key(namespace, name), nil)
 	case Volumes:
@@ -55,23 +55,6 @@ func (s *Store) Delete(kind schema.GroupKind, namespace, name string) {
 	case Attachments:
 		s.deleteAttachment(name)
 	}
-}
-
-// readClaim, like readVolume, drops the attributes class where the API server would.
-func (s *Store) readClaim(given *corev1.PersistentVolumeClaim) *Claim {
-	claim := newClaim(given)
-	if !s.release.Enabled(release.VolumeAttributesClass) {
-		claim.Object.Spec.VolumeAttributesClassName = nil
-	}
-	return claim
-}
-
-func (s *Store) readVolume(given *corev1.PersistentVolume) *Volume {
-	v := newVolume(given)
-	if !s.release.Enabled(release.VolumeAttributesClass) {
-		v.Object.Spec.VolumeAttributesClassName = nil
-	}
-	return v
 }
 
 func (s *Store) putClass(name string, class *Class) {

@@ -21,7 +21,7 @@ import (
 // Kind is a set of the kinds that a Store holds.
 type Kind uint8
 
-// The kinds, in the order of [Kinds].
+// The kinds, in the order of [Store.Kinds].
 const (
 	Claims Kind = 1 << iota
 	Volumes
@@ -34,14 +34,14 @@ const (
 )
 
 // Kinds returns the kinds that a Store holds.
-func Kinds() []schema.GroupKind {
+func (*Store) Kinds() []schema.GroupKind {
 	return []schema.GroupKind{
 		kinds.PersistentVolumeClaim, kinds.PersistentVolume, kinds.StorageClass, kinds.CSINode, kinds.CSIDriver, kinds.CSIStorageCapacity, kinds.VolumeAttachment,
 	}
 }
 
-func kindOf(kind schema.GroupKind) Kind {
-	if at := slices.Index(Kinds(), kind); at >= 0 {
+func (s *Store) kindOf(kind schema.GroupKind) Kind {
+	if at := slices.Index(s.Kinds(), kind); at >= 0 {
 		return 1 << at
 	}
 	return 0
@@ -76,7 +76,7 @@ type Holder interface{ Storage() *Store }
 func New(r release.Release, complete []schema.GroupKind) Store {
 	s := Store{release: r}
 	for _, kind := range complete {
-		s.complete |= kindOf(kind)
+		s.complete |= s.kindOf(kind)
 	}
 	return s
 }
@@ -152,12 +152,10 @@ func (s *Store) linked(old *Claim) *Claim {
 func (s *Store) putClaim(key types.NamespacedName, claim *Claim) {
 	old := s.claims.Get(key)
 	s.indexClaim(old, false)
-	if claim == nil {
-		s.claims.Delete(key)
-	} else {
+	if claim != nil {
 		claim = s.linked(claim)
-		s.claims.Set(key, claim)
 	}
+	put(&s.claims, key, claim)
 	s.indexClaim(claim, true)
 	if old == nil || claim == nil || old.Disk != claim.Disk || old.Uncertain != claim.Uncertain {
 		s.recountUsers(key)

@@ -2,11 +2,10 @@ package volumes
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -16,21 +15,11 @@ import (
 )
 
 // storageKeeper keeps the store that the four volume plugins read. It is a part of volumeBinding.
-type storageKeeper struct{ store storage.Store }
+type storageKeeper struct{ storage.Store }
 
 func mountsOf(p *framework.PodInfo) *storage.Mounts { return framework.PodData[*storage.Mounts](p) }
 
-func (k *storageKeeper) Storage() *storage.Store { return &k.store }
-
-func (*storageKeeper) Kinds() []schema.GroupKind { return storage.Kinds() }
-
-func (k *storageKeeper) Set(kind schema.GroupKind, object runtime.Object) error {
-	return k.store.Set(kind, object)
-}
-
-func (k *storageKeeper) Delete(kind schema.GroupKind, namespace, name string) {
-	k.store.Delete(kind, namespace, name)
-}
+func (k *storageKeeper) Storage() *storage.Store { return &k.Store }
 
 func (*storageKeeper) ReadPod(pod *corev1.Pod) any {
 	if mounts := storage.MountsOf(pod); mounts != nil {
@@ -40,15 +29,15 @@ func (*storageKeeper) ReadPod(pod *corev1.Pod) any {
 }
 
 func (k *storageKeeper) IndexNode(n *framework.NodeInfo, present bool) {
-	k.store.PutNode(n.Name, n.Slot, present)
+	k.PutNode(n.Name, n.Slot, present)
 }
 
 func (k *storageKeeper) IndexPod(p *framework.PodInfo, _ *framework.NodeInfo, present bool) {
 	if mounts := mountsOf(p); mounts != nil && !p.Nominated {
-		k.store.PutMounts(mounts, present)
+		k.PutMounts(mounts, present)
 	}
 	for _, claim := range framework.Reserved[[]*storage.Claim](p) {
-		k.store.PutAssumed(claim, present)
+		k.PutAssumed(claim, present)
 	}
 }
 
@@ -87,7 +76,7 @@ func volumesOf(c *framework.Cycle) *podVolumes {
 	if p.store != nil {
 		return p
 	}
-	p.store, p.claims = &framework.PluginOf[*volumeBinding](c).store, p.room[:0]
+	p.store, p.claims = &framework.PluginOf[*volumeBinding](c).Store, p.room[:0]
 	for i := first; i < len(volumes); i++ {
 		if claim, ok := p.store.Judge(c.Pod, i); ok {
 			p.claims = append(p.claims, claim)
@@ -128,11 +117,7 @@ func keepAllowed(c *framework.Cycle, b postings.Bits, allowed storage.Nodes) {
 
 // labelsOn prints those of a node's labels that have one of the keys.
 func labelsOn(labels map[string]string, keys []string) string {
-	compared := map[string]string{}
-	for key, value := range labels {
-		if slices.Contains(keys, key) {
-			compared[key] = value
-		}
-	}
+	compared := maps.Clone(labels)
+	maps.DeleteFunc(compared, func(key, _ string) bool { return !slices.Contains(keys, key) })
 	return selector.FromMap(compared).String()
 }

@@ -64,7 +64,7 @@ func NewVolumeBinding(config *framework.Config) framework.Plugin {
 }
 
 func (p *volumeBinding) Fork() framework.Plugin {
-	return &volumeBinding{storageKeeper{p.store.Fork()}, p.scores, p.unchecked}
+	return &volumeBinding{storageKeeper{p.Store.Fork()}, p.scores, p.unchecked}
 }
 
 func (*volumeBinding) Concerns(pod *corev1.Pod) bool {

@@ -51,7 +51,7 @@ func (p *volumeBinding) FixObjects(c *framework.Cycle) (fixes []framework.Object
 	if claims == nil {
 		return nil
 	}
-	classes := slices.DeleteFunc(p.store.AllClasses(), func(class *storagev1.StorageClass) bool { return !volume.WaitsForConsumer(class) })
+	classes := slices.DeleteFunc(p.AllClasses(), func(class *storagev1.StorageClass) bool { return !volume.WaitsForConsumer(class) })
 	var names []string
 	for _, class := range classes {
 		names = append(names, class.Name)
