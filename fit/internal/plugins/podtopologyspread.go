@@ -13,7 +13,6 @@ import (
 	"github.com/kubematch/kubematch/internal/label/constraint"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
-	"github.com/kubematch/kubematch/taint"
 )
 
 var (
@@ -42,14 +41,10 @@ func (p *podTopologySpread) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	return framework.AppendMessages(p.appendController(key, pod), pod.Spec.TopologySpreadConstraints)
 }
 
-// spreads prepares the pod's constraints that are required, or else those that are not. If allKeys,
-// only the nodes that have the keys of them all are eligible.
-func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) (spreads []*spread) {
-	constraints := p.defaultConstraints(c, required)
-	if len(c.Pod.Spec.TopologySpreadConstraints) > 0 {
-		constraints = c.PodRules().Spread()
-	}
-	for _, rule := range constraints {
+// spreads prepares the pod's constraints that are required, or else those that are not. Only the nodes
+// that have the keys of them all are eligible, unless they are the system's defaults.
+func (p *podTopologySpread) spreads(c *framework.Cycle, required bool) (spreads []*spread) {
+	for _, rule := range p.constraints(c, required) {
 		if rule.Required == required {
 			spreads = append(spreads, &spread{Spread: rule, domainCounts: domainCounts{Counts: c.NewCounts(rule.TopologyKey)}})
 		}
@@ -57,7 +52,7 @@ func (p *podTopologySpread) spreads(c *framework.Cycle, required, allKeys bool) 
 	if spreads == nil {
 		return nil
 	}
-	keyed := c.AllNodes()
+	keyed, allKeys := c.AllNodes(), !usesSystemDefaults(c)
 	for i := 0; allKeys && i < len(spreads); i++ {
 		spreads[i].KeepKeyed(keyed)
 	}
@@ -84,7 +79,7 @@ func (p *podTopologySpread) PreFilter(c *framework.Cycle) framework.Filter {
 	if len(c.Pod.Spec.TopologySpreadConstraints) > 0 {
 		rejectInvalidRules(c)
 	}
-	spreads := p.spreads(c, true, true)
+	spreads := p.spreads(c, true)
 	if spreads == nil {
 		return nil
 	}
@@ -154,7 +149,7 @@ func (f *spreadFilter) Fix(c *framework.Cycle, n *framework.NodeInfo, failures [
 	case len(c.Pod.Spec.TopologySpreadConstraints) == 0:
 	case !s.Keyed(n.Slot):
 		d.EditPod(podedit.SoftenSpread(&d.Pod.Spec, s.Index))
-	case countsClosedNodes(c, &c.Pod.Spec.TopologySpreadConstraints[s.Index]) && d.Choose():
+	case !s.HonorsTaints && hasClosedNodes(c) && d.Choose():
 		d.EditPod(podedit.HonorTaints(&d.Pod.Spec, s.Index))
 	default:
 		d.EditPod(podedit.AllowSkew(&d.Pod.Spec, s.Index, int32(s.skewOn(n))))
@@ -173,7 +168,7 @@ func (*podTopologySpread) Audit(c *framework.Cycle, n *framework.NodeInfo, a *fr
 // it counts in each eligible domain.
 func SpreadCounts(c *framework.Cycle, visit func(affinity.Spread, map[string]int)) {
 	p := framework.PluginOf[*podTopologySpread](c)
-	for _, s := range slices.Concat(p.spreads(c, true, true), p.spreads(c, false, !usesSystemDefaults(c))) {
+	for _, s := range slices.Concat(p.spreads(c, true), p.spreads(c, false)) {
 		s.count(c)
 		s.KeepKeyed(s.eligible)
 		counts := map[string]int{}
@@ -185,12 +180,11 @@ func SpreadCounts(c *framework.Cycle, visit func(affinity.Spread, map[string]int
 }
 
 func (p *podTopologySpread) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
-	allKeys := !usesSystemDefaults(c)
-	spreads := p.spreads(c, false, allKeys)
+	spreads := p.spreads(c, false)
 	if spreads == nil {
 		return nil
 	}
-	scored := c.CloneBits(c.Feasible)
+	scored, allKeys := c.CloneBits(c.Feasible), !usesSystemDefaults(c)
 	for i := 0; allKeys && i < len(spreads); i++ {
 		spreads[i].KeepKeyed(scored)
 	}
@@ -236,15 +230,9 @@ func (s *spread) countCompany(c *framework.Cycle, scored postings.Bits) (domains
 	return s.DomainsOf(named, math.MaxInt) + min(scored.Count()-named.Count(), 1)
 }
 
-// countsClosedNodes reports whether the constraint counts a node whose taints keep the pod off.
-func countsClosedNodes(c *framework.Cycle, spread *corev1.TopologySpreadConstraint) bool {
-	if policy := spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
-		return false
-	}
-	for slot := range c.Total {
-		if _, closed := taint.Untolerated(c.Pod.Spec.Tolerations, c.Node(slot).Taints, c.Taints); closed {
-			return true
-		}
-	}
-	return false
+// hasClosedNodes reports whether the taints of some node keep the pod off.
+func hasClosedNodes(c *framework.Cycle) bool {
+	open := c.AllNodes()
+	framework.PluginOf[*taintToleration](c).keepTolerated(c, open)
+	return open.Count() < c.Names.Len()
 }

@@ -67,12 +67,12 @@ func usesSystemDefaults(c *framework.Cycle) bool {
 	return len(c.Pod.Spec.TopologySpreadConstraints) == 0 && framework.Args[spreadArgs](c.Profile).DefaultingType != listDefaulting
 }
 
-// defaultConstraints returns the constraints of a pod that has none of its own, if any is of the kind
-// asked for.
-func (x *defaultSelectors) defaultConstraints(c *framework.Cycle, required bool) []affinity.Spread {
+// constraints returns the pod's own, or else the defaults, if any of those is of the kind asked for.
+func (x *defaultSelectors) constraints(c *framework.Cycle, required bool) []affinity.Spread {
 	var defaults []affinity.Spread
 	switch {
 	case len(c.Pod.Spec.TopologySpreadConstraints) > 0:
+		return c.PodRules().Spread()
 	case !usesSystemDefaults(c):
 		spec := corev1.PodSpec{TopologySpreadConstraints: framework.Args[spreadArgs](c.Profile).DefaultConstraints}
 		defaults = affinity.CompilePod(&corev1.Pod{Spec: spec}).Spread()

@@ -9,8 +9,6 @@ import (
 	"github.com/kubematch/kubematch/reason"
 )
 
-var _ framework.Plugin = (*schedulingGates)(nil)
-
 var statusGated = &framework.Status{Code: reason.SchedulingGated, Text: "Scheduling is blocked due to non-empty scheduling gates"}
 
 // schedulingGates keeps a pod out of the queue while it has gates.

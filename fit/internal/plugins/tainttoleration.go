@@ -28,16 +28,11 @@ var statusTainted = &framework.Status{Code: reason.TaintNotTolerated, Text: "nod
 type taintToleration struct {
 	framework.NodeOnly
 	// Only the taints that block scheduling are indexed: by themselves, by key, and all together.
-	byTaint postings.Groups[taintKey]
+	byTaint postings.Groups[corev1.Taint] // without TimeAdded
 	byKey   postings.Groups[string]
 	tainted postings.Set
 	// several is the nodes with more than one of them, and avoided those with a taint that only scores.
 	several, avoided postings.Set
-}
-
-type taintKey struct {
-	key, value string
-	effect     corev1.TaintEffect
 }
 
 func (p *taintToleration) Fork() framework.Plugin {
@@ -60,7 +55,7 @@ func (p *taintToleration) IndexNode(n *framework.NodeInfo, present bool) {
 	blocking := 0
 	for _, t := range n.Taints {
 		if t.Effect == corev1.TaintEffectNoSchedule || t.Effect == corev1.TaintEffectNoExecute {
-			p.byTaint.Put(taintKey{t.Key, t.Value, t.Effect}, n.Slot, present)
+			p.byTaint.Put(corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}, n.Slot, present)
 			p.byKey.Put(t.Key, n.Slot, present)
 			blocking++
 		}
@@ -100,24 +95,20 @@ func (p *taintToleration) filterByTaint(c *framework.Cycle, nodes postings.Bits)
 	p.several.KeepIn(several)
 	c.FilterEach(several)
 	for t, slots := range p.byTaint.All() {
-		if !t.toleratedIn(c) {
+		if !taint.Tolerates(c.Pod.Spec.Tolerations, t, c.Taints) {
 			slots.RemoveFrom(nodes)
-			c.Tally(taintStatus(c, t.key, t.value))
+			c.Tally(taintStatus(c, t))
 		}
 	}
 }
 
-func (t taintKey) toleratedIn(c *framework.Cycle) bool {
-	return taint.Tolerates(c.Pod.Spec.Tolerations, corev1.Taint{Key: t.key, Value: t.value, Effect: t.effect}, c.Taints)
-}
-
 // taintStatus names the taint, as the scheduler did before 1.34.
-func taintStatus(c *framework.Cycle, key, value string) *framework.Status {
+func taintStatus(c *framework.Cycle, t corev1.Taint) *framework.Status {
 	if c.Release.AtLeast(34) {
 		return statusTainted
 	}
 	named := *statusTainted
-	named.Text = "node(s) had untolerated taint {" + key + ": " + value + "}"
+	named.Text = "node(s) had untolerated taint {" + t.Key + ": " + t.Value + "}"
 	return &named
 }
 
@@ -131,7 +122,7 @@ func (p *taintToleration) keepTolerated(c *framework.Cycle, nodes postings.Bits)
 		return
 	}
 	for t, slots := range p.byTaint.All() {
-		if !t.toleratedIn(c) {
+		if !taint.Tolerates(c.Pod.Spec.Tolerations, t, c.Taints) {
 			slots.RemoveFrom(nodes)
 		}
 	}
@@ -145,8 +136,8 @@ func (p *taintToleration) keepToleratedOfMany(c *framework.Cycle, nodes postings
 		case t.Key == "":
 			p.tainted.AddTo(candidates)
 		case t.Operator == "" || t.Operator == corev1.TolerationOpEqual:
-			p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoSchedule}).AddTo(candidates)
-			p.byTaint.Get(taintKey{t.Key, t.Value, corev1.TaintEffectNoExecute}).AddTo(candidates)
+			p.byTaint.Get(corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffectNoSchedule}).AddTo(candidates)
+			p.byTaint.Get(corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffectNoExecute}).AddTo(candidates)
 		default:
 			p.byKey.Get(t.Key).AddTo(candidates)
 		}
@@ -164,7 +155,7 @@ func (*taintToleration) FilterNode(c *framework.Cycle, n *framework.NodeInfo) {
 	for i := range n.Taints {
 		_, blocks := taint.Untolerated(c.Pod.Spec.Tolerations, n.Taints[i:i+1], c.Taints)
 		if blocks && (!c.Kubelet || n.Taints[i].Effect == corev1.TaintEffectNoExecute) {
-			c.Fail(framework.Failure{Status: taintStatus(c, n.Taints[i].Key, n.Taints[i].Value), Index: i})
+			c.Fail(framework.Failure{Status: taintStatus(c, n.Taints[i]), Index: i})
 		}
 	}
 }

@@ -31,8 +31,6 @@ func (c *Cycle) FilterAlike(nodes postings.Bits, keys []string) {
 		count := alike.Count()
 		c.Feasible.AndNot(alike)
 		c.Count -= count
-		for _, f := range Reported(c.failures) {
-			c.CountNodes(f.Status, count)
-		}
+		c.report(count)
 	}
 }

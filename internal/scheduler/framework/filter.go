@@ -128,7 +128,7 @@ func (c *Cycle) FilterEach(nodes postings.Bits) {
 		if len(c.failures) > 0 {
 			c.Feasible.Remove(slot)
 			c.Count--
-			c.report(c.failures)
+			c.report(1)
 		}
 	}
 }
@@ -138,17 +138,18 @@ func (c *Cycle) admit(n *NodeInfo) {
 		n = c.Try(n)
 		n.addPod(c.Own, -1)
 	}
-	if failures := c.FirstFailures(n, nil); len(failures) > 0 {
-		c.report(failures)
+	if len(c.FirstFailures(n, nil)) > 0 {
+		c.report(1)
 		return
 	}
 	c.Feasible.Add(n.Slot)
 	c.Count++
 }
 
-func (c *Cycle) report(failures []Failure) {
-	for _, f := range Reported(failures) {
-		c.CountNodes(f.Status, 1)
+// report counts nodes under the failures of the one that was last filtered.
+func (c *Cycle) report(nodes int) {
+	for _, f := range Reported(c.failures) {
+		c.CountNodes(f.Status, nodes)
 	}
 }
 
