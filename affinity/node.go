@@ -52,7 +52,8 @@ func CompileNode(spec *corev1.PodSpec) NodeRules {
 	var preferred []NodeTerm
 	for i, p := range nodeterm.Preferred(spec) {
 		if p.Weight != 0 && !nodeterm.Empty(&p.Preference) {
-			preferred = append(preferred, NodeTerm{index: i, weight: p.Weight}.compile(&p.Preference))
+			preferred = append(preferred, NodeTerm{index: i, weight: p.Weight})
+			preferred[len(preferred)-1].compile(&p.Preference)
 		}
 	}
 	return newNodeRules(constraint.OfLabels(spec.NodeSelector).Clauses(), compileRequired(nodeterm.Required(spec), nil), preferred)
@@ -74,7 +75,8 @@ func compileRequired(s *corev1.NodeSelector, list *field.Path) []NodeTerm {
 	}
 	terms := make([]NodeTerm, len(s.NodeSelectorTerms))
 	for i := range terms {
-		terms[i] = NodeTerm{list: list, index: i}.compile(&s.NodeSelectorTerms[i])
+		terms[i].list, terms[i].index = list, i
+		terms[i].compile(&s.NodeSelectorTerms[i])
 	}
 	return terms
 }

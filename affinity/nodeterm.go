@@ -28,13 +28,9 @@ type NodeTerm struct {
 }
 
 // compile fills in a term that knows its place.
-func (t NodeTerm) compile(term *corev1.NodeSelectorTerm) NodeTerm {
-	t.expressions = make([]constraint.Clause, len(term.MatchExpressions))
-	t.fields = make([]nodeterm.Field, len(term.MatchFields))
-	t.usable = !nodeterm.Empty(term)
-	for i := 0; i < len(t.expressions) && t.usable; i++ {
-		t.expressions[i], t.usable = nodeterm.Compile(&term.MatchExpressions[i])
-	}
+func (t *NodeTerm) compile(term *corev1.NodeSelectorTerm) {
+	t.expressions, t.usable = nodeterm.CompileAll(term.MatchExpressions)
+	t.fields, t.usable = make([]nodeterm.Field, len(term.MatchFields)), t.usable && !nodeterm.Empty(term)
 	for i := 0; i < len(t.fields) && t.usable; i++ {
 		t.fields[i], t.usable = nodeterm.ReadField(&term.MatchFields[i])
 	}
@@ -42,7 +38,6 @@ func (t NodeTerm) compile(term *corev1.NodeSelectorTerm) NodeTerm {
 		t.expressions, t.fields, t.faults = nil, nil, nodeterm.Errors(term, t.path())
 		t.invalid = entryKeys(slices.Concat(term.MatchExpressions, term.MatchFields))
 	}
-	return t
 }
 
 // Field returns the path of the term in its object.

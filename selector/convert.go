@@ -26,8 +26,7 @@ func FromLabelSelector(s *metav1.LabelSelector) (Selector, error) {
 		count += len(s.MatchExpressions[i].Values)
 	}
 	// One array holds the values of all clauses.
-	values := make([]string, count)
-	clauses := make([]constraint.Clause, len(s.MatchLabels)+len(s.MatchExpressions))
+	clauses, values := constraint.Allocate(len(s.MatchLabels)+len(s.MatchExpressions), count)
 	next := clauses
 	for key, value := range s.MatchLabels {
 		values[0] = value

@@ -138,7 +138,7 @@ func OfLabels(labels map[string]string) Conjunction {
 	if len(labels) == 0 {
 		return All(nil)
 	}
-	clauses, values := allocate(len(labels))
+	clauses, values := Allocate(len(labels), len(labels))
 	i := 0
 	for key, value := range labels {
 		values[i] = value
@@ -151,23 +151,23 @@ func OfLabels(labels map[string]string) Conjunction {
 	return All(clauses)
 }
 
-// allocate returns n clauses and n values. Most selectors have one or two, which then take one allocation.
-func allocate(n int) ([]Clause, []string) {
-	switch n {
-	case 1:
+// Allocate returns room for clauses and their values. Most selectors have one or two of each, which then take one allocation.
+func Allocate(clauses, values int) ([]Clause, []string) {
+	switch {
+	case clauses == 1 && values <= 2:
 		both := new(struct {
 			clauses [1]Clause
-			values  [1]string
+			values  [2]string
 		})
-		return both.clauses[:], both.values[:]
-	case 2:
+		return both.clauses[:], both.values[:values]
+	case clauses == 2 && values <= 2:
 		both := new(struct {
 			clauses [2]Clause
 			values  [2]string
 		})
-		return both.clauses[:], both.values[:]
+		return both.clauses[:], both.values[:values]
 	}
-	return make([]Clause, n), make([]string, n)
+	return make([]Clause, clauses), make([]string, values)
 }
 
 // Strict respells Gte and Lte as Gt and Lt, which all of Kubernetes reads. Only "any integer" has

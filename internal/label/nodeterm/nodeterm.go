@@ -43,6 +43,24 @@ func Compile(e *corev1.NodeSelectorRequirement) (clause constraint.Clause, valid
 	return clause, fault == constraint.NoFault
 }
 
+// CompileAll is [Compile] for a whole term, in fewer allocations. It returns no clause unless all are valid.
+func CompileAll(entries []corev1.NodeSelectorRequirement) (clauses []constraint.Clause, valid bool) {
+	count := 0
+	for i := range entries {
+		count += len(entries[i].Values)
+	}
+	clauses, values := constraint.Allocate(len(entries), count)
+	for i := range entries {
+		e := &entries[i]
+		n := copy(values, e.Values)
+		if clauses[i].Adopt(e.Key, constraint.OperatorNamed(string(e.Operator)), values[:n:n]) != constraint.NoFault {
+			return nil, false
+		}
+		values = values[n:]
+	}
+	return clauses, true
+}
+
 // Field is an entry of matchFields. It is no clause, as a node's name need not be a label value.
 type Field struct {
 	Key, Value string

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +16,21 @@ import (
 	"github.com/kubematch/kubematch/simulate/internal/manifest"
 )
 
-// Nodes holds the nodes by name. Only the store's own methods may change it.
+// Nodes holds the nodes.
 type Nodes struct {
-	cow.Map[string, *corev1.Node]
+	all cow.Map[string, *corev1.Node]
 }
+
+func (n *Nodes) fork() Nodes { return Nodes{n.all.Fork()} }
+
+// Get returns the node of that name, or nil.
+func (n *Nodes) Get(name string) *corev1.Node { return n.all.Get(name) }
+
+// All yields every node, with its name.
+func (n *Nodes) All() iter.Seq2[string, *corev1.Node] { return n.all.All() }
+
+// Len returns the number of nodes.
+func (n *Nodes) Len() int { return n.all.Len() }
 
 // IsUnreachable reports whether the node's kubelet does not answer, so that its pods neither start nor
 // stop. Once a node is tainted as out of service, its pods are removed without the kubelet.
@@ -55,7 +67,7 @@ func (s *Store) setNode(o object.Object) (object.Object, error) {
 		return nil, err
 	}
 	s.Workloads.recountDaemons(s.Nodes.Get(node.Name), node)
-	s.Nodes.Set(node.Name, node)
+	s.Nodes.all.Set(node.Name, node)
 	return o, nil
 }
 
@@ -102,7 +114,7 @@ func (s *Store) RemoveNodes(names ...string) {
 		removed = append(removed, s.Nodes.Get(name))
 		s.Workloads.recountDaemons(s.Nodes.Get(name), nil)
 		s.DeleteEnded(name)
-		s.Nodes.Delete(name)
+		s.Nodes.all.Delete(name)
 		s.Objects.delete(nodeKey(name))
 		s.Cluster.DeleteNode(name)
 	}
