@@ -79,12 +79,12 @@ func TestWhatWasNotCheckedIsListedOnce(t *testing.T) {
 	assert.Equal(t, []reason.Code{reason.NotChecked}, codes(e.NotChecked))
 }
 
-func TestTheTextSaysThatAValueIsFromThePodsSpec(t *testing.T) {
-	manifests := join(manifestOf("v1", "LimitRange", "r", "spec: {limits: [{type: Container, default: {cpu: 1}}]}"), pod("p", podSpec("2")))
+func TestTheLastLineNamesAnObjectWithSeveralWorkloadsOnce(t *testing.T) {
+	const template = "template: {spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 2}}}]}}"
+	manifests := join(manifestOf("v1", "LimitRange", "r", "spec: {limits: [{type: Container, max: {cpu: 1}}]}"),
+		manifestOf("ray.io/v1", "RayCluster", "d", "spec: {headGroupSpec: {"+template+"}, workerGroupSpecs: [{groupName: g, replicas: 1, "+template+"}]}"))
 	stdout, stderr, _ := command(manifests, "-")
-	assert.Contains(t, stdout, "(request from the pod's spec, limit from the default of LimitRange r)", stderr)
-	assert.NotContains(t, stdout, "author")
-	assert.Equal(t, "request from the author, limit from the default of LimitRange r", ask(t, manifests).about(t, "p").Admission.Reasons[0].Source)
+	assert.Equal(t, 1, strings.Count(stdout, "RayCluster default/d is refused"), stdout+stderr)
 }
 
 func TestWarnings(t *testing.T) {

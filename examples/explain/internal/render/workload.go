@@ -13,7 +13,6 @@ import (
 	"github.com/kubematch/kubematch/examples/internal/cli"
 	"github.com/kubematch/kubematch/fit"
 	"github.com/kubematch/kubematch/instancetype"
-	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/nodepool"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate"
@@ -126,8 +125,6 @@ func (p *page) rollout(r *simulate.Rollout) {
 
 func (p *page) withFields(label string, reasons []reason.Reason) {
 	for _, r := range reasons {
-		// The library's word for a value that no default gave is "the author", which does not say where to look.
-		r.Source = strings.ReplaceAll(r.Source, limits.Source{Origin: limits.FromAuthor}.String(), "the pod's spec")
 		p.row(label, plain.of("%s", r), fieldOf(r))
 	}
 }

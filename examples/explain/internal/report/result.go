@@ -105,9 +105,10 @@ func (r *Report) forgetVerdicts(why reason.Reason) {
 	}
 }
 
-// firstOf joins a few clauses, and counts the rest.
+// firstOf joins a few clauses, and counts the rest. The workloads of one object are neighbours, and may share a clause.
 func firstOf(clauses []string) string {
 	const few = 2
+	clauses = slices.Compact(slices.Clone(clauses))
 	if len(clauses) <= few {
 		return strings.Join(clauses, "; ")
 	}
