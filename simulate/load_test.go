@@ -115,7 +115,9 @@ func TestAPodLevelResizeHoldsItsRoom(t *testing.T) {
 	const pod = "*Pod a spec: {nodeName: n0, resources: {requests: {cpu: 1}}, containers: [{name: app, image: a}]}, status: {phase: Running, %s}"
 	holding := func(status string) []string { return all(hosts(1, "2"), fmt.Sprintf(pod, status)) }
 	web := all(deployment(1, v1))
+	ofAClass := strings.Replace(fmt.Sprintf(pod, "resources: {requests: {cpu: 2}}"), "n0,", "n0, priorityClassName: high,", 1)
 	runApplies(t, simulate.Config{Release: release.Newest()}, map[string]applyCase{
+		"of a class":     {all(hosts(1, "2"), "*PriorityClass high value: 9", ofAClass), web, ending{completes: no}},
 		"it is done":     {holding("resources: {requests: {cpu: 1}}, allocatedResources: {cpu: 1}"), web, ending{completes: yes}},
 		"it is not done": {holding("resources: {requests: {cpu: 2}}, allocatedResources: {cpu: 1}"), web, ending{completes: no}},
 		"nor reported":   {holding("resources: {requests: {cpu: 2}}"), web, ending{completes: no}},

@@ -30,13 +30,13 @@ type givenPod struct {
 	given object.Object
 }
 
-// forScheduler returns the form that need not be converted again, unless that lacks something.
+// forScheduler returns the pod with its pod-level status, in a form that need not be converted again.
 func (p givenPod) forScheduler() runtime.Object {
-	if _, typed := p.given.(*corev1.Pod); typed {
-		return p.given
-	}
-	if status, err := newer.PodLevelStatusOf(p.given); err != nil || status.Resources != nil || status.AllocatedResources != nil {
-		return p.given
+	switch level, err := newer.PodLevelStatusOf(p.given); {
+	case err != nil:
+		return p.given // The scheduler reports the fault.
+	case level.Resources != nil || level.AllocatedResources != nil:
+		return &newer.Pod{Pod: *p.Pod, Level: level}
 	}
 	return p.Pod
 }
@@ -181,7 +181,7 @@ func (l *loader) addPod(pod givenPod) (*Pod, error) {
 	s := l.Store
 	if class := l.classes[pod.Spec.PriorityClassName]; class != nil && pod.Spec.Priority == nil {
 		pod.Pod = pod.DeepCopy()
-		pod.Spec.Priority, pod.given = &class.Value, pod.Pod
+		pod.Spec.Priority = &class.Value
 	}
 	s.Pods.serial++
 	p := &Pod{
