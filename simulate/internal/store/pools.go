@@ -193,7 +193,7 @@ func (ps *Pools) Lint() (warnings []reason.Reason) {
 func (ps *Pools) WithoutLaunched(stuck *Pod) *Store {
 	fork := ps.store.Fork()
 	for name := range ps.launched.All() {
-		fork.Nodes.Delete(name)
+		fork.Nodes.all.Delete(name)
 		fork.Cluster.DeleteNode(name)
 	}
 	if stuck != nil && ps.launched.Len() > 0 && fork.Cluster.Check(stuck.Object()).Count() > 0 {

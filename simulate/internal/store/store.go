@@ -70,7 +70,7 @@ func (w Work) fork() Work {
 func (s *Store) Fork() *Store {
 	fork := &Store{
 		Config: s.Config, Cluster: s.Cluster.Clone(), Chain: s.Chain, Work: s.Work.fork(),
-		Objects: s.Objects.fork(), Nodes: Nodes{s.Nodes.Fork()}, Pods: s.Pods.fork(), Workloads: s.Workloads.fork(),
+		Objects: s.Objects.fork(), Nodes: s.Nodes.fork(), Pods: s.Pods.fork(), Workloads: s.Workloads.fork(),
 		Budgets: s.Budgets.fork(), Claims: s.Claims.fork(), Pools: s.Pools.fork(), Changes: s.Changes.fork(),
 	}
 	return fork.linked()
