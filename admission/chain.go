@@ -182,7 +182,7 @@ func (c *Chain) set(o runtime.Object) error {
 	if err != nil {
 		return err
 	}
-	switch name := (types.NamespacedName{Namespace: object.Namespace(meta.GetNamespace()), Name: meta.GetName()}); kind {
+	switch name := object.Name(meta.GetNamespace(), meta.GetName()); kind {
 	case kinds.LimitRange:
 		err = object.With(o, func(r *corev1.LimitRange) { c.namespaces.Edit(name.Namespace).setRange(r.DeepCopy()) })
 	case kinds.ResourceQuota:

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/fit/internal/gang"
-	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
 )
 
@@ -78,7 +78,7 @@ func whyNoGang(g Gang, need int, found gang.Outcome) []reason.Reason {
 	if found.Next >= 0 {
 		reasons[0].Field = "pods[" + strconv.Itoa(found.Next) + "]"
 		if pod := g.Pods[found.Next]; pod != nil && pod.Name != "" {
-			reasons[0].Object = "Pod/" + framework.Key(pod.Namespace, pod.Name).String()
+			reasons[0].Object = "Pod/" + object.Name(pod.Namespace, pod.Name).String()
 		}
 	}
 	var e Explanation

@@ -102,7 +102,7 @@ type podClaim struct {
 	allocation   *resourcev1.AllocationResult
 }
 
-func (c podClaim) key() types.NamespacedName { return framework.Key(c.Namespace, c.Name) }
+func (c podClaim) key() types.NamespacedName { return object.Name(c.Namespace, c.Name) }
 
 var statusInUse = &framework.Status{Code: reason.ResourceClaimUnusable, Text: "resourceclaim in use"}
 
@@ -118,7 +118,7 @@ func (p *plugin) claimsOf(c *framework.Cycle) (claims []podClaim) {
 		case name == "" && entry.ResourceClaimTemplateName != nil:
 			name, kind, store, found.fromTemplate = *entry.ResourceClaimTemplateName, kinds.ResourceClaimTemplate, &p.templates, true
 		}
-		found.claim = store.Get(framework.Key(c.Namespace, name))
+		found.claim = store.Get(object.Name(c.Namespace, name))
 		switch {
 		case name == "":
 			hold(c, found.field, "the entry "+entry.Name, "without resourceClaimName or resourceClaimTemplateName")

@@ -91,7 +91,7 @@ func (p *plugin) PreFilter(c *framework.Cycle) framework.Filter {
 func (f *filter) readExtendedResources(c *framework.Cycle) {
 	// A pod that has been scheduled holds its devices through a claim.
 	if status := c.Pod.Status.ExtendedResourceClaimStatus; status != nil {
-		if own := f.claims.Get(framework.Key(c.Namespace, status.ResourceClaimName)); own != nil && own.Status.Allocation != nil {
+		if own := f.claims.Get(object.Name(c.Namespace, status.ResourceClaimName)); own != nil && own.Status.Allocation != nil {
 			f.allocated = append(f.allocated, podClaim{claim: own, field: "status.extendedResourceClaimStatus", allocation: own.Status.Allocation})
 			return
 		}
@@ -269,7 +269,7 @@ func (f *filter) translate(c *framework.Cycle, reasons []reason.Reason) []reason
 }
 
 // Score prefers the nodes where earlier alternatives can be met.
-func (p *plugin) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (p *plugin) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
 	f := framework.StateOf[filter](c)
 	if f == nil || len(f.pending)+len(f.served) == 0 || !c.Release.AtLeast(35) {
 		return nil
@@ -278,10 +278,10 @@ func (p *plugin) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores [
 	for _, found := range f.allocated {
 		settled += found.score(found.allocation)
 	}
-	for i, n := range nodes {
-		result, _ := f.allocate(c, n)
-		scores[i] = settled + result.Score()
-	}
-	framework.NormalizeScores(scores)
+	scores.SetEach(c.Feasible, func(slot int) int64 {
+		result, _ := f.allocate(c, c.Node(slot))
+		return settled + result.Score()
+	})
+	scores.Normalize(framework.ShareOfHighest)
 	return nil
 }

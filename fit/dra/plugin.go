@@ -72,12 +72,12 @@ func (p *plugin) Set(kind schema.GroupKind, given runtime.Object) error {
 		return object.With(given, func(s *resourcev1.ResourceSlice) { p.pools.setSlice(s.DeepCopy()) })
 	case kinds.ResourceClaim:
 		return object.With(given, func(c *resourcev1.ResourceClaim) {
-			p.setClaim(framework.Key(c.Namespace, c.Name), newClaim(c.DeepCopy()))
+			p.setClaim(object.Name(c.Namespace, c.Name), newClaim(c.DeepCopy()))
 		})
 	case kinds.ResourceClaimTemplate:
 		return object.With(given, func(t *resourcev1.ResourceClaimTemplate) {
 			t = t.DeepCopy()
-			p.templates.Set(framework.Key(t.Namespace, t.Name), newClaim(&resourcev1.ResourceClaim{ObjectMeta: t.ObjectMeta, Spec: t.Spec.Spec}))
+			p.templates.Set(object.Name(t.Namespace, t.Name), newClaim(&resourcev1.ResourceClaim{ObjectMeta: t.ObjectMeta, Spec: t.Spec.Spec}))
 		})
 	default:
 		rule, err := taintrule.Of(given)
@@ -95,9 +95,9 @@ func (p *plugin) Delete(kind schema.GroupKind, namespace, name string) {
 	case kinds.ResourceSlice:
 		p.pools.deleteSlice(name)
 	case kinds.ResourceClaim:
-		p.setClaim(framework.Key(namespace, name), nil)
+		p.setClaim(object.Name(namespace, name), nil)
 	case kinds.ResourceClaimTemplate:
-		p.templates.Delete(framework.Key(namespace, name))
+		p.templates.Delete(object.Name(namespace, name))
 	default:
 		p.pools.setRule(name, nil)
 	}
@@ -118,7 +118,7 @@ func (p *plugin) AppendKey(key []byte, pod *corev1.Pod) []byte {
 	for _, entry := range pod.Spec.ResourceClaims {
 		// Only to its owner, or to a pod that it is reserved for, may a claim look different.
 		name, generated := claimName(pod, entry)
-		if c := p.claims.Get(framework.Key(pod.Namespace, name)); c != nil && (generated || c.isReservedFor(pod)) {
+		if c := p.claims.Get(object.Name(pod.Namespace, name)); c != nil && (generated || c.isReservedFor(pod)) {
 			key = framework.AppendText(key, string(pod.UID))
 		}
 	}

@@ -156,28 +156,20 @@ func (p *pools) deleteSlice(name string) {
 func (p *pools) putSlice(slice *resourcev1.ResourceSlice, present bool) {
 	spec := &slice.Spec
 	key := poolKey{spec.Driver, spec.Pool.Name}
-	put(&p.bySlice, slice.Name, slice, present)
+	p.bySlice.Put(slice.Name, slice, present)
 	p.putSelection(key, spec.NodeName, spec.AllNodes, spec.NodeSelector, present)
 	for i := range spec.Devices {
 		d := &spec.Devices[i]
 		p.putSelection(key, d.NodeName, d.AllNodes, d.NodeSelector, present)
 	}
 	p.edit(key, func(changed *pool) {
-		put(&changed.slices, slice.Name, slice, present)
+		changed.slices.Put(slice.Name, slice, present)
 		cow.Count(&changed.nodes, *cmp.Or(spec.NodeName, new(string)), present)
 		cow.Count(&changed.generations, generation{spec.Pool.Generation, spec.Pool.ResourceSliceCount}, present)
 		changed.idle = new(atomic.Pointer[compiledPool])
-		put(&p.spanning, key, struct{}{}, changed.nodes.Len() > 1 || changed.nodes.Get("") > 0)
-		put(&p.partial, key, struct{}{}, changed.lacksSlices())
+		p.spanning.Put(key, struct{}{}, changed.nodes.Len() > 1 || changed.nodes.Get("") > 0)
+		p.partial.Put(key, struct{}{}, changed.lacksSlices())
 	})
-}
-
-func put[K comparable, V any](m *cow.Map[K, V], key K, value V, present bool) {
-	if present {
-		m.Set(key, value)
-	} else {
-		m.Delete(key)
-	}
 }
 
 func (p *pool) lacksSlices() bool {

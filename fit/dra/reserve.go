@@ -5,6 +5,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 )
 
@@ -47,17 +48,17 @@ func (p *plugin) change(key types.NamespacedName, edit func(*use)) {
 	if used.reservations == 0 {
 		used.assumed = nil
 	}
-	put(&p.uses, key, used, used != use{})
+	p.uses.Put(key, used, used != use{})
 	if after := p.allocationOf(key); after != before {
 		p.pools.move(holder{NamespacedName: key}, resultsOf(before), resultsOf(after))
 	}
 	// A claim that a running pod names and that was not set holds devices that look free.
-	put(&p.unseen, key, struct{}{}, used.pods > 0 && p.claims.Get(key) == nil)
+	p.unseen.Put(key, struct{}{}, used.pods > 0 && p.claims.Get(key) == nil)
 }
 
 // setClaim deletes the claim if it is given nil.
 func (p *plugin) setClaim(key types.NamespacedName, c *claim) {
-	p.change(key, func(*use) { put(&p.claims, key, c, c != nil) })
+	p.change(key, func(*use) { p.claims.Put(key, c, c != nil) })
 }
 
 // Reserve allocates the pod's claims on the node, if it can.
@@ -105,13 +106,13 @@ func (p *plugin) IndexPod(pod *framework.PodInfo, _ *framework.NodeInfo, present
 		sign = 1
 	}
 	for _, name := range framework.PodData[claimNames](pod) {
-		p.change(framework.Key(pod.Namespace(), name), func(u *use) { u.pods += sign })
+		p.change(object.Name(pod.Namespace(), name), func(u *use) { u.pods += sign })
 	}
 	taken := framework.Reserved[*reservation](pod)
 	if taken == nil {
 		return
 	}
-	if h := (holder{framework.Key(pod.Namespace(), pod.Name.Name), true}); present {
+	if h := (holder{object.Name(pod.Namespace(), pod.Name.Name), true}); present {
 		p.pools.move(h, nil, taken.own)
 	} else {
 		p.pools.move(h, taken.own, nil)

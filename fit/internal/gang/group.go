@@ -60,7 +60,7 @@ func groupMembers(s *framework.State, members []*member) (groups []*group) {
 		if !store.NameMatters(m.pod) {
 			pod.Name = ""
 		}
-		key := framework.AppendText(s.AppendKey(nil, &pod), pod.Namespace, pod.Spec.NodeName, strconv.Itoa(int(priority(&pod))),
+		key := framework.AppendText(s.AppendKey(nil, &pod), pod.Namespace, pod.Spec.NodeName, strconv.Itoa(int(podspec.Priority(&pod))),
 			strconv.FormatBool(pod.DeletionTimestamp != nil))
 		class := string(framework.AppendLabels(key, pod.Labels))
 		classes[class] = cmp.Or(classes[class], len(classes)+1)
@@ -76,8 +76,6 @@ func groupMembers(s *framework.State, members []*member) (groups []*group) {
 	}
 	return groups
 }
-
-func priority(pod *corev1.Pod) int32 { return *cmp.Or(pod.Spec.Priority, new(int32)) }
 
 // selectedLabels returns the keys that the members' own rules read of other pods. A Job gives each of its
 // pods a label of its own, which must not make each a group.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
@@ -100,7 +101,7 @@ func newPlacer(s *framework.State, pods []*corev1.Pod, need int, key string) *pl
 	names := make(map[types.NamespacedName]bool, len(pods))
 	for i, pod := range pods {
 		if pod != nil {
-			name := framework.Key(pod.Namespace, pod.Name)
+			name := object.Name(pod.Namespace, pod.Name)
 			switch {
 			case pod.Name == "" || names[name]:
 				pod = renamed(pod, i)
@@ -133,8 +134,8 @@ func runs(s *framework.State, pod *corev1.Pod) bool {
 	if pod.Spec.NodeName == "" {
 		return false
 	}
-	n, name := s.NodeNamed(pod.Spec.NodeName), framework.Key(pod.Namespace, pod.Name)
-	return n != nil && slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return framework.Key(p.Name.Namespace, p.Name.Name) == name })
+	n, name := s.NodeNamed(pod.Spec.NodeName), object.Name(pod.Namespace, pod.Name)
+	return n != nil && slices.ContainsFunc(n.Pods, func(p *framework.PodInfo) bool { return object.Name(p.Name.Namespace, p.Name.Name) == name })
 }
 
 // allowedDomains returns those of the key that hold all the running members.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/api/distinct"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/reason"
 )
@@ -93,7 +94,7 @@ func (b *bound) gatherings(open []domain) []domain {
 func (b *bound) anyOrder() bool {
 	for _, g := range b.groups {
 		// Priority decides which nominated pods are in the way.
-		if g.chooses || g.pinned() || priority(g.pod) != priority(b.groups[0].pod) {
+		if g.chooses || g.pinned() || podspec.Priority(g.pod) != podspec.Priority(b.groups[0].pod) {
 			return false
 		}
 		for _, m := range g.members {

@@ -65,7 +65,7 @@ func (*budgetIndex) Kinds() []schema.GroupKind {
 
 func (x *budgetIndex) Set(kind schema.GroupKind, given runtime.Object) error {
 	return object.With(given, func(pdb *policyv1.PodDisruptionBudget) {
-		key, pods := framework.Key(pdb.Namespace, pdb.Name), podsOf(pdb)
+		key, pods := object.Name(pdb.Namespace, pdb.Name), podsOf(pdb)
 		if old := x.byName.Get(key); old != nil && old.pods.Equal(pods) {
 			x.setStatus(old, pdb)
 			return
@@ -98,8 +98,8 @@ func (x *budgetIndex) setStatus(b *budget, pdb *policyv1.PodDisruptionBudget) {
 }
 
 func (x *budgetIndex) Delete(_ schema.GroupKind, namespace, name string) {
-	if b := x.byName.Get(framework.Key(namespace, name)); b != nil {
-		x.byName.Delete(framework.Key(namespace, name))
+	if b := x.byName.Get(object.Name(namespace, name)); b != nil {
+		x.byName.Delete(object.Name(namespace, name))
 		x.byPods.Remove(b.entry)
 		x.statuses.Delete(b)
 		x.matched = new(atomic.Pointer[budgetsByLabels])

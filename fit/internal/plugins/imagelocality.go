@@ -18,7 +18,7 @@ import (
 var (
 	_ framework.NodeReader  = (*imageLocality)(nil)
 	_ framework.NodeIndexer = (*imageLocality)(nil)
-	_ framework.SetScorer   = (*imageLocality)(nil)
+	_ framework.Scorer      = (*imageLocality)(nil)
 )
 
 // Less than the first is not worth a score, and the second, for each image, earns the highest.

@@ -23,7 +23,7 @@ var (
 	_ framework.Configurable = (*interPodAffinity)(nil)
 	_ framework.PodIndexer   = (*interPodAffinity)(nil)
 	_ framework.NodeIndexer  = (*interPodAffinity)(nil)
-	_ framework.SetScorer    = (*interPodAffinity)(nil)
+	_ framework.Scorer       = (*interPodAffinity)(nil)
 	_ framework.Auditor      = (*interPodAffinity)(nil)
 	_ framework.SetFilter    = (*interPodFilter)(nil)
 	_ framework.PodTracker   = (*interPodFilter)(nil)

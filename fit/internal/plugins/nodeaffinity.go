@@ -20,7 +20,7 @@ import (
 
 var (
 	_ framework.Configurable = (*nodeAffinity)(nil)
-	_ framework.SetScorer    = (*nodeAffinity)(nil)
+	_ framework.Scorer       = (*nodeAffinity)(nil)
 	_ framework.Auditor      = (*nodeAffinity)(nil)
 	_ framework.SetFilter    = (*nodeAffinityFilter)(nil)
 	_ framework.Fixer        = (*nodeAffinityFilter)(nil)

@@ -18,7 +18,7 @@ import (
 var (
 	_ framework.Configurable  = (*podTopologySpread)(nil)
 	_ framework.ObjectIndexer = (*podTopologySpread)(nil)
-	_ framework.SetScorer     = (*podTopologySpread)(nil)
+	_ framework.Scorer        = (*podTopologySpread)(nil)
 	_ framework.Auditor       = (*podTopologySpread)(nil)
 	_ framework.SetFilter     = (*spreadFilter)(nil)
 	_ framework.PodTracker    = (*spreadFilter)(nil)

@@ -135,7 +135,7 @@ func (x *defaultSelectors) Set(kind schema.GroupKind, given runtime.Object) erro
 func (x *defaultSelectors) setService(s *corev1.Service) {
 	x.Delete(kinds.Service, s.Namespace, s.Name)
 	if len(s.Spec.Selector) > 0 {
-		key, pods := framework.Key(s.Namespace, s.Name), selector.FromMap(s.Spec.Selector)
+		key, pods := object.Name(s.Namespace, s.Name), selector.FromMap(s.Spec.Selector)
 		x.services.Set(key, x.byPods.Add(pods, key.Namespace, constraint.Of(pods)))
 	}
 }
@@ -145,11 +145,11 @@ func (x *defaultSelectors) setController(kind schema.GroupKind, meta *metav1.Obj
 	if err != nil || pods == nil {
 		compiled = selector.FromMap(nil) // the scheduler passes over it
 	}
-	x.controllers.Set(controllerKey{kind, framework.Key(meta.Namespace, meta.Name)}, compiled)
+	x.controllers.Set(controllerKey{kind, object.Name(meta.Namespace, meta.Name)}, compiled)
 }
 
 func (x *defaultSelectors) Delete(kind schema.GroupKind, namespace, name string) {
-	key := framework.Key(namespace, name)
+	key := object.Name(namespace, name)
 	if kind != kinds.Service {
 		x.controllers.Delete(controllerKey{kind, key})
 	} else if entry := x.services.Get(key); entry != nil {
@@ -165,7 +165,7 @@ func (x *defaultSelectors) controllerOf(pod *corev1.Pod) (key controllerKey, fou
 		return key, false
 	}
 	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	return controllerKey{kind.GroupKind(), framework.Key(pod.Namespace, owner.Name)}, kind.Version == "v1" && slices.Contains(x.Kinds()[1:], kind.GroupKind())
+	return controllerKey{kind.GroupKind(), object.Name(pod.Namespace, owner.Name)}, kind.Version == "v1" && slices.Contains(x.Kinds()[1:], kind.GroupKind())
 }
 
 func (x *defaultSelectors) appendController(key []byte, pod *corev1.Pod) []byte {

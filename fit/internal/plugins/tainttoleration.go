@@ -15,7 +15,7 @@ import (
 
 var (
 	_ framework.NodeIndexer = (*taintToleration)(nil)
-	_ framework.SetScorer   = (*taintToleration)(nil)
+	_ framework.Scorer      = (*taintToleration)(nil)
 	_ framework.Auditor     = (*taintToleration)(nil)
 	_ framework.SetFilter   = (*taintToleration)(nil)
 	_ framework.Fixer       = (*taintToleration)(nil)

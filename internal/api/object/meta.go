@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Object is an API object with metadata.
@@ -32,6 +33,11 @@ func (k Key) String() string {
 
 // Namespace returns the namespace of a namespaced object that says this: none means "default".
 func Namespace(written string) string { return cmp.Or(written, metav1.NamespaceDefault) }
+
+// Name identifies an object of a namespaced kind that says this.
+func Name(namespace, name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: Namespace(namespace), Name: name}
+}
 
 // Stored reports whether an object has been through the API server, so that it exists in the cluster,
 // where any other is only written.

@@ -137,6 +137,15 @@ func (m *Map[K, V]) Edit(key K) *V { return m.EditAt(m.Add(key)) }
 // Set adds or replaces an entry.
 func (m *Map[K, V]) Set(key K, value V) { *m.Edit(key) = value }
 
+// Put sets an entry if it is present, and else deletes it.
+func (m *Map[K, V]) Put(key K, value V, present bool) {
+	if present {
+		m.Set(key, value)
+	} else {
+		m.Delete(key)
+	}
+}
+
 // Delete removes the key's entry, if it has one.
 func (m *Map[K, V]) Delete(key K) {
 	if i, _, found := m.find(key); found {

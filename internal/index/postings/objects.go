@@ -3,7 +3,6 @@ package postings
 import (
 	"hash/maphash"
 	"maps"
-	"math/bits"
 	"slices"
 
 	"github.com/kubematch/kubematch/internal/index/cow"
@@ -85,12 +84,7 @@ func (o *Objects[K, V]) lookup(namespace string, labels map[string]string) (hash
 	if o.places == nil {
 		o.places, o.seed = map[K]place[K, V]{}, maphash.MakeSeed()
 	}
-	hash = maphash.String(o.seed, namespace)
-	for key, value := range labels {
-		high, low := bits.Mul64(maphash.String(o.seed, key), ^maphash.String(o.seed, value))
-		hash += high ^ low // a sum, as the labels come in any order
-	}
-	for ; ; hash++ {
+	for hash = Hash(o.seed, namespace, labels); ; hash++ {
 		if class = o.classes.Get(hash); class == nil || class.Row.Equal(namespace, labels) {
 			return hash, class
 		}

@@ -1,6 +1,11 @@
 package postings
 
-import "github.com/kubematch/kubematch/internal/label/constraint"
+import (
+	"hash/maphash"
+	"math/bits"
+
+	"github.com/kubematch/kubematch/internal/label/constraint"
+)
 
 // Label is one value of one key. It never changes, and within a table equal labels are one pointer.
 type Label struct {
@@ -64,6 +69,16 @@ func (r Row) Lookup(name string) (text string, present bool) {
 		}
 	}
 	return "", false
+}
+
+// Hash returns the same number for the same namespace and labels.
+func Hash(seed maphash.Seed, namespace string, labels map[string]string) uint64 {
+	hash := maphash.String(seed, namespace)
+	for key, value := range labels {
+		high, low := bits.Mul64(maphash.String(seed, key), ^maphash.String(seed, value))
+		hash += high ^ low // a sum, as the labels come in any order
+	}
+	return hash
 }
 
 // Equal reports whether the row has that namespace and just those labels.

@@ -105,7 +105,7 @@ func (s *View) start(pod *corev1.Pod, profile *Profile, own *PodInfo) *Cycle {
 		c.Own, c.ownGroup, c.ownSlot = own, s.groups.Ref(own.Group), s.SlotOf(own)
 	}
 	c.View, c.Profile, c.Kubelet = s, profile, profile.kubelet
-	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), object.Namespace(pod.Namespace), priorityOf(pod)
+	c.Pod, c.Namespace, c.Priority = podspec.WithFinalSelectors(pod), object.Namespace(pod.Namespace), podspec.Priority(pod)
 	c.Demand = demand.Pending(pod, s.Release)
 	c.Unchecked, c.Doubtful = slices.Clip(profile.unchecked), len(profile.unchecked) > 0
 	if c.Feasible == nil || len(c.Feasible) != postings.Words(s.nodes.Len()) {
@@ -123,7 +123,7 @@ func (s *View) start(pod *corev1.Pod, profile *Profile, own *PodInfo) *Cycle {
 // held returns the cluster's own record of a pod, or nil if it has none or that is lifted. Two pods without a name
 // are two pods, unless they are on one node.
 func (s *View) held(pod *corev1.Pod) *PodInfo {
-	own := s.pods.Get(Key(pod.Namespace, pod.Name))
+	own := s.pods.Get(object.Name(pod.Namespace, pod.Name))
 	if own == s.lifted || own != nil && pod.Name == "" && own.NodeName != pod.Spec.NodeName {
 		return nil
 	}

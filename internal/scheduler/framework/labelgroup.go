@@ -1,7 +1,6 @@
 package framework
 
 import (
-	"hash/maphash"
 	"iter"
 	"slices"
 
@@ -49,12 +48,8 @@ func (c *Cycle) Matching(namespace string, s constraint.Conjunction) iter.Seq[*L
 // findGroup gives a pod the group of its labels, which is added if there is none.
 func (s *State) findGroup(p *PodInfo, labels map[string]string) {
 	namespace := p.Namespace()
-	id := maphash.String(s.seed, namespace)
-	for key, value := range labels {
-		id += (maphash.String(s.seed, key) | 1) * maphash.String(s.seed, value) // a sum, as a map has no order
-	}
 	// If a deletion leaves a gap in this sequence, some pods get a second group. That changes no answer.
-	for p.Group = GroupID(id); ; p.Group++ {
+	for p.Group = GroupID(postings.Hash(s.seed, namespace, labels)); ; p.Group++ {
 		at := s.groups.Add(p.Group)
 		if at == s.groupLabels.Len() {
 			s.groupLabels.Put(at, namespace, labels)

@@ -58,13 +58,9 @@ type (
 		Fork() Plugin
 	}
 
-	// A Scorer says how well each of the feasible nodes suits the pod, from 0 to [MaxScore]. The
-	// scores start at 0.
+	// A Scorer says how well each of the feasible nodes suits the pod, from 0 to [MaxScore]. The scores start
+	// at 0. It can raise those of whole sets of nodes, or give each its own with [Tiers.SetEach].
 	Scorer interface {
-		Score(c *Cycle, nodes []*NodeInfo, scores []int64) error
-	}
-	// A SetScorer is a faster Scorer, which gives whole sets of nodes their scores.
-	SetScorer interface {
 		ScoreNodes(c *Cycle, scores *Tiers) error
 	}
 	// A NodeScorer is a faster Scorer, whose score for a node depends on no other. So it is asked only about the

@@ -13,6 +13,7 @@ import (
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/postings"
 	"github.com/kubematch/kubematch/internal/pod/demand"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 )
 
 // PodInfo is a bound or nominated pod. It never changes once it is stored.
@@ -49,7 +50,7 @@ func fieldsOf(pod *corev1.Pod) podFields {
 		NodeName:    cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName),
 		Nominated:   pod.Spec.NodeName == "",
 		Terminating: pod.DeletionTimestamp != nil,
-		Priority:    priorityOf(pod),
+		Priority:    podspec.Priority(pod),
 		Started:     math.MaxInt64,
 	}
 	if pod.Status.StartTime != nil {
@@ -64,13 +65,6 @@ func fieldsOf(pod *corev1.Pod) podFields {
 func (p *PodInfo) equal(other *PodInfo) bool {
 	return p.podFields == other.podFields && p.Demand.Equal(&other.Demand) &&
 		(p.data == nil && other.data == nil || reflect.DeepEqual(p.data, other.data))
-}
-
-func priorityOf(pod *corev1.Pod) int32 {
-	if pod.Spec.Priority == nil {
-		return 0
-	}
-	return *pod.Spec.Priority
 }
 
 // Object returns a new pod with this one's name, labels, tolerations and placement rules.
@@ -101,8 +95,3 @@ type reservations []any
 
 // Reserved returns what a [Reserver] took for the pod, by its type, or the zero T.
 func Reserved[T any](p *PodInfo) T { return firstOf[T](PodData[reservations](p)) }
-
-// Key identifies an object of a namespaced kind.
-func Key(namespace, name string) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}
-}

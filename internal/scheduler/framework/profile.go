@@ -191,7 +191,7 @@ func (s *State) resolve(spec ProfileSpec) *Profile {
 			continue
 		}
 		switch s.plugins[i].(type) {
-		case Scorer, SetScorer, NodeScorer:
+		case Scorer, NodeScorer:
 			p.scorers = append(p.scorers, weighted{i, int64(cmp.Or(ref.Weight, 1))})
 		}
 	}

@@ -35,20 +35,11 @@ func (c *Cycle) scoresOf(plugin Plugin) (scores *Tiers, err error) {
 		return scores, nil
 	}
 	switch plugin := plugin.(type) {
-	case SetScorer:
+	case Scorer:
 		err = plugin.ScoreNodes(c, scores)
 	case NodeScorer:
 		if score := plugin.PreScore(c); score.Of != nil {
 			scores.SetEach(c.Feasible, func(slot int) int64 { return score.Of(c.Node(slot)) })
-		}
-	case Scorer:
-		nodes, list, next := make([]*NodeInfo, 0, c.Count), make([]int64, c.Count), -1
-		for slot := range c.Feasible.All() {
-			nodes = append(nodes, c.Node(slot))
-		}
-		err = plugin.Score(c, nodes, list)
-		if slices.Max(list) > 0 {
-			scores.SetEach(c.Feasible, func(int) int64 { next++; return list[next] })
 		}
 	}
 	return scores, err
@@ -60,14 +51,6 @@ func ShareOfHighest(value, _, highest int64) int64 {
 		return value
 	}
 	return MaxScore * value / highest
-}
-
-// NormalizeScores is [ShareOfHighest] for a list, in place.
-func NormalizeScores(raw []int64) {
-	highest := slices.Max(raw)
-	for i := range raw {
-		raw[i] = ShareOfHighest(raw[i], 0, highest)
-	}
 }
 
 type weightedScore struct {

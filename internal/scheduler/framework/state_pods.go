@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubematch/kubematch/internal/api/newer"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/pod/demand"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
 )
@@ -25,7 +26,7 @@ func (s *State) putPod(pod *corev1.Pod, level newer.PodLevelStatus, taken reserv
 		s.DeletePod(pod.Namespace, pod.Name)
 		return
 	}
-	old := s.pods.Get(Key(pod.Namespace, pod.Name))
+	old := s.pods.Get(object.Name(pod.Namespace, pod.Name))
 	if taken == nil && old != nil && old.NodeName == pod.Spec.NodeName {
 		taken = PodData[reservations](old)
 	}
@@ -46,7 +47,7 @@ func (s *State) putPod(pod *corev1.Pod, level newer.PodLevelStatus, taken reserv
 		p.Name.Namespace = p.Labels.Namespace()
 	}
 	s.groups.Edit(p.Group).members++
-	s.pods.Set(Key(p.Name.Namespace, p.Name.Name), &p)
+	s.pods.Set(object.Name(p.Name.Namespace, p.Name.Name), &p)
 	s.replace(old, &p)
 	if old != nil {
 		s.leaveGroup(old)
@@ -85,7 +86,7 @@ func (s *State) named(pod *corev1.Pod) *corev1.Pod {
 
 // DeletePod removes a pod, if it is there.
 func (s *State) DeletePod(namespace, name string) {
-	at, found := s.pods.Index(Key(namespace, name))
+	at, found := s.pods.Index(object.Name(namespace, name))
 	if !found {
 		return
 	}

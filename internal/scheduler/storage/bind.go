@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubematch/kubematch/affinity"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/volume"
 )
@@ -45,7 +46,7 @@ func (s *Store) draw(from *Capacity, bytes int64) {
 	if from == nil {
 		return
 	}
-	key := key(from.Object.Namespace, from.Object.Name)
+	key := object.Name(from.Object.Namespace, from.Object.Name)
 	if now := s.capacities.Get(key); now != nil && now.Object == from.Object {
 		s.putCapacity(key, capacityAfter(now.Object, now.drawn+bytes))
 	}

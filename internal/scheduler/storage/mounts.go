@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/api/intree"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/volume"
 )
 
@@ -50,7 +51,7 @@ func MountsOf(pod *corev1.Pod) (m *Mounts) {
 			continue
 		}
 		if m == nil {
-			m = &Mounts{Pod: key(pod.Namespace, pod.Name), Node: pod.Spec.NodeName}
+			m = &Mounts{Pod: object.Name(pod.Namespace, pod.Name), Node: pod.Spec.NodeName}
 		}
 		if name, ok := volume.ClaimName(pod, v); ok {
 			m.Claims = append(m.Claims, name)
@@ -108,7 +109,7 @@ func (x *mountIndex) fork() mountIndex {
 func (s *Store) PutMounts(m *Mounts, present bool) {
 	s.mounts.byNode.put(m.Node, m, present)
 	for _, claim := range m.Claims {
-		s.mounts.byClaim.put(key(m.Pod.Namespace, claim), m, present)
+		s.mounts.byClaim.put(object.Name(m.Pod.Namespace, claim), m, present)
 	}
 	for _, lock := range m.Locks {
 		s.mounts.byLock.put(lock.Disk, m, present)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/volume"
 )
@@ -82,7 +83,7 @@ func (s *Store) Judge(pod *corev1.Pod, index int) (c PodClaim, ok bool) {
 func (s *Store) NameMatters(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		name, _ := volume.ClaimName(pod, &v)
-		return v.Ephemeral != nil && (pod.UID != "" || s.Claim(pod.Namespace, name) != nil || s.reserved.count(key(pod.Namespace, name)) > 0)
+		return v.Ephemeral != nil && (pod.UID != "" || s.Claim(pod.Namespace, name) != nil || s.reserved.count(object.Name(pod.Namespace, name)) > 0)
 	})
 }
 

@@ -65,11 +65,7 @@ type Claim struct {
 }
 
 // Key identifies the claim.
-func (c *Claim) Key() types.NamespacedName { return key(c.Object.Namespace, c.Object.Name) }
-
-func key(namespace, name string) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.Namespace(namespace), Name: name}
-}
+func (c *Claim) Key() types.NamespacedName { return object.Name(c.Object.Namespace, c.Object.Name) }
 
 // newClaim, like newVolume, drops the attributes class where the API server would.
 func (s *Store) newClaim(given *corev1.PersistentVolumeClaim) *Claim {

@@ -18,7 +18,7 @@ func (s *Store) Set(kind schema.GroupKind, o runtime.Object) error {
 	switch s.kindOf(kind) {
 	case Claims:
 		return object.With(o, func(claim *corev1.PersistentVolumeClaim) {
-			s.putClaim(key(claim.Namespace, claim.Name), s.newClaim(claim))
+			s.putClaim(object.Name(claim.Namespace, claim.Name), s.newClaim(claim))
 		})
 	case Volumes:
 		return object.With(o, func(pv *corev1.PersistentVolume) { s.putVolume(pv.Name, s.newVolume(pv)) })
@@ -29,7 +29,7 @@ func (s *Store) Set(kind schema.GroupKind, o runtime.Object) error {
 	case Drivers:
 		return s.setDriver(o)
 	case Capacities:
-		return object.With(o, func(c *storagev1.CSIStorageCapacity) { s.putCapacity(key(c.Namespace, c.Name), newCapacity(c)) })
+		return object.With(o, func(c *storagev1.CSIStorageCapacity) { s.putCapacity(object.Name(c.Namespace, c.Name), newCapacity(c)) })
 	case Attachments:
 		return object.With(o, s.setAttachment)
 	}
@@ -40,7 +40,7 @@ func (s *Store) Set(kind schema.GroupKind, o runtime.Object) error {
 func (s *Store) Delete(kind schema.GroupKind, namespace, name string) {
 	switch s.kindOf(kind) {
 	case Claims:
-		s.putClaim(key(namespace, name), nil)
+		s.putClaim(object.Name(namespace, name), nil)
 	case Volumes:
 		s.putVolume(name, nil)
 	case Classes:
@@ -51,7 +51,7 @@ func (s *Store) Delete(kind schema.GroupKind, namespace, name string) {
 	case Drivers:
 		s.drivers.Delete(name)
 	case Capacities:
-		s.putCapacity(key(namespace, name), nil)
+		s.putCapacity(object.Name(namespace, name), nil)
 	case Attachments:
 		s.deleteAttachment(name)
 	}
@@ -59,7 +59,7 @@ func (s *Store) Delete(kind schema.GroupKind, namespace, name string) {
 
 func (s *Store) putClass(name string, class *Class) {
 	old := s.Class(name)
-	put(&s.classes, name, class)
+	s.classes.Put(name, class, class != nil)
 	if old == nil || class == nil || old.Object.Provisioner != class.Object.Provisioner {
 		s.relink(&s.claimsOfClass, name)
 	}

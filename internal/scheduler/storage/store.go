@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/api/intree"
 	"github.com/kubematch/kubematch/internal/api/kinds"
+	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/cow"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/volume"
@@ -101,7 +102,9 @@ func (s *Store) Unused() bool {
 }
 
 // Claim returns a claim, or nil.
-func (s *Store) Claim(namespace, name string) *Claim { return s.claims.Get(key(namespace, name)) }
+func (s *Store) Claim(namespace, name string) *Claim {
+	return s.claims.Get(object.Name(namespace, name))
+}
 
 // Volume returns a volume, or nil.
 func (s *Store) Volume(name string) *Volume { return s.volumes.Get(name) }
@@ -155,7 +158,7 @@ func (s *Store) putClaim(key types.NamespacedName, claim *Claim) {
 	if claim != nil {
 		claim = s.linked(claim)
 	}
-	put(&s.claims, key, claim)
+	s.claims.Put(key, claim, claim != nil)
 	s.indexClaim(claim, true)
 	if old == nil || claim == nil || old.Disk != claim.Disk || old.Uncertain != claim.Uncertain {
 		s.recountUsers(key)
@@ -187,7 +190,7 @@ func (s *Store) relink(claims *multimap[string, types.NamespacedName], name stri
 // putVolume stores a volume, or removes it for nil.
 func (s *Store) putVolume(name string, v *Volume) {
 	s.indexVolume(s.Volume(name), false)
-	put(&s.volumes, name, v)
+	s.volumes.Put(name, v, v != nil)
 	s.indexVolume(v, true)
 	s.relink(&s.claimsOfVolume, name)
 	for attachment := range s.mounts.attachmentsOfVolume.of(name) {
@@ -199,18 +202,10 @@ func (s *Store) indexVolume(v *Volume, present bool) {
 	switch {
 	case v == nil:
 	case v.Object.Spec.ClaimRef != nil:
-		s.reserved.put(key(v.Object.Spec.ClaimRef.Namespace, v.Object.Spec.ClaimRef.Name), v, present)
+		s.reserved.put(object.Name(v.Object.Spec.ClaimRef.Namespace, v.Object.Spec.ClaimRef.Name), v, present)
 	case v.retainedFor.Name != "":
 		s.reserved.put(v.retainedFor, v, present)
 	case v.Object.Status.Phase == corev1.VolumeAvailable && v.Object.DeletionTimestamp == nil:
 		s.editSupply(v.Class, func(supply *Supply) { supply.putVolume(v, present) })
-	}
-}
-
-func put[K comparable, V any](m *cow.Map[K, *V], key K, value *V) {
-	if value == nil {
-		m.Delete(key)
-	} else {
-		m.Set(key, value)
 	}
 }

@@ -37,7 +37,7 @@ func (s *Supply) putVolume(v *Volume, present bool) {
 	kind := kindOfFree(v.Object)
 	before := s.bySize.Get(kind)
 	after := before.put(v, present)
-	put(&s.bySize, kind, after)
+	s.bySize.Put(kind, after, after != nil)
 	if before == nil || after == nil {
 		putOffer(s, &s.volumes, kind, v.Nodes, present)
 	}
@@ -87,7 +87,7 @@ func (s *Store) editSupply(class string, edit func(*Supply)) {
 // putCapacity stores a capacity, or removes it for nil.
 func (s *Store) putCapacity(key types.NamespacedName, c *Capacity) {
 	s.indexCapacity(s.capacities.Get(key), false)
-	put(&s.capacities, key, c)
+	s.capacities.Put(key, c, c != nil)
 	s.indexCapacity(c, true)
 }
 

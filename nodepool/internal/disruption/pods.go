@@ -15,7 +15,6 @@ import (
 	"github.com/kubematch/kubematch/internal/api/object"
 	"github.com/kubematch/kubematch/internal/index/machines"
 	"github.com/kubematch/kubematch/internal/pod/podspec"
-	"github.com/kubematch/kubematch/internal/scheduler/framework"
 	"github.com/kubematch/kubematch/nodepool/internal/provision"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/selector"
@@ -30,7 +29,7 @@ const (
 	rebootingTaintKey = provision.Group + "/rebooting"
 )
 
-func podText(pod *corev1.Pod) string { return framework.Key(pod.Namespace, pod.Name).String() }
+func podText(pod *corev1.Pod) string { return object.Name(pod.Namespace, pod.Name).String() }
 
 func hasOwner(pod *corev1.Pod, apiVersion, kind string) bool {
 	return slices.ContainsFunc(pod.OwnerReferences, func(o metav1.OwnerReference) bool { return o.APIVersion == apiVersion && o.Kind == kind })
@@ -61,9 +60,7 @@ func evictionCost(pod *corev1.Pod) float64 {
 	if cost, err := strconv.ParseInt(text, 10, 32); err == nil {
 		disruptionCost += float64(cost) / annotationUnit
 	}
-	if pod.Spec.Priority != nil {
-		disruptionCost += float64(*pod.Spec.Priority) / priorityUnit
-	}
+	disruptionCost += float64(podspec.Priority(pod)) / priorityUnit
 	return min(max(disruptionCost, -most), most)
 }
 
@@ -107,7 +104,7 @@ type evictionLimits struct {
 func newEvictionLimits(ctx context.Context, budgets []policyv1.PodDisruptionBudget, now time.Time) (*evictionLimits, error) {
 	l := &evictionLimits{now, budgets, selector.NewReverseIndex[int]()}
 	for i := range untilDone(ctx, budgets) {
-		name := framework.Key(budgets[i].Namespace, budgets[i].Name)
+		name := object.Name(budgets[i].Namespace, budgets[i].Name)
 		s, err := selector.FromLabelSelector(budgets[i].Spec.Selector)
 		if err != nil {
 			return nil, fmt.Errorf("PodDisruptionBudget %q: spec.selector: %w", name, err)
@@ -157,7 +154,7 @@ func budgetBlocker(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) *reaso
 	}
 	blocker := &reason.Reason{
 		Code: reason.EvictionBlocked, Field: "status.disruptionsAllowed",
-		Object: "PodDisruptionBudget/" + framework.Key(budget.Namespace, budget.Name).String(), Found: podText(pod),
+		Object: "PodDisruptionBudget/" + object.Name(budget.Namespace, budget.Name).String(), Found: podText(pod),
 	}
 	if budget.Status.ObservedGeneration == 0 && budget.Status.ExpectedPods == 0 {
 		blocker.Source = "the budget has no status, which a cluster would fill in"

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/kubematch/kubematch/internal/scheduler/framework"
+	"github.com/kubematch/kubematch/internal/api/object"
 )
 
 func (c *consolidator) readSnapshot(snapshot *Snapshot) error {
@@ -68,7 +68,7 @@ func (c *consolidator) gather(snapshot *Snapshot) (waiting []*corev1.Pod, err er
 		if pod == nil {
 			return nil, field.Required(field.NewPath("pods").Index(i), "the pod is nil")
 		}
-		name := framework.Key(pod.Namespace, pod.Name)
+		name := object.Name(pod.Namespace, pod.Name)
 		if seen[name] {
 			return nil, field.Duplicate(field.NewPath("pods").Index(i).Child("metadata", "name"), name.String())
 		}

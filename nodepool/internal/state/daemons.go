@@ -19,7 +19,7 @@ import (
 // seen only through their running pods.
 func (o *Objects) Daemons(given []*corev1.Pod, settings *provision.Settings) (daemons []*provision.Daemon) {
 	setOf := func(pod *corev1.Pod) types.NamespacedName {
-		return types.NamespacedName{Namespace: object.Namespace(pod.Namespace), Name: cmp.Or(provision.DaemonSetOf(pod), pod.Name)}
+		return object.Name(pod.Namespace, cmp.Or(provision.DaemonSetOf(pod), pod.Name))
 	}
 	hosts, newest := map[types.NamespacedName]map[string]bool{}, map[types.NamespacedName]*corev1.Pod{}
 	for _, pod := range o.DaemonPods {

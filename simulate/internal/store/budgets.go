@@ -56,13 +56,8 @@ func (b *budget) count(p *Pod, sign int) {
 	if p.Ready {
 		b.ready += sign
 	}
-	if p.Owner.IsZero() || p.Owner.GroupKind == kinds.Pod {
-		return
-	}
-	if n := b.owners.Get(p.Owner) + sign; n > 0 {
-		b.owners.Set(p.Owner, n)
-	} else {
-		b.owners.Delete(p.Owner)
+	if !p.Owner.IsZero() && p.Owner.GroupKind != kinds.Pod {
+		cow.Count(&b.owners, p.Owner, sign > 0)
 	}
 }
 

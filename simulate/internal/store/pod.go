@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/internal/pod/podspec"
 	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -71,12 +72,7 @@ func (p *Pod) Object() *corev1.Pod {
 }
 
 // Priority returns the pod's priority.
-func (p *Pod) Priority() int32 {
-	if p.Admitted.Spec.Priority == nil {
-		return 0
-	}
-	return *p.Admitted.Spec.Priority
-}
+func (p *Pod) Priority() int32 { return podspec.Priority(p.Admitted) }
 
 // Key returns the pod's key.
 func (p *Pod) Key() object.Key {

@@ -38,7 +38,7 @@ func (p *volumeBinding) ReadArgs(text []byte, path *field.Path) (any, error) {
 }
 
 // Score rates how much of its volumes, or else of the storage capacity, the waiting claims would use.
-func (p *volumeBinding) Score(c *framework.Cycle, nodes []*framework.NodeInfo, scores []int64) error {
+func (p *volumeBinding) ScoreNodes(c *framework.Cycle, scores *framework.Tiers) error {
 	f := framework.StateOf[waitingClaimsFilter](c)
 	if !c.Release.Enabled(release.StorageCapacityScoring) || f == nil || !f.hasSupply() {
 		return nil
@@ -47,11 +47,12 @@ func (p *volumeBinding) Score(c *framework.Cycle, nodes []*framework.NodeInfo, s
 	if len(curve) == 0 {
 		curve = leastUsed
 	}
-	for i, n := range nodes {
-		if _, status := f.bind(c, n); status == nil {
-			scores[i] = scoreUse(useByClass(f.bindings), curve)
+	scores.SetEach(c.Feasible, func(slot int) int64 {
+		if _, status := f.bind(c, c.Node(slot)); status != nil {
+			return 0
 		}
-	}
+		return scoreUse(useByClass(f.bindings), curve)
+	})
 	return nil
 }
 
