@@ -136,10 +136,9 @@ func (a *adviser) suitableNodes() []string {
 		if node == nil || isPools || a.End.Pools.IsDown(node.Labels) || !rules.Matches(node) || !advice.SuitsOS(&pod.Spec, node.Labels[corev1.LabelOSStable]) {
 			continue
 		}
-		empty := a.End.EmptyCopy(node, "-empty")
 		isOrdinary := advice.IsOrdinary(node, &pod.Spec)
 		likeness := fmt.Sprint(isOrdinary, node.Labels[corev1.LabelTopologyZone], node.Status.Allocatable.Cpu(), node.Status.Allocatable.Memory())
-		if seen[likeness] || !gone.Has(name) && !lacksOnlyRoom(probe, empty, pod) {
+		if seen[likeness] || !gone.Has(name) && !lacksOnlyRoom(probe, a.End.EmptyCopy(node, "-empty"), pod) {
 			continue
 		}
 		seen[likeness] = true
