@@ -79,6 +79,47 @@ func TestBestIsTheFirstOfRankAsResourcesChange(t *testing.T) {
 	}
 }
 
+// drawAlike draws nodes that differ in one way at most, if at all.
+func drawAlike(r *rand.Rand) (s scene) {
+	for i := range 12 {
+		name := fmt.Sprint("n", r.Intn(100), "-", i)
+		n, requests := nodeOf(name, ""), "cpu: 100m, memory: 200Mi"
+		n.Status.Allocatable["example.com/gpu"] = resource.MustParse("8")
+		switch r.Intn(12) {
+		case 0:
+			n.Status.Allocatable["cpu"] = resource.MustParse("64")
+		case 1:
+			n.Status.Allocatable["example.com/gpu"] = resource.MustParse("2")
+		case 2:
+			requests = "" // It is scored as the others are.
+		case 3:
+			requests = "cpu: 0, memory: 0"
+		}
+		s.Nodes, s.Pods = append(s.Nodes, n), append(s.Pods, podOf(name, "", "nodeName: "+name+", "+requesting(requests)))
+	}
+	s.Probes = []*corev1.Pod{podOf("p", "", requesting("cpu: 1, example.com/gpu: 1"))}
+	return s
+}
+
+func TestBestIsTheFirstOfRankAmongNodesThatAreAlike(t *testing.T) {
+	const withGPUs = "resources: [{name: cpu}, {name: example.com/gpu}]"
+	for _, args := range []string{
+		withArgs("NodeResourcesFit", "scoringStrategy: {type: LeastAllocated}"),
+		withArgs("NodeResourcesFit", "scoringStrategy: {type: MostAllocated, "+withGPUs+"}"),
+		withArgs("NodeResourcesBalancedAllocation", withGPUs),
+	} {
+		profiles, err := fit.ReadProfiles(strings.NewReader(configHeader + args))
+		require.NoError(t, err)
+		proptest.ForAll(t, 100, drawAlike, func(t require.TestingT, s scene) {
+			c := s.buildWith(fit.Config{Profiles: profiles})
+			scores, err := c.Rank(s.Probes[0])
+			require.NoError(t, err)
+			best, _ := c.Best(s.Probes[0])
+			require.Equal(t, scores[0].Node, best)
+		})
+	}
+}
+
 func TestPreemptForResourcesAgreesWithTheModel(t *testing.T) {
 	several := 0
 	proptest.ForAll(t, 40, func(r *rand.Rand) scene { return drawLoaded(r, 8) }, func(t require.TestingT, s scene) {

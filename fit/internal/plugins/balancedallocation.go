@@ -72,7 +72,7 @@ func (p *balancedAllocation) PreScore(c *framework.Cycle) framework.NodeScore {
 	if relative {
 		most = min(most, relativeScore(p.mostGain(scored)))
 	}
-	return framework.NodeScore{Most: most, Of: func(n *framework.NodeInfo) int64 {
+	return framework.NodeScore{Most: most, ReadsScalars: hasScalar(scored), Of: func(n *framework.NodeInfo) int64 {
 		with, without := make([]float64, 0, 4), make([]float64, 0, 4)
 		for j := range scored {
 			if allocatable, used := scored[j].on(c, n); allocatable > 0 {

@@ -118,6 +118,10 @@ func scoredResources(c *framework.Cycle, weights resourceWeights, d *demand.Dema
 	return scored
 }
 
+func hasScalar(scored []scoredResource) bool {
+	return slices.ContainsFunc(scored, func(r scoredResource) bool { return r.standard < 0 })
+}
+
 // on returns how much a node has, and how much of that is in use without the pod.
 func (r *scoredResource) on(c *framework.Cycle, n *framework.NodeInfo) (allocatable, used int64) {
 	switch {
@@ -165,7 +169,7 @@ func (p *nodeResourcesFit) PreScore(c *framework.Cycle) framework.NodeScore {
 	d := scoredRequests(c.Pod, &c.Demand)
 	scored := scoredResources(c, strategy.Resources, &d, true)
 	least, ratio := strategy.Type == leastAllocated, strategy.Type == requestedToCapacityRatio
-	result := framework.NodeScore{Most: framework.MaxScore}
+	result := framework.NodeScore{Most: framework.MaxScore, ReadsScalars: hasScalar(scored)}
 	if least && weighsAsDefault(scored) {
 		result.Prune = func(nodes postings.Bits, score int64) { p.keepAtLeast(nodes, idleColumn, score) }
 	}

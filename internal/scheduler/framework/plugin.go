@@ -141,6 +141,8 @@ type NodeScore struct {
 	Of func(*NodeInfo) int64
 	// Most is a score that no node exceeds.
 	Most int64
+	// ReadsScalars says that Of reads more of a node than its standard resources.
+	ReadsScalars bool
 	// Prune may be nil. It removes nodes that are sure to score less than some positive value.
 	Prune func(nodes postings.Bits, least int64)
 }

@@ -90,9 +90,9 @@ func (c *Cycle) Best() string {
 
 // bestOf adds the scores of single nodes to the totals, but only while a node can still come first.
 func (c *Cycle) bestOf(totals *Tiers, byNode []weightedScore) (best *NodeInfo) {
-	top, most := int64(math.MinInt64), int64(0)
+	top, most, readsScalars := int64(math.MinInt64), int64(0), false
 	for _, score := range byNode {
-		most += score.weight * score.Most
+		most, readsScalars = most+score.weight*score.Most, readsScalars || score.ReadsScalars
 	}
 	for _, t := range slices.Backward(totals.list) {
 		ceiling := int64(t.value) + most
@@ -102,13 +102,16 @@ func (c *Cycle) bestOf(totals *Tiers, byNode []weightedScore) (best *NodeInfo) {
 		if best != nil {
 			prune(t.nodes, byNode, ceiling-top)
 		}
+		var last *NodeInfo
+		var reach int64
 		for slot := range t.nodes.All() {
 			if !t.nodes.Has(slot) { // it was pruned after the loop read this word
 				continue
 			}
-			n, reach := c.Node(slot), ceiling
-			for i := 0; i < len(byNode) && reach >= top; i++ {
-				reach -= byNode[i].weight * (byNode[i].Most - byNode[i].Of(n))
+			// Nodes of one size with the same load tie, as most of a new fleet do.
+			n := c.Node(slot)
+			if last == nil || readsScalars || n.Scored != last.Scored || n.Standard != last.Standard {
+				last, reach = n, reachOf(n, byNode, ceiling, top)
 			}
 			if reach > top {
 				best, top = n, reach
@@ -119,6 +122,14 @@ func (c *Cycle) bestOf(totals *Tiers, byNode []weightedScore) (best *NodeInfo) {
 		}
 	}
 	return best
+}
+
+// reachOf takes from a ceiling the points that a node misses. It stops once that is below top.
+func reachOf(n *NodeInfo, byNode []weightedScore, ceiling, top int64) int64 {
+	for i := 0; i < len(byNode) && ceiling >= top; i++ {
+		ceiling -= byNode[i].weight * (byNode[i].Most - byNode[i].Of(n))
+	}
+	return ceiling
 }
 
 // prune removes nodes that lose more than some points by one score alone.
