@@ -78,7 +78,9 @@ func New(config Config, objects ...runtime.Object) (*Chain, error) {
 		}
 	}
 	for i := range c.namespaces.Len() {
-		c.namespaces.EditAt(i).compileRanges()
+		n := c.namespaces.EditAt(i)
+		n.quotas = latest(n.quotas)
+		n.compileRanges()
 	}
 	if err := c.countUsage(objects); err != nil {
 		return nil, err
@@ -102,7 +104,9 @@ func (c *Chain) With(policy runtime.Object) (*Chain, error) {
 	case kinds.LimitRange:
 		next.namespaces.Edit(key.Namespace).compileRanges()
 	case kinds.ResourceQuota:
-		next.namespaces.Edit(key.Namespace).inheritUsage(c.namespace(key.Namespace))
+		n := next.namespaces.Edit(key.Namespace)
+		n.quotas = latest(n.quotas)
+		n.inheritUsage(c.namespace(key.Namespace))
 	}
 	return next, nil
 }
@@ -184,9 +188,9 @@ func (c *Chain) set(o runtime.Object) error {
 	}
 	switch name := object.Name(meta.GetNamespace(), meta.GetName()); kind {
 	case kinds.LimitRange:
-		err = object.With(o, func(r *corev1.LimitRange) { c.namespaces.Edit(name.Namespace).setRange(r.DeepCopy()) })
+		err = object.With(o, func(r *corev1.LimitRange) { c.namespaces.Edit(name.Namespace).addRange(r.DeepCopy()) })
 	case kinds.ResourceQuota:
-		err = object.With(o, func(q *corev1.ResourceQuota) { c.namespaces.Edit(name.Namespace).setQuota(q.DeepCopy()) })
+		err = object.With(o, func(q *corev1.ResourceQuota) { c.namespaces.Edit(name.Namespace).addQuota(q.DeepCopy()) })
 	case kinds.Namespace:
 		err = object.With(o, func(n *corev1.Namespace) { c.namespaces.Edit(name.Name).object = n.DeepCopy() })
 	case kinds.ServiceAccount:

@@ -2,6 +2,7 @@ package admission_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -160,6 +161,23 @@ func TestWithLeavesTheChainAsItWas(t *testing.T) {
 	require.ErrorContains(t, chain.Object(podOf("limits: {cpu: 3}", "")), "maximum cpu usage")
 	_, err := chain.With(podOf("", ""))
 	assert.EqualError(t, err, "admission does not read a Pod")
+}
+
+// Three quotas leave room for a fourth in the list that the chains share.
+func TestAChainIsSafeToShareAmongThoseWhoAddToIt(t *testing.T) {
+	chain := chainOf(t, admission.Config{}, "ResourceQuota a spec: {}\nResourceQuota b spec: {}\nResourceQuota c spec: {}")
+	var group sync.WaitGroup
+	for _, name := range []string{"d", "e", "f"} {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			next, err := chain.With(objectsOf("ResourceQuota " + name + " spec: {}")[0])
+			if assert.NoError(t, err) && assert.Len(t, next.Quotas(""), 4) {
+				assert.Equal(t, name, next.Quotas("")[3].Name)
+			}
+		}()
+	}
+	group.Wait()
 }
 
 func TestNothingIsSharedWithTheCaller(t *testing.T) {

@@ -26,36 +26,48 @@ type namespace struct {
 	quotas      []*corev1.ResourceQuota
 }
 
+// Fork returns a copy to append to.
+func (n *namespace) Fork() namespace {
+	return namespace{n.object, slices.Clip(n.limitRanges), n.ranges, slices.Clip(n.quotas)}
+}
+
 func namespaceOf(meta metav1.Object) string { return object.Namespace(meta.GetNamespace()) }
 
 func (c *Chain) namespace(name string) namespace {
 	return c.orEmpty().namespaces.Get(object.Namespace(name))
 }
 
-func (n *namespace) setRange(r *corev1.LimitRange) {
+// addRange leaves an earlier one of its name for compileRanges to drop.
+func (n *namespace) addRange(r *corev1.LimitRange) {
 	r.Namespace = namespaceOf(r)
-	n.limitRanges = replaced(n.limitRanges, r)
+	n.limitRanges = append(n.limitRanges, r)
 }
 
 func (n *namespace) compileRanges() {
+	n.limitRanges = latest(n.limitRanges)
 	// The first default wins, and a lister's order is arbitrary.
 	n.ranges = limits.Compile(slices.SortedStableFunc(slices.Values(n.limitRanges), func(a, b *corev1.LimitRange) int {
 		return cmp.Compare(a.Name, b.Name)
 	})...)
 }
 
-func (n *namespace) setQuota(q *corev1.ResourceQuota) {
+// addQuota leaves an earlier one of its name for the caller to drop.
+func (n *namespace) addQuota(q *corev1.ResourceQuota) {
 	q.Namespace = namespaceOf(q)
-	n.quotas = replaced(n.quotas, q)
+	n.quotas = append(n.quotas, q)
 }
 
-// replaced returns a copy of a list with the object in place of the one of its name, or else last.
-func replaced[T metav1.Object](list []T, o T) []T {
-	i := slices.IndexFunc(list, func(other T) bool { return other.GetName() == o.GetName() })
-	if i >= 0 && o.GetName() != "" {
-		return slices.Concat(list[:i], []T{o}, list[i+1:])
+// latest returns a copy of a list in which the last object of each name has the place of the first.
+func latest[T metav1.Object](list []T) (kept []T) {
+	places := map[string]int{}
+	for _, o := range list {
+		if i, seen := places[o.GetName()]; seen && o.GetName() != "" {
+			kept[i] = o
+		} else {
+			places[o.GetName()], kept = len(kept), append(kept, o)
+		}
 	}
-	return append(slices.Clip(list), o)
+	return kept
 }
 
 func without[T metav1.Object](list []T, name string) []T {
