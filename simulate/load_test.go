@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kubematch/kubematch/reason"
 	"github.com/kubematch/kubematch/release"
 	"github.com/kubematch/kubematch/simulate"
 )
@@ -176,4 +177,20 @@ func TestScalingDownGivesReplicasBackToTheLimit(t *testing.T) {
 	w := dump(t, "*"+controller("Deployment", "web", fmt.Sprint("replicas: ", simulate.MaxReplicas), v1), "*ResourceQuota q spec: {hard: {pods: 0}}")
 	_, err := w.Apply(t.Context(), scene(t, deployment(0, v1), controller("Deployment", "www", "", v1))...)
 	assert.NoError(t, err)
+}
+
+func TestAVolumeThatIsWrittenBesideDumpedNodesIsAManifest(t *testing.T) {
+	const disk = "PersistentVolume disk spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], %s}"
+	at, anywhere := fmt.Sprintf(disk, "hostPath: {path: /a}"), fmt.Sprintf(disk, "local: {path: /a}")
+	for name, c := range map[string]struct {
+		objects []string
+		want    reason.Verdict
+	}{
+		"a valid one":                  {all(hosts(1, "4"), at), yes},
+		"a local one without its node": {all(hosts(1, "4"), anywhere), no},
+		"a change of its source":       {all(hosts(1, "4"), "*"+at, fmt.Sprintf(disk, "hostPath: {path: /b}")), no},
+		"beside a written node":        {all(hosts(1, "4")[1:], anywhere), yes},
+	} {
+		assert.Equal(t, c.want, review(t, dump(t, append(c.objects, deployment(1, v1))...)).Result, name)
+	}
 }

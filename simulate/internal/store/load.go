@@ -44,6 +44,8 @@ type loader struct {
 	learned []runtime.Object
 	known   map[object.Key]bool
 	classes map[string]*schedulingv1.PriorityClass
+	// isDump says that the nodes are a real cluster's. A volume that is written beside them is a manifest.
+	isDump bool
 }
 
 // Load returns a store of what exists: the objects of a dump, and the nodes, volumes and pods that were
@@ -56,6 +58,7 @@ func Load(config *Config, items []manifest.Item) (Loaded, error) {
 	s := (&Store{Config: config, Cluster: cluster, Pods: Pods{lowestPriority: math.MaxInt32}}).linked()
 	config.Gangs = config.Release.Enabled(release.GenericWorkload)
 	l := &loader{Loaded: Loaded{Store: s}, owners: newOwners(config.Table), known: map[object.Key]bool{}, classes: map[string]*schedulingv1.PriorityClass{}}
+	l.isDump = slices.ContainsFunc(items, func(it manifest.Item) bool { return it.GroupKind == kinds.Node && object.Stored(it.Given) })
 	l.countSkipped(items)
 	// Read has put the pods last.
 	firstPod := slices.IndexFunc(items, func(it manifest.Item) bool { return it.GroupKind == kinds.Pod })
@@ -141,8 +144,9 @@ func (l *loader) existing(versions []manifest.Item) (e Entry, err error) {
 			e = Entry{Object: o, Dumped: true}
 		}
 	}
+	kind := versions[0].GroupKind
 	for _, o := range written {
-		if !slices.Contains(describingKinds, versions[0].GroupKind) || l.hasUnknownField(o) {
+		if !slices.Contains(describingKinds, kind) || l.isDump && kind == kinds.PersistentVolume || l.hasUnknownField(o) {
 			l.Manifests = append(l.Manifests, o)
 			continue
 		}
