@@ -12,6 +12,10 @@ const (
 	PodsNotReplaced Code = "PodsNotReplaced"
 	// WaitsForPod: the controller goes no further until the pod Object is ready.
 	WaitsForPod Code = "WaitsForPod"
+	// SelectorLosesPods: the controller sets the label Subject itself, and its pods then miss its own selector.
+	SelectorLosesPods Code = "SelectorLosesPods"
+	// NoTimeToRun: the Job's activeDeadlineSeconds is 0.
+	NoTimeToRun Code = "NoTimeToRun"
 )
 
 // Codes for why the pod Object is not ready, though it has a node.
@@ -71,6 +75,9 @@ var workloadPhrases = map[Code]phrase{
 	PartitionHolds:  {claim: "the partition keeps the pods below {want} on their old template"},
 	PodsNotReplaced: {claim: "pods of an older template are not replaced until they are deleted", finding: ", and there are {found}"},
 	WaitsForPod:     {claim: "the controller goes no further until {object} is ready"},
+
+	SelectorLosesPods: {claim: "the controller sets the label {subject} itself, so its new pods would miss its own selector"},
+	NoTimeToRun:       {claim: "activeDeadlineSeconds is 0, so the Job fails before it makes a pod; leave the field out for no deadline"},
 
 	PodNotRecreated: {claim: "{object} has no controller, so nothing makes it again"},
 	LocalDataLost:   {claim: "{object} loses the data in its emptyDir volume {subject}"},

@@ -3,7 +3,9 @@ package simulate_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -264,4 +266,36 @@ func TestAWorldIsSafeToShare(t *testing.T) {
 		}()
 	}
 	group.Wait()
+}
+
+func TestMistakesThatOnlyTheControllerMeets(t *testing.T) {
+	selecting := func(kind, settings, label string) []string {
+		return all(strings.ReplaceAll(controller(kind, "web", settings, v1), "app: web", "app: web, "+label))
+	}
+	finalized := func(name string) []string {
+		return all(strings.Replace(deployment(1, v1), "{metadata: {", "{metadata: {finalizers: ["+name+"], ", 1))
+	}
+	const claim = "{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], storageClassName: '', resources: {requests: {storage: %s}}}}"
+	const disk = "*PersistentVolume disk spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /d}}"
+	const firstPod = "statefulset.kubernetes.io/pod-name: web-0"
+	twice := controller("StatefulSet", "web", fmt.Sprintf("volumeClaimTemplates: ["+claim+", "+claim+"]", "9Gi", "1Gi"), v1)
+	cron := "CronJob nightly spec: {schedule: '@daily', jobTemplate: {spec: {activeDeadlineSeconds: 0, template: {spec: {restartPolicy: Never, " + v1 + "}}}}}"
+	node, lost, runs := all(hosts(1, "4")), ending{no, "SelectorLosesPods", ""}, ending{completes: yes}
+	runApplies(t, simulate.Config{Complete: allKinds()}, map[string]applyCase{
+		"a Deployment selects a hash":    {node, selecting("Deployment", "", "pod-template-hash: abc"), lost},
+		"so does a DaemonSet":            {node, selecting("DaemonSet", "", "controller-revision-hash: abc"), lost},
+		"so does a StatefulSet":          {node, selecting("StatefulSet", "", "controller-revision-hash: abc"), lost},
+		"a ReplicaSet may":               {node, selecting("ReplicaSet", "", "pod-template-hash: abc"), runs},
+		"a DaemonSet selects generation": {node, selecting("DaemonSet", "", "pod-template-generation: '4'"), ending{unknown, "pod-template-generation", ""}},
+		"it selects its only pod":        {node, selecting("StatefulSet", "replicas: 1", firstPod), runs},
+		"it selects one of two by name":  {node, selecting("StatefulSet", "replicas: 2", firstPod), lost},
+		"it selects one of two by index": {node, selecting("StatefulSet", "replicas: 2", "apps.kubernetes.io/pod-index: '0'"), lost},
+		"a Job with a deadline of 0":     {node, all(job("solve", "activeDeadlineSeconds: 0", v1)), ending{no, "NoTimeToRun", ""}},
+		"a running Job that gets one":    {append(node, "*"+job("solve", "", v1), owned("solve-a", "Job/solve", "n0", v1, ready)), all(job("solve", "activeDeadlineSeconds: 0", v1)), ending{unknown, "a deadline of 0", ""}},
+		"a CronJob with one":             {node, all(cron), ending{no, "NoTimeToRun", ""}},
+		"a Job with a later deadline":    {node, all(job("solve", "activeDeadlineSeconds: 60", v1)), runs},
+		"a finalizer without a domain":   {node, finalized("cleanup"), ending{no, "metadata.finalizers", ""}},
+		"one with a domain":              {node, finalized("example.com/cleanup"), runs},
+		"the last claim of a name wins":  {append(node, disk), all(twice), runs},
+	})
 }

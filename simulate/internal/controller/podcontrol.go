@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/limits"
 	"github.com/kubematch/kubematch/simulate/internal/store"
 	"github.com/kubematch/kubematch/simulate/internal/workload"
 )
@@ -79,6 +81,9 @@ func (m *Manager) lastChecks(id workload.ID, pod *corev1.Pod) ([]runtime.Object,
 	w := m.Workloads.Get(id)
 	if refusal := cmp.Or(m.CheckOwnWebhook(pod, w), m.CheckQuota(pod)); refusal != nil {
 		return nil, refusal
+	}
+	if why, futile := w.WhyFutile(pod); futile {
+		return nil, &store.Refusal{Err: limits.NewRefusal(apierrors.NewBadRequest(why.String()), why)}
 	}
 	claims, refusal := m.AdmitClaimsOf(pod)
 	for i := 0; i < len(claims) && refusal == nil && w.Len() == w.Outdated; i++ {

@@ -111,6 +111,9 @@ func readDaemonSet(s *Spec, ds *appsv1.DaemonSet) {
 		MaxSurge: or(rolling.MaxSurge, intstr.FromInt32(0)), MaxUnavailable: or(rolling.MaxUnavailable, intstr.FromInt32(1)),
 		History: count(ds.Spec.RevisionHistoryLimit, 10),
 	}
+	if s.losesPodsWith(TemplateGenerationLabel, "") {
+		s.NotChecked = append(s.NotChecked, s.Doubt("spec.selector", "whether the controller gives its pods the selected "+TemplateGenerationLabel))
+	}
 }
 
 func or[T any](value *T, fallback T) T {

@@ -21,6 +21,9 @@ func readJob(s *Spec, job *batchv1.Job) {
 	case or(job.Spec.Suspend, false):
 		s.Deferred = true
 		s.NotChecked = append(s.NotChecked, s.Doubt("spec.suspend", "whether and when the Job, which is suspended, is resumed"))
+	case or(job.Spec.ActiveDeadlineSeconds, 1) == 0:
+		s.NotChecked = append(s.NotChecked, s.Doubt("spec.activeDeadlineSeconds", "whether the pods that run finish before a deadline of 0 stops them"))
+		fallthrough
 	default:
 		s.Replicas = wantActive(&job.Spec, &job.Status)
 	}

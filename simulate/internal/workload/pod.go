@@ -16,6 +16,8 @@ import (
 
 	"github.com/kubematch/kubematch/internal/api/kinds"
 	"github.com/kubematch/kubematch/internal/api/object"
+	"github.com/kubematch/kubematch/reason"
+	"github.com/kubematch/kubematch/selector"
 	"github.com/kubematch/kubematch/taint"
 )
 
@@ -43,7 +45,7 @@ func HashLabel(kind schema.GroupKind) string {
 func (s *Spec) NewPod(template *corev1.PodTemplateSpec, revision string) *corev1.Pod {
 	pod := &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: kinds.Pod.Kind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Labels: template.Labels, Annotations: template.Annotations},
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers},
 		Spec:       template.Spec,
 	}
 	if s.GroupKind == kinds.Pod {
@@ -70,6 +72,30 @@ func (s *Spec) NewPod(template *corev1.PodTemplateSpec, revision string) *corev1
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	return pod
+}
+
+// WhyFutile says why the controller gains no replica by a pod that the server would take, if that is so.
+func (s *Spec) WhyFutile(pod *corev1.Pod) (why reason.Reason, futile bool) {
+	if s.job != nil && or(s.job.ActiveDeadlineSeconds, 1) == 0 {
+		return reason.Reason{Code: reason.NoTimeToRun}, true
+	}
+	// These are the labels that a controller overwrites.
+	for _, key := range [...]string{HashLabel(s.GroupKind), appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel} {
+		if value, has := pod.Labels[key]; has && s.losesPodsWith(key, value) {
+			return reason.Reason{Code: reason.SelectorLosesPods, Field: "spec.selector", Subject: key}, true
+		}
+	}
+	return why, false
+}
+
+// losesPodsWith reports whether the selector, which the template meets, would miss it with this label.
+func (s *Spec) losesPodsWith(key, value string) bool {
+	selects := or(s.Selector, metav1.LabelSelector{})
+	if _, named := selects.MatchLabels[key]; !named && len(selects.MatchExpressions) == 0 {
+		return false
+	}
+	own, _ := selector.FromLabelSelector(s.Selector) // An invalid one matches nothing.
+	return own.Matches(s.Template.Labels) && !own.Matches(with(s.Template.Labels, key, value))
 }
 
 // NewOwner returns what the controller creates before any pod of the current template: a Deployment's
@@ -109,7 +135,10 @@ func (s *Spec) Identify(pod *corev1.Pod, ordinal int) []*corev1.PersistentVolume
 	var claims []*corev1.PersistentVolumeClaim
 	var volumes []corev1.Volume
 	templated := map[string]bool{}
-	for _, template := range s.Claims {
+	for i, template := range s.Claims {
+		if slices.ContainsFunc(s.Claims[i+1:], func(later corev1.PersistentVolumeClaim) bool { return later.Name == template.Name }) {
+			continue // The last of a name wins.
+		}
 		claim := &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: template.Name + "-" + pod.Name, Labels: template.Labels, Annotations: template.Annotations},
 			Spec:       template.Spec,
