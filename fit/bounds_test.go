@@ -154,6 +154,9 @@ func drawAppLabels(r *rand.Rand) map[string]string {
 func drawBudgetEvent(r *rand.Rand, pods []*corev1.Pod) budgetEvent {
 	e := budgetEvent{Deleted: r.Intn(6) == 0, Pod: r.Intn(len(pods)), Labels: drawAppLabels(r)}
 	e.Budget.Name, e.Budget.Spec.Selector = proptest.Pick(r, "x", "y", "z"), &metav1.LabelSelector{MatchLabels: drawAppLabels(r)}
+	if r.Intn(3) == 0 {
+		e.Budget.Spec.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "tier", Operator: metav1.LabelSelectorOpDoesNotExist}}
+	}
 	e.Budget.Status.DisruptionsAllowed = proptest.Pick[int32](r, 0, 0, 0, 1, 2)
 	e.Budget.Status.DisruptedPods = map[string]metav1.Time{proptest.Pick(r, pods...).Name: {}}
 	return e
@@ -179,26 +182,29 @@ func TestPreemptAgreesWithTheModelAsBudgetsChange(t *testing.T) {
 	proptest.ForAll(t, 60, draw, func(t require.TestingT, s changing) {
 		pod, c, budgets := s.Probes[0], s.build(), map[string]policyv1.PodDisruptionBudget{}
 		*pod.Spec.Priority, pod.Spec.Containers[0].Resources.Requests["cpu"] = 3, resource.MustParse("4")
+		check := func(c *fit.Cluster, given ...policyv1.PodDisruptionBudget) {
+			want := s.preempt(pod, inKeyOrder(budgets)...)
+			got, _ := c.Preempt(pod, given...)
+			require.Equal(t, want.Node, got.Node)
+			require.ElementsMatch(t, want.Victims, got.Victims)
+			require.Equal(t, want.BudgetViolations, got.BudgetViolations)
+			violations += want.BudgetViolations
+		}
 		for _, e := range s.Events {
 			before := c.Clone()
 			was, _ := before.Preempt(pod)
 			s.Pods[e.Pod].Labels, budgets[e.Budget.Name] = e.Labels, e.Budget
 			c.SetPod(s.Pods[e.Pod])
+			check(c, e.Budget)
 			require.NoError(t, c.Set(&e.Budget))
 			if e.Deleted {
 				delete(budgets, e.Budget.Name)
 				require.NoError(t, c.Remove(&e.Budget))
 			}
-			want := s.preempt(pod, inKeyOrder(budgets)...)
-			for _, given := range [][]policyv1.PodDisruptionBudget{nil, inKeyOrder(budgets)} {
-				got, _ := c.Preempt(pod, given...)
-				require.Equal(t, want.Node, got.Node)
-				require.ElementsMatch(t, want.Victims, got.Victims)
-				require.Equal(t, want.BudgetViolations, got.BudgetViolations)
-			}
+			check(c)
+			check(s.build(), inKeyOrder(budgets)...)
 			still, _ := before.Preempt(pod)
 			require.Equal(t, was, still)
-			violations += want.BudgetViolations
 		}
 	})
 	assert.Greater(t, violations, 50)

@@ -27,8 +27,8 @@ func overBudget(pods []*corev1.Pod, budgets []policyv1.PodDisruptionBudget) (ove
 	used := make([]int32, len(budgets))
 	for _, p := range pods {
 		for i, b := range budgets {
-			selects := labels.SelectorFromValidatedSet(b.Spec.Selector.MatchLabels).Matches(labels.Set(p.Labels))
-			if _, counted := b.Status.DisruptedPods[p.Name]; counted || !selects || len(b.Spec.Selector.MatchLabels) == 0 {
+			s, _ := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+			if _, counted := b.Status.DisruptedPods[p.Name]; counted || len(p.Labels) == 0 || s.Empty() || !s.Matches(labels.Set(p.Labels)) {
 				continue
 			}
 			if used[i]++; used[i] > b.Status.DisruptionsAllowed && !slices.Contains(over, p) {

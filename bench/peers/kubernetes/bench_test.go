@@ -6,6 +6,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
@@ -117,13 +118,23 @@ func BenchmarkScheduler(b *testing.B) {
 
 	urgent := queued(b, s.Urgent())
 	require.Equal(b, "preempts", compare(b, theirs.kubeScheduler, ours, urgent.Pod))
-	race.RunWith(b, "Preempt", 1,
-		func(t require.TestingT, sampled, best fit.Preemption) {
-			require.NotEmpty(t, best.Node)
-			require.LessOrEqual(t, best.BudgetViolations, sampled.BudgetViolations)
-		},
-		func(int) fit.Preemption { return theirs.nominate(b, urgent) },
-		func(int) fit.Preemption { p, _ := ours.Preempt(urgent.Pod); return p })
+	racePreempt := func(name string, c *fit.Cluster, given []policyv1.PodDisruptionBudget) {
+		race.RunWith(b, name, 1,
+			func(t require.TestingT, sampled, best fit.Preemption) {
+				require.NotEmpty(t, best.Node)
+				require.LessOrEqual(t, best.BudgetViolations, sampled.BudgetViolations)
+			},
+			func(int) fit.Preemption { return theirs.nominate(b, urgent) },
+			func(int) fit.Preemption { p, _ := c.Preempt(urgent.Pod, given...); return p })
+	}
+	racePreempt("Preempt", ours, nil)
+	withoutBudgets := ours.Clone()
+	var budgets []policyv1.PodDisruptionBudget
+	for _, app := range s.Apps {
+		require.NoError(b, withoutBudgets.Remove(app.Budget))
+		budgets = append(budgets, *app.Budget)
+	}
+	racePreempt("Preempt-given-budgets", withoutBudgets, budgets)
 
 	nodes, running := scene.Decoded(s.Nodes[:1000]), scene.Decoded(s.Pods[:3000])
 	race.Run(b, "SetNode-unchanged", len(nodes),

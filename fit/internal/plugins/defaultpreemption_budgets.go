@@ -1,10 +1,8 @@
 package plugins
 
 import (
-	"cmp"
 	"maps"
 	"math"
-	"slices"
 	"sync/atomic"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -59,6 +57,9 @@ func (x *budgetIndex) fork() budgetIndex {
 	return budgetIndex{x.byName.Fork(), x.byPods.Fork(), x.statuses.Fork(), x.matched}
 }
 
+// forget stops sharing matched with the forks that have other selectors.
+func (x *budgetIndex) forget() { x.matched = new(atomic.Pointer[budgetsByLabels]) }
+
 func (*budgetIndex) Kinds() []schema.GroupKind {
 	return []schema.GroupKind{kinds.PodDisruptionBudget}
 }
@@ -89,7 +90,7 @@ func (x *budgetIndex) add(pdb *policyv1.PodDisruptionBudget, pods selector.Selec
 	b := &budget{position: position, name: pdb.Name, pods: pods}
 	b.entry = x.byPods.Add(b, object.Namespace(pdb.Namespace), constraint.Of(pods))
 	x.setStatus(b, pdb)
-	x.matched = new(atomic.Pointer[budgetsByLabels])
+	x.forget()
 	return b
 }
 
@@ -102,107 +103,6 @@ func (x *budgetIndex) Delete(_ schema.GroupKind, namespace, name string) {
 		x.byName.Delete(object.Name(namespace, name))
 		x.byPods.Remove(b.entry)
 		x.statuses.Delete(b)
-		x.matched = new(atomic.Pointer[budgetsByLabels])
+		x.forget()
 	}
-}
-
-// budgetLedger charges the pods of one node to their budgets. A nil one has no budgets.
-type budgetLedger struct {
-	budgetIndex
-	// untilOver stops charging a pod at the first budget that it overdraws, as from 1.37.
-	untilOver bool
-
-	used     map[*budget]int32
-	byLabels budgetsByLabels
-	labels   map[string]string
-	others   []*framework.PodInfo
-}
-
-// ledger has the budgets that were set, and the given ones in place of those of the same name.
-func (x *budgetIndex) ledger(c *framework.Cycle, given []policyv1.PodDisruptionBudget) *budgetLedger {
-	if len(given)+x.byName.Len() == 0 {
-		return nil
-	}
-	l := &budgetLedger{
-		budgetIndex: x.fork(), untilOver: c.Release.AtLeast(37),
-		used: map[*budget]int32{}, byLabels: budgetsByLabels{}, labels: map[string]string{},
-	}
-	for i := range given {
-		l.Delete(schema.GroupKind{}, given[i].Namespace, given[i].Name)
-		l.add(&given[i], podsOf(&given[i]), i)
-	}
-	// Nothing takes out the labels of pods that have gone, so all are dropped once those are the most.
-	if known := l.matched.Swap(nil); known != nil && len(*known) <= 2*c.GroupCount() {
-		l.byLabels = *known
-	}
-	return l
-}
-
-// close leaves what the ledger has looked up to the next one.
-func (l *budgetLedger) close() {
-	if l != nil {
-		known := l.byLabels
-		l.matched.Store(&known)
-	}
-}
-
-// protectsAll reports whether each pod below a priority has a budget that is used up.
-func (l *budgetLedger) protectsAll(pods []*framework.PodInfo, below int32) bool {
-	return l != nil && !slices.ContainsFunc(pods, func(p *framework.PodInfo) bool {
-		return p.Priority < below && !slices.ContainsFunc(l.budgetsOf(p), func(b *budget) bool {
-			status := l.statuses.Ref(b)
-			return status.allowed <= 0 && !status.counts(p)
-		})
-	})
-}
-
-// protectFirst lets the pods use up their budgets in order. It moves those that go over one to the
-// front, and returns their number.
-func (l *budgetLedger) protectFirst(pods []*framework.PodInfo) (protected int) {
-	if l == nil {
-		return 0
-	}
-	clear(l.used)
-	l.others = l.others[:0]
-	for _, p := range pods {
-		if l.charge(p) {
-			pods[protected] = p
-			protected++
-		} else {
-			l.others = append(l.others, p)
-		}
-	}
-	copy(pods[protected:], l.others)
-	return protected
-}
-
-// budgetsOf returns a pod's budgets in the order in which they are charged.
-func (l *budgetLedger) budgetsOf(p *framework.PodInfo) []*budget {
-	budgets, known := l.byLabels[&p.Labels[0]]
-	if known || p.Labels.Empty() {
-		return budgets
-	}
-	clear(l.labels)
-	p.Labels.CopyTo(l.labels)
-	budgets = l.byPods.AppendMatches(nil, p.Namespace(), l.labels)
-	slices.SortFunc(budgets, func(a, b *budget) int {
-		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.name, b.name))
-	})
-	l.byLabels[&p.Labels[0]] = budgets
-	return budgets
-}
-
-func (l *budgetLedger) charge(p *framework.PodInfo) (over bool) {
-	for _, b := range l.budgetsOf(p) {
-		status := l.statuses.Ref(b)
-		if status.counts(p) {
-			continue
-		}
-		l.used[b]++
-		over = over || l.used[b] > status.allowed
-		if over && l.untilOver {
-			break
-		}
-	}
-	return over
 }
