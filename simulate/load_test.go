@@ -37,6 +37,13 @@ func TestAWrittenPodIsAManifestUnlessItHasItsPlace(t *testing.T) {
 	assert.Equal(t, yes, waits.Result, "it is the question, and the other was stuck before")
 }
 
+func TestABarePodThatIsWrittenMeetsTheQuotasOfADump(t *testing.T) {
+	for pods, want := range map[string]reason.Verdict{"1": no, "2": yes} {
+		quota := fmt.Sprintf("*ResourceQuota q spec: {hard: {pods: %s}}, status: {hard: {pods: %[1]s}, used: {pods: 1}}", pods)
+		assert.Equal(t, want, review(t, dump(t, hosts(1, "4"), quota, "Pod a spec: {nodeName: n0, "+v1+"}")).Result, pods)
+	}
+}
+
 func TestAGivenPriorityClassOutweighsWhatAPodAttests(t *testing.T) {
 	for name, c := range map[string]struct {
 		objects, class string

@@ -45,7 +45,8 @@ type loader struct {
 	known   map[object.Key]bool
 	classes map[string]*schedulingv1.PriorityClass
 	// isDump says that the nodes are a real cluster's. A volume that is written beside them is a manifest.
-	isDump bool
+	isDump         bool
+	hasDumpedQuota map[string]bool // by namespace
 }
 
 // Load returns a store of what exists: the objects of a dump, and the nodes, volumes and pods that were
@@ -57,7 +58,10 @@ func Load(config *Config, items []manifest.Item) (Loaded, error) {
 	}
 	s := (&Store{Config: config, Cluster: cluster, Pods: Pods{lowestPriority: math.MaxInt32}}).linked()
 	config.Gangs = config.Release.Enabled(release.GenericWorkload)
-	l := &loader{Loaded: Loaded{Store: s}, owners: newOwners(config.Table), known: map[object.Key]bool{}, classes: map[string]*schedulingv1.PriorityClass{}}
+	l := &loader{
+		Loaded: Loaded{Store: s}, owners: newOwners(config.Table),
+		known: map[object.Key]bool{}, classes: map[string]*schedulingv1.PriorityClass{}, hasDumpedQuota: map[string]bool{},
+	}
 	l.isDump = slices.ContainsFunc(items, func(it manifest.Item) bool { return it.GroupKind == kinds.Node && object.Stored(it.Given) })
 	l.countSkipped(items)
 	// Read has put the pods last.
@@ -115,6 +119,9 @@ func (l *loader) addObjects(items []manifest.Item) error {
 		}
 		l.known[items[0].Key] = true
 		l.owners.noteGiven(items[0].Key, entry.Dumped)
+		if entry.Dumped && items[0].GroupKind == kinds.ResourceQuota {
+			l.hasDumpedQuota[items[0].Namespace] = true
+		}
 		switch {
 		case entry.Object == nil:
 		case l.Store.Table.Reads(items[0].GroupKind):

@@ -116,7 +116,8 @@ func (l *loader) learnFrom(pod *corev1.Pod) {
 }
 
 // addWrittenPods adds those that have a node or a controller, with what admission would have given them.
-// Any other is a manifest, and so is a bare one that the server or its kubelet would refuse.
+// Any other is a manifest. So is a bare one that the server or its kubelet would refuse, or that a real quota
+// has yet to count.
 func (l *loader) addWrittenPods(items []manifest.Item) error {
 	if len(items) == 0 {
 		return nil
@@ -160,7 +161,7 @@ func (l *loader) addWrittenPods(items []manifest.Item) error {
 func (l *loader) asStored(chain *admission.Chain, written *corev1.Pod) (pod *corev1.Pod, isManifest bool) {
 	s := l.Store
 	_, owned := workload.ControllerOf(written)
-	if !owned && written.Spec.NodeName == "" || s.Pods.Get(types.NamespacedName{Namespace: written.Namespace, Name: written.Name}) != nil {
+	if !owned && (written.Spec.NodeName == "" || l.hasDumpedQuota[written.Namespace]) || s.Pods.Get(types.NamespacedName{Namespace: written.Namespace, Name: written.Name}) != nil {
 		return nil, true
 	}
 	pod, err := chain.Pod(written)

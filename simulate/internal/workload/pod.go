@@ -134,10 +134,13 @@ func (s *Spec) Identify(pod *corev1.Pod, ordinal int) []*corev1.PersistentVolume
 	}
 	var claims []*corev1.PersistentVolumeClaim
 	var volumes []corev1.Volume
-	templated := map[string]bool{}
+	last := map[string]int{} // Of the templates of one name, the last wins.
+	for i := range s.Claims {
+		last[s.Claims[i].Name] = i
+	}
 	for i, template := range s.Claims {
-		if slices.ContainsFunc(s.Claims[i+1:], func(later corev1.PersistentVolumeClaim) bool { return later.Name == template.Name }) {
-			continue // The last of a name wins.
+		if i != last[template.Name] {
+			continue
 		}
 		claim := &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: template.Name + "-" + pod.Name, Labels: template.Labels, Annotations: template.Annotations},
@@ -145,10 +148,9 @@ func (s *Spec) Identify(pod *corev1.Pod, ordinal int) []*corev1.PersistentVolume
 		}
 		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
 		claims, volumes = append(claims, claim), append(volumes, corev1.Volume{Name: template.Name, VolumeSource: source})
-		templated[template.Name] = true
 	}
 	for _, volume := range pod.Spec.Volumes {
-		if !templated[volume.Name] {
+		if _, templated := last[volume.Name]; !templated {
 			volumes = append(volumes, volume)
 		}
 	}
