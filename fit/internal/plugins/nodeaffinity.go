@@ -72,7 +72,10 @@ type nodeAffinityFilter struct {
 	added *corev1.NodeSelector
 	// These are made when a single node is first asked about.
 	allowed, selected postings.Bits
-	rules             *affinity.NodeRules
+	rules             affinity.NodeRules
+	// keys are those that the rules read, and node has only those of a node's many labels.
+	keys []string
+	node *corev1.Node
 }
 
 func (*nodeAffinity) PreFilter(c *framework.Cycle) framework.Filter {
@@ -165,11 +168,21 @@ func (f *nodeAffinityFilter) Reasons(c *framework.Cycle, n *framework.NodeInfo, 
 		}
 		return reasons
 	}
-	if f.rules == nil {
-		rules := affinity.CompileNode(&c.Pod.Spec)
-		f.rules = &rules
+	if f.node == nil {
+		f.rules, f.node = affinity.CompileNode(&c.Pod.Spec), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}}}
+		f.keys = slices.Collect(f.rules.NodeSelector().Keys())
+		for _, term := range f.rules.Required() {
+			f.keys = slices.AppendSeq(f.keys, term.Labels().Keys())
+		}
 	}
-	return f.rules.Explain(labelledNode(n))
+	f.node.Name = n.Name
+	clear(f.node.Labels)
+	for _, key := range f.keys {
+		if value, present := n.Labels.Lookup(key); present {
+			f.node.Labels[key] = value
+		}
+	}
+	return f.rules.Explain(f.node)
 }
 
 func labelledNode(n *framework.NodeInfo) *corev1.Node {
