@@ -74,14 +74,20 @@ func TestParseErrors(t *testing.T) {
 
 var commas = regexp.MustCompile(`,[,\s]*,`)
 
-// requireParsesLikeAPIMachinery allows for three differences. Before 1.35 apimachinery trips over
-// some runs of commas in a list, it takes a NUL for the end of the text, and it prints a bound with
-// its leading zeros.
+// requireParsesLikeAPIMachinery allows for four differences. Before 1.35 apimachinery trips over
+// some runs of commas in a list, it takes a NUL for the end of the text, it prints a bound with
+// its leading zeros, and it has no >=0, which must stand where it takes >0.
 func requireParsesLikeAPIMachinery(t require.TestingT, text string) {
 	ours, err := selector.Parse(text)
 	if strings.Contains(text, "\x00") {
 		require.Error(t, err)
 		return
+	}
+	if err == nil && strings.Contains(text, ">=0") {
+		require.Contains(t, ours.String(), ">=0")
+		text = strings.ReplaceAll(text, ">=0", ">0")
+		ours, err = selector.Parse(text)
+		require.NoError(t, err)
 	}
 	theirs, theirErr := labels.ParseToRequirements(commas.ReplaceAllString(text, ",,,"))
 	require.Equal(t, theirErr == nil, err == nil, "theirs: %v, ours: %v", theirErr, err)
@@ -127,7 +133,7 @@ func TestParseAgreesWithAPIMachinery(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"", "a=b,!c", "x in (a,,)", "example.com/k notin (a, b),n>007,n<9", "a==,b!=", "in in (in)"} {
+	for _, seed := range []string{"", "a=b,!c", "x in (a,,)", "example.com/k notin (a, b),n>007,n<9", "a==,b!=", "in in (in)", "0>=0", "a>=01"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) { requireParsesLikeAPIMachinery(t, text) })
