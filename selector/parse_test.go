@@ -72,7 +72,7 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
-var commas = regexp.MustCompile(`,[,\s]*,`)
+var commas = regexp.MustCompile(`,[, \t\r\n]*,`)
 
 // requireParsesLikeAPIMachinery allows for four differences. Before 1.35 apimachinery trips over
 // some runs of commas in a list, it takes a NUL for the end of the text, it prints a bound with
@@ -133,7 +133,7 @@ func TestParseAgreesWithAPIMachinery(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"", "a=b,!c", "x in (a,,)", "example.com/k notin (a, b),n>007,n<9", "a==,b!=", "in in (in)", "0>=0", "a>=01"} {
+	for _, seed := range []string{"", "a=b,!c", "x in (a,,)", "example.com/k notin (a, b),n>007,n<9", "a==,b!=", "in in (in)", "0>=0", "a>=01", "a in (,\f,)"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) { requireParsesLikeAPIMachinery(t, text) })
