@@ -30,9 +30,9 @@ type World struct {
 // Unstructured list stands for its items.
 //
 // Those that were dumped from a cluster, as their UID or their status shows, exist. So do nodes and pods with
-// a node that are written by hand, and such volumes if no node was dumped. All others are manifests, and are
-// applied over those: one with the name of a dumped workload is a rollout. [World.Review] tells how that ends,
-// and any other change starts from that end.
+// a node that are written by hand, except a bare pod whose namespace has a dumped ResourceQuota, and such volumes
+// if no node was dumped. All others are manifests, and are applied over those: one with the name of a dumped
+// workload is a rollout. [World.Review] tells how that ends, and any other change starts from that end.
 //
 // An object that the API server would refuse is no error: the review names it. One that is nil, or has
 // no name or kind, is. So is a workload that does not decode.

@@ -86,14 +86,19 @@ func (s *victimSearch) best() (best *Candidate) {
 	slices.SortFunc(bounds, func(a, b bound) int { return a.compare(b.harm) })
 	least := harm{violations: math.MaxInt}
 	for i := 0; i < len(bounds); i++ {
-		switch b, n := bounds[i], s.c.Node(bounds[i].slot); {
-		case b.compare(least) >= 0:
+		b := bounds[i]
+		if b.compare(least) >= 0 {
+			continue
+		}
+		switch n := s.c.Node(b.slot); {
 		case b.violations == 0 && s.budgets.protectsAll(n.Pods, s.c.Priority):
 			// Each victim here goes over a budget, so the other nodes come first.
 			b.violations = b.victims
 			bounds = append(bounds, b)
-		case s.selectVictims(n) && s.found.harm().compare(least) < 0:
-			best, least = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}, s.found.harm()
+		case s.selectVictims(n):
+			if done := s.found.harm(); done.compare(least) < 0 {
+				best, least = &Candidate{s.found.Node, slices.Clone(s.found.Victims), s.found.Violations}, done
+			}
 		}
 	}
 	return best

@@ -125,7 +125,9 @@ func (l *budgetLedger) budgetsOf(p *framework.PodInfo) []*budget {
 	}
 	clear(l.labels)
 	p.Labels.CopyTo(l.labels)
-	l.fileFor(p.Namespace(), l.labels)
+	if len(l.given) > 0 {
+		l.fileFor(p.Namespace(), l.labels)
+	}
 	budgets = slices.DeleteFunc(l.byPods.AppendMatches(nil, p.Namespace(), l.labels), func(b *budget) bool { return l.replaced[b] })
 	slices.SortFunc(budgets, func(a, b *budget) int {
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.name, b.name))

@@ -2,8 +2,6 @@ package volumes
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -117,7 +115,11 @@ func keepAllowed(c *framework.Cycle, b postings.Bits, allowed storage.Nodes) {
 
 // labelsOn prints those of a node's labels that have one of the keys.
 func labelsOn(labels map[string]string, keys []string) string {
-	compared := maps.Clone(labels)
-	maps.DeleteFunc(compared, func(key, _ string) bool { return !slices.Contains(keys, key) })
+	compared := map[string]string{}
+	for _, key := range keys {
+		if value, has := labels[key]; has {
+			compared[key] = value
+		}
+	}
 	return selector.FromMap(compared).String()
 }
